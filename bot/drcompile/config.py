@@ -1,0 +1,201 @@
+"""The `[tool.drcompile]` table: what may stand in it, and how it is read."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from drcompile.errors import UserError, suggestion
+
+MAX_BYTES = 2**20
+BUILTIN = "builtin"
+
+
+def _percent(value: object) -> float:
+    text = str(value).strip()
+    found = re.fullmatch(r"\+?(\d+(?:[.,]\d*)?|[.,]\d+)\s*([%％]?)", text)
+    if not found:
+        raise ValueError(f'{text!r} is not a percentage. Write it like "1%" or "1.5%"')
+    number = float(found[1].replace(",", "."))
+    if number <= 0:
+        raise ValueError('it must be above 0%, since counts always scatter a little. Try "1%"')
+    if not found[2]:
+        raise ValueError(
+            f"{text} could be a percentage ({number:g}%) or a fraction ({number * 100:g}%). "
+            f'Write "{number:g}%" or "{number * 100:g}%"'
+        )
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", found[1]):
+        raise ValueError(f'{text} could be "{number:g}%" or "{number * 1000:g}%". Write one')
+    return number
+
+
+def _word(value: object) -> object:
+    return re.sub(r"[ -]", "_", value.strip().lower()) if isinstance(value, str) else value
+
+
+def _strings(value: object) -> object:
+    """One string stands for a list of one; blank entries are dropped."""
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list | tuple):
+        return value
+    stripped = [item.strip() if isinstance(item, str) else item for item in items]
+    return [item for item in stripped if item != ""]
+
+
+def _variables(value: object) -> object:
+    """A table gives values; a list names variables to pass through, or holds NAME=VALUE."""
+    if isinstance(value, dict):
+        return {k: str(v) if type(v) in (int, float) else v for k, v in value.items()}
+    names = _strings(value)
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        return value
+    return {n.partition("=")[0].strip(): n.partition("=")[2] if "=" in n else None for n in names}
+
+
+Word = BeforeValidator(_word)
+Percent = Annotated[float, BeforeValidator(_percent)]
+Strings = Annotated[tuple[str, ...], BeforeValidator(_strings)]
+BlockOn = Annotated[
+    tuple[Annotated[Literal["graph_breaks", "recompiles"], Word], ...], BeforeValidator(_strings)
+]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        alias_generator=lambda name: name.replace("_", "-"),
+    )
+
+
+class BenchmarkSettings(_Table):
+    """One `[tool.drcompile.benchmarks."PATTERN"]`. What is unset is inherited."""
+
+    threshold: Percent | None = None
+    unstable: bool | None = None
+    block_on: BlockOn | None = None
+    paths: Strings | None = None
+
+
+class Rules(BaseModel, frozen=True):
+    """The settings in force for one benchmark."""
+
+    threshold: float
+    unstable: bool = False
+    block_on: tuple[str, ...] = ()
+    paths: tuple[str, ...] | None = None
+
+
+class Settings(_Table):
+    suite: Strings = (BUILTIN,)
+    threshold: Percent = 1.0
+    block_on: BlockOn = ()
+    benchmarks: dict[str, BenchmarkSettings] = {}
+
+    setup: str | None = None
+    python: str | None = None
+    env: Annotated[dict[str, str | None], BeforeValidator(_variables)] = {}
+    """None passes the caller's value through."""
+    overlay: Strings = ()
+    timeout: Annotated[float, Field(gt=0, le=86400)] = 600
+
+    mode: Annotated[Literal["block", "report"], Word] = "block"
+    mention: str = "@bot"
+    paths: Strings | None = None
+
+    def rules(self, name: str) -> Rules:
+        """Every table whose pattern matches applies, and a later one wins."""
+        merged = {"threshold": self.threshold, "block_on": self.block_on, "paths": self.paths}
+        for pattern, table in self.benchmarks.items():
+            if matches(name, pattern):
+                merged |= {key: value for key, value in table if value is not None}
+        return Rules.model_validate(merged)
+
+    def differences(self, other: "Settings") -> list[str]:
+        theirs = dict(other)
+        return [key.replace("_", "-") for key, value in self if value != theirs[key]]
+
+
+def matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name.lower(), pattern.strip().lower())
+
+
+def check_patterns(patterns: Iterable[str], names: Iterable[str], where: str) -> None:
+    """A pattern that matches nothing is a typo, and would silently do nothing."""
+    known = list(names)
+    for pattern in patterns:
+        if not any(matches(name, pattern) for name in known):
+            raise UserError(
+                f'{where} "{pattern}" matches no benchmark.{suggestion(pattern, known)} '
+                "`drcompile list` names them all."
+            )
+
+
+def parse_settings(data: bytes, source: str = "pyproject.toml") -> Settings | None:
+    """The settings in a TOML file, or None if it has no `[tool.drcompile]`."""
+    if len(data) > MAX_BYTES:
+        raise UserError(f"{source} is over the limit of 1 MiB. Check that it is the right file.")
+    try:
+        document = tomllib.loads(_decode(data))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{source} is not valid TOML: {error}. Correct it there.") from None
+    tools = document.get("tool")
+    tools = _plain_keys(tools, source) if isinstance(tools, dict) else {}
+    table = tools.get("drcompile")
+    if table is None:
+        for name in tools:
+            if re.sub(r"[^a-z]", "", name).startswith("drcomp"):
+                raise UserError(f"{source} has [tool.{name}]. Rename it to [tool.drcompile].")
+        return None
+    if not isinstance(table, dict):
+        raise UserError(f"{source}: tool.drcompile must be a table. Write [tool.drcompile].")
+    table = _plain_keys(table, source)
+    if isinstance(table.get("benchmarks"), dict):
+        table["benchmarks"] = {
+            pattern: _plain_keys(inner, source) if isinstance(inner, dict) else inner
+            for pattern, inner in table["benchmarks"].items()
+        }
+    try:
+        return Settings.model_validate(table)
+    except ValidationError as error:
+        raise UserError("\n".join(f"{source}: {_explain(e)}" for e in error.errors())) from None
+
+
+def _decode(data: bytes) -> str:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
+
+
+def _plain_keys(table: Mapping[str, Any], source: str) -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("_", "-")
+        if name in plain:
+            raise UserError(f'{source} sets "{name}" twice, in two spellings. Keep one.')
+        plain[name] = value
+    return plain
+
+
+def _explain(problem: ErrorDetails) -> str:
+    place = [str(part) for part in problem["loc"] if not isinstance(part, int)]
+    inner = place[0] == "benchmarks" and len(place) > 2
+    table = f'[tool.drcompile.benchmarks."{place[1]}"]' if inner else "[tool.drcompile]"
+    if problem["type"] == "extra_forbidden":
+        fields = (BenchmarkSettings if inner else Settings).model_fields
+        known = [name.replace("_", "-") for name in fields]
+        hint = suggestion(place[-1], known) or f" It takes {', '.join(known)}."
+        return f'{table} has no setting "{place[-1]}".{hint}'
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    reason = re.sub(r"a valid tuple", "a list of strings", reason)
+    reason = re.sub(r"a valid dictionary.*", "a table", reason)
+    return f"{'.'.join(place[2:] if inner else place)} in {table}: {reason}."

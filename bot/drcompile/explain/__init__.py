@@ -1,0 +1,1 @@
+"""Pure: from two profiles to the causes of their difference."""

@@ -1,0 +1,1 @@
+"""Typed values that pass between the stages, and their files."""

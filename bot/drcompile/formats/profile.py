@@ -1,0 +1,7 @@
+"""Instructions per Python function, from one profiled sample."""
+
+from drcompile.formats.value import Value
+
+
+class Profile(Value):
+    total: int

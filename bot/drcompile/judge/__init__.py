@@ -1,0 +1,1 @@
+"""Pure: from samples and settings to verdicts, and when to stop sampling."""

@@ -1,0 +1,1 @@
+"""Checkouts, environments, the counter and the workers."""
