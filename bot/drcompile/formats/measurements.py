@@ -85,7 +85,9 @@ class Measurements(Value):
     base_environment: Environment | None = None
     head_environment: Environment | None = None
     selected: list[str] = []
-    """Every benchmark that was to be measured. One with no run is an error."""
+    """Every benchmark that was to be measured, in any shard. One with no run is an error."""
+    shard: Tally = 1
+    shards: Tally = 1
     suite_size: Tally = 0
     runs: list[Run] = []
     changed_suite: list[str] = []
