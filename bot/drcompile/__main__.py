@@ -1,0 +1,3 @@
+from drcompile.cli.app import main
+
+main()

@@ -1,0 +1,108 @@
+"""`@benchmark`, and the benchmarks it declares."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar, overload
+
+COMPILE_TIME = "compile_time_instruction_count"
+WHOLE_CALL = "instruction_count"
+GUARDS = "guard_instruction_count"
+METRICS = (COMPILE_TIME, WHOLE_CALL, GUARDS)
+
+SetUp = Callable[[], Callable[[], object]]
+F = TypeVar("F", bound=Callable[..., Callable[[], object]])
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    metric: str
+    set_up: SetUp
+    warm_up: SetUp | None
+    requires: str | None
+    file: str
+    line: int
+    cost: float | None = None
+
+
+# A list, not a scan of the module: a second function of one name would hide the first.
+declared: list[Benchmark] = []
+
+
+@overload
+def benchmark(function: F, /) -> F: ...
+@overload
+def benchmark(
+    *,
+    name: str | None = ...,
+    variants: Mapping[str, Mapping[str, Any]] | None = ...,
+    warmup: Mapping[str, Any] | bool = ...,
+    requires: str | None = ...,
+    metric: str = ...,
+    cost: float | None = ...,
+) -> Callable[[F], F]: ...
+def benchmark(
+    function: F | None = None,
+    /,
+    *,
+    name: str | None = None,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    warmup: Mapping[str, Any] | bool = True,
+    requires: str | None = None,
+    metric: str = COMPILE_TIME,
+    cost: float | None = None,
+) -> F | Callable[[F], F]:
+    """Declare a function that sets up, then returns what is to be counted.
+
+    Args:
+        name: The benchmark's name, if not the function's.
+        variants: One benchmark per entry, named `NAME_KEY` and called with those arguments.
+        warmup: Arguments for a cheaper warm-up, or False to count a cold process.
+        requires: "cuda" skips the benchmark where there is no GPU.
+        metric: What to count: compiling, the whole call, or the guards of what it compiles.
+        cost: Rough seconds that one side takes, to balance cores and shards.
+    """
+    if function is not None and not callable(function):
+        raise TypeError(f"@benchmark takes keywords only. Write @benchmark(name={function!r}).")
+    if metric not in METRICS:
+        near = difflib.get_close_matches(str(metric), METRICS, n=1) or METRICS
+        raise ValueError(f"There is no metric {metric!r}. Use {' or '.join(map(repr, near))}.")
+    if requires not in (None, "cuda"):
+        raise ValueError(f"requires={requires!r} is not known. Use 'cuda', or leave it out.")
+    if variants is not None and not (
+        isinstance(variants, Mapping)
+        and variants
+        and all(isinstance(each, Mapping) for each in variants.values())
+    ):
+        raise TypeError('variants maps names to arguments, like {"small": {"size": 8}}.')
+    if not isinstance(warmup, (bool, Mapping)):
+        raise TypeError('warmup takes arguments, like {"size": 2}, or False.')
+    if cost is not None and not (isinstance(cost, (int, float)) and 0 < cost < 1e6):
+        raise ValueError("cost is a positive number of seconds, like cost=20.")
+
+    def declare(set_up: F) -> F:
+        stem = name or set_up.__name__
+        code = inspect.unwrap(set_up).__code__
+        entries = {f"{stem}_{key}": each for key, each in (variants or {}).items()}
+        for full_name, arguments in (entries or {stem: {}}).items():
+            cheaper = {**arguments, **warmup} if isinstance(warmup, Mapping) else arguments
+            declared.append(
+                Benchmark(
+                    name=full_name,
+                    metric=metric,
+                    set_up=partial(set_up, **arguments),
+                    warm_up=None if warmup is False else partial(set_up, **cheaper),
+                    requires=requires,
+                    file=code.co_filename,
+                    line=code.co_firstlineno,
+                    cost=cost,
+                )
+            )
+        return set_up
+
+    return declare if function is None else declare(function)

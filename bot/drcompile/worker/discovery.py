@@ -1,0 +1,105 @@
+"""Importing a benchmark file, and saying what it declares."""
+
+from __future__ import annotations
+
+import builtins
+import importlib.util
+import os
+import sys
+import types
+from typing import Any
+
+from . import declaration
+from .declaration import WHOLE_CALL, Benchmark
+from .patching import replaced
+from .problem import Problem
+from .seeds import pin_seeds
+
+
+def load(file: str) -> list[Benchmark]:
+    _provide_api()
+    folder, name = os.path.dirname(file), _module_name(file)
+    # As for a script, helpers beside the file can be imported by their bare names.
+    sys.path.insert(0, folder)
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None or spec.loader is None:
+        raise Problem(f"{file} is not a Python file. Narrow the pattern in `suite` to *.py.")
+    # Dynamo finds a function's globals by importing its module's name.
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    pin_seeds()
+    already = len(declaration.declared)
+    spec.loader.exec_module(module)
+    declared = declaration.declared[already:]
+    # One that a helper or a sibling declares belongs to that file.
+    return [each for each in declared if each.file == file or not _is_module_in(each, folder)]
+
+
+def find(file: str, name: str) -> Benchmark:
+    for each in load(file):
+        if each.name == name:
+            return each
+    raise Problem(f"{file} declares no benchmark {name} on this side.")
+
+
+def describe_file(file: str) -> dict[str, Any]:
+    """What the driver needs to plan. It works even if torch was imported before."""
+    imports = builtins.__import__
+    asked: set[str] = set()
+
+    def noting(name: str, *args: Any, **kwargs: Any) -> types.ModuleType:
+        asked.add(name.partition(".")[0])
+        return imports(name, *args, **kwargs)
+
+    with replaced(builtins, "__import__", noting):
+        benchmarks = load(file)
+    return {
+        "benchmarks": [
+            {
+                "name": each.name,
+                "metric": each.metric,
+                "line": each.line,
+                "cost": each.cost,
+                "torch": "torch" in asked or each.metric != WHOLE_CALL,
+                "cold": each.warm_up is None,
+                "gpu": each.requires == "cuda",
+                "skipped": lacking(each),
+            }
+            for each in benchmarks
+        ]
+    }
+
+
+def lacking(benchmark: Benchmark) -> str | None:
+    if benchmark.requires != "cuda":
+        return None
+    from . import torch_adapter
+
+    return None if torch_adapter.has_gpu() else "It needs a CUDA GPU, and torch finds none here."
+
+
+def _is_module_in(benchmark: Benchmark, folder: str) -> bool:
+    """Whether importing the file that holds it would declare it, with no call from outside."""
+    set_up = getattr(benchmark.set_up, "func", benchmark.set_up)
+    return os.path.dirname(benchmark.file) == folder and "<locals>" not in set_up.__qualname__
+
+
+def _provide_api() -> None:
+    """Make `from drcompile import benchmark` work, and reach this worker's own list."""
+    try:
+        api = importlib.import_module("drcompile")
+    except ImportError:
+        api = sys.modules["drcompile"] = types.ModuleType("drcompile")
+    vars(api)["benchmark"] = declaration.benchmark
+
+
+def _module_name(file: str) -> str:
+    """Dotted if the file is in a package on the import path, so that relative imports work."""
+    folder, stem = os.path.split(os.path.splitext(file)[0])
+    parts = [f"_benchmark_{stem}".replace(".", "_")]
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, package = os.path.split(folder)
+        parts.insert(0, package)
+    if len(parts) > 1 and folder in sys.path:
+        importlib.import_module(".".join(parts[:-1]))
+        return ".".join(parts)
+    return parts[-1]

@@ -1,0 +1,95 @@
+"""Warming up a benchmark, and taking one sample of it."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+from .bystanders import Bystanders
+from .counter import Meter, open_counter
+from .declaration import WHOLE_CALL, Benchmark, SetUp
+from .layout import redraw
+from .problem import Problem
+from .seeds import pin_seeds
+
+
+def warm_up(benchmark: Benchmark, folder: str) -> None:
+    """Pay for lazy imports and first-use tables, which are no part of compiling a model."""
+    if benchmark.warm_up is None:
+        return
+    _use_cache(folder)
+    pin_seeds()
+    call = _set_up(benchmark.warm_up)
+    # Watched like a sample, so that the hooks' own first use is paid for too.
+    observe(benchmark.metric, call, Meter(None), check=False)
+    del call
+    if "torch._dynamo" in sys.modules:
+        from . import torch_adapter
+
+        torch_adapter.reset()
+    gc.collect()
+
+
+def take(benchmark: Benchmark, request: dict[str, Any]) -> dict[str, Any]:
+    meter = Meter(open_counter(request["counter"]))
+    _use_cache(request["folder"])
+    tempfile.tempdir = request["folder"]
+    ballast = redraw(request["seed"])
+    pin_seeds()
+    result = observe(benchmark.metric, _set_up(benchmark.set_up), meter)
+    del ballast
+    return result
+
+
+def observe(
+    metric: str, call: Callable[[], object], meter: Meter, *, check: bool = True
+) -> dict[str, Any]:
+    observer = None
+    if metric != WHOLE_CALL or "torch._dynamo" in sys.modules:
+        from . import torch_adapter
+
+        observer = torch_adapter.Observer(metric, meter)
+    bystanders = Bystanders()
+    gc.disable()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(bystanders.watch())
+        if observer:
+            stack.enter_context(observer.watch())
+        with meter if metric == WHOLE_CALL else contextlib.nullcontext():
+            call()
+    result: dict[str, Any] = {
+        "count": meter.total,
+        "work": {"child_processes": bystanders.children},
+        "threads": sorted(bystanders.threads)[:20],
+    }
+    if observer:
+        if check:
+            observer.check()
+        result["work"].update(observer.work)
+        result["sites"] = observer.distinct_sites()
+        result["guard_latency_us"] = observer.guard_latency_us
+        result["used_hooks"] = sorted(observer.used_hooks)
+        result["missing_hooks"] = observer.missing_hooks
+    return result
+
+
+def _set_up(set_up: SetUp) -> Callable[[], object]:
+    call = set_up()
+    if not callable(call):
+        raise Problem(
+            f"The benchmark returned {type(call).__name__}. It must set up, then return a "
+            "function to count, as in `return lambda: model(x)`."
+        )
+    return call
+
+
+def _use_cache(folder: str) -> None:
+    """Samples that shared a cache would not be independent."""
+    os.makedirs(folder, exist_ok=True)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(folder, "inductor")
+    os.environ["TRITON_CACHE_DIR"] = os.path.join(folder, "triton")

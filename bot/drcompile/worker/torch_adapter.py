@@ -1,0 +1,214 @@
+"""All that the worker knows of torch. Importing this module imports torch and Dynamo."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import linecache
+import sys
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+import torch._dynamo
+
+from .counter import Meter
+from .declaration import COMPILE_TIME, GUARDS
+from .patching import replaced
+from .problem import Problem, Unmeasurable
+
+FRAME_HOOK = "torch._dynamo.utils:_instruction_counter"
+FRAME_SWITCH = "torch._dynamo.config:record_compile_time_instruction_count"
+EXPORT_HOOK = "torch.export._trace:_export"
+BACKWARD_HOOK = "torch._dynamo.callback:callback_handler.install_callbacks"
+GUARD_HOOK = "torch._dynamo.guards:profile_guard_manager"
+BREAK_HOOK = "torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break"
+RECOMPILE_HOOK = "torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"
+
+GUARD_REPEATS = 9
+
+
+def prepare_root() -> None:
+    """Do once what the forks of a root would otherwise each do."""
+    # Without this, a CUDA build cannot fork after a training warm-up, even with no GPU.
+    torch.ones(1, requires_grad=True).sum().backward()
+    _find(EXPORT_HOOK)
+    torch.compile(lambda x: x + 1, backend="eager")(torch.ones(1))
+    reset()
+
+
+def has_gpu() -> bool:
+    return bool(torch.cuda.is_available())
+
+
+def reset() -> None:
+    """Forget what was compiled, as PyTorch's own benchmarks do between iterations."""
+    torch._dynamo.reset()
+    inductor = sys.modules.get("torch._inductor.utils")
+    for name in ("clear_caches", "clear_inductor_caches"):
+        if hasattr(inductor, name):
+            getattr(inductor, name)()
+            return
+
+
+def _find(hook: str) -> tuple[Any, str] | None:
+    module, _, path = hook.partition(":")
+    *owners, name = path.split(".")
+    try:
+        owner = importlib.import_module(module)
+        for each in owners:
+            owner = getattr(owner, each)
+    except (ImportError, AttributeError):
+        return None
+    return (owner, name) if hasattr(owner, name) else None
+
+
+class Observer:
+    """Watches one call: meters what the metric counts, and records the work that Dynamo did."""
+
+    def __init__(self, metric: str, meter: Meter) -> None:
+        self.metric = metric
+        self.meter = meter
+        self.work: dict[str, int] = {}
+        self.sites: list[dict[str, Any]] = []
+        self.guard_latency_us: float | None = None
+        self.used_hooks: set[str] = set()
+        self.missing_hooks: list[str] = []
+        self._failed_guard = False
+
+    @contextlib.contextmanager
+    def watch(self) -> Iterator[None]:
+        stats = torch._dynamo.utils.counters["stats"]
+        graphs, nodes = stats["unique_graphs"], stats["calls_captured"]
+        with contextlib.ExitStack() as self._stack:
+            if self.metric == COMPILE_TIME:
+                self._require(FRAME_SWITCH, lambda _: True)
+                self._require(FRAME_HOOK, self._frame_counter)
+                self._hook(EXPORT_HOOK, self._export)
+                self._hook(BACKWARD_HOOK, self._lazy_backward)
+            elif self.metric == GUARDS:
+                self._require(GUARD_HOOK, self._guards)
+            if self._hook(BREAK_HOOK, self._graph_break):
+                self.work["graph_breaks"] = 0
+            if self._hook(RECOMPILE_HOOK, self._recompile):
+                self.work["recompiles"] = 0
+            yield
+        stats = torch._dynamo.utils.counters["stats"]
+        self.work["graphs"] = max(0, stats["unique_graphs"] - graphs)
+        self.work["graph_nodes"] = max(0, stats["calls_captured"] - nodes)
+
+    def check(self) -> None:
+        """Raise if the count would be plausible but meaningless."""
+        if self._failed_guard:
+            raise Problem("A guard failed on the inputs it was built for, so it stopped early.")
+        compiled = self.work["graphs"] or self.used_hooks & {EXPORT_HOOK, BACKWARD_HOOK}
+        if self.metric in (COMPILE_TIME, GUARDS) and not (compiled and self.meter.regions):
+            lacks = "".join(f" This torch lacks {hook}." for hook in self.missing_hooks)
+            raise Problem(
+                f"It compiled nothing.{lacks} The function it returns must call a compiled model "
+                'for the first time. To count a plain call, use metric="instruction_count".'
+            )
+
+    def _hook(self, hook: str, wrap: Callable[[Any], Any]) -> bool:
+        found = _find(hook)
+        if found:
+            self._stack.enter_context(replaced(*found, wrap(getattr(*found))))
+        else:
+            self.missing_hooks.append(hook)
+        return found is not None
+
+    def _require(self, hook: str, wrap: Callable[[Any], Any]) -> None:
+        if not self._hook(hook, wrap):
+            raise Unmeasurable(
+                f"torch {torch.__version__} lacks {hook.replace(':', '.')}, which {self.metric} "
+                'needs. Use torch 2.13 or later, or metric="instruction_count".'
+            )
+
+    def _frame_counter(self, _: Any) -> Any:
+        def end(_: object) -> int:
+            self.meter.stop()
+            return 0
+
+        return SimpleNamespace(start=self.meter.start, end=end)
+
+    def _export(self, export: Any) -> Any:
+        def metered(*args: Any, **kwargs: Any) -> Any:
+            self.used_hooks.add(EXPORT_HOOK)
+            with self.meter:
+                return export(*args, **kwargs)
+
+        return metered
+
+    def _lazy_backward(self, install: Any) -> Any:
+        @contextlib.contextmanager
+        def metered(*args: Any) -> Iterator[None]:
+            self.used_hooks.add(BACKWARD_HOOK)
+            with install(*args), self.meter:
+                yield
+
+        def choose(*args: Any) -> Any:
+            lazy = args and getattr(args[0], "name", None) == "LAZY_BACKWARD"
+            return metered(*args) if lazy else install(*args)
+
+        return choose
+
+    def _guards(self, profile: Any) -> Any:
+        """Dynamo times each frame's new guards on its real inputs. Count them there too."""
+        read = self.meter.read
+
+        def cost(check: Callable[[Any], bool], scope: Any) -> int:
+            before = read()
+            passed = check(scope)
+            spent = read() - before
+            self._failed_guard |= not passed
+            return spent
+
+        def counted(root: Any, scope: Any, *rest: Any) -> Any:
+            reading = min(cost(bool, True) for _ in range(GUARD_REPEATS))
+            warm = min(cost(root.check, scope) for _ in range(GUARD_REPEATS))
+            self.meter.total += warm - reading
+            self.meter.regions += 1
+            latency = profile(root, scope, *rest)
+            self.guard_latency_us = (self.guard_latency_us or 0) + latency
+            return latency
+
+        return counted
+
+    def _graph_break(self, log: Any) -> Any:
+        def recorded(tracer: Any, *args: Any, **kwargs: Any) -> Any:
+            given = [*args, *kwargs.values()]
+            error = next((each for each in given if isinstance(each, BaseException)), None)
+            if not getattr(error, "logged", False):
+                stack = getattr(error, "real_stack", None)
+                reason = getattr(error, "gb_type", None) or kwargs.get("reason") or error
+                if stack:
+                    self._record("graph_breaks", reason, stack[-1].filename, stack[-1].lineno)
+                else:
+                    self._record("graph_breaks", reason, tracer.f_code.co_filename, tracer.lineno)
+            return log(tracer, *args, **kwargs)
+
+        return recorded
+
+    def _recompile(self, find_reasons: Any) -> Any:
+        def recorded(entries: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
+            reasons = find_reasons(entries, frame, *args, **kwargs)
+            reason = reasons[0] if reasons else "A guard failed"
+            self._record("recompiles", reason, frame.f_code.co_filename, frame.f_code.co_firstlineno)
+            return reasons
+
+        return recorded
+
+    def _record(self, kind: str, reason: object, file: str, line: int | None) -> None:
+        self.work[kind] += 1
+        self.sites.append({"kind": kind, "reason": reason, "file": file, "line": line})
+
+    def distinct_sites(self, most: int = 100) -> list[dict[str, Any]]:
+        """Reads source files, so call it after counting."""
+        found = {}
+        for site in self.sites:
+            reason = str(site["reason"]).strip().partition("\n")[0][:200]
+            source = linecache.getline(site["file"], site["line"] or 0).strip()[:200]
+            key = site["kind"], reason, site["file"], site["line"]
+            found[key] = {**site, "reason": reason, "source": source or None}
+        return list(found.values())[:most]
