@@ -90,6 +90,8 @@ class Measurements(Value):
     shards: Tally = 1
     suite_size: Tally = 0
     runs: list[Run] = []
+    informative: bool = True
+    """False if the sides have the same packages, and nothing was loaded from the checkout."""
     changed_suite: list[str] = []
     """Benchmark files and helpers that head adds, edits or deletes."""
     changed_settings: list[str] = []
