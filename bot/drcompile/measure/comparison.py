@@ -1,0 +1,171 @@
+"""Measuring head against a merge base: the one path that the bot and the command line share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from drcompile.config import Settings, check_patterns, matches
+from drcompile.errors import UserError
+from drcompile.formats.measurements import Environment, Measurements, Run
+from drcompile.measure import machine
+from drcompile.measure.bytecode import byte_compile
+from drcompile.measure.catalogue import discover
+from drcompile.measure.counters import choose_counter
+from drcompile.measure.git import changed_lines
+from drcompile.measure.lineup import Contestant, line_up, shard_of
+from drcompile.measure.progress import Progress
+from drcompile.measure.provenance import Provenance
+from drcompile.measure.rounds import settle, try_edited
+from drcompile.measure.sampler import Sampler
+from drcompile.measure.side import Side
+from drcompile.measure.sides import prepare_sides
+from drcompile.measure.suite_files import put_suite
+from drcompile.measure.suites import Suites, check_against, find_suites
+from drcompile.measure.workspace import Workspace, workspace
+
+
+@dataclass(frozen=True)
+class Request:
+    repo: Path
+    base: str
+    """The merge base itself."""
+    head: str | None
+    """None is the working tree."""
+    settings: Settings
+    target: str | None = None
+    """The target branch's tip, whose benchmarks serve where the merge base has none."""
+    patterns: tuple[str, ...] = ()
+    wanted: Callable[[str, Sequence[str]], bool] | None = None
+    """Whether a benchmark watches any of the changed files. If none does, all are measured."""
+    shard: int = 1
+    shards: int = 1
+    own_settings: bool = False
+    """The user chose `settings` for this very tree, so they must fit its suite."""
+    base_python: str | None = None
+    head_python: str | None = None
+    profile_all: bool = False
+
+
+def measure(request: Request, progress: Progress | None = None) -> Measurements:
+    """What stops the comparison is in the result's `error`."""
+    known: dict[str, Any] = {"base": request.base, "head": request.head or ""}
+    known |= {"shard": request.shard, "shards": request.shards}
+    try:
+        with workspace(request.repo, request.base, request.head) as space:
+            known |= {"base": space.commits["base"], "head": space.head, "dirty": space.dirty}
+            _measure(request, space, progress or Progress(), known)
+    except UserError as error:
+        known["error"] = str(error)
+    except OSError as error:
+        known["error"] = f"Measuring stopped: {error}. Check the disk and TMPDIR, and try again."
+    return Measurements(**known)
+
+
+def _measure(request: Request, space: Workspace, progress: Progress, known: dict[str, Any]) -> None:
+    """Fills `known` as it goes, so that an error still comes with what was learned."""
+    settings = request.settings
+    suites = find_suites(space, settings, request.target)
+    known |= {"changed_suite": suites.changed_files, "changed_settings": suites.changed_settings}
+    counter = choose_counter().counter
+    pythons = {"base": request.base_python, "head": request.head_python}
+    base, head = sides = prepare_sides(space, settings, pythons, progress)
+    for side in sides:
+        known[f"{side.name}_environment"] = Environment(
+            machine=machine.describe(),
+            counter=counter.name,
+            python=side.python.version,
+            packages={} if base.failure or head.failure else side.python.packages,
+        )
+
+    progress.stage("Finding benchmarks")
+    suite_paths = suites.base.pinned.keys() | suites.head.pinned.keys()
+    byte_compile(sides, leave=suite_paths)
+    lineup = _find_lineup(request, space, sides, suites)
+    known["suite_size"] = len(lineup)
+    lineup = _select(request, lineup, space.changed)
+    known["selected"] = sorted(each.entry.name for each in lineup)
+
+    provenance = Provenance(sides, space.changed, suite_paths)
+    sampler = Sampler(counter, settings.timeout, provenance, progress)
+    mine = shard_of(lineup, request.shard, request.shards)
+    runs = _sample(request, sampler, sides, suites, mine, len(lineup))
+    known["notes"] = _hook_notes(sampler)
+    same_python = (base.python.version, base.python.packages) == (
+        head.python.version,
+        head.python.packages,
+    )
+    chosen = request.base_python != request.head_python
+    known["informative"] = provenance.used_checkout or chosen or not same_python
+    known["runs"] = runs
+    if any(run.head.profile for run in runs):
+        known["changed_lines"] = changed_lines(space.store, *space.commits.values())
+
+
+def _find_lineup(
+    request: Request, space: Workspace, sides: Sequence[Side], suites: Suites
+) -> list[Contestant]:
+    base, head = sides
+    own = [(base, suites.base), (head, suites.head)]
+    for side, suite in own:
+        put_suite(side.tree, suite, [])
+    at_base, at_head = discover(own, request.settings.timeout)
+    # The target branch's settings may well name a benchmark that is newer than this change.
+    fitting = request.settings if request.own_settings else suites.head_settings
+    if fitting and suites.head.commit == space.commits["head"]:
+        check_against(fitting, at_head, head.files)
+    elif at_head.clashes:
+        raise UserError(at_head.clashes[0])
+    lineup = line_up(at_base, at_head, suites.base, suites.head)
+    if not lineup:
+        raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
+    return lineup
+
+
+def _select(request: Request, lineup: list[Contestant], changed: Sequence[str]) -> list[Contestant]:
+    if request.patterns:
+        # A file that does not import may be the one that holds what was asked for.
+        unnamed = [each for each in lineup if each.entry.name.endswith(".py")]
+        chosen = [e for e in lineup if any(matches(e.entry.name, p) for p in request.patterns)]
+        if chosen or not unnamed:
+            check_patterns(request.patterns, (each.entry.name for each in lineup), "-k")
+        return chosen or unnamed
+    wanted = request.wanted
+    if wanted is None or not any(wanted(each.entry.name, changed) for each in lineup):
+        return lineup
+    # A benchmark that the change touches is tried, whatever it watches.
+    return [e for e in lineup if e.added or e.edited or wanted(e.entry.name, changed)]
+
+
+def _sample(
+    request: Request,
+    sampler: Sampler,
+    sides: Sequence[Side],
+    suites: Suites,
+    lineup: Sequence[Contestant],
+    rows: int,
+) -> list[Run]:
+    runs: list[Run] = []
+    for added, suite, other in ((False, suites.base, suites.head), (True, suites.head, suites.base)):
+        if suite.pinned != other.pinned:
+            for side in sides:
+                put_suite(side.tree, suite, [other])
+        group = [each for each in lineup if each.added == added]
+        runs += settle(sampler, sides, group, request.settings, rows, profile_all=request.profile_all)
+    edited = try_edited(sampler, sides[1], [each.edited for each in lineup if each.edited])
+    return [run.model_copy(update={"edited": edited.get(run.name)}) for run in runs]
+
+
+def _hook_notes(sampler: Sampler) -> list[str]:
+    for side, other in (("base", "head"), ("head", "base")):
+        if lost := sampler.missing_hooks[side] & sampler.used_hooks[other]:
+            raise UserError(
+                f"The torch on {side} lacks {min(lost).replace(':', '.')}, through which the "
+                "other side was counted, so the counts do not compare. Keep that name, or use "
+                'metric="instruction_count".'
+            )
+    return [
+        f"The torch on {side} lacks {hook.replace(':', '.')}, so what passes through it is not seen."
+        for side, hooks in sampler.missing_hooks.items()
+        for hook in sorted(hooks)
+    ]

@@ -1,0 +1,46 @@
+"""Which folders of a checkout hold its importable code."""
+
+import tomllib
+from collections.abc import Collection, Iterable
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+
+def import_roots(tree: Path) -> list[str]:
+    """Relative, and in the order for the import path. "." is always last."""
+    try:
+        tools = tomllib.loads((tree / "pyproject.toml").read_text("utf-8-sig")).get("tool", {})
+    except (OSError, ValueError):
+        tools = {}
+    hatch = _dig(tools, "hatch", "build", "targets", "wheel", "packages")
+    named = [
+        *_dig(tools, "setuptools", "package-dir", ""),
+        *_dig(tools, "setuptools", "packages", "find", "where"),
+        *(str(PurePosixPath(package).parent) for package in hatch),
+        *_dig(tools, "uv", "build-backend", "module-root"),
+        *_dig(tools, "maturin", "python-source"),
+        *_dig(tools, "pdm", "build", "package-dir"),
+    ]
+    usual = [name for name in ("src", "lib", "python") if not (tree / name / "__init__.py").exists()]
+    inside = [PurePosixPath(name) for name in (*named, *usual)]
+    roots = [str(p) for p in inside if p.parts and not p.is_absolute() and ".." not in p.parts]
+    return [*dict.fromkeys(root for root in roots if (tree / root).is_dir()), "."]
+
+
+def modules_of(paths: Iterable[str], roots: Collection[str]) -> dict[str, str]:
+    """The path of each module that these files provide under these roots."""
+    modules: dict[str, str] = {}
+    files = [path for path in paths if path.endswith(".py")]
+    for root in roots:
+        prefix = "" if root == "." else f"{root}/"
+        for path in files:
+            if path.startswith(prefix):
+                name = path[len(prefix) : -len(".py")].removesuffix("/__init__")
+                modules.setdefault(name.replace("/", "."), path)
+    return modules
+
+
+def _dig(table: Any, *keys: str) -> list[str]:
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return [each for each in (table if isinstance(table, list) else [table]) if isinstance(each, str)]

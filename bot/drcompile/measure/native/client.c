@@ -1,0 +1,9 @@
+/* Loaded into the worker. It returns 0 unless the program runs under the tool. */
+
+#include "valgrind.h"
+
+#include "request.h"
+
+unsigned long long drcompile_count(void) {
+  return VALGRIND_DO_CLIENT_REQUEST_EXPR(0, DRCOMPILE_READ, 0, 0, 0, 0, 0);
+}

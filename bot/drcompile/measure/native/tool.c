@@ -1,0 +1,88 @@
+/* A Valgrind tool that counts instructions, and does nothing else.
+
+   It is always on: switching instrumentation throws every translation away, whereas a fork
+   inherits them. The program reads the total through a client request (see client.c).
+   Only this source is shipped, since the linked binary falls under Valgrind's GPL. */
+
+#include "pub_tool_basics.h"
+#include "pub_tool_clreq.h"
+#include "pub_tool_options.h"
+#include "pub_tool_tooliface.h"
+
+#include "request.h"
+
+#if defined(VG_BIGENDIAN)
+#define ENDIAN Iend_BE
+#else
+#define ENDIAN Iend_LE
+#endif
+
+/* Valgrind runs one thread at a time, so this needs no lock and covers all threads. */
+static ULong executed;
+
+static void emit_add(IRSB *block, ULong amount) {
+  if (amount == 0)
+    return;
+  IRTemp before = newIRTemp(block->tyenv, Ity_I64);
+  IRTemp after = newIRTemp(block->tyenv, Ity_I64);
+  IRExpr *address = mkIRExpr_HWord((HWord)&executed);
+  IRExpr *sum = IRExpr_Binop(Iop_Add64, IRExpr_RdTmp(before), IRExpr_Const(IRConst_U64(amount)));
+  addStmtToIRSB(block, IRStmt_WrTmp(before, IRExpr_Load(ENDIAN, Ity_I64, address)));
+  addStmtToIRSB(block, IRStmt_WrTmp(after, sum));
+  addStmtToIRSB(block, IRStmt_Store(ENDIAN, address, IRExpr_RdTmp(after)));
+}
+
+static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
+                        const VexGuestExtents *extents, const VexArchInfo *host,
+                        IRType guest_word, IRType host_word) {
+  IRSB *out = deepCopyIRSBExceptStmts(in);
+  ULong pending = 0;
+  for (Int i = 0; i < in->stmts_used; i++) {
+    IRStmt *statement = in->stmts[i];
+    if (statement->tag == Ist_IMark) {
+      pending++;
+    } else if (statement->tag == Ist_Exit) {
+      emit_add(out, pending);
+      pending = 0;
+    }
+    addStmtToIRSB(out, statement);
+  }
+  emit_add(out, pending);
+  return out;
+}
+
+static Bool answer(ThreadId thread, UWord *request, UWord *result) {
+  if (request[0] != DRCOMPILE_READ)
+    return False;
+  *result = executed;
+  return True;
+}
+
+/* The linker sends Valgrind's "a file was mapped" here (--wrap). Counting needs no symbols, and
+   reading torch's costs time and memory in every root. */
+ULong __wrap_vgPlain_di_notify_mmap(Addr address, Bool allow_valgrind_files, Int descriptor) {
+  return 0;
+}
+
+static void after_options(void) {
+  /* Chasing may merge both arms of a branch into one block, and count the arm not taken. */
+  VG_(clo_vex_control).guest_chase = False;
+}
+
+static void finish(Int status) {}
+
+static void before_options(void) {
+  VG_(details_name)("drcompile");
+  VG_(details_version)(NULL);
+  VG_(details_description)("an instruction counter");
+  VG_(details_copyright_author)("The Dr. Compile contributors");
+  VG_(details_bug_reports_to)("the Dr. Compile project");
+  VG_(details_avg_translation_sizeB)(250);
+  VG_(basic_tool_funcs)(after_options, instrument, finish);
+  VG_(needs_client_requests)(answer);
+  /* No stack trace is ever taken, so registers need not be exact at each memory access. */
+  VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdSpAtMemAccess;
+  VG_(clo_px_file_backed) = VexRegUpdSpAtMemAccess;
+}
+
+VG_DETERMINE_INTERFACE_VERSION(before_options)

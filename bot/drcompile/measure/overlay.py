@@ -1,0 +1,57 @@
+"""A checkout's Python files, laid over the built files of the installed package."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path, PurePosixPath
+
+from drcompile.errors import UserError
+
+_NATIVE_SUFFIXES = {
+    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl", ".cu", ".cuh", ".hip", ".metal"),
+    *(".m", ".mm", ".s", ".rs", ".go", ".f", ".f90", ".pyx", ".pxd", ".pxi", ".cmake", ".proto"),
+}
+# The last two are tables from which PyTorch generates C++.
+_NATIVE_NAMES = {"CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock"}
+_NATIVE_NAMES |= {"native_functions.yaml", "derivatives.yaml"}
+
+
+def is_native(path: str) -> bool:
+    file = PurePosixPath(path)
+    return file.suffix.lower() in _NATIVE_SUFFIXES or file.name in _NATIVE_NAMES
+
+
+def refuse_native_changes(changed: Iterable[str], submodules: Collection[str]) -> None:
+    native = [path for path in changed if is_native(path) or path in submodules]
+    if native:
+        more = f" and {len(native) - 3} more" if len(native) > 3 else ""
+        raise UserError(
+            f"This change touches native code or a submodule ({', '.join(native[:3])}{more}). "
+            "With `overlay` both sides run the installed binaries, so it would not be measured. "
+            "Use `setup` to build each side instead."
+        )
+
+
+def lay_over(installed: Path, package: Path, tree: Path, tracked: Collection[str]) -> None:
+    """Link in whatever `package` lacks.
+
+    `tracked` has every path of both sides. A file that only the other side has stays absent,
+    or deleting a module would silently bring back the installed one.
+    """
+    folders = {str(parent) for path in tracked for parent in PurePosixPath(path).parents}
+
+    def link(source: Path, target: Path) -> None:
+        for entry in source.iterdir():
+            mirror = target / entry.name
+            relative = mirror.relative_to(tree).as_posix()
+            if entry.name == "__pycache__" or relative in tracked:
+                continue
+            if entry.is_dir() and (relative in folders or mirror.is_dir()):
+                if mirror.is_dir():
+                    link(entry, mirror)
+            elif not mirror.exists() and not mirror.is_symlink():
+                mirror.symlink_to(entry)
+
+    link(installed, package)
+    # Wheels keep the libraries that they bundle beside the package, and find them from there.
+    for libraries in installed.parent.glob(f"{installed.name}*.libs"):
+        if not (beside := package.parent / libraries.name).exists():
+            beside.symlink_to(libraries)

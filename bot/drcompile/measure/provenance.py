@@ -1,0 +1,56 @@
+"""Proof that each side ran its own code."""
+
+import filecmp
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from drcompile.errors import UserError
+from drcompile.measure.side import Side
+
+
+class Provenance:
+    """Checks where the modules of every sample came from."""
+
+    def __init__(self, sides: Sequence[Side], changed: Collection[str], suite: Collection[str]):
+        self._changed, self._suite = set(changed), suite
+        # Both sides' modules: one that head deletes must not come back from another copy.
+        self._paths = {name: path for side in sides for name, path in side.modules.items()}
+        self._paths |= _changed_packages(sides[-1].files, changed)
+        tops = {name.partition(".")[0] for name in self._paths}
+        self.packages = sorted(tops - sys.stdlib_module_names - {"__main__"})
+        self.used_checkout = False
+
+    def check(self, side: Side, loaded: Mapping[str, str]) -> None:
+        for name, file in loaded.items():
+            path = side.modules.get(name) or self._paths.get(name)
+            if file.startswith(f"{side.tree}/"):
+                self.used_checkout |= side.relative(file) not in self._suite
+            elif path is not None:
+                if not self._is_installed_copy(side, file, path):
+                    raise UserError(
+                        f"On {side.name}, {name} was loaded from {file} and not from the "
+                        f"checkout's {path}, so the change would not be measured. Uninstall that "
+                        "copy, or have `setup` install the checkout."
+                    )
+                self.used_checkout |= path not in self._suite
+
+    def _is_installed_copy(self, side: Side, file: str, path: str) -> bool:
+        """Whether this side's own `setup` put it there, from the checkout."""
+        if not file.startswith(f"{side.folder}/"):
+            return False
+        source = side.tree / path
+        if path not in self._changed or not file.endswith(".py") or not source.exists():
+            return True
+        return filecmp.cmp(source, file, shallow=False)
+
+
+def _changed_packages(files: Collection[str], changed: Collection[str]) -> dict[str, str]:
+    """Changed modules under a folder that is not on the import path, by their likely names."""
+    found = {}
+    for path in changed:
+        parts = Path(path).with_suffix("").parts
+        inside = len(parts) > 2 and f"{parts[0]}/{parts[1]}/__init__.py" in files
+        if path.endswith(".py") and inside and f"{parts[0]}/__init__.py" not in files:
+            found[".".join(parts[1:]).removesuffix(".__init__")] = path
+    return found

@@ -1,0 +1,91 @@
+"""Sampling a lineup in rounds, until the judge wants no more."""
+
+import itertools
+from collections.abc import Sequence
+
+from drcompile.config import Settings
+from drcompile.formats.measurements import Run, Series
+from drcompile.judge.row import TRIES, judge_row, pairs_wanted
+from drcompile.measure.catalogue import Entry
+from drcompile.measure.lineup import Contestant
+from drcompile.measure.sampler import Job, Round, Sampler
+from drcompile.measure.side import Side
+from drcompile.worker.declaration import GUARDS
+
+
+def settle(
+    sampler: Sampler,
+    sides: Sequence[Side],
+    lineup: Sequence[Contestant],
+    settings: Settings,
+    rows: int,
+    *,
+    profile_all: bool = False,
+) -> list[Run]:
+    """`rows` is the size of the whole report. Regressions are profiled, or all with `profile_all`."""
+    entries = {each.entry.name: each.entry for each in lineup}
+    runs = {each.entry.name: _empty_run(each) for each in lineup}
+
+    def wanted(name: str) -> int:
+        return pairs_wanted(runs[name], settings.rules(name), rows)
+
+    def to_explain(name: str) -> bool:
+        row = judge_row(runs[name], settings.rules(name), rows)
+        return row.change_percent is not None and (profile_all or row.verdict == "regression")
+
+    def take(current: Round, stage: str, jobs: list[Job], *, decides: bool = False) -> None:
+        for job, new in zip(jobs, current.run(stage, jobs), strict=True):
+            run = runs[job.entry.name]
+            # A profile or a timing that fails must not change a verdict.
+            new = new if decides else new.model_copy(update={"errors": []})
+            merged = _joined(getattr(run, job.side.name), new)
+            runs[run.name] = run.model_copy(update={job.side.name: merged})
+
+    for number in itertools.count():
+        pairs = {name: count for name in runs if (count := wanted(name))}
+        if not pairs:
+            break
+        with sampler.round(number) as current:
+            stage = "Confirming in new processes" if number else "Counting"
+            jobs = [Job(entries[name], side, pairs[name]) for name in pairs for side in sides]
+            take(current, stage, jobs, decides=True)
+            settled = [entries[name] for name in pairs if not wanted(name)]
+            slower = [entry for entry in settled if to_explain(entry.name)]
+            take(current, "Profiling", [Job(e, side, profiled=True) for e in slower for side in sides])
+            guards = [entry for entry in settled if entry.metric == GUARDS]
+            take(current, "Timing guards", [Job(e, s, counted=False) for e in guards for s in sides])
+    return list(runs.values())
+
+
+def try_edited(sampler: Sampler, head: Side, entries: Sequence[Entry]) -> dict[str, Series]:
+    """Run head's own version of each benchmark. Only failure matters, so it is not counted."""
+    results = {entry.name: Series() for entry in entries}
+    waiting = [entry for entry in entries if not entry.skipped]
+    for number in range(TRIES):
+        with sampler.round(number) as current:
+            jobs = [Job(entry, head, counted=False) for entry in waiting]
+            tried = current.run("Trying the edited benchmarks", jobs)
+        for entry, series in zip(waiting, tried, strict=True):
+            results[entry.name] = _joined(results[entry.name], series)
+        waiting = [entry for entry, series in zip(waiting, tried, strict=True) if series.errors]
+    return results
+
+
+def _empty_run(each: Contestant) -> Run:
+    entry = each.entry
+    return Run(
+        name=entry.name,
+        metric=entry.metric,
+        added=each.added,
+        deleted=each.deleted,
+        skipped=entry.skipped,
+    )
+
+
+def _joined(old: Series, new: Series) -> Series:
+    return Series(
+        samples=old.samples + new.samples,
+        errors=old.errors + new.errors,
+        profile=new.profile or old.profile,
+        guard_latency_us=new.guard_latency_us or old.guard_latency_us,
+    )

@@ -1,0 +1,170 @@
+"""Taking samples: which kind of process each comes from, and how many run at once."""
+
+import contextlib
+import random
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from drcompile.errors import UserError
+from drcompile.formats.measurements import Sample, Series, Site
+from drcompile.formats.profile import Profile
+from drcompile.measure import machine
+from drcompile.measure.catalogue import Entry
+from drcompile.measure.counters import NO_COUNTER, Counter
+from drcompile.measure.parallel import in_parallel
+from drcompile.measure.progress import Progress
+from drcompile.measure.provenance import Provenance
+from drcompile.measure.side import Side
+from drcompile.measure.workers import IMPORT_SECONDS, Host, Root, Roots, WorkerError, scratch_path
+
+# Hash seeds and layouts differ from run to run, so that a second run is fresh evidence.
+_chance = random.SystemRandom()
+
+
+@dataclass(frozen=True)
+class Job:
+    entry: Entry
+    side: Side
+    samples: int = 1
+    counted: bool = True
+    """If not, it runs natively, and gives only its errors and its guards' latency."""
+    profiled: bool = False
+    """It gives a profile, and no samples."""
+
+
+class Sampler:
+    def __init__(
+        self, counter: Counter, timeout: float, provenance: Provenance, progress: Progress
+    ) -> None:
+        self.counter, self.timeout = counter, timeout
+        self.provenance, self.progress = provenance, progress
+        self.used_hooks: dict[str, set[str]] = {"base": set(), "head": set()}
+        self.missing_hooks: dict[str, set[str]] = {"base": set(), "head": set()}
+
+    @contextlib.contextmanager
+    def round(self, number: int) -> Iterator["Round"]:
+        with Roots() as roots:
+            yield Round(self, number, roots)
+
+
+class Round:
+    """New processes under a new hash seed, which the two sides share."""
+
+    def __init__(self, sampler: Sampler, number: int, roots: Roots) -> None:
+        self._sampler, self._number, self._roots = sampler, number, roots
+        self._hash_seed = _chance.randrange(10**9, 4 * 10**9)
+        self._shared: dict[tuple[str, bool], Root] = {}
+        self._lock = threading.Lock()
+
+    def run(self, stage: str, jobs: Sequence[Job]) -> list[Series]:
+        """One series for each job."""
+        if not jobs:
+            return []
+        self._sampler.progress.stage(stage, sum(job.samples for job in jobs))
+        reserved = sum(_root_memory(side) for side in {j.side for j in jobs if _forks(j.entry)})
+        # The dearest first, so that no core is left alone with a long one at the end.
+        order = sorted(range(len(jobs)), key=lambda at: -jobs[at].entry.seconds * jobs[at].samples)
+        done = in_parallel(lambda at: self._do(jobs[at]), order, machine.jobs(reserved), self._roots)
+        return [series for _, series in sorted(zip(order, done, strict=True), key=lambda x: x[0])]
+
+    def _do(self, job: Job) -> Series:
+        fields: dict[str, Any] = {"samples": []}
+        try:
+            for result in self._results(job):
+                fields |= self._read(job, result, fields["samples"])
+        except WorkerError as error:
+            fields["errors"] = [job.side.relative(str(error))[-4000:]]
+            self._sampler.progress.sampled(job.entry.name, job.side.name, None)
+        return Series(**fields)
+
+    def _results(self, job: Job) -> Iterator[dict[str, Any]]:
+        entry, timeout = job.entry, self._sampler.timeout
+        if job.side.failure:
+            raise WorkerError(job.side.failure)
+        if _forks(entry):
+            with self._shared_root(job).host(entry.file, entry.name, timeout) as host:
+                if host.answer["forkable"]:
+                    for _ in range(job.samples):
+                        yield self._take(host, job, fork=True)
+                    return
+        for index in range(job.samples):
+            with contextlib.closing(self._start_root(job, index, torch=False)) as root:
+                seconds = timeout + (IMPORT_SECONDS if entry.torch else 0)
+                with root.host(entry.file, entry.name, seconds) as host:
+                    yield self._take(host, job, fork=False)
+
+    def _shared_root(self, job: Job) -> Root:
+        with self._lock:
+            key = job.side.name, job.counted
+            if key not in self._shared:
+                self._shared[key] = self._start_root(job, 0, torch=True)
+            return self._shared[key]
+
+    def _start_root(self, job: Job, index: int, *, torch: bool) -> Root:
+        variables = {"PYTHONHASHSEED": str(self._hash_seed + index), "PYTHONDONTWRITEBYTECODE": "1"}
+        if not job.entry.gpu:
+            variables["CUDA_VISIBLE_DEVICES"] = ""
+        if not job.entry.torch:
+            # Python's own allocator has steps as the heap grows, which a tight loop can land on.
+            variables["PYTHONMALLOC"] = "malloc"
+        return self._roots.start(job.side, self._counter(job), variables, torch=torch)
+
+    def _counter(self, job: Job) -> Counter:
+        return self._sampler.counter if job.counted else NO_COUNTER
+
+    def _take(self, host: Host, job: Job, *, fork: bool) -> dict[str, Any]:
+        folder = scratch_path(job.side)
+        order = {
+            "counter": self._counter(job).spec,
+            "seed": _chance.getrandbits(60),
+            "folder": str(folder),
+            "fork": fork,
+            "packages": self._sampler.provenance.packages,
+            "profile": job.profiled,
+        }
+        try:
+            return host.sample(order, self._sampler.timeout)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _read(self, job: Job, result: dict[str, Any], samples: list[Sample]) -> dict[str, Any]:
+        sampler, side = self._sampler, job.side
+        sampler.provenance.check(side, result["modules"])
+        sampler.used_hooks[side.name].update(result.get("used_hooks", ()))
+        sampler.missing_hooks[side.name].update(result.get("missing_hooks", ()))
+        plain = job.counted and not job.profiled
+        sampler.progress.sampled(job.entry.name, side.name, result["count"] if plain else None)
+        if job.profiled:
+            return {"profile": Profile(total=result["count"])}
+        if not job.counted:
+            return {"guard_latency_us": result.get("guard_latency_us")}
+        sites = [Site(**s | {"file": side.relative(s["file"])}) for s in result.get("sites", ())]
+        try:
+            sample = Sample(
+                count=result["count"],
+                round=self._number,
+                work=result["work"],
+                sites=sites,
+                threads=result["threads"],
+            )
+        except ValidationError:
+            raise UserError(
+                f"The counter ({sampler.counter.name}) read {result['count']} for "
+                f"{job.entry.name}, which is no count. Run `drcompile doctor`."
+            ) from None
+        return {"samples": [*samples, sample]}
+
+
+def _forks(entry: Entry) -> bool:
+    """Without torch a process starts quickly, and forks of one would share an offset."""
+    return entry.torch and not entry.gpu and not entry.cold
+
+
+def _root_memory(side: Side) -> float:
+    cuda = any(name.startswith("nvidia-") for name in side.python.packages)
+    return (1.7 if cuda else 0.7) * machine.GIB

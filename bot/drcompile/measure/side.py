@@ -1,0 +1,34 @@
+"""One side of a comparison, ready to run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from drcompile.measure.interpreter import Interpreter
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    name: str
+    """Either "base" or "head": of one length, since the length of a path moves the count."""
+    folder: Path
+    """Holds all that is this side's own: checkout, environment, caches and logs."""
+    files: dict[str, str]
+    """Its tracked paths, as `git.list_files` gives them."""
+    modules: dict[str, str]
+    """The tracked path of each module it provides."""
+    python: Interpreter
+    variables: dict[str, str]
+    first: list[str]
+    """Folders for the start of the import path."""
+    last: list[str]
+    """Folders for its end."""
+    failure: str | None = None
+    """The log of a `setup` that failed."""
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    def relative(self, text: str) -> str:
+        """The text with paths into the checkout as the repository knows them."""
+        return text.replace(f"{self.tree}/", "").replace(f"{self.folder}/", "")

@@ -1,0 +1,72 @@
+"""Listing and counting the benchmarks of one tree."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from drcompile.config import Settings, check_patterns, matches
+from drcompile.errors import UserError
+from drcompile.formats.measurements import Series
+from drcompile.measure.bytecode import byte_compile
+from drcompile.measure.catalogue import Entry, discover
+from drcompile.measure.counters import choose_counter
+from drcompile.measure.progress import Progress
+from drcompile.measure.provenance import Provenance
+from drcompile.measure.sampler import Job, Sampler
+from drcompile.measure.side import Side
+from drcompile.measure.sides import prepare_sides
+from drcompile.measure.suite_files import find_suite
+from drcompile.measure.suites import check_against, check_suite_patterns
+from drcompile.measure.workspace import workspace
+from drcompile.worker.declaration import GUARDS
+
+
+@dataclass(frozen=True)
+class Tree:
+    side: Side
+    entries: list[Entry]
+
+
+@contextlib.contextmanager
+def open_tree(
+    repo: Path, commit: str | None, settings: Settings, patterns: Sequence[str], progress: Progress
+) -> Iterator[Tree]:
+    """A private copy of `commit`, or of the working tree, and the benchmarks asked for."""
+    with workspace(repo, None, commit) as space:
+        check_suite_patterns(settings, space.files["head"])
+        suite = find_suite(space.commits["head"], space.files["head"], settings.suite)
+        (side,) = prepare_sides(space, settings, {}, progress)
+        progress.stage("Finding benchmarks")
+        byte_compile([side], leave=suite.pinned)
+        (catalogue,) = discover([(side, suite)], settings.timeout)
+        for file, error in catalogue.broken.items():
+            raise UserError(side.failure or f"{file} does not import. Mend it:\n{error}")
+        check_against(settings, catalogue, side.files)
+        if not catalogue.entries:
+            raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
+        check_patterns(patterns, catalogue.entries, "-k")
+        yield Tree(
+            side,
+            [
+                entry
+                for name, entry in sorted(catalogue.entries.items())
+                if not patterns or any(matches(name, pattern) for pattern in patterns)
+            ],
+        )
+
+
+def count_tree(tree: Tree, settings: Settings, samples: int, progress: Progress) -> dict[str, Series]:
+    """By name, for those that are not skipped."""
+    provenance = Provenance([tree.side], (), ())
+    sampler = Sampler(choose_counter().counter, settings.timeout, provenance, progress)
+    entries = [entry for entry in tree.entries if not entry.skipped]
+    guards = [entry for entry in entries if entry.metric == GUARDS]
+    with sampler.round(0) as current:
+        counted = current.run("Counting", [Job(entry, tree.side, samples) for entry in entries])
+        timed = current.run("Timing guards", [Job(e, tree.side, counted=False) for e in guards])
+    results = {entry.name: series for entry, series in zip(entries, counted, strict=True)}
+    for entry, series in zip(guards, timed, strict=True):
+        latency = {"guard_latency_us": series.guard_latency_us}
+        results[entry.name] = results[entry.name].model_copy(update=latency)
+    return results

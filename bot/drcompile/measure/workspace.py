@@ -1,0 +1,60 @@
+"""The scratch folder of one measurement, and the commits in it."""
+
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from drcompile.measure.checkout import borrow, fetch_missing_files, snapshot
+from drcompile.measure.git import list_files, resolve
+from drcompile.measure.interrupts import uninterrupted
+
+
+@dataclass(frozen=True)
+class Workspace:
+    repo: Path
+    folder: Path
+    commits: dict[str, str]
+    """By side. A single tree has only "head"."""
+    head: str
+    """The commit that the user knows head by."""
+
+    @property
+    def store(self) -> Path:
+        """A repository that has the user's commits, and the snapshot of the working tree."""
+        return self.folder / "store"
+
+    @property
+    def dirty(self) -> bool:
+        return self.commits["head"] != self.head
+
+    @cached_property
+    def files(self) -> dict[str, dict[str, str]]:
+        return {side: list_files(self.store, commit) for side, commit in self.commits.items()}
+
+    @cached_property
+    def changed(self) -> list[str]:
+        head = self.files["head"]
+        base = self.files.get("base", head)
+        return sorted(path for path in base.keys() | head.keys() if base.get(path) != head.get(path))
+
+
+@contextlib.contextmanager
+def workspace(repo: Path, base: str | None, head: str | None) -> Iterator[Workspace]:
+    """A `head` of None is the working tree."""
+    commits = {"base": resolve(repo, base)} if base else {}
+    commits["head"] = known_as = resolve(repo, head or "HEAD")
+    for commit in commits.values():
+        fetch_missing_files(repo, commit)
+    folder = Path(tempfile.mkdtemp(prefix="drcompile-")).resolve()
+    try:
+        borrow(repo, folder / "store")
+        if head is None:
+            commits["head"] = snapshot(repo, folder / "store")
+        yield Workspace(repo, folder, commits, known_as)
+    finally:
+        with uninterrupted():
+            shutil.rmtree(folder, ignore_errors=True)
