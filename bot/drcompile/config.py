@@ -47,6 +47,18 @@ def _strings(value: object) -> object:
     return [item for item in stripped if item != ""]
 
 
+def _mention(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(r"[@/!]?\w[\w-]{0,38}", value.strip(), re.ASCII):
+        raise ValueError('it must be one word, such as "@bot" or "/perf"')
+    return value.strip() if value.strip()[0] in "@/!" else f"@{value.strip()}"
+
+
+def _merge_method(value: object) -> object:
+    return {True: "squash", False: "off"}[value] if isinstance(value, bool) else _word(value)
+
+
 def _variables(value: object) -> object:
     """A table gives values; a list names variables to pass through, or holds NAME=VALUE."""
     if isinstance(value, dict):
@@ -106,8 +118,19 @@ class Settings(_Table):
     timeout: Annotated[float, Field(gt=0, le=86400)] = 600
 
     mode: Annotated[Literal["block", "report"], Word] = "block"
-    mention: str = "@bot"
+    mention: Annotated[str, BeforeValidator(_mention)] = "@bot"
     paths: Strings | None = None
+    skip_branches: Strings = ()
+    auto: bool = False
+    author_can_ask: bool = False
+    override_role: Annotated[Literal["write", "maintain", "admin"], Word] = "write"
+    merge: Annotated[
+        Literal["off", "squash", "merge", "rebase"], BeforeValidator(_merge_method)
+    ] = "off"
+    shards: Annotated[int, Field(strict=True, ge=1, le=256)] = 1
+    """GitHub allows a matrix 256 jobs."""
+    runs_on: Annotated[Strings, Field(min_length=1)] = ("ubuntu-latest",)
+    self_hosted_forks: bool = False
 
     def rules(self, name: str) -> Rules:
         """Every table whose pattern matches applies, and a later one wins."""

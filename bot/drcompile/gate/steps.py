@@ -1,0 +1,144 @@
+"""What a job brings to a pull request, and the writes that the gate asks of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from drcompile.formats.report import Verdict as RowVerdict
+from drcompile.gate import fold, sticky
+from drcompile.gate.facts import Fact, Finished, MergeAsked, Status, note
+from drcompile.gate.policy import Policy
+from drcompile.gate.sizes import Sizes
+from drcompile.gate.snapshot import Snapshot, first_with_key
+
+
+@dataclass(frozen=True)
+class Order:
+    """A command that has been allowed, and pinned to what it was given for."""
+
+    head: str
+    subject: str
+    by: str
+    at: int
+    source: str
+    reason: str | None = None
+    merge: bool = False
+    patterns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A finished run."""
+
+    head: str
+    fact: Finished
+    sizes: Sizes
+    tally: Mapping[RowVerdict, int]
+    rows: Callable[[int], str]
+    """The comment below its headline, in at most so many characters."""
+
+
+@dataclass(frozen=True)
+class Job:
+    bot: str
+    run: int
+    attempt: int
+    url: str
+    policy: Policy
+    may_start: bool = False
+    order: Order | None = None
+    delivery: Delivery | None = None
+    commits: frozenset[str] = frozenset()
+    """Commits other than head whose status this job must leave right."""
+
+
+@dataclass(frozen=True)
+class Append:
+    commit: str
+    fact: Fact
+
+
+@dataclass(frozen=True)
+class Publish:
+    commit: str
+    status: Status
+
+
+@dataclass(frozen=True)
+class Post:
+    """Create the comment with this key, or edit the one that has `id`."""
+
+    key: str
+    body: str
+    id: int | None = None
+
+
+@dataclass(frozen=True)
+class Delete:
+    id: int
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    on: bool
+
+
+@dataclass(frozen=True)
+class Merge:
+    commit: str
+    asked: MergeAsked
+
+
+@dataclass(frozen=True)
+class StopAutoMerge:
+    commit: str
+
+
+Step = Append | Publish | Post | Delete | Label | Merge | StopAutoMerge
+
+
+@dataclass
+class Draft:
+    """Steps so far, and the logs as they will be once those are taken."""
+
+    snapshot: Snapshot
+    job: Job
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def head(self) -> str:
+        return self.snapshot.pull.head
+
+    @property
+    def commits(self) -> list[str]:
+        return [self.head, *sorted(self.job.commits - {self.head})]
+
+    @property
+    def order(self) -> Order | None:
+        """The command, while what it was given for still stands."""
+        order = self.job.order
+        current = order and (order.head, order.subject) == (self.head, self.snapshot.subject)
+        return order if current else None
+
+    def log(self, commit: str) -> list[Fact]:
+        new = [s.fact for s in self.steps if isinstance(s, Append) and s.commit == commit]
+        return [*self.snapshot.logs[commit].facts, *new]
+
+    def verdict(self, commit: str | None = None) -> fold.Verdict | None:
+        return fold.verdict(self.log(commit or self.head), self.snapshot.pull.number)
+
+    def append(self, commit: str, kind: type[Fact], text: str, **fields: object) -> None:
+        here = {"url": self.job.url, "pull": self.snapshot.pull.number}
+        values = here | {"subject": self.snapshot.subject} | fields | {"text": note(text)}
+        self.steps.append(Append(commit, kind.model_validate(values)))
+
+    def reply(self, key: str, text: str) -> None:
+        """Say it once, however many jobs find reason to."""
+        if first_with_key(self.snapshot.comments, key) is None:
+            self.steps.append(Post(key, f"{sticky.marker(key)}\n{text}"))
+
+    def write(self, key: str, body: str) -> None:
+        """Keep one comment with this key, and keep it saying this."""
+        old = next((c for c in self.snapshot.comments if sticky.key_of(c.body) == key), None)
+        if old is None or old.body.strip() != body.strip():
+            self.steps.append(Post(key, body, old.id if old else None))

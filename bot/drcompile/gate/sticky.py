@@ -1,0 +1,66 @@
+"""How the bot knows its own comments, and what it keeps hidden in the main one."""
+
+import base64
+import re
+import zlib
+from dataclasses import dataclass
+
+from drcompile.formats.report import Verdict
+from drcompile.formats.value import Value
+from drcompile.gate.sizes import Sizes, digest
+
+KEY = "report"
+MAX_CHARACTERS = 65536
+_MAX_UNPACKED = 2**20
+_MARKER = re.compile(r"<!-- drcompile ([\w-]+)(?: ([\w+/=]+))? -->")
+_BODY = re.compile(r"<!-- results -->\n(.*)\n<!-- /results -->", re.DOTALL)
+
+
+class Memory(Value):
+    """Any writer can edit a comment, so nothing here counts unless the log bears it out."""
+
+    result: str = ""
+    """Which result the visible rows are."""
+    result_sizes: str = ""
+    tally: dict[Verdict, int] = {}
+    """Rows by verdict, to word the headline again when an override comes or goes."""
+    awaiting: int | None = None
+    """The run that is due to write its result here."""
+    overridden: str | None = None
+    """The commit whose log holds the override in force."""
+    sizes: list[Sizes] = []
+
+    def recall(self, wanted: str) -> Sizes | None:
+        return next((each for each in self.sizes if digest(each) == wanted), None)
+
+
+@dataclass(frozen=True)
+class Sticky:
+    memory: Memory
+    rows: str
+
+
+def marker(key: str, memory: Memory | None = None) -> str:
+    if memory is None:
+        return f"<!-- drcompile {key} -->"
+    packed = base64.b64encode(zlib.compress(memory.model_dump_json().encode(), 9)).decode()
+    return f"<!-- drcompile {key} {packed} -->"
+
+
+def key_of(comment: str) -> str | None:
+    found = _MARKER.match(comment)
+    return found[1] if found else None
+
+
+def enclose(rows: str) -> str:
+    return f"<!-- results -->\n{rows.strip()}\n\n<!-- /results -->"
+
+
+def read(comment: str) -> Sticky:
+    head, rows = _MARKER.match(comment), _BODY.search(comment.replace("\r\n", "\n"))
+    try:
+        packed = base64.b64decode(head[2] or "") if head else b""
+        memory = Memory.model_validate_json(zlib.decompressobj().decompress(packed, _MAX_UNPACKED))
+    except (ValueError, zlib.error):
+        memory = Memory()
+    return Sticky(memory, rows[1].strip() if rows else "")
