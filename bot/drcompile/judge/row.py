@@ -125,7 +125,9 @@ def _from_counts(run: Run, rules: Rules, rows: int) -> dict[str, Any]:
         "change_percent": round(percent(seen.change), 4),
         "interval": tuple(round(percent(seen.change + m), 4) for m in (-seen.margin, seen.margin)),
         "pairs": seen.pairs,
-        "pairs_slower": sum(h > b for base, head in rounds for b, h in zip(base, head, strict=False)),
+        "pairs_slower": sum(
+            h > b for base, head in rounds for b, h in zip(base, head, strict=False)
+        ),
     }
 
 

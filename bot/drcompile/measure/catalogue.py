@@ -56,13 +56,17 @@ class Catalogue:
         else:
             self.entries[entry.name] = entry
         if len(self.entries) > MAX_BENCHMARKS:
-            raise UserError(f"The suite is over the limit of {MAX_BENCHMARKS:,} benchmarks. Narrow `suite`.")
+            raise UserError(
+                f"The suite is over the limit of {MAX_BENCHMARKS:,} benchmarks. Narrow `suite`."
+            )
 
 
 def discover(suites: Sequence[tuple[Side, Suite]], seconds: float) -> list[Catalogue]:
     """Natively, and each file in a process of its own. The suite's files must be in place."""
     with Roots() as roots:
-        return in_parallel(lambda each: _discover(*each, seconds, roots), suites, len(suites), roots)
+        return in_parallel(
+            lambda each: _discover(*each, seconds, roots), suites, len(suites), roots
+        )
 
 
 def _discover(side: Side, suite: Suite, seconds: float, roots: Roots) -> Catalogue:

@@ -1,4 +1,4 @@
-"""Private copies of commits. They borrow the user's objects, and leave no trace in the repository."""
+"""Private copies of commits. They borrow the user's objects, and leave no trace there."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from drcompile.errors import UserError
 from drcompile.measure.git import ask, git, list_files, resolve, try_git, try_resolve
 
-_NOBODY = {
+NOBODY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "drcompile"), ("EMAIL", "drcompile@localhost"))
@@ -18,7 +18,7 @@ def git_path(repo: Path, name: str) -> Path:
 
 
 def borrow(source: Path, folder: Path) -> None:
-    """Make an empty repository that reads `source`'s objects. Unlike a worktree, it is not listed."""
+    """Make an empty repository that reads `source`'s objects. A worktree would be listed."""
     folder.mkdir(parents=True, exist_ok=True)
     hashing = git(source, "rev-parse", "--show-object-format")
     git(folder, "init", "-q", "--template=", f"--object-format={hashing}")
@@ -54,7 +54,17 @@ def snapshot(repo: Path, store: Path) -> str:
     tree = git(repo, "-c", "core.splitIndex=false", "write-tree", variables=private)
     if tree == git(repo, "rev-parse", f"{head}^{{tree}}"):
         return head
-    return git(store, "commit-tree", "--no-gpg-sign", "-p", head, "-m", "Working tree", tree, variables=_NOBODY)
+    return git(
+        store,
+        "commit-tree",
+        "--no-gpg-sign",
+        "-p",
+        head,
+        "-m",
+        "Working tree",
+        tree,
+        variables=NOBODY,
+    )
 
 
 def check_out(store: Path, commit: str, folder: Path, original: Path) -> None:

@@ -146,12 +146,17 @@ def _sample(
     rows: int,
 ) -> list[Run]:
     runs: list[Run] = []
-    for added, suite, other in ((False, suites.base, suites.head), (True, suites.head, suites.base)):
+    for added, suite, other in (
+        (False, suites.base, suites.head),
+        (True, suites.head, suites.base),
+    ):
         if suite.pinned != other.pinned:
             for side in sides:
                 put_suite(side.tree, suite, [other])
         group = [each for each in lineup if each.added == added]
-        runs += settle(sampler, sides, group, request.settings, rows, profile_all=request.profile_all)
+        runs += settle(
+            sampler, sides, group, request.settings, rows, profile_all=request.profile_all
+        )
     edited = try_edited(sampler, sides[1], [each.edited for each in lineup if each.edited])
     return [run.model_copy(update={"edited": edited.get(run.name)}) for run in runs]
 
@@ -165,7 +170,7 @@ def _hook_notes(sampler: Sampler) -> list[str]:
                 'metric="instruction_count".'
             )
     return [
-        f"The torch on {side} lacks {hook.replace(':', '.')}, so what passes through it is not seen."
+        f"The torch on {side} lacks {hook.replace(':', '.')}, so what uses it is not seen."
         for side, hooks in sampler.missing_hooks.items()
         for hook in sorted(hooks)
     ]

@@ -24,7 +24,9 @@ def try_git(
         raise UserError("git is not installed. Install it: `sudo apt-get install git`.") from None
 
 
-def git(repo: Path, *args: str, variables: Mapping[str, str] | None = None, data: bytes = b"") -> str:
+def git(
+    repo: Path, *args: str, variables: Mapping[str, str] | None = None, data: bytes = b""
+) -> str:
     done = try_git(repo, *args, variables=variables, data=data)
     if done.returncode:
         raise UserError(f"`git {' '.join(args)}` failed: {os.fsdecode(done.stderr).strip()[-800:]}")

@@ -21,7 +21,9 @@ def import_roots(tree: Path) -> list[str]:
         *_dig(tools, "maturin", "python-source"),
         *_dig(tools, "pdm", "build", "package-dir"),
     ]
-    usual = [name for name in ("src", "lib", "python") if not (tree / name / "__init__.py").exists()]
+    usual = [
+        name for name in ("src", "lib", "python") if not (tree / name / "__init__.py").exists()
+    ]
     inside = [PurePosixPath(name) for name in (*named, *usual)]
     roots = [str(p) for p in inside if p.parts and not p.is_absolute() and ".." not in p.parts]
     return [*dict.fromkeys(root for root in roots if (tree / root).is_dir()), "."]
@@ -43,4 +45,6 @@ def modules_of(paths: Iterable[str], roots: Collection[str]) -> dict[str, str]:
 def _dig(table: Any, *keys: str) -> list[str]:
     for key in keys:
         table = table.get(key) if isinstance(table, dict) else None
-    return [each for each in (table if isinstance(table, list) else [table]) if isinstance(each, str)]
+    return [
+        each for each in (table if isinstance(table, list) else [table]) if isinstance(each, str)
+    ]

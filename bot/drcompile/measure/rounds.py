@@ -22,7 +22,7 @@ def settle(
     *,
     profile_all: bool = False,
 ) -> list[Run]:
-    """`rows` is the size of the whole report. Regressions are profiled, or all with `profile_all`."""
+    """`rows` is the size of the whole report. Regressions are profiled, or all rows if asked."""
     entries = {each.entry.name: each.entry for each in lineup}
     runs = {each.entry.name: _empty_run(each) for each in lineup}
 
@@ -51,9 +51,15 @@ def settle(
             take(current, stage, jobs, decides=True)
             settled = [entries[name] for name in pairs if not wanted(name)]
             slower = [entry for entry in settled if to_explain(entry.name)]
-            take(current, "Profiling", [Job(e, side, profiled=True) for e in slower for side in sides])
+            take(
+                current,
+                "Profiling",
+                [Job(e, side, profiled=True) for e in slower for side in sides],
+            )
             guards = [entry for entry in settled if entry.metric == GUARDS]
-            take(current, "Timing guards", [Job(e, s, counted=False) for e in guards for s in sides])
+            take(
+                current, "Timing guards", [Job(e, s, counted=False) for e in guards for s in sides]
+            )
     return list(runs.values())
 
 

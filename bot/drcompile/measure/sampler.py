@@ -69,7 +69,9 @@ class Round:
         reserved = sum(_root_memory(side) for side in {j.side for j in jobs if _forks(j.entry)})
         # The dearest first, so that no core is left alone with a long one at the end.
         order = sorted(range(len(jobs)), key=lambda at: -jobs[at].entry.seconds * jobs[at].samples)
-        done = in_parallel(lambda at: self._do(jobs[at]), order, machine.jobs(reserved), self._roots)
+        done = in_parallel(
+            lambda at: self._do(jobs[at]), order, machine.jobs(reserved), self._roots
+        )
         return [series for _, series in sorted(zip(order, done, strict=True), key=lambda x: x[0])]
 
     def _do(self, job: Job) -> Series:

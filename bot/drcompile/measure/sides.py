@@ -19,7 +19,9 @@ def prepare_sides(
 ) -> list[Side]:
     """One for each of `space.commits`. `pythons` may name an interpreter for a side."""
     if settings.overlay:
-        submodules = {p for files in space.files.values() for p, e in files.items() if "commit" in e}
+        submodules = {
+            p for files in space.files.values() for p, e in files.items() if "commit" in e
+        }
         refuse_native_changes(space.changed, submodules)
     sides = []
     for name, commit in space.commits.items():
@@ -36,7 +38,9 @@ def prepare_sides(
             _overlay(space, package, python.folders[package], tree, roots)
         paths = [str(tree / root) for root in roots]
         files = space.files[name]
-        sides.append(Side(name, folder, files, modules_of(files, roots), python, variables, paths, []))
+        sides.append(
+            Side(name, folder, files, modules_of(files, roots), python, variables, paths, [])
+        )
     return sides
 
 
@@ -51,7 +55,7 @@ def _overlay(
     package = next((tree / root / name for root in roots if (tree / root / name).is_dir()), None)
     if package is None:
         raise UserError(
-            f"`overlay` names {name}, but the checkout has no such folder. Take it out of `overlay`."
+            f"`overlay` names {name}, but the checkout has no such folder. Take it out."
         )
     tracked = {path for files in space.files.values() for path in files}
     lay_over(Path(installed), package, tree, tracked)

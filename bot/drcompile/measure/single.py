@@ -56,7 +56,9 @@ def open_tree(
         )
 
 
-def count_tree(tree: Tree, settings: Settings, samples: int, progress: Progress) -> dict[str, Series]:
+def count_tree(
+    tree: Tree, settings: Settings, samples: int, progress: Progress
+) -> dict[str, Series]:
     """By name, for those that are not skipped."""
     provenance = Provenance([tree.side], (), ())
     sampler = Sampler(choose_counter().counter, settings.timeout, provenance, progress)

@@ -107,7 +107,12 @@ def build_tool(valgrind: Valgrind) -> Path:
 
 def _compile(compiler: str, valgrind: Valgrind, folder: Path) -> None:
     arch, system, platform = (valgrind.variables[key] for key in ("arch", "os", "platform"))
-    macros = [f"VGA_{arch}", f"VGO_{system}", f"VGP_{arch}_{system}", f"VGPV_{arch}_{system}_vanilla"]
+    macros = [
+        f"VGA_{arch}",
+        f"VGO_{system}",
+        f"VGP_{arch}_{system}",
+        f"VGPV_{arch}_{system}_vanilla",
+    ]
     support = valgrind.libraries / f"libgcc-sup-{platform}.a"
     common = [compiler, "-O2", f"-I{valgrind.include}"]
     tool = [

@@ -67,7 +67,9 @@ class _Line:
             return message
         if status >= 0:
             raise self.failure(f"The process exited with status {status} while {doing}.")
-        name = signal.Signals(-status).name if -status in signal.Signals.__members__.values() else ""
+        name = (
+            signal.Signals(-status).name if -status in signal.Signals.__members__.values() else ""
+        )
         hint = " It may have run out of memory." if name == "SIGKILL" else ""
         raise self.failure(f"The process was killed by {name or -status} while {doing}.{hint}")
 
@@ -78,7 +80,9 @@ class _Line:
             tail = file.read()
         lines = [line for line in tail.decode(errors="replace").splitlines() if line.strip()]
         # Python's fault handler goes on to list the worker's own frames and every extension.
-        lines = [line for line in lines if "/worker/" not in line and "Extension modules" not in line]
+        lines = [
+            line for line in lines if "/worker/" not in line and "Extension modules" not in line
+        ]
         return WorkerError("\n".join([*lines[-8:], what]))
 
     def close(self) -> None:
@@ -137,7 +141,9 @@ class Root:
             try:
                 path = str(self.side.tree / file)
                 line.send({"file": path, "name": name, "log": str(line.log), "folder": str(folder)})
-                yield Host(line, line.expect(seconds, "warming up" if name else f"importing {file}"))
+                yield Host(
+                    line, line.expect(seconds, "warming up" if name else f"importing {file}")
+                )
             finally:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(group, signal.SIGKILL)

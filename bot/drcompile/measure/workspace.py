@@ -39,7 +39,9 @@ class Workspace:
     def changed(self) -> list[str]:
         head = self.files["head"]
         base = self.files.get("base", head)
-        return sorted(path for path in base.keys() | head.keys() if base.get(path) != head.get(path))
+        return sorted(
+            path for path in base.keys() | head.keys() if base.get(path) != head.get(path)
+        )
 
 
 @contextlib.contextmanager

@@ -28,7 +28,10 @@ def _living_children() -> int:
     me = str(os.getpid()).encode()
     for entry in os.listdir("/proc") if sys.platform == "linux" else ():
         if entry.isdigit():
-            with contextlib.suppress(OSError, ValueError), open(f"/proc/{entry}/stat", "rb") as file:
+            with (
+                contextlib.suppress(OSError, ValueError),
+                open(f"/proc/{entry}/stat", "rb") as file,
+            ):
                 state, parent = file.read().rpartition(b")")[2].split()[:2]
                 found += parent == me and state != b"Z"
     return found

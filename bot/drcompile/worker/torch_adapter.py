@@ -194,7 +194,9 @@ class Observer:
         def recorded(entries: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
             reasons = find_reasons(entries, frame, *args, **kwargs)
             reason = reasons[0] if reasons else "A guard failed"
-            self._record("recompiles", reason, frame.f_code.co_filename, frame.f_code.co_firstlineno)
+            self._record(
+                "recompiles", reason, frame.f_code.co_filename, frame.f_code.co_firstlineno
+            )
             return reasons
 
         return recorded

@@ -115,7 +115,7 @@ def _host(channel: Channel) -> None:
         if not order["fork"]:
             take(order)
             return
-        _in_fork(channel, lambda: take(order))  # noqa: B023
+        _in_fork(channel, lambda: take(order))
 
 
 def _module_files(packages: set[str]) -> dict[str, str]:

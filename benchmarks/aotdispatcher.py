@@ -1,0 +1,46 @@
+"""AOTAutograd: tracing the joint graph, tensor subclasses, and the partitioner."""
+
+import torch
+
+from drcompile import benchmark
+
+compile_through_aot = torch.compile(backend="aot_eager_decomp_partition", fullgraph=True)
+
+
+@benchmark(
+    variants={
+        "inference_nosubclass_cpu": {"training": False, "subclass": False},
+        "training_nosubclass_cpu": {"training": True, "subclass": False},
+        "inference_subclass_cpu": {"training": False, "subclass": True},
+        "training_subclass_cpu": {"training": True, "subclass": True},
+    },
+    warmup={"inputs": 2},
+)
+def aotdispatcher(training, subclass, inputs=100):
+    tensors = [torch.ones(100, requires_grad=training) for _ in range(inputs)]
+    if subclass:
+        from torch.testing._internal.two_tensor import TwoTensor
+
+        tensors = [
+            TwoTensor(each, each.detach().clone().requires_grad_(training)) for each in tensors
+        ]
+
+    @compile_through_aot
+    def double_each(*args):
+        return [torch.add(each, each) for each in args]
+
+    return lambda: double_each(*tensors)
+
+
+@benchmark(warmup={"layers": 2})
+def aotdispatcher_partitioner_cpu(layers=100):
+    weights = [torch.ones(16, 16, requires_grad=True) for _ in range(layers)]
+    start = torch.ones(16, 16)
+
+    @compile_through_aot
+    def chain(x, *matrices):
+        for matrix in matrices:
+            x = torch.matmul(matrix, x).sin().sin()
+        return x
+
+    return lambda: chain(start, *weights)

@@ -1,0 +1,61 @@
+"""The `drcompile` program."""
+
+import sys
+import traceback
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from drcompile.cli.compare import compare
+from drcompile.cli.demo import demo
+from drcompile.cli.doctor import doctor
+from drcompile.cli.listing import list_benchmarks
+from drcompile.cli.output import COULD_NOT_TELL, complain
+from drcompile.cli.run import run
+from drcompile.errors import UserError
+from drcompile.measure.interrupts import treat_signals_as_interrupts
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo)
+app.command()(doctor)
+app.command("list")(list_benchmarks)
+app.command()(run)
+app.command()(compare)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"drcompile {version('drcompile')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A merge gate for torch.compile time, by instruction counts.
+
+    Exit status: 0 can merge, 1 blocked, 2 could not tell.
+    """
+
+
+def main() -> None:
+    treat_signals_as_interrupts()
+    try:
+        app(prog_name="drcompile")
+    except UserError as error:
+        complain(str(error))
+        sys.exit(COULD_NOT_TELL)
+    except Exception:
+        # A fault of ours. Python's own status for it is 1, which would read as "blocked".
+        traceback.print_exc()
+        sys.exit(COULD_NOT_TELL)

@@ -1,0 +1,117 @@
+"""`drcompile compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drcompile.cli.output import STATUS, check_writable, complain, show, tell, write
+from drcompile.cli.progress import live_progress
+from drcompile.cli.project import ConfigFile, Patterns, Project, open_project
+from drcompile.config import Settings, parse_settings
+from drcompile.errors import UserError
+from drcompile.formats.measurements import Measurements
+from drcompile.formats.report import Report
+from drcompile.judge.report import judge
+from drcompile.measure import git
+from drcompile.measure.comparison import Request, measure
+from drcompile.render.comment import Context, comment
+from drcompile.render.terminal import for_terminal
+
+Base = Annotated[
+    str | None, typer.Argument(help="The branch to merge into. Default: the default branch.")
+]
+Head = Annotated[str | None, typer.Argument(help="The change. Default: the working tree.")]
+JsonFile = Annotated[
+    Path | None, typer.Option("--json", metavar="FILE", help="Write the report as JSON.")
+]
+MarkdownFile = Annotated[
+    Path | None, typer.Option("--markdown", metavar="FILE", help="Write the bot's comment.")
+]
+BasePython = Annotated[
+    str | None, typer.Option(metavar="PYTHON", help="Run the merge base in this environment.")
+]
+HeadPython = Annotated[
+    str | None, typer.Option(metavar="PYTHON", help="Run head in this environment.")
+]
+
+
+def compare(
+    base: Base = None,
+    head: Head = None,
+    patterns: Patterns = None,
+    json: JsonFile = None,
+    markdown: MarkdownFile = None,
+    config: ConfigFile = None,
+    base_python: BasePython = None,
+    head_python: HeadPython = None,
+) -> None:
+    """Measure HEAD against its merge base with BASE."""
+    check_writable(json, markdown)
+    settings = Settings()
+    try:
+        project = open_project(config)
+        settings = project.settings
+        request = request_for(project, base, head, patterns or [], base_python, head_python)
+    except UserError as error:
+        # The files are still written, or an older result would pass for this one.
+        report = Report(base=None, head=None, outcome="error", error=str(error))
+    else:
+        report, _ = measure_and_judge(request)
+    show_report(report)
+    if json:
+        write(json, report.model_dump_json(indent=2) + "\n")
+    if markdown:
+        write(markdown, comment(report, Context(mention=settings.mention)))
+    raise typer.Exit(STATUS[report.outcome])
+
+
+def request_for(
+    project: Project,
+    base: str | None,
+    head: str | None,
+    patterns: list[str],
+    base_python: str | None = None,
+    head_python: str | None = None,
+) -> Request:
+    repo = project.repo
+    git.resolve(repo, head or "HEAD")
+    # Two environments are compared on one tree, unless commits are named too.
+    base = base or ("HEAD" if base_python or head_python else git.default_branch(repo))
+    target = git.resolve(repo, base)
+    _note_other_settings(project)
+    return Request(
+        repo=repo,
+        base=git.merge_base(repo, base, head or "HEAD"),
+        head=head,
+        settings=project.settings,
+        target=target,
+        patterns=tuple(patterns),
+        own_settings=head is None,
+        base_python=base_python,
+        head_python=head_python,
+    )
+
+
+def measure_and_judge(request: Request) -> tuple[Report, Measurements]:
+    with live_progress() as progress:
+        measurements = measure(request, progress)
+    return judge([measurements], request.settings), measurements
+
+
+def show_report(report: Report) -> None:
+    if report.rows:
+        show(for_terminal(report))
+    if report.error:
+        complain(report.error)
+
+
+def _note_other_settings(project: Project) -> None:
+    try:
+        branch = git.default_branch(project.repo)
+        data = git.read_file(project.repo, branch, "pyproject.toml")
+        in_ci = (parse_settings(data) if data else None) or Settings()
+    except UserError:
+        return
+    if names := project.settings.differences(in_ci):
+        tell(f"note: CI takes its settings from {branch}, where these differ: {', '.join(names)}.")

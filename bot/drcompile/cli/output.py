@@ -1,0 +1,71 @@
+"""Where commands write: the terminal, files and the exit status."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from rich.console import Console, RenderableType
+
+from drcompile.errors import UserError
+from drcompile.formats.report import Outcome
+from drcompile.render.markdown import printable
+
+COULD_NOT_TELL = 2
+STATUS: dict[Outcome, int] = {"pass": 0, "blocked": 1, "error": COULD_NOT_TELL}
+PIPE_WIDTH = 120
+
+
+def inert(lines: str) -> str:
+    """Text that neither a terminal nor an Actions runner takes for a command."""
+    return re.sub(r"(?m)^(\s*:)(?=:)|(##)(?=\[)", r"\g<0> ", printable(lines))
+
+
+def show(*things: RenderableType) -> None:
+    width = None if sys.stdout.isatty() else PIPE_WIDTH
+    console = Console(markup=False, highlight=False, emoji=False, width=width)
+    with console.capture() as captured:
+        for thing in things:
+            console.print(thing, soft_wrap=isinstance(thing, str))
+    shown = captured.get()
+    if not console.is_terminal:
+        shown = inert("".join(f"{line.rstrip()}\n" for line in shown.splitlines()))
+    encoding = sys.stdout.encoding or "utf-8"
+    print(shown.encode(encoding, "replace").decode(encoding), end="", flush=True)
+
+
+def tell(message: str) -> None:
+    print(inert(message), file=sys.stderr, flush=True)
+
+
+def complain(message: str) -> None:
+    tell(f"error: {message}")
+
+
+def check_writable(*paths: Path | None) -> None:
+    """Before measuring, so that minutes of counting are not lost to a typo."""
+    for path in filter(None, paths):
+        if path.is_dir():
+            raise UserError(f"{path} is a folder. Name a file to write.")
+        if not path.parent.is_dir():
+            raise UserError(f"Cannot write {path}: there is no folder {path.parent}. Create it.")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise UserError(f"Cannot write {path}: permission denied. Name another file.")
+
+
+def write(path: Path, content: str) -> None:
+    """Whole or not at all, so that a killed run leaves nothing that looks like a result."""
+    data = content.encode(errors="replace")
+    target = path.resolve()
+    partial = target.with_name(f".{target.name[:200]}.{os.getpid()}.partial")
+    try:
+        if path.exists() and not path.is_file():  # A device or a pipe.
+            path.write_bytes(data)
+            return
+        try:
+            partial.write_bytes(data)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Name another file.") from None

@@ -1,0 +1,71 @@
+"""Live progress, on standard error."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Iterator
+
+import rich.progress
+from rich.console import Console
+
+from drcompile.cli.output import tell
+from drcompile.measure.progress import Progress
+from drcompile.render import figures
+from drcompile.render.markdown import one_line
+
+
+@contextlib.contextmanager
+def live_progress() -> Iterator[Progress]:
+    """A bar on a terminal, and plain lines in a log."""
+    if not sys.stderr.isatty():
+        yield _Lines()
+        return
+    with rich.progress.Progress(
+        rich.progress.SpinnerColumn(),
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(bar_width=16),
+        rich.progress.TimeElapsedColumn(),
+        rich.progress.TextColumn("{task.fields[last]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+    ) as display:
+        yield _Bar(display)
+
+
+def _describe(name: str, side: str, count: int | None) -> str:
+    return f"{side} {one_line(name, 80)}" + (f" {figures.count(count)}" if count else "")
+
+
+class _Lines(Progress):
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._lock = threading.Lock()
+        self._done = self._samples = 0
+
+    def stage(self, text: str, samples: int = 0) -> None:
+        self._done, self._samples = 0, samples
+        self._say(text)
+
+    def sampled(self, name: str, side: str, count: int | None) -> None:
+        with self._lock:
+            self._done += 1
+            self._say(f"  {self._done}/{self._samples} {_describe(name, side, count)}")
+
+    def _say(self, line: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
+        tell(f"[{minutes}:{seconds:02}] {line}")
+
+
+class _Bar(Progress):
+    def __init__(self, display: rich.progress.Progress) -> None:
+        self._display = display
+        self._task = display.add_task("Starting", total=None, last="")
+
+    def stage(self, text: str, samples: int = 0) -> None:
+        self._display.remove_task(self._task)
+        self._task = self._display.add_task(text, total=samples or None, last="")
+
+    def sampled(self, name: str, side: str, count: int | None) -> None:
+        self._display.update(self._task, advance=1, last=_describe(name, side, count))

@@ -1,0 +1,192 @@
+"""The comment on a pull request, in the style of PyTorch's Dr. CI."""
+
+import shlex
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from glob import escape
+
+from drcompile.formats.report import BLOCKING, Report, Row, Verdict
+from drcompile.render import evidence, figures
+from drcompile.render.context import Context
+from drcompile.render.markdown import code, folded, table, text
+
+__all__ = ["Context", "body", "comment", "headline"]
+
+_NOUNS: dict[Verdict, str] = {
+    "regression": "Regression",
+    "failure": "New Failure",
+    "changed": "Changed Benchmark",
+}
+_UNRELATED: tuple[Verdict, ...] = ("flaky", "broken_trunk", "unstable")
+_SECTIONS: dict[Verdict, tuple[str, str]] = {
+    "regression": ("NEW REGRESSION", "confirmed in new processes"),
+    "failure": ("NEW FAILURE", "failed on head twice, in separate processes"),
+    "changed": ("CHANGED", "cannot be compared with the merge base"),
+    "flaky": ("FLAKY", "the samples scatter too widely to tell"),
+    "broken_trunk": ("BROKEN TRUNK", "fails on the merge base too"),
+    "fixed": ("FIXED", "fails on the merge base, and works here"),
+    "unstable": ("UNSTABLE", "would block, but is quarantined"),
+    "new": ("NEW", "runs only on head"),
+    "removed": ("REMOVED", "deleted by this PR"),
+    "improvement": ("IMPROVEMENT", "confirmed in new processes"),
+    "unchanged": ("UNCHANGED", "within the limit"),
+    "skipped": ("SKIPPED", "needs what this machine lacks"),
+}
+_REBASE = "👉 **Rebase** once the target branch has a fix, and these will gate again."
+_COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Limit", "Samples")
+
+
+def comment(report: Report, context: Context, limit: int | None = None) -> str:
+    top = f"## {headline(report, context)}\n\n"
+    return top + body(report, context, None if limit is None else limit - len(top))
+
+
+def headline(report: Report, context: Context) -> str:
+    tally = Counter(row.verdict for row in report.rows)
+    blocking = [figures.counted(tally[v], noun) for v, noun in _NOUNS.items() if tally[v]]
+    unrelated = sum(tally[verdict] for verdict in _UNRELATED)
+    rest = [
+        f"{n:,} {word}" for n, word in ((context.pending, "Pending"), (unrelated, "Unrelated")) if n
+    ]
+    failed = report.outcome == "error" and not context.pending
+    found = ", ".join([*(["Could not measure"] if failed else []), *blocking, *rest])
+    if not blocking and not failed:
+        if context.pending:
+            return f"⏳ No Regressions, {found}"
+        return "✅ You can merge normally!" + (f" ({found})" if found else "")
+    if context.overridden_by:
+        return f"⚠️ Overridden by {text(context.overridden_by, 60)}: {found}"
+    if context.report_only:
+        return f"⚠️ {found} (report only)"
+    return f"{'🚧' if failed else '❌'} {found}"
+
+
+def body(report: Report, context: Context, limit: int | None = None) -> str:
+    """Within `limit` characters, by leaving out the rows that matter least."""
+    whole = _body(report, context, len(report.rows))
+    if limit is None or len(whole) <= limit:
+        return whole
+    # No row takes fewer than 20 characters.
+    sizes = range(min(len(report.rows), max(limit, 0) // 20) + 1)
+    shown = bisect_right(sizes, limit, key=lambda rows: len(_body(report, context, rows))) - 1
+    if shown < 0:
+        return "The report does not fit here."[: max(limit, 0)]
+    return _body(report, context, shown)
+
+
+def _body(report: Report, context: Context, shown: int) -> str:
+    parts = [evidence.moved_packages(report), _as_of(report)]
+    if context.overridden_by and context.override_reason:
+        parts.append(f"> {text(context.override_reason)}")
+    if not context.pending:
+        parts += evidence.why_no_verdict(report)
+    if report.outcome == "pass" and not context.pending:
+        parts.append("💚 No regression found.")
+
+    totals = Counter(row.verdict for row in report.rows)
+    groups: dict[Verdict, list[Row]] = defaultdict(list)
+    for row in report.rows[:shown]:
+        groups[row.verdict].append(row)
+    sections = {
+        verdict: _section(verdict, groups[verdict], totals[verdict], report, context)
+        for verdict in _SECTIONS
+        if totals[verdict]
+    }
+    parts += [section for verdict, section in sections.items() if verdict in BLOCKING]
+    # Other work is worth seeing even where the count held, so it is not folded away.
+    parts += evidence.about_rows(groups["unchanged"], report.head, context)
+    parts += [*_next_steps(report, context), *evidence.remarks(report)]
+    parts += [section for verdict, section in sections.items() if verdict not in BLOCKING]
+    parts.append(_method(report, context))
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _as_of(report: Report) -> str | None:
+    if not report.head:
+        return None
+    head = f"commit {code(evidence.short(report.head))}"
+    line = f"As of {'the working tree on ' if report.dirty else ''}{head}"
+    line += f" with merge base {code(evidence.short(report.base))}." if report.base else "."
+    if not report.rows:
+        return line
+    gating, size = sum(row.gates for row in report.rows), max(report.suite_size, len(report.rows))
+    verb = "gates" if gating == 1 else "gate"
+    return f"{line} {gating:,} of {figures.counted(size, 'benchmark')} {verb} this PR."
+
+
+def _section(
+    verdict: Verdict, rows: Sequence[Row], total: int, report: Report, context: Context
+) -> str:
+    title, meaning = _SECTIONS[verdict]
+    if verdict == "regression" and rows and all(row.note is None for row in rows):
+        slower, pairs = sum(row.pairs_slower for row in rows), sum(row.pairs for row in rows)
+        meaning = f"reproduced in {slower:,} of {pairs:,} pairs of samples"
+    parts = [_REBASE] if verdict == "broken_trunk" else []
+    if measured := [row for row in rows if row.base_count or row.head_count]:
+        parts.append(table(_COLUMNS, map(_cells, measured)))
+    if verdict != "unchanged":
+        parts += evidence.about_rows(rows, report.head, context)
+    if bare := [r for r in rows if not (r.base_count or r.head_count or r.note or r.error)]:
+        parts.append("\n".join(f"- {code(row.name)}" for row in bare))
+    if total > len(rows):
+        full = f"[full report]({context.run_url})" if context.run_url else "full report"
+        parts.append(f"{total - len(rows):,} more in the {full}.")
+    if verdict in BLOCKING:
+        return "\n\n".join([f"**{title}**: {meaning}", *parts])
+    if verdict == "unchanged":
+        return folded(f"{total:,} unchanged", parts)
+    return folded(f"<b>{title}</b> ({total:,}): {meaning}", parts)
+
+
+def _cells(row: Row) -> list[str]:
+    change, margin = figures.change(row)
+    if row.verdict in ("regression", "improvement"):
+        change = f"**{change}**"
+    return [
+        code(row.name),
+        *figures.costs(row),
+        f"{change} {margin}".strip(),
+        f"{row.threshold_percent:g}%",
+        figures.samples(row),
+    ]
+
+
+def _next_steps(report: Report, context: Context) -> list[str]:
+    blocking = [row for row in report.rows if row.blocks]
+    lines = []
+    if blocking and report.base and report.head:
+        fetch = f"git fetch origin pull/{context.pull}/head && " if context.pull else ""
+        commits = [report.base] if report.dirty else [report.base, report.head]
+        words = [*map(evidence.short, commits), "-k", escape(blocking[0].name[:200])]
+        lines.append(f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}")
+    stuck = blocking or (report.outcome == "error" and not context.pending)
+    if stuck and context.report_only:
+        lines.append("The gate only reports here, so the status stays green.")
+    elif stuck and not context.overridden_by:
+        question, reason = ("Intended?", "it is worth it") if blocking else ("Stuck?", "it is safe")
+        command = code(f'{context.mention} benchmark -f "why {reason}"')
+        lines.append(f"{question} A maintainer can comment {command}.")
+    return lines
+
+
+def _method(report: Report, context: Context) -> str | None:
+    link = (
+        f"[The run]({context.run_url}) has the logs and the full report." if context.run_url else ""
+    )
+    machine = report.environment
+    if machine is None:
+        return link or None
+    torch = (
+        f" and torch {text(machine.packages['torch'], 40)}" if "torch" in machine.packages else ""
+    )
+    return folded(
+        "How this was measured",
+        [
+            "CPU instructions in user space, on one machine for both sides: "
+            f"{text(machine.machine, 100)}, "
+            f"with Python {text(machine.python, 20)}{torch}. Counter: {text(machine.counter, 40)}. "
+            "Each sample has a memory layout of its own. Samples are base + head, and ± is a 95% "
+            f"interval in percentage points. {link}".strip()
+        ],
+    )

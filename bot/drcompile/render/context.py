@@ -1,0 +1,34 @@
+"""What a report is shown with, beyond its own numbers."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from drcompile.render.markdown import code
+
+
+@dataclass(frozen=True)
+class Context:
+    repo_url: str | None = None
+    pull: int | None = None
+    run_url: str | None = None
+    mention: str = "@bot"
+    report_only: bool = False
+    overridden_by: str | None = None
+    override_reason: str | None = None
+    pending: int = 0
+
+    def line_url(self, commit: str | None, file: str, line: int | None) -> str | None:
+        """None for a file that is not in the repository."""
+        outside = file.startswith(("/", "<", "~")) or "site-packages/" in file or ".." in file
+        if outside or not self.repo_url or not re.fullmatch(r"[0-9a-f]{7,64}", commit or ""):
+            return None
+        anchor = f"#L{line}" if line else ""
+        return f"{self.repo_url}/blob/{commit}/{quote(file[:300], errors='replace')}{anchor}"
+
+    def place(self, commit: str | None, file: str, line: int | None) -> str:
+        """Markdown for a line of source, as a link where there can be one."""
+        name = file.rpartition("site-packages/")[2]
+        label = code(f"{name}:{line}" if line else name)
+        url = self.line_url(commit, file, line)
+        return f"[{label}]({url})" if url else label

@@ -1,0 +1,91 @@
+"""The sentences that go with a report's figures, in Markdown. The terminal shows them too."""
+
+from collections.abc import Sequence
+
+from drcompile.formats.report import Report, Row, WorkChange
+from drcompile.render import figures
+from drcompile.render.causes import cause_paragraphs
+from drcompile.render.context import Context
+from drcompile.render.markdown import advice, block, code, one_line, text
+
+MOST_SITES = 3
+
+
+def about_rows(rows: Sequence[Row], head: str | None, context: Context) -> list[str]:
+    """Paragraphs: the causes, then each row's note, differing work and error."""
+    paragraphs = cause_paragraphs(rows, head, context)
+    for row in rows:
+        said = [advice(row.note)] if row.note else []
+        if row.work:
+            said.append(f"{', '.join(map(_tally, row.work))}.")
+        if not said and not row.error:
+            continue
+        lines = [f"{code(row.name)}: {' '.join(said)}".rstrip()]
+        for change in row.work:
+            lines += _sites(change, head, context)
+        paragraphs.append("\n".join(lines))
+        if row.error:
+            paragraphs.append(block(row.error))
+    return paragraphs
+
+
+def _tally(change: WorkChange) -> str:
+    return f"{change.kind.replace('_', ' ')} {change.base:,} → {change.head:,}"
+
+
+def _sites(change: WorkChange, head: str | None, context: Context) -> list[str]:
+    lines = []
+    for site in change.sites[:MOST_SITES]:
+        what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
+        where = f" at {context.place(head, site.file, site.line)}" if site.file else ""
+        source = f", {code(site.source)}" if site.source else ""
+        lines.append(f"- {what}{where}{source}: {advice(site.reason, 200)}")
+    if len(change.sites) > MOST_SITES:
+        lines.append(f"- and {len(change.sites) - MOST_SITES:,} more")
+    return lines
+
+
+def moved_packages(report: Report) -> str | None:
+    if not report.packages:
+        return None
+    moves = [
+        text(f"{p.name[:60]} {(p.base or 'none')[:40]} → {(p.head or 'none')[:40]}")
+        for p in report.packages
+    ]
+    return f"📦 Dependencies differ: {figures.some([f'**{moves[0]}**', *moves[1:]])}."
+
+
+def why_no_verdict(report: Report) -> list[str]:
+    if not report.error:
+        return []
+    first, _, rest = report.error.strip().partition("\n")
+    return [advice(first), *([block(rest, 25)] if rest else [])]
+
+
+def remarks(report: Report) -> list[str]:
+    """What concerns the report as a whole, and blocks nothing."""
+    said = []
+    if drift := report.drift:
+        said.append(
+            f"📈 {drift.rising} of {drift.rows} unchanged benchmarks rose a little, by a median of "
+            f"{drift.percent:.2f}%. This does not block, but such steps add up."
+        )
+    if report.changed_suite:
+        said.append(
+            f"✏️ This PR touches benchmark files ({_listed(report.changed_suite)}). "
+            "Both sides ran the files as they were before it."
+        )
+    if report.changed_settings:
+        said.append(
+            f"⚙️ This PR changes settings ({_listed(report.changed_settings)}). "
+            "The gate applies them only after the merge."
+        )
+    return said + [advice(note, 400) for note in report.notes[:5]]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return figures.some([code(name, 100) for name in names])
+
+
+def short(commit: str | None) -> str:
+    return one_line(commit or "unknown")[:7]

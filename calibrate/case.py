@@ -1,0 +1,48 @@
+"""A pull request to torch's source, and how it is measured."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from drcompile.config import Settings
+from drcompile.formats.measurements import Measurements
+from drcompile.measure.comparison import Request, measure
+from drcompile.measure.demo import add_branch, torch_repository
+from drcompile.measure.git import resolve
+from drcompile.measure.progress import Progress
+
+SETTINGS = Settings(suite=("benchmarks/quick.py",), overlay=("torch",))
+
+Edit = Callable[[str], str]
+"""From a file's text to its new text."""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    edits: Mapping[str, Edit]
+    """By path in the repository."""
+    benchmarks: tuple[str, ...]
+    """Names from quick.py."""
+
+
+def replacing(old: str, new: str) -> Edit:
+    def edit(source: str) -> str:
+        if source.count(old) != 1:
+            raise ValueError(f"The cases are written for torch 2.13.0, which has {old!r} once.")
+        return source.replace(old, new)
+
+    return edit
+
+
+def make_repository(folder: Path) -> Path:
+    quick = Path(__file__).with_name("quick.py").read_text()
+    return torch_repository(folder / "torch-source", {SETTINGS.suite[0]: quick})
+
+
+def measure_case(repo: Path, case: Case, progress: Progress) -> Measurements:
+    """By the same path as a real pull request."""
+    files = {path: edit((repo / path).read_text("utf-8")) for path, edit in case.edits.items()}
+    add_branch(repo, case.name, case.name, files)
+    commits = resolve(repo, "main"), resolve(repo, case.name)
+    return measure(Request(repo, *commits, SETTINGS, patterns=case.benchmarks), progress)
