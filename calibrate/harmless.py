@@ -71,7 +71,9 @@ CASES = [
     _case("rename-a-local", "fx/graph", renamed("removed_nodes", "names_of_dead_nodes")),
     _case("rename-an-attribute", "fx/graph", renamed("_base_count", "_uses_of_each_base_name")),
     _case(
-        "rename-a-function", "_functorch/partitioners", renamed("_is_tangent", "_is_gradient_input")
+        "rename-a-function",
+        "_functorch/partitioners",
+        renamed("_extract_fwd_bwd_outputs", "_split_joint_outputs"),
     ),
     _case("rename-a-logger", "_dynamo/symbolic_convert", renamed("trace_call_log", "call_log")),
     _case("unused-in-guards", "_dynamo/guards", with_unused),

@@ -1,0 +1,46 @@
+# Every target installs what it needs: system packages first, then .venv.
+
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+PIP := .venv/bin/pip --disable-pip-version-check install --quiet
+TORCH := torch==2.13.0+cpu
+CPU_INDEX := https://download.pytorch.org/whl/cpu
+
+.PHONY: demo test lint calibrate bench check-install system-demo system-test
+
+demo: .venv/.runtime
+	.venv/bin/drcompile demo
+
+test: lint | system-test
+	scripts/install-act.sh || [ -z "$$DRCOMPILE_REQUIRE_TOOLS" ]
+	.venv/bin/pytest -q -n 2 --dist loadgroup --durations 10
+
+lint: .venv/.dev
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# The long measurements. `make calibrate RESUME=1` keeps the cases that are done.
+calibrate: .venv/.runtime
+	$(if $(RESUME),,rm -rf build/calibration)
+	.venv/bin/python -m calibrate build/calibration
+
+bench: .venv/.runtime
+	.venv/bin/python scripts/counter_speed.py
+
+check-install: .venv/.runtime
+	scripts/check-install.sh
+
+system-demo system-test: system-%:
+	@scripts/install-system.sh $*
+
+# PyPI's torch brings gigabytes of CUDA. Take the CPU build from pip's own sources if they have it.
+.venv/.runtime: pyproject.toml | system-demo
+	[ -x .venv/bin/pip ] || $$(scripts/find-python.sh) -m venv .venv
+	$(PIP) $(TORCH) 2>/dev/null || $(PIP) $(TORCH) --index-url $(CPU_INDEX)
+	$(PIP) --editable .
+	touch $@
+
+.venv/.dev: .venv/.runtime
+	$(PIP) --editable '.[dev]'
+	touch $@
