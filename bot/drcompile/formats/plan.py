@@ -25,6 +25,7 @@ class Plan(Value):
     """Stands for the base branch and the merge base in the log."""
     fork: bool = False
     patterns: tuple[str, ...] = ()
+    """Set for a run that only informs."""
     shards: int = 1
     attempt: int = 1
     """The attempt of the workflow run that made this plan. Older artifacts are not its own."""

@@ -119,8 +119,6 @@ def in_mode(status: Status, mode: Mode) -> Status:
     return status
 
 
-def outdated(state: str | None, description: str, mode: Mode) -> bool:
-    """Whether a required status is missing, or was set under another mode."""
-    if mode != "block":
-        return state != "success"
-    return state is None or description.startswith((messages.REPORT_ONLY, messages.SWITCHED_OFF))
+def excused(status: Status) -> bool:
+    """Whether a required status is green only because of the mode it was set under."""
+    return status.description.startswith((messages.REPORT_ONLY, messages.SWITCHED_OFF))

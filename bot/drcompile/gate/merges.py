@@ -1,26 +1,18 @@
 """`@bot merge`. The request waits in the log for whichever job sees the verdict, so none polls."""
 
-from dataclasses import dataclass
-
-from drcompile.gate import fold, sticky
+from drcompile.gate import sticky
 from drcompile.gate.facts import Fact, MergeAnswered, MergeAsked
-from drcompile.gate.steps import Draft, Merge, StopAutoMerge
+from drcompile.gate.steps import Attempt, Draft, Merge, StopAutoMerge
 from drcompile.render import messages
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """What GitHub made of a merge."""
-
-    accepted: bool
-    text: str
 
 
 def note_request(draft: Draft) -> None:
     order = draft.order
     if not order or not order.merge:
         return
-    if not any(isinstance(f, MergeAsked) and f.source == order.source for f in draft.log(order.head)):
+    if not any(
+        isinstance(f, MergeAsked) and f.source == order.source for f in draft.log(order.head)
+    ):
         draft.append(order.head, MergeAsked, messages.merge_asked(order.by), source=order.source)
 
 
@@ -29,32 +21,34 @@ def review(draft: Draft) -> Merge | None:
     pull, due = draft.snapshot.pull, None
     # GitHub keeps auto-merge on when a writer pushes, which would merge a commit nobody named.
     asked_here = any(isinstance(fact, MergeAsked) for fact in draft.log(draft.head))
-    if pull.open and pull.auto_merge_by == draft.job.bot and not asked_here and _ours(draft):
+    if pull.open and pull.auto_merge_by == draft.snapshot.bot and not asked_here and _ours(draft):
         draft.reply(f"merge-moved-{draft.head[:12]}", messages.merge_failed(messages.MOVED))
-        draft.steps.append(StopAutoMerge(draft.head))
+        draft.steps.append(StopAutoMerge())
     for commit in draft.commits:
         for asked in _unanswered(draft.log(commit), pull.number):
             if pull.merged and commit == pull.head:
-                conclude(draft, commit, asked, Attempt(True, messages.MERGED))
+                _conclude(draft, commit, asked, Attempt(True, messages.MERGED))
+            elif attempt := draft.job.merges.get(asked.source):
+                _conclude(draft, commit, asked, attempt)
             elif obstacle := _obstacle(draft, commit, asked):
-                conclude(draft, commit, asked, Attempt(False, obstacle))
+                _conclude(draft, commit, asked, Attempt(False, obstacle))
             elif _state(draft) == "success":
-                due = due or Merge(commit, asked)
+                due = due or Merge(commit, asked.source)
             else:
                 text = messages.merge_started(commit, messages.MERGE_WAITS)
                 draft.reply(f"merge-{asked.source}", text)
     return due
 
 
-def conclude(draft: Draft, commit: str, asked: MergeAsked, attempt: Attempt) -> None:
+def _conclude(draft: Draft, commit: str, asked: MergeAsked, attempt: Attempt) -> None:
     if attempt.accepted:
         key = f"merge-{asked.source}"
         draft.write(key, f"{sticky.marker(key)}\n{messages.merge_started(commit, attempt.text)}")
     else:
         # A new comment, since an edit notifies nobody.
         draft.reply(f"merge-failed-{asked.source}", messages.merge_failed(attempt.text))
-    text = attempt.text if attempt.accepted else f"Merge failed: {attempt.text}"
-    draft.append(commit, MergeAnswered, text, source=asked.source)
+    text = attempt.text if attempt.accepted else messages.MERGE_FAILED
+    draft.append(commit, MergeAnswered, text, late=True, source=asked.source)
 
 
 def _ours(draft: Draft) -> bool:
@@ -73,8 +67,7 @@ def _unanswered(log: list[Fact], pull: int) -> list[MergeAsked]:
 
 
 def _state(draft: Draft) -> str | None:
-    pulls = {draft.snapshot.pull.number, *draft.snapshot.logs[draft.head].shared_with}
-    status = fold.required(draft.log(draft.head), pulls, draft.job.policy.mode)
+    status = draft.required(draft.head)
     return status.state if status else None
 
 

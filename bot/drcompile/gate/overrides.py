@@ -17,45 +17,47 @@ def review(draft: Draft) -> Standing | None:
     if order and order.reason:
         newest = max((event.id for event in draft.snapshot.events), default=0)
         _grant(draft, order.by, order.reason, order.source, order.at, newest)
-    standing = _standing(draft)
+    found = standing(draft)
     event = draft.snapshot.labelling(OVERRIDE_LABEL)
-    if event and standing is None:
+    if event and found is None:
         if refusal := _refuse_label(draft, event):
             _take_off(draft, f"label-{event.id}", refusal)
             return None
         _grant(draft, event.actor, messages.BY_LABEL, f"label-{event.id}", event.at, event.id)
-        standing = _standing(draft)
-    if standing is None:
+        found = standing(draft)
+    if found is None:
         return None
-    if lapse := _carry(draft, standing):
-        _take_off(draft, f"lapse-{standing[1].source}", lapse)
-        _withdraw(draft, standing[1].source)
+    if lapse := _carry(draft, found):
+        _take_off(draft, f"lapse-{found[1].source}", lapse)
+        _withdraw(draft, found[1].source)
         return None
     if OVERRIDE_LABEL not in draft.snapshot.pull.labels:
         draft.steps.append(Label(OVERRIDE_LABEL, on=True))
-    return _standing(draft)
+    return standing(draft)
 
 
 def _ended(draft: Draft, override: Override) -> bool:
-    return any(
-        event.kind == "unlabeled" and event.label == OVERRIDE_LABEL and event.id > override.after
-        for event in draft.snapshot.events
-    )
+    return any(event.id > override.after for event in draft.snapshot.override_removals())
 
 
 def _withdraw(draft: Draft, lapsed: str | None = None) -> None:
+    """End the overrides whose label somebody took off, and the one from the source `lapsed`."""
     for commit in draft.snapshot.logs:
         live = fold.live_overrides(draft.log(commit), draft.snapshot.pull.number)
         for source, override in {each.source: each for each in live}.items():
             if source == lapsed or _ended(draft, override):
-                draft.append(commit, Withdrawn, messages.withdrawn(override.by), source=source)
+                text = messages.withdrawn(override.by)
+                draft.append(commit, Withdrawn, text, late=source == lapsed, source=source)
 
 
-def _standing(draft: Draft) -> Standing | None:
+def standing(draft: Draft) -> Standing | None:
     verdict = draft.verdict()
     if verdict and verdict.override:
         return draft.head, verdict.override
-    for commit in (draft.snapshot.sticky.memory.overridden, draft.head):
+    # A push can overtake a command before the comment has learned of its override.
+    order = draft.job.order
+    just_given = order.head if order and order.reason else None
+    for commit in (just_given, draft.snapshot.sticky.memory.overridden, draft.head):
         if commit is not None and commit in draft.snapshot.logs:
             live = fold.live_overrides(draft.log(commit), draft.snapshot.pull.number)
             if live:
@@ -65,9 +67,11 @@ def _standing(draft: Draft) -> Standing | None:
 
 def _refuse_label(draft: Draft, event: Event) -> str | None:
     snapshot, policy = draft.snapshot, draft.job.policy
-    again = messages.command_line(policy.settings.mention, "benchmark", draft.head, (), "why")
+    again = messages.command_line(
+        policy.settings.mention, "benchmark", draft.head, (), "why it is worth it"
+    )
     used = any(getattr(fact, "source", "") == f"label-{event.id}" for fact in draft.log(draft.head))
-    if event.actor == draft.job.bot or used:
+    if event.actor == snapshot.bot or used:
         return messages.no_override_behind_label(again)
     if not policy.may_override(snapshot.roles[event.actor]):
         return messages.lacks_role(event.actor, "Overriding", policy.settings.override_role)
@@ -83,13 +87,13 @@ def _grant(draft: Draft, by: str, reason: str, source: str, at: int, after: int)
     earlier = [fact for fact, time in draft.snapshot.logs[draft.head].entries if time <= at]
     seen = fold.deciding_run(earlier, draft.snapshot.subject)
     accepts = seen.sizes if isinstance(seen, Finished) and seen.outcome == "blocked" else ""
-    fields = {"by": by, "source": source, "after": after, "accepts": accepts}
-    draft.append(draft.head, Override, messages.overridden(by, reason), **fields)
+    text = messages.overridden(by, reason)
+    draft.append(draft.head, Override, text, by=by, source=source, after=after, accepts=accepts)
 
 
-def _carry(draft: Draft, standing: Standing) -> str | None:
+def _carry(draft: Draft, given: Standing) -> str | None:
     """Extend the override to head if head is within it. Returns why it ends, if it does."""
-    commit, override = standing
+    commit, override = given
     verdict, memory = draft.verdict(), draft.snapshot.sticky.memory
     if verdict is None or verdict.override:
         return None
@@ -104,9 +108,7 @@ def _carry(draft: Draft, standing: Standing) -> str | None:
         return None
     found = delivery.sizes if delivery and delivery.fact == run else memory.recall(run.sizes)
     if found is None:
-        # That run's report job may be between its two writes, and will then decide this itself.
-        coming = memory.awaiting == run.run
-        return None if coming else messages.lapsed_unknown(override.by, mention)
+        return None if draft.result_is_coming() else messages.lapsed_unknown(override.by, mention)
     if worse := sizes.beyond(accepted, found):
         return messages.lapsed_worse(override.by, draft.head, worse, mention)
     # It keeps the sizes first accepted, so that small steps cannot add up.

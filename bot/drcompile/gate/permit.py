@@ -6,7 +6,7 @@ from drcompile.gate import fold
 from drcompile.gate.commands import Command, Mistake
 from drcompile.gate.facts import Finished
 from drcompile.gate.policy import Policy, Role, at_least
-from drcompile.gate.snapshot import OVERRIDE_LABEL, Snapshot
+from drcompile.gate.snapshot import Snapshot
 from drcompile.gate.steps import Order
 from drcompile.render import messages
 
@@ -107,11 +107,7 @@ def _impossible(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) 
     if command.verb == "merge" and len(branch) == 4 and (branch[0], branch[3]) == ("gh", "head"):
         return messages.merge_failed(messages.GHSTACK)
     if command.reason:
-        removed = any(
-            event.kind == "unlabeled" and event.label == OVERRIDE_LABEL and event.at >= ask.at
-            for event in snapshot.events
-            if not event.actor.endswith("[bot]")
-        )
+        removed = any(event.at >= ask.at for event in snapshot.override_removals())
         return messages.REMOVED_SINCE if removed else None
     if policy.problem:
         return messages.bad_settings(policy.problem)

@@ -14,9 +14,8 @@ Mode = Literal["block", "report", "off"]
 Role = Literal["none", "read", "triage", "write", "maintain", "admin"]
 
 ROLES: tuple[Role, ...] = ("none", "read", "triage", "write", "maintain", "admin")
-_MODES: dict[str, Mode] = {"block": "block", "report": "report"} | dict.fromkeys(
-    ("off", "false", "0", "no", "none", "disable", "disabled"), "off"
-)  # type: ignore[assignment]
+_MODES: dict[str, Mode] = {"block": "block", "report": "report"}
+_MODES |= dict.fromkeys(("off", "false", "0", "no", "none", "disable", "disabled"), "off")
 # A change to any other setting can change a verdict, and so allows measuring again.
 _GATE_ONLY = {
     "mode",
@@ -78,7 +77,7 @@ def _salvage(pyproject: bytes) -> Settings:
         table = dict(tomllib.loads(pyproject.decode("utf-8-sig"))["tool"]["drcompile"])
     except (ValueError, KeyError, TypeError, RecursionError):
         return Settings()
-    valid = {}
+    valid: dict[str, object] = {}
     for key, value in table.items():
         entry = {key.lower().replace("_", "-"): value}
         try:

@@ -9,38 +9,38 @@ from drcompile.gate.facts import REQUIRED, Status
 from drcompile.gate.snapshot import Snapshot
 from drcompile.gate.steps import Append, Delete, Draft, Job, Label, Merge, Post, Publish, Step
 
-# The verdict goes first, so that no trouble with a comment can lose it. A label goes after the
-# fact and the comment that explain it, or another job would take it for a stray one.
-_SEQUENCE = (Append, Publish, Post, Delete, Label)
-
 
 def reconcile(snapshot: Snapshot, job: Job) -> tuple[list[Step], Merge | None]:
     """The missing writes, and a merge that is due once a fresh read finds none missing."""
-    draft = Draft(snapshot, job)
-    if job.policy.mode == "off":
-        runs.note_ends(draft)
-        _switch_off(draft)
-        return draft.steps, None
-    standing = None
-    if snapshot.pull.open:
+    draft, merge = Draft(snapshot, job), None
+    active = snapshot.pull.open and job.policy.mode != "off"
+    if active:
         runs.note_head(draft)
     runs.note_ends(draft)
-    if snapshot.pull.open:
+    if active:
         standing = overrides.review(draft)
         runs.start(draft, runs.review_label(draft), standing[1] if standing else None)
         merges.note_request(draft)
-    merge = merges.review(draft)
-    for commit in draft.commits:
-        log = snapshot.logs[commit]
-        pulls = {snapshot.pull.number, *log.shared_with}
-        if log.shared_with and (commit != draft.head or not snapshot.pull.open):
-            pulls.remove(snapshot.pull.number)
-        status = fold.required(draft.log(commit), pulls, job.policy.mode)
-        if status and status != log.required:
-            draft.steps.append(Publish(commit, status))
-    view.update(draft, standing)
+    else:
+        standing = overrides.standing(draft)
+    if job.policy.mode == "off":
+        _switch_off(draft)
+    else:
+        merge = merges.review(draft)
+        _publish(draft)
+    if active or job.delivery:
+        view.update(draft, standing)
+    for key, text in job.replies.items():
+        draft.write(key, f"{sticky.marker(key)}\n{text}")
     _drop_duplicates(draft)
     return sorted(draft.steps, key=_place), merge
+
+
+def _publish(draft: Draft) -> None:
+    for commit in draft.commits:
+        status = draft.required(commit)
+        if status and status != draft.snapshot.logs[commit].required:
+            draft.steps.append(Publish(commit, status))
 
 
 def _switch_off(draft: Draft) -> None:
@@ -62,4 +62,22 @@ def _drop_duplicates(draft: Draft) -> None:
 
 
 def _place(step: Step) -> int:
-    return _SEQUENCE.index(type(step)) if type(step) in _SEQUENCE else len(_SEQUENCE)
+    """The verdict goes first, so that no trouble with a comment can lose it.
+
+    A label goes on after the fact and the comment that explain it, or another job would take it
+    for a stray one.
+    """
+    match step:
+        case Append(late=False):
+            return 0
+        case Publish():
+            return 1
+        case Post(key=key) if key != sticky.KEY:
+            return 2
+        case Label(on=False):
+            return 3
+        case Append():
+            return 4
+        case Post():
+            return 5
+    return 6

@@ -41,7 +41,7 @@ def review_label(draft: Draft) -> Event | None:
     snapshot, job = draft.snapshot, draft.job
     event = snapshot.labelling(RUN_LABEL)
     # The bot never adds this label, so under its name it is the repository's own automation.
-    if event is None or event.actor == job.bot:
+    if event is None or event.actor == snapshot.bot:
         return event
     if job.policy.may_ask(snapshot.roles[event.actor], event.actor == snapshot.pull.author):
         return event
@@ -56,8 +56,14 @@ def start(draft: Draft, label: Event | None, standing: Override | None) -> None:
     if not job.may_start or job.policy.problem or draft.snapshot.comparison.merge_base is None:
         return
     if _called_for(draft, label, standing):
-        fields = {"run": job.run, "attempt": job.attempt, "settings": job.policy.digest}
-        draft.append(draft.head, Started, messages.RUNNING, **fields)
+        draft.append(
+            draft.head,
+            Started,
+            messages.RUNNING,
+            run=job.run,
+            attempt=job.attempt,
+            settings=job.policy.digest,
+        )
 
 
 def _called_for(draft: Draft, label: Event | None, standing: Override | None) -> bool:

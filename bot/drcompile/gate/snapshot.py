@@ -75,6 +75,8 @@ class Log:
 
 @dataclass(frozen=True)
 class Snapshot:
+    bot: str
+    """The login that this job writes under."""
     pull: Pull
     comparison: Comparison
     logs: Mapping[str, Log]
@@ -86,7 +88,7 @@ class Snapshot:
     sightings: Sequence[int] = ()
     """When GitHub started workflows for this head on this pull request's branch."""
     dead_runs: frozenset[int] = frozenset()
-    """Runs that the log calls running, and GitHub calls over."""
+    """Runs that still owe a result, and that GitHub calls over."""
 
     @property
     def subject(self) -> str:
@@ -101,6 +103,15 @@ class Snapshot:
         events = [event for event in self.events if event.label == label]
         on = label in self.pull.labels and events and events[-1].kind == "labeled"
         return events[-1] if on else None
+
+    def override_removals(self) -> list[Event]:
+        """The bot's own are left out: one that is late must not end a newer override."""
+        return [
+            event
+            for event in self.events
+            if (event.kind, event.label) == ("unlabeled", OVERRIDE_LABEL)
+            and event.actor != self.bot
+        ]
 
     def was_head(self, at: int) -> bool:
         """Whether GitHub's own clock proves that head was already head at that time.

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from drcompile.formats.report import Verdict as RowVerdict
 from drcompile.gate import fold, sticky
-from drcompile.gate.facts import Fact, Finished, MergeAsked, Status, note
+from drcompile.gate.facts import Fact, Finished, Status, note
 from drcompile.gate.policy import Policy
 from drcompile.gate.sizes import Sizes
 from drcompile.gate.snapshot import Snapshot, first_with_key
@@ -38,8 +39,15 @@ class Delivery:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """What GitHub made of a merge."""
+
+    accepted: bool
+    text: str
+
+
+@dataclass(frozen=True)
 class Job:
-    bot: str
     run: int
     attempt: int
     url: str
@@ -49,12 +57,18 @@ class Job:
     delivery: Delivery | None = None
     commits: frozenset[str] = frozenset()
     """Commits other than head whose status this job must leave right."""
+    merges: Mapping[str, Attempt] = field(default_factory=dict)
+    """The merges that this job has tried, by the source of the request."""
+    replies: Mapping[str, str] = field(default_factory=dict)
+    """Comments that this job is to leave, by key."""
 
 
 @dataclass(frozen=True)
 class Append:
     commit: str
     fact: Fact
+    late: bool = False
+    """It closes a matter, so it waits for the reply: a job that dies between leaves both to do."""
 
 
 @dataclass(frozen=True)
@@ -86,15 +100,15 @@ class Label:
 @dataclass(frozen=True)
 class Merge:
     commit: str
-    asked: MergeAsked
+    source: str
 
 
 @dataclass(frozen=True)
 class StopAutoMerge:
-    commit: str
+    pass
 
 
-Step = Append | Publish | Post | Delete | Label | Merge | StopAutoMerge
+Step = Append | Publish | Post | Delete | Label | StopAutoMerge
 
 
 @dataclass
@@ -127,10 +141,28 @@ class Draft:
     def verdict(self, commit: str | None = None) -> fold.Verdict | None:
         return fold.verdict(self.log(commit or self.head), self.snapshot.pull.number)
 
-    def append(self, commit: str, kind: type[Fact], text: str, **fields: object) -> None:
+    def required(self, commit: str) -> Status | None:
+        """A pull request that has left a commit has no say in it while others still have it."""
+        pull, others = self.snapshot.pull, self.snapshot.logs[commit].shared_with
+        left = commit != self.head or not pull.open
+        pulls = others if others and left else {pull.number, *others}
+        return fold.required(self.log(commit), pulls, self.job.policy.mode)
+
+    def result_is_coming(self) -> bool:
+        """Whether another job has logged head's result, and is about to put it in the comment."""
+        verdict = self.verdict()
+        if verdict is None or not isinstance(verdict.fact, Finished):
+            return False
+        run = verdict.fact.run
+        awaited = run == self.snapshot.sticky.memory.awaiting
+        return awaited and run != self.job.run and run not in self.snapshot.dead_runs
+
+    def append(
+        self, commit: str, kind: type[Fact], text: str, *, late: bool = False, **fields: Any
+    ) -> None:
         here = {"url": self.job.url, "pull": self.snapshot.pull.number}
         values = here | {"subject": self.snapshot.subject} | fields | {"text": note(text)}
-        self.steps.append(Append(commit, kind.model_validate(values)))
+        self.steps.append(Append(commit, kind.model_validate(values), late))
 
     def reply(self, key: str, text: str) -> None:
         """Say it once, however many jobs find reason to."""

@@ -4,9 +4,14 @@ import base64
 import re
 import zlib
 from dataclasses import dataclass
+from typing import Annotated
 
+from pydantic import Field
+
+from drcompile.formats.plan import Sha
 from drcompile.formats.report import Verdict
 from drcompile.formats.value import Value
+from drcompile.gate.facts import Finished
 from drcompile.gate.sizes import Sizes, digest
 
 KEY = "report"
@@ -21,14 +26,15 @@ class Memory(Value):
 
     result: str = ""
     """Which result the visible rows are."""
+    run: int = 0
     result_sizes: str = ""
-    tally: dict[Verdict, int] = {}
+    tally: dict[Verdict, Annotated[int, Field(le=10**6)]] = Field(default_factory=dict)
     """Rows by verdict, to word the headline again when an override comes or goes."""
     awaiting: int | None = None
     """The run that is due to write its result here."""
-    overridden: str | None = None
+    overridden: Sha | None = None
     """The commit whose log holds the override in force."""
-    sizes: list[Sizes] = []
+    sizes: list[Sizes] = Field(default_factory=list)
 
     def recall(self, wanted: str) -> Sizes | None:
         return next((each for each in self.sizes if digest(each) == wanted), None)
@@ -45,6 +51,10 @@ def marker(key: str, memory: Memory | None = None) -> str:
         return f"<!-- drcompile {key} -->"
     packed = base64.b64encode(zlib.compress(memory.model_dump_json().encode(), 9)).decode()
     return f"<!-- drcompile {key} {packed} -->"
+
+
+def result_name(commit: str, result: Finished) -> str:
+    return f"{commit[:16]}-{result.run}-{result.attempt}"
 
 
 def key_of(comment: str) -> str | None:

@@ -1,0 +1,87 @@
+"""`drcompile github ...`: the action's own commands. Private, and for one version only."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from drcompile.cli.output import COULD_NOT_TELL
+from drcompile.cli.progress import live_progress
+from drcompile.errors import UserError
+from drcompile.formats.plan import read_plan
+from drcompile.github.measure_job import fetch as fetch_commits
+from drcompile.github.measure_job import measure_job
+from drcompile.github.runner import Runner, commands_stopped, log
+
+if TYPE_CHECKING:
+    from drcompile.github.session import Session
+
+app = typer.Typer(no_args_is_help=True, help="The jobs of the GitHub action. Private.")
+
+PlanText = Annotated[str, typer.Option("--plan", envvar="DRCOMPILE_PLAN")]
+Repo = Annotated[Path, typer.Option(envvar="GITHUB_WORKSPACE")]
+
+
+@app.command()
+def plan() -> None:
+    """Act on the event, and say what is to be measured."""
+    from drcompile.github.plan_job import plan_job
+
+    with _annotated(), _session() as session:
+        plan_job(session)
+
+
+@app.command()
+def fetch(repo: Repo, plan: PlanText = "") -> None:
+    """Fetch the planned commits."""
+    with _annotated():
+        fetch_commits(Runner(), read_plan(plan), repo)
+
+
+@app.command()
+def measure(
+    measurements: Path,
+    repo: Repo,
+    plan: PlanText = "",
+    shard: Annotated[str, typer.Option(envvar="DRCOMPILE_SHARD")] = "",
+) -> None:
+    """Measure one shard of the plan, into a folder."""
+    with _annotated():
+        with commands_stopped(), live_progress() as progress:
+            part = measure_job(Runner(), read_plan(plan), shard, repo, measurements, progress)
+        if part.error:  # So that "Re-run failed jobs" takes this one.
+            raise UserError(part.error)
+
+
+@app.command()
+def report(measurements: Path, out: Path, plan: PlanText = "") -> None:
+    """Judge a folder of measurements, publish the verdict, and write the full report."""
+    from drcompile.github.report_job import report_job
+
+    with _annotated(), _session() as session:
+        found = report_job(session, read_plan(plan) if plan.strip() else None, measurements, out)
+        if found and found.error:
+            raise UserError(found.error)
+
+
+@contextlib.contextmanager
+def _session() -> Iterator["Session"]:
+    # The clients take a third of a second to import, which no other command should pay.
+    from drcompile.github.connection import Connection
+    from drcompile.github.session import open_session
+
+    runner = Runner()
+    with contextlib.closing(Connection(runner)) as line:
+        yield open_session(runner, line)
+
+
+@contextlib.contextmanager
+def _annotated() -> Iterator[None]:
+    """An error may quote a pull request, so it goes out as one inert line."""
+    try:
+        yield
+    except UserError as error:
+        log(str(error), "error")
+        raise typer.Exit(COULD_NOT_TELL) from None

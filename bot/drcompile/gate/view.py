@@ -1,0 +1,131 @@
+"""The one comment that shows how a pull request stands."""
+
+import re
+
+from drcompile.formats.report import Outcome, Report, Row
+from drcompile.gate import fold, sizes, sticky
+from drcompile.gate.facts import Finished, Override, Seen, Started
+from drcompile.gate.overrides import Standing
+from drcompile.gate.snapshot import first_with_key
+from drcompile.gate.steps import Draft
+from drcompile.gate.sticky import Memory, Sticky
+from drcompile.render import messages
+from drcompile.render.comment import Context, headline
+from drcompile.render.markdown import folded
+
+# For the headline and an override's reason, which can change while the rows stay.
+_SPARE = 4000
+_OVERRIDE_HINT = r"(?:Intended|Stuck)\? A maintainer can comment .*?"
+_REPORT_ONLY_HINT = r"The gate only reports here.*?"
+
+
+def update(draft: Draft, standing: Standing | None) -> None:
+    verdict, old = draft.verdict(), draft.snapshot.sticky
+    if verdict is None or draft.result_is_coming():
+        return
+    exists = first_with_key(draft.snapshot.comments, sticky.KEY) is not None
+    if isinstance(verdict.fact, Seen) and not (exists or standing or draft.job.delivery):
+        return  # The status says all there is to say.
+    shown = _with_delivery(draft, Sticky(_remember(draft, verdict, standing), old.rows), standing)
+    kept = {shown.memory.result_sizes, standing[1].accepts if standing else ""}
+    by_digest = {sizes.digest(each): each for each in shown.memory.sizes}
+    memory = shown.memory.model_copy(
+        update={"sizes": [by_digest[key] for key in sorted(kept & by_digest.keys())]}
+    )
+    parts = [sticky.marker(sticky.KEY, memory), *_words(draft, verdict, shown)]
+    body = "\n\n".join(parts)
+    if len(body) > sticky.MAX_CHARACTERS:  # Somebody has edited the rows.
+        memory = memory.model_copy(update={"result": ""})
+        parts = [sticky.marker(sticky.KEY, memory), *_words(draft, verdict, Sticky(memory, ""))]
+        body = "\n\n".join(parts)
+    draft.write(sticky.KEY, body)
+
+
+def _remember(draft: Draft, verdict: fold.Verdict, standing: Standing | None) -> Memory:
+    return draft.snapshot.sticky.memory.model_copy(
+        update={
+            "awaiting": verdict.fact.run if isinstance(verdict.fact, Started) else None,
+            "overridden": standing[0] if standing else None,
+        }
+    )
+
+
+def _with_delivery(draft: Draft, old: Sticky, standing: Standing | None) -> Sticky:
+    """A result is shown if it decides its commit, and nothing newer is shown already."""
+    delivery, head = draft.job.delivery, draft.verdict()
+    verdict = delivery and draft.verdict(delivery.head)
+    if not delivery or not verdict or not head or verdict.fact != delivery.fact:
+        return old
+    newer = isinstance(head.fact, Finished) or old.memory.run > delivery.fact.run
+    if delivery.head != draft.head and newer:
+        return old
+    accepted = old.memory.recall(standing[1].accepts) if standing else None
+    memory = old.memory.model_copy(
+        update={
+            "result": sticky.result_name(delivery.head, delivery.fact),
+            "run": delivery.fact.run,
+            "result_sizes": delivery.fact.sizes,
+            "tally": dict(delivery.tally),
+            "sizes": [
+                delivery.sizes,
+                *([accepted] if accepted not in (None, delivery.sizes) else []),
+            ],
+        }
+    )
+    if old.memory.result == memory.result and old.rows:
+        return Sticky(memory, old.rows)
+    room = sticky.MAX_CHARACTERS - _SPARE - len(sticky.marker(sticky.KEY, memory))
+    return Sticky(memory, delivery.rows(room))
+
+
+def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
+    fact, settings = verdict.fact, draft.job.policy.settings
+    override = verdict.shown if isinstance(verdict.shown, Override) else None
+    current = isinstance(fact, Finished) and shown.memory.result == sticky.result_name(
+        draft.head, fact
+    )
+    parts = [f"## {_headline(draft, verdict, override, shown.memory if current else None)}"]
+    if override:
+        parts.append(messages.override_terms(override.reason, bool(override.accepts)))
+    if isinstance(fact, Started):
+        merge_base = draft.snapshot.comparison.merge_base or ""
+        parts.append(messages.measuring(draft.head, merge_base, settings.shards, fact.url))
+    elif not (current and shown.rows):
+        parts.append(messages.standing(draft.head, fact.text, fact.url))
+    if shown.rows:
+        blocks = draft.job.policy.mode == "block"
+        rows = _toggle(shown.rows, _OVERRIDE_HINT, current and blocks and not override)
+        rows = sticky.enclose(_toggle(rows, _REPORT_ONLY_HINT, current and not blocks))
+        parts.append(rows if current else folded(messages.EARLIER, [rows]))
+    return parts
+
+
+def _headline(
+    draft: Draft, verdict: fold.Verdict, override: Override | None, memory: Memory | None
+) -> str:
+    stage, policy = verdict.stage, draft.job.policy
+    if stage in ("waiting", "running") and override:
+        return messages.unmeasured_headline(override.by)
+    if stage in messages.HEADLINES:
+        return messages.HEADLINES[stage]
+    # The headline goes by how many rows have each verdict, so stand-ins for them serve.
+    tally = memory.tally if memory else {}
+    rows: list[Row] = []
+    for kind, count in tally.items():
+        rows += [Row(name="", metric="", verdict=kind, threshold_percent=0)] * count
+    if stage == "blocked" and not any(row.blocks for row in rows):
+        return messages.blocked_headline(override.by if override else None)
+    outcome: Outcome = "error" if stage == "error" else "blocked" if stage == "blocked" else "pass"
+    context = Context(
+        report_only=policy.mode != "block",
+        overridden_by=override.by if override else None,
+        pending=policy.settings.shards if stage == "running" else 0,
+    )
+    rows = [row for row in rows if not row.blocks] if stage == "pass" else rows
+    return headline(Report(base=None, head=None, outcome=outcome, rows=rows), context)
+
+
+def _toggle(rows: str, hint: str, visible: bool) -> str:
+    """The rows are rendered once, so advice that stops applying is hidden, and may come back."""
+    line = re.compile(rf"^(?:<!-- )?({hint})(?: -->)?$", re.MULTILINE)
+    return line.sub(r"\1" if visible else r"<!-- \1 -->", rows)

@@ -1,0 +1,65 @@
+"""The files that go from the measure jobs to the report job. They may hold anything."""
+
+import contextlib
+import re
+from pathlib import Path
+
+from drcompile.errors import UserError
+from drcompile.formats.measurements import MAX_BYTES, Measurements, read_measurements
+from drcompile.formats.plan import Plan
+
+_NAME = re.compile(r"measurements-([0-9]{1,3})-([0-9]{1,3})\.json")
+_MAX_TOTAL_BYTES = 2 * MAX_BYTES
+
+
+def write_part(folder: Path, part: Measurements, attempt: int) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / f"measurements-{part.shard}-{attempt}.json"
+    # Moved into place whole, so that a killed job leaves nothing to be taken for a result.
+    draft = file.with_suffix(".part")
+    draft.write_text(part.model_dump_json(), encoding="utf-8")
+    draft.replace(file)
+
+
+def read_parts(folder: Path, plan: Plan) -> list[Measurements]:
+    """One for each shard that has any.
+
+    A run keeps the files of all its attempts. A shard's first good one counts, so that re-running
+    a job can fill a gap but never replace a result.
+    """
+    files: dict[int, list[Path]] = {}
+    for shard, attempt, file in sorted(_candidates(folder)):
+        if attempt >= plan.attempt and 1 <= shard <= plan.shards:
+            files.setdefault(shard, []).append(file)
+    if sum(file.stat().st_size for each in files.values() for file in each) > _MAX_TOTAL_BYTES:
+        raise UserError(
+            f"The measurements are over the limit of {_MAX_TOTAL_BYTES // 2**20} MiB in all. "
+            "Measure fewer benchmarks at once."
+        )
+    return [_first_good(each, shard, plan) for shard, each in files.items()]
+
+
+def _candidates(folder: Path) -> list[tuple[int, int, Path]]:
+    """At any depth: GitHub leaves out an artifact's own folder when it is the only one."""
+    named = ((_NAME.fullmatch(file.name), file) for file in folder.rglob("measurements-*.json"))
+    return [
+        (int(name[1]), int(name[2]), file)
+        for name, file in named
+        if name and file.is_file() and not file.is_symlink()
+    ]
+
+
+def _first_good(files: list[Path], shard: int, plan: Plan) -> Measurements:
+    for file in files[:-1]:
+        with contextlib.suppress(UserError):
+            if (part := _read(file, shard, plan)).error is None:
+                return part
+    return _read(files[-1], shard, plan)
+
+
+def _read(file: Path, shard: int, plan: Plan) -> Measurements:
+    part = read_measurements(file.read_bytes())
+    claims = (part.base, part.head, part.shard, part.shards, part.dirty)
+    if claims != (plan.base, plan.head, shard, plan.shards, False):
+        raise UserError("The measurements are not of the commits that were planned. Measure again.")
+    return part

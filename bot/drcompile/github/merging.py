@@ -1,0 +1,56 @@
+"""Merging one commit: at once if GitHub allows, else through its queue or its auto-merge."""
+
+from drcompile.gate.snapshot import Pull
+from drcompile.gate.steps import Attempt
+from drcompile.github.connection import Connection, RefusedError, faults_sorted
+from drcompile.render import messages
+
+_STANDING = """
+query($pull: ID!) {
+  node(id: $pull) { ... on PullRequest { merged isMergeQueueEnabled isInMergeQueue } }
+}
+"""
+_ENQUEUE = """
+mutation($pull: ID!, $commit: GitObjectID!) {
+  enqueuePullRequest(input: {pullRequestId: $pull, expectedHeadOid: $commit}) { clientMutationId }
+}
+"""
+_AUTO_MERGE = """
+mutation($pull: ID!, $commit: GitObjectID!, $method: PullRequestMergeMethod!) {
+  enablePullRequestAutoMerge(
+    input: {pullRequestId: $pull, expectedHeadOid: $commit, mergeMethod: $method}
+  ) { clientMutationId }
+}
+"""
+
+
+def merge(line: Connection, pull: Pull, commit: str, method: str) -> Attempt:
+    """Looks before it writes, so it can be repeated after a try whose answer was lost."""
+    standing = line.retry(lambda: line.graphql(_STANDING, pull=pull.node_id))["node"]
+    if standing["merged"]:
+        return Attempt(True, messages.MERGED)
+    if standing["isInMergeQueue"]:
+        return Attempt(True, messages.MERGE_QUEUED)
+    try:
+        with faults_sorted():
+            if standing["isMergeQueueEnabled"]:
+                line.graphql(_ENQUEUE, pull=pull.node_id, commit=commit)
+                return Attempt(True, messages.MERGE_QUEUED)
+            line.repo.get_pull(pull.number).merge(merge_method=method, sha=commit)
+            return Attempt(True, messages.MERGED)
+    except RefusedError as error:
+        if error.status == 409:
+            return Attempt(False, messages.MOVED)
+        if error.status in (403, 404):
+            return Attempt(False, messages.NO_RIGHT_TO_MERGE)
+        return _auto_merge(line, pull, commit, method, error.said)
+
+
+def _auto_merge(line: Connection, pull: Pull, commit: str, method: str, why: str) -> Attempt:
+    try:
+        if pull.auto_merge_by is None:
+            with faults_sorted():
+                line.graphql(_AUTO_MERGE, pull=pull.node_id, commit=commit, method=method.upper())
+    except RefusedError as error:
+        return Attempt(False, messages.merge_refused([why, error.said]))
+    return Attempt(True, messages.AUTO_MERGE)

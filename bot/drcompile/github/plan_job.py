@@ -1,0 +1,126 @@
+"""The plan job: act on an event, and say what is to be measured. It runs no pull request's code."""
+
+import json
+from dataclasses import replace
+
+from drcompile.errors import UserError
+from drcompile.formats.plan import Plan
+from drcompile.gate import commands, fold, queue, sticky
+from drcompile.gate.facts import Started
+from drcompile.gate.permit import Answer, Ask, permit
+from drcompile.gate.snapshot import Snapshot
+from drcompile.github import writer
+from drcompile.github.events import Commented, Queued, Refresh, Trigger, Woken, read_trigger
+from drcompile.github.runner import log
+from drcompile.github.session import Session
+from drcompile.github.settle import Settled, settle
+from drcompile.github.sweep import sweep
+
+
+def plan_job(session: Session) -> None:
+    trigger = read_trigger(session.runner)
+    if session.policy.problem:
+        log(session.policy.problem, "warning")
+    plan = act_on(session, trigger)
+    if plan:
+        log(f"Measuring #{plan.pull}: {plan.head[:7]} against {plan.base[:7]}.")
+        session.runner.output("plan", plan.encode())
+        session.runner.output("matrix", _matrix(plan, session.policy.settings.runs_on))
+    try:
+        writer.create_labels(session.line)
+        sweep(session, thorough=isinstance(trigger, Refresh))
+    except UserError as error:
+        if isinstance(trigger, Refresh):
+            raise
+        log(f"The labels and the other pull requests were left as they are. {error}", "warning")
+
+
+def act_on(session: Session, trigger: Trigger | None) -> Plan | None:
+    match trigger:
+        case Commented():
+            return _on_comment(session, trigger)
+        case Woken():
+            return _on_wake(session, trigger)
+        case Queued():
+            _on_queue(session, trigger)
+    return None
+
+
+def _on_comment(session: Session, event: Commented) -> Plan | None:
+    line, reader = session.line, session.reader
+    command = commands.parse(event.body, session.policy.settings.mention)
+    if command is None or (event.by == reader.bot and sticky.key_of(event.body)):
+        log("The comment holds no command.")
+        return None
+    ask = Ask(command, event.comment, event.by, reader.role(event.by), event.at)
+    snapshot = reader.with_sightings(reader.snapshot(event.pull), event.at)
+    decision = permit(ask, snapshot, session.policy)
+    refused = isinstance(decision, Answer) and decision.refused
+    writer.react(line, event.pull, event.comment, "confused" if refused else "+1")
+    # Even a refused command makes up for events that GitHub did not deliver.
+    job = replace(session.job, may_start=True, commits=frozenset({snapshot.pull.head}))
+    if isinstance(decision, Answer):
+        job = replace(job, replies={ask.source: decision.text})
+    else:
+        job = replace(job, order=decision)
+    settled = settle(line, reader, event.pull, job, snapshot)
+    if job.order and job.order.patterns:
+        return _plan(session, snapshot, job.order.patterns)
+    return _own_run(session, settled)
+
+
+def _on_wake(session: Session, event: Woken) -> Plan | None:
+    plan = None
+    # Each pull request from one branch sends a wake-up of its own, so each gets its run.
+    for number in session.reader.pulls_from(event.owner, event.branch):
+        job = replace(session.job, may_start=plan is None)
+        settled = settle(session.line, session.reader, number, job)
+        plan = plan or _own_run(session, settled)
+    return plan
+
+
+def _on_queue(session: Session, event: Queued) -> None:
+    verdicts = {}
+    for number in queue.members(event.ref, event.parent, session.reader.queue_refs()):
+        last = settle(session.line, session.reader, number, session.job).last
+        if not last.pull.merged:  # One that was ahead may have landed meanwhile.
+            verdicts[number] = fold.verdict(last.logs[last.pull.head].facts, number)
+    status = queue.queue_status(verdicts, session.runner.run_url)
+    status = fold.in_mode(status, session.policy.mode)
+    session.line.retry(lambda: writer.set_status(session.line, event.commit, status))
+
+
+def _own_run(session: Session, settled: Settled) -> Plan | None:
+    """Of two jobs that start a run at once, the log picks one."""
+    snapshot = settled.at_start or settled.last
+    run = fold.deciding_run(settled.last.logs[snapshot.pull.head].facts, snapshot.subject)
+    ours = (session.runner.run, session.runner.attempt)
+    return (
+        _plan(session, snapshot)
+        if isinstance(run, Started) and (run.run, run.attempt) == ours
+        else None
+    )
+
+
+def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) -> Plan:
+    comparison = snapshot.comparison
+    assert comparison.merge_base
+    assert comparison.target
+    return Plan(
+        pull=snapshot.pull.number,
+        head=snapshot.pull.head,
+        base=comparison.merge_base,
+        target=comparison.target,
+        settings_commit=session.trunk,
+        subject=snapshot.subject,
+        fork=snapshot.pull.fork,
+        patterns=patterns,
+        shards=session.policy.settings.shards,
+        attempt=session.runner.attempt,
+    )
+
+
+def _matrix(plan: Plan, labels: tuple[str, ...]) -> str:
+    runner = labels[0] if len(labels) == 1 else labels
+    shards = [f"{shard}/{plan.shards}" for shard in range(1, plan.shards + 1)]
+    return json.dumps({"shard": shards, "runner": [runner]})

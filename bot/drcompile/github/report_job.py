@@ -1,0 +1,122 @@
+"""The report job: judge what was measured, and publish it. It runs no pull request's code."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from drcompile.config import Settings
+from drcompile.errors import UserError
+from drcompile.formats.measurements import Measurements
+from drcompile.formats.plan import Plan
+from drcompile.formats.report import Report
+from drcompile.gate import fold, sizes, sticky
+from drcompile.gate.facts import Finished, note
+from drcompile.gate.policy import read_policy, settings_digest
+from drcompile.gate.snapshot import Snapshot
+from drcompile.gate.steps import Delivery, Job
+from drcompile.github import artifacts, full_report
+from drcompile.github.events import read_trigger
+from drcompile.github.plan_job import act_on
+from drcompile.github.runner import log
+from drcompile.github.session import Session
+from drcompile.github.settle import settle
+from drcompile.judge.report import judge
+from drcompile.render import messages
+from drcompile.render.comment import Context, body
+
+
+def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -> Report | None:
+    """No plan means that the plan job died. This one then ends whatever that left open."""
+    plan = plan or act_on(session, read_trigger(session.runner))
+    if plan is None:
+        return None
+    settings = session.policy.settings
+    if plan.settings_commit != session.trunk:
+        settings = read_policy(session.reader.pyproject(plan.settings_commit), "").settings
+    report, parts = _judge(plan, settings, measured)
+    context = Context(
+        repo_url=session.runner.repository_url,
+        pull=plan.pull,
+        run_url=session.runner.run_url,
+        mention=session.policy.settings.mention,
+        report_only=session.policy.mode != "block",
+    )
+    preface = ""
+    try:
+        if plan.patterns:
+            preface = _reply(session, plan, report, context)
+        else:
+            preface = _deliver(session, plan, _delivery(session, plan, settings, report, context))
+    finally:
+        full_report.write(session.runner, out, report, parts, context, preface)
+    return report
+
+
+def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[Measurements]]:
+    try:
+        parts = artifacts.read_parts(folder, plan)
+        if parts:
+            report = judge(parts, settings)
+            return report.model_copy(update={"base": plan.base, "head": plan.head}), parts
+        error = messages.RUN_DIED
+    except UserError as problem:
+        error = str(problem)
+    except Exception as problem:  # Hostile numbers must end in a status too.
+        log(f"Judging failed: {problem!r}", "warning")
+        error = f"The measurements cannot be judged ({type(problem).__name__}). Measure again."
+    return Report(base=plan.base, head=plan.head, outcome="error", error=error), []
+
+
+def _rows(report: Report, context: Context, limit: int) -> str:
+    try:
+        return body(report, context, limit)
+    except Exception as problem:  # The verdict does not wait on its wording.
+        log(f"Rendering the comment failed: {problem!r}", "warning")
+        return ""
+
+
+def _delivery(
+    session: Session, plan: Plan, settings: Settings, report: Report, context: Context
+) -> Delivery:
+    found = sizes.sizes_of(report)
+    fact = Finished(
+        text=note(messages.result(report)),
+        url=session.runner.run_url,
+        pull=plan.pull,
+        subject=plan.subject,
+        run=session.runner.run,
+        attempt=session.runner.attempt,
+        settings=settings_digest(settings),
+        outcome=report.outcome,
+        sizes=sizes.digest(found),
+    )
+    tally = Counter(row.verdict for row in report.rows)
+    return Delivery(plan.head, fact, found, tally, lambda limit: _rows(report, context, limit))
+
+
+def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
+    """Returns a word for the full report, if this result is not the one that counts."""
+    job = replace(session.job, delivery=delivery, commits=frozenset({plan.head}))
+    last = _settle(session, plan, job)
+    for other in sorted(last.logs[plan.head].shared_with):
+        settle(session.line, session.reader, other, job)
+    deciding = fold.deciding_run(last.logs[plan.head].facts, plan.subject)
+    return messages.second_opinion(deciding.url) if deciding and deciding != delivery.fact else ""
+
+
+def _reply(session: Session, plan: Plan, report: Report, context: Context) -> str:
+    top = messages.selection(plan.patterns, messages.result(report))
+    room = sticky.MAX_CHARACTERS - len(top) - 100
+    text = f"{top}\n\n{_rows(report, context, room)}"
+    _settle(session, plan, replace(session.job, replies={f"selection-{session.runner.run}": text}))
+    return messages.ONLY_INFORMS
+
+
+def _settle(session: Session, plan: Plan, job: Job) -> Snapshot:
+    first = session.reader.snapshot(plan.pull, job.commits)
+    # A run keeps the variable as it was at its start. One that ends after the gate was switched
+    # off must not block again.
+    status = first.logs[first.pull.head].required
+    if status and status.description == messages.SWITCHED_OFF:
+        job = replace(job, policy=replace(job.policy, mode="off"))
+    return settle(session.line, session.reader, plan.pull, job, first).last
