@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 _seed = random.Random.seed
+_spare = random.Random(0)
 
 
 def pin_seeds() -> None:
@@ -23,3 +24,15 @@ def pin_seeds() -> None:
         sys.modules["numpy.random"].seed(0)
     if "torch" in sys.modules:
         sys.modules["torch"].manual_seed(0)
+    if "sympy.core.assumptions" in sys.modules:
+        vars(sys.modules["sympy.core.assumptions"])["shuffle"] = _shuffle_in_vain
+
+
+def _shuffle_in_vain(facts: list[str]) -> None:
+    """SymPy tries its rules in random order, which moves a dynamic-shape compile by about 0.5%.
+
+    A seed would not do: after one extra query, every later order would differ between the sides.
+    The shuffle still runs, since users pay for it.
+    """
+    _spare.shuffle(facts)
+    facts.sort()

@@ -25,6 +25,7 @@ from typing import Any, NoReturn
 from . import discovery, sample
 from .bystanders import other_threads
 from .problem import Unmeasurable, describe
+from .seeds import pin_seeds
 
 
 class Channel:
@@ -62,6 +63,7 @@ def enter_project(first: list[str], last: list[str]) -> None:
 def _root(channel: Channel) -> None:
     start = channel.receive()
     enter_project(start["first"], start["last"])
+    pin_seeds()  # Libraries make generators of their own as they are imported.
     if start["torch"]:
         from . import torch_adapter
 
