@@ -1,0 +1,148 @@
+"""Error rates of the decision rule, on noise resampled from real counts."""
+
+import json
+import math
+import random
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from drcompile.formats.measurements import Measurements
+from drcompile.judge.estimate import Round
+from drcompile.judge.rule import Finding, decide
+
+RECORDED = Path(__file__).with_name("counts.json")
+THRESHOLD = 1.0
+
+Counts = dict[str, list[list[list[int]]]]
+"""By benchmark: for each pair of processes, base's counts and head's."""
+Rule = Callable[[Sequence[Round], float, int], Finding | int]
+
+
+def counts_of(harmless: Mapping[str, Measurements]) -> Counts:
+    counts: Counts = {}
+    for run in (run for measured in harmless.values() for run in measured.runs):
+        for number in sorted({sample.round for sample in run.base.samples}):
+            pair = [
+                [s.count for s in side.samples if s.round == number]
+                for side in (run.base, run.head)
+            ]
+            counts.setdefault(run.name, []).append(pair)
+    return counts
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Of one benchmark, in log units."""
+
+    residuals: Sequence[float]
+    """Of a sample from the mean of its process."""
+    offsets: Sequence[float]
+    """Between the two processes of a harmless comparison.
+
+    They are used as seen, with their samples' own noise still in, which overstates them.
+    """
+
+    def scaled(self, factor: float) -> "Noise":
+        return Noise([factor * x for x in self.residuals], [factor * x for x in self.offsets])
+
+    def on_two_levels(self, step: float) -> "Noise":
+        return Noise([*self.residuals, *(x + step for x in self.residuals)], self.offsets)
+
+
+def noise_of(counts: Counts) -> dict[str, Noise]:
+    noises = {}
+    for name, pairs in counts.items():
+        residuals, offsets = [], []
+        for pair in pairs:
+            logs = [[math.log(count) for count in side] for side in pair]
+            means = [statistics.fmean(side) for side in logs]
+            offsets += [means[1] - means[0], means[0] - means[1]]
+            for side, mean in zip(logs, means, strict=True):
+                # Deviations from a mean of few understate the scatter.
+                residuals += [(x - mean) * math.sqrt(len(side) / (len(side) - 1)) for x in side]
+        noises[name] = Noise(residuals, offsets)
+    return noises
+
+
+def recorded_noise() -> list[Noise]:
+    return list(noise_of(json.loads(RECORDED.read_text())).values())
+
+
+def first_look(rounds: Sequence[Round], threshold: float, rows: int) -> Finding | int:
+    """The control: block when two pairs of samples are over the threshold."""
+    if not rounds:
+        return 2
+    base, head = map(statistics.fmean, rounds[0])
+    return "regression" if head - base > math.log1p(threshold / 100) else "unchanged"
+
+
+def simulate_row(
+    noise: Noise, percent: float, rows: int, draw: random.Random, rule: Rule = decide
+) -> Finding:
+    rounds: list[Round] = []
+    while isinstance(finding := rule(rounds, THRESHOLD, rows), int):
+        shift = math.log1p(percent / 100) + draw.choice(noise.offsets)
+        base, head = (draw.choices(noise.residuals, k=finding) for _ in range(2))
+        rounds.append((base, [x + shift for x in head]))
+    return finding
+
+
+def very_noisy(noise: Noise) -> list[Noise]:
+    """As from a busy thread, from a very busy one, and from a step in the allocator."""
+    scatter = statistics.pstdev(noise.residuals)
+    return [noise.scaled(0.02 / scatter), noise.scaled(0.1 / scatter), noise.on_two_levels(0.14)]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    title: str
+    rows: int
+    reports: int
+    low: float
+    high: float
+    """The share of reports blocked must be at least `low`, and under `high`."""
+    percent: float = 0
+    """The true change of one row."""
+    noisy: bool = False
+    rule: Rule = decide
+
+    def blocked(self, noises: Sequence[Noise], reports: int) -> int:
+        draw = random.Random(self.title)
+        odd = very_noisy(noises[0]) if self.noisy else []
+        found = 0
+        for report in range(reports):
+            rows = [(noises[report % len(noises)], self.percent), *((noise, 0) for noise in odd)]
+            # Where one row has a true change, only its own verdict is the question.
+            others = 0 if self.percent else self.rows - len(rows)
+            rows += [(noises[at % len(noises)], 0) for at in range(others)]
+            found += any(
+                simulate_row(noise, percent, self.rows, draw, self.rule) == "regression"
+                for noise, percent in rows
+            )
+        return found
+
+    def holds(self, blocked: int, reports: int) -> bool:
+        return self.low <= blocked / reports < self.high
+
+
+SCENARIOS = [
+    Scenario("Harmless, 20 rows", 20, 20_000, 0, 0.001),
+    Scenario("Harmless, 500 rows", 500, 5_000, 0, 0.001),
+    Scenario("Harmless, 20 rows, 3 very noisy", 20, 50_000, 0, 0.001, noisy=True),
+    Scenario("Harmless, 500 rows, 3 very noisy", 500, 5_000, 0, 0.001, noisy=True),
+    Scenario(
+        "Control: 20 rows, 3 very noisy, first look decides",
+        20,
+        2_000,
+        0.001,
+        2,
+        0,
+        True,
+        first_look,
+    ),
+    Scenario("One row of 20 is +1.5%", 20, 10_000, 0.99, 2, percent=1.5),
+    Scenario("One row of 500 is +1.5%", 500, 10_000, 0.99, 2, percent=1.5),
+    Scenario("One row of 20 is +0.5%", 20, 10_000, 0, 0.01, percent=0.5),
+]

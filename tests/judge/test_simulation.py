@@ -1,0 +1,12 @@
+"""A small run of what `make calibrate` simulates in full."""
+
+import pytest
+
+from calibrate.simulation import SCENARIOS, recorded_noise
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.title)
+def test_the_share_of_blocked_reports_is_within_its_target(scenario):
+    reports = scenario.reports // 25
+    blocked = scenario.blocked(recorded_noise(), reports)
+    assert scenario.holds(blocked, reports), f"{blocked} of {reports}"

@@ -1,0 +1,88 @@
+import pytest
+
+from drcompile.config import MAX_BYTES, check_patterns, parse_settings
+from drcompile.errors import UserError
+
+CLEAN = """[tool.drcompile]
+threshold = "2%"
+block-on = ["graph_breaks"]
+[tool.drcompile.benchmarks."symint_*"]
+threshold = "3%"
+unstable = true
+[tool.drcompile.benchmarks.symint_sum]
+threshold = "4%"
+"""
+
+
+def parse(lines):
+    return parse_settings(f"[tool.drcompile]\n{lines}".encode())
+
+
+@pytest.mark.parametrize(("typed", "read"), [("1%", 1), ("1 %", 1), ("1,5%", 1.5), (" .5% ", 0.5)])
+def test_percentages_are_read_as_people_type_them(typed, read):
+    assert parse(f'threshold = "{typed}"').threshold == read
+
+
+@pytest.mark.parametrize("typed", ["0.5", '"0.5"'])
+def test_a_bare_number_is_refused_with_both_readings(typed):
+    with pytest.raises(UserError, match=r'Write "0.5%" or "50%"'):
+        parse(f"threshold = {typed}")
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        ('treshold = "1%"', 'no setting "treshold". Did you mean "threshold"'),
+        ("[tool.drcompile.benchmarks.a]\nunstabel = true", 'Did you mean "unstable"'),
+        ('threshold = "0%"', "above 0%"),
+        ('threshold = "-1%"', "not a percentage"),
+        ("threshold = nan", "not a percentage"),
+        ('block-on = ["breaks"]', "'graph_breaks' or 'recompiles'"),
+        ('mode = "warn"', "'block' or 'report'"),
+        ("timeout = 0", "greater than 0"),
+        ("suite = 3", "list of strings"),
+        ("suite = [", "not valid TOML"),
+        ("block_on = []\nblock-on = []", "twice"),
+    ],
+)
+def test_a_bad_setting_says_what_is_wrong(lines, said):
+    with pytest.raises(UserError, match=said):
+        parse(lines)
+
+
+def test_a_misspelt_table_is_not_silently_ignored():
+    with pytest.raises(UserError, match=r"Rename it to \[tool.drcompile\]"):
+        parse_settings(b'[tool.dr-compile]\nthreshold = "1%"')
+
+
+def test_a_file_over_the_limit_is_refused():
+    with pytest.raises(UserError, match="1 MiB"):
+        parse_settings(b"#" * (MAX_BYTES + 1))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "  \n\n").encode(),
+        CLEAN.replace(" = ", "\xa0= ").encode(),
+        CLEAN.replace("threshold", "Threshold").replace("block-on", "BLOCK_ON").encode(),
+        f"# café\n{CLEAN}".encode("cp1252"),
+    ],
+)
+def test_files_as_people_save_them_read_like_clean_ones(saved):
+    assert parse_settings(saved) == parse_settings(CLEAN.encode())
+
+
+def test_later_tables_win_and_the_rest_is_inherited():
+    settings = parse_settings(CLEAN.encode())
+    rules = [settings.rules(name) for name in ("other", "symint_loop", "symint_sum")]
+    assert [(r.threshold, r.unstable) for r in rules] == [(2, False), (3, True), (4, True)]
+    assert {r.block_on for r in rules} == {("graph_breaks",)}
+
+
+def test_a_pattern_that_matches_nothing_gets_a_suggestion():
+    with pytest.raises(UserError, match='Did you mean "symint_sum"'):
+        check_patterns(["symnit_sum*"], ["symint_sum", "add_loop"], "-k")
