@@ -15,6 +15,7 @@ compile_through_aot = torch.compile(backend="aot_eager_decomp_partition", fullgr
         "training_subclass_cpu": {"training": True, "subclass": True},
     },
     warmup={"inputs": 2},
+    cost=25,
 )
 def aotdispatcher(training, subclass, inputs=100):
     tensors = [torch.ones(100, requires_grad=training) for _ in range(inputs)]
@@ -32,7 +33,7 @@ def aotdispatcher(training, subclass, inputs=100):
     return lambda: double_each(*tensors)
 
 
-@benchmark(warmup={"layers": 2})
+@benchmark(warmup={"layers": 2}, cost=40)
 def aotdispatcher_partitioner_cpu(layers=100):
     weights = [torch.ones(16, 16, requires_grad=True) for _ in range(layers)]
     start = torch.ones(16, 16)
@@ -44,3 +45,21 @@ def aotdispatcher_partitioner_cpu(layers=100):
         return x
 
     return lambda: chain(start, *weights)
+
+
+@benchmark(cost=20)
+def aotdispatcher_partitioner_cpu2():
+    """Many chains of uses that run side by side."""
+    start = torch.ones(4, 4, requires_grad=True)
+
+    @compile_through_aot
+    def braid(x):
+        strands = [x + offset for offset in range(16)]
+        strands = [x + strand for strand in strands]
+        for at in range(12):
+            strands[at] = strands[at].sin().mul(strands[at])
+            for later in (at + 1, at + 2, at + 3):
+                strands[later] -= strands[at]
+        return sum(strands)
+
+    return lambda: braid(start)

@@ -17,12 +17,44 @@ class ListOfLinears(nn.Module):
         return x
 
 
+@benchmark(name="basic_modules_ListOfLinears_eager", warmup={"layers": 2}, cost=8)
 @benchmark(
     name="basic_modules_ListOfLinears",
-    variants={"eager": {"backend": "eager"}, "inductor": {"backend": "inductor"}},
+    variants={"inductor": {"backend": "inductor"}},
     warmup={"layers": 2},
+    cost=90,
 )
-def list_of_linears(backend, layers=20):
+@benchmark(
+    name="basic_modules_ListOfLinears_inductor",
+    variants={
+        "gpu": {"backend": "inductor", "device": "cuda"},
+        "gpu_force_shape_pad": {"backend": "inductor", "device": "cuda", "pad": True},
+    },
+    warmup={"layers": 2},
+    requires="cuda",
+    cost=200,
+)
+def list_of_linears(backend="eager", device="cpu", pad=False, layers=20):
     torch.set_float32_matmul_precision("high")
-    model, x = ListOfLinears(layers), torch.ones(10)
-    return lambda: torch.compile(model, backend=backend, dynamic=False)(x)
+    model, x = ListOfLinears(layers).to(device), torch.ones(10, device=device)
+    options = {"force_shape_pad": True} if pad else None
+    return lambda: torch.compile(model, backend=backend, dynamic=False, options=options)(x)
+
+
+class Tree(nn.Module):
+    def __init__(self, depth):
+        super().__init__()
+        self.before, self.after = nn.ReLU(), nn.ReLU()
+        self.branches = nn.Sequential(*(Tree(depth - 1) if depth else nn.ReLU() for _ in range(4)))
+        self.offset = 2
+
+    def forward(self, x):
+        x = self.before(x)
+        x = x + self.branches(x)
+        return x + self.after(x) + self.offset
+
+
+@benchmark(name="basic_NestedModule_eager", warmup={"depth": 1}, cost=25)
+def nested_modules(depth=3):
+    model, x = Tree(depth), torch.ones(10)
+    return lambda: torch.compile(model, backend="eager", dynamic=False)(x)
