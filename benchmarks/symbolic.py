@@ -39,7 +39,7 @@ def update_hint_regression(pieces=20):
     def cut(vector, lengths):
         sizes = lengths.tolist()
         for size in sizes:
-            torch._check_is_size(size)
+            torch._check(size >= 0)
             torch._check(size <= 20)
         return vector.split(sizes)
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from drcompile.cli.check import check
 from drcompile.cli.compare import compare
 from drcompile.cli.demo import demo
 from drcompile.cli.doctor import doctor
@@ -28,6 +29,7 @@ app.command()(doctor)
 app.command("list")(list_benchmarks)
 app.command()(run)
 app.command()(compare)
+app.command()(check)
 
 
 def _show_version(asked: bool) -> None:

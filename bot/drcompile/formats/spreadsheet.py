@@ -1,0 +1,127 @@
+"""CSV as people and spreadsheets really save it: any encoding, separator and way with numbers."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from drcompile.errors import UserError
+
+MAX_BYTES = 4 * 2**20
+
+_SEPARATORS = ",;\t|"
+_FORMULA = r"'*[=+\-@]"
+_EXPONENT = r"(?:[eE][+-]?\d{1,2})?"
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    cells: tuple[str, ...]
+    """Stripped, and with no empty ones at the end."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    lines: list[Line]
+    separator: str
+
+
+def read_sheet(data: bytes, source: str) -> Sheet:
+    """The lines that hold something, less `#` comments and any empty columns on the left."""
+    if len(data) > MAX_BYTES:
+        raise UserError(
+            f"{source} is over the limit of {MAX_BYTES // 2**20} MiB. "
+            "Check that it is the right file."
+        )
+    text = _decode(data, source)
+    if marker := re.search(r"(?m)^(<{7}|>{7}) ", text):
+        number = text.count("\n", 0, marker.start()) + 1
+        raise UserError(f"{source}, line {number}: this is a merge conflict. Resolve it.")
+    text = re.sub(r"(?mi)^(\"?# .*|\"?sep=.\"?)$", "", text)
+    # The right separator is on every line, and decimal commas are only on some.
+    sheets = [Sheet(_split(text, each, source), each) for each in _SEPARATORS if each in text]
+    sheet = max(sheets or [Sheet(_split(text, ",", source), ",")], key=_fit)
+    indent = min((_first_filled(line) for line in sheet.lines if _is_wide(line)), default=0)
+    lines = [Line(each.number, each.cells[indent:]) for each in sheet.lines]
+    return Sheet([line for line in lines if line.cells], sheet.separator)
+
+
+def _decode(data: bytes, source: str) -> str:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UserError(f"{source} is a workbook or an archive. Save it as CSV.")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    elif data[1:8:2] == bytes(4) or data[:8:2] == bytes(4):
+        text = data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
+    else:
+        try:
+            text = data.decode()
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    # Joining two saved files leaves a byte order mark in the middle.
+    text = re.sub("[\ufeff\u200b]", "", re.sub(r"\r+\n?", "\n", text)).rstrip("\x1a\0")
+    if re.search(r"[\x00-\x08\x0e-\x1f]", text):
+        raise UserError(f"{source} is not a text file. Save it as CSV.")
+    return text
+
+
+def _split(text: str, separator: str, source: str) -> list[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    lines, number = [], 1
+    try:
+        for row in reader:
+            cells = [_as_typed(cell.strip()) for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                lines.append(Line(number, tuple(cells)))
+            number = reader.line_num + 1
+    except csv.Error:
+        raise UserError(
+            f"{source}, line {number}: a field runs on and on. Close its quotation mark."
+        ) from None
+    return lines
+
+
+def _as_typed(cell: str) -> str:
+    return cell[1:] if re.match(f"'{_FORMULA}", cell) else cell
+
+
+def _is_wide(line: Line) -> bool:
+    return sum(map(bool, line.cells)) > 1
+
+
+def _first_filled(line: Line) -> int:
+    return next(at for at, cell in enumerate(line.cells) if cell)
+
+
+def _fit(sheet: Sheet) -> tuple[int, int, bool]:
+    full = sum(len(line.cells) > 2 for line in sheet.lines)
+    return full, sum(map(_is_wide, sheet.lines)), sheet.separator != ","
+
+
+def readings(cell: str, decimal_marks: str = ".,") -> set[Fraction]:
+    """Each number that the cell could mean: "1,500" has two, and "n/a" none."""
+    text = unicodedata.normalize("NFKC", cell).lstrip("'").removeprefix("+").strip()
+    found = set()
+    for point in decimal_marks if len(text) < 40 else "":
+        groupers = "[ _'’" + ("," if point == "." else ".") + "]"
+        grouped = rf"[1-9]\d{{0,2}}(?:{groupers}\d{{2,3}})*{groupers}\d{{3}}"
+        number = rf"(?:{grouped}|\d+)(?:[{point}]\d*)?|[{point}]\d+"
+        if re.fullmatch(f"(?:{number}){_EXPONENT}", text, re.ASCII):
+            found.add(Fraction(re.sub(groupers, "", text).replace(point, ".")))
+    return found
+
+
+def write_sheet(rows: Iterable[Sequence[str | int]]) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula. Reading drops it."""
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(
+        [f"'{cell}" if re.match(_FORMULA, str(cell)) else cell for cell in row] for row in rows
+    )
+    return buffer.getvalue()
