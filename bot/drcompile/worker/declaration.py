@@ -28,6 +28,8 @@ class Benchmark:
     file: str
     line: int
     cost: float | None = None
+    inherits_warm_up: bool = False
+    """Its samples start with what the warm-up compiled and cached."""
 
 
 # A list, not a scan of the module: a second function of one name would hide the first.

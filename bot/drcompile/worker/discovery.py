@@ -7,20 +7,37 @@ import importlib.util
 import os
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
-from . import declaration
+from . import declaration, scripts
 from .declaration import WHOLE_CALL, Benchmark
 from .patching import replaced
 from .problem import Problem
 from .seeds import pin_seeds
 
 
-def load(file: str) -> list[Benchmark]:
+def visit(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
+    """Call `meet` on each of the file's benchmarks, where it can run, until that returns True."""
     _provide_api()
-    folder, name = os.path.dirname(file), _module_name(file)
     # As for a script, helpers beside the file can be imported by their bare names.
-    sys.path.insert(0, folder)
+    sys.path.insert(0, os.path.dirname(file))
+    if scripts.is_script(file):
+        pin_seeds()
+        scripts.run(file, meet)
+    else:
+        any(meet(each) for each in _import(file))
+
+
+def load(file: str) -> list[Benchmark]:
+    """To run them, use `visit` or `use`: a script may have cleaned up by the time this returns."""
+    found: list[Benchmark] = []
+    visit(file, found.append)
+    return found
+
+
+def _import(file: str) -> list[Benchmark]:
+    folder, name = os.path.dirname(file), _module_name(file)
     spec = importlib.util.spec_from_file_location(name, file)
     if spec is None or spec.loader is None:
         raise Problem(f"{file} is not a Python file. Narrow the pattern in `suite` to *.py.")
@@ -34,11 +51,18 @@ def load(file: str) -> list[Benchmark]:
     return [each for each in declared if each.file == file or not _is_module_in(each, folder)]
 
 
-def find(file: str, name: str) -> Benchmark:
-    for each in load(file):
-        if each.name == name:
-            return each
-    raise Problem(f"{file} declares no benchmark {name} on this side.")
+def use(file: str, name: str, action: Callable[[Benchmark], None]) -> None:
+    met = False
+
+    def meet(each: Benchmark) -> bool:
+        nonlocal met
+        if met := each.name == name:
+            action(each)
+        return met
+
+    visit(file, meet)
+    if not met:
+        raise Problem(f"{file} declares no benchmark {name} on this side.")
 
 
 def describe_file(file: str) -> dict[str, Any]:

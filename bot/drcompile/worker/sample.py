@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -28,7 +29,7 @@ def warm_up(benchmark: Benchmark, folder: str) -> None:
     # Watched like a sample, so that the hooks' own first use is paid for too.
     observe(benchmark.metric, call, Meter(None), check=False)
     del call
-    if "torch._dynamo" in sys.modules:
+    if "torch._dynamo" in sys.modules and not benchmark.inherits_warm_up:
         from . import torch_adapter
 
         torch_adapter.reset()
@@ -37,7 +38,7 @@ def warm_up(benchmark: Benchmark, folder: str) -> None:
 
 def take(benchmark: Benchmark, request: dict[str, Any]) -> dict[str, Any]:
     meter = Meter(open_counter(request["counter"]))
-    _use_cache(request["folder"])
+    _use_cache(request["folder"], inherit=benchmark.inherits_warm_up and bool(benchmark.warm_up))
     tempfile.tempdir = request["folder"]
     ballast = redraw(request["seed"])
     pin_seeds()
@@ -88,8 +89,10 @@ def _set_up(set_up: SetUp) -> Callable[[], object]:
     return call
 
 
-def _use_cache(folder: str) -> None:
+def _use_cache(folder: str, *, inherit: bool = False) -> None:
     """Samples that shared a cache would not be independent."""
     os.makedirs(folder, exist_ok=True)
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(folder, "inductor")
-    os.environ["TRITON_CACHE_DIR"] = os.path.join(folder, "triton")
+    for variable, name in (("TORCHINDUCTOR_CACHE_DIR", "inductor"), ("TRITON_CACHE_DIR", "triton")):
+        if inherit and os.path.isdir(os.environ.get(variable, "")):
+            shutil.copytree(os.environ[variable], os.path.join(folder, name), symlinks=True)
+        os.environ[variable] = os.path.join(folder, name)

@@ -24,6 +24,7 @@ from typing import Any, NoReturn
 
 from . import discovery, sample
 from .bystanders import other_threads
+from .declaration import Benchmark
 from .problem import Unmeasurable, describe
 from .seeds import pin_seeds
 
@@ -104,8 +105,12 @@ def _host(channel: Channel) -> None:
     if request["name"] is None:
         channel.send({**discovery.describe_file(request["file"]), "torch": "torch" in sys.modules})
         return
-    benchmark = discovery.find(request["file"], request["name"])
-    sample.warm_up(benchmark, request["folder"])
+    folder = request["folder"]
+    discovery.use(request["file"], request["name"], lambda found: _serve(channel, found, folder))
+
+
+def _serve(channel: Channel, benchmark: Benchmark, folder: str) -> None:
+    sample.warm_up(benchmark, folder)
     # A fork loses the other threads, and hangs on any lock that one of them held.
     channel.send({"forkable": not other_threads()})
 
