@@ -26,15 +26,15 @@ def cycling(*counts, **fields):
 def sampled(name, base, head, rules=None, rows=20, **fields):
     """Take samples from two streams for as long as the judge asks."""
     run = Run(name=name, metric=fields.pop("metric", "compile_time_instruction_count"), **fields)
-    for number in itertools.count():
+    for number in range(8):
         pairs = pairs_wanted(run, rules or Rules(threshold=1), rows)
         if not pairs:
             return run
-        assert number < 8, "The judge never stops."
         for side, stream in (("base", base), ("head", head)):
             taken = [Sample(round=number, **each) for each in itertools.islice(stream, pairs)]
             series = Series(samples=getattr(run, side).samples + taken)
             run = run.model_copy(update={side: series})
+    raise AssertionError("The judge never stops.")
 
 
 def changed_by(percent, name="model", seed=0, **fields):

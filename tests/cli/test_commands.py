@@ -1,0 +1,135 @@
+import hashlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from drcompile.cli.output import inert
+from tests.repos import BENCHMARK, SETTINGS, drcompile, library
+
+
+def fingerprint(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
+
+
+def processes_in(folder):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if os.readlink(process / "cwd").startswith(str(folder)):
+                found.append(process.name)
+        except OSError:
+            continue
+    return found
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_doctor_names_the_counter_and_proves_it():
+    result = drcompile("doctor")
+    assert result.status == 0
+    assert "for a loop of 10,000,000 instructions" in result.out
+
+
+def test_list_names_each_benchmark_with_its_place_and_limit(make_repo):
+    repo = make_repo(
+        {"pyproject.toml": SETTINGS + '[tool.drcompile.benchmarks."a*"]\nthreshold = "2%"'}
+    )
+    last = repo.run("list").out.strip().splitlines()[-1]
+    assert last.split() == ["area", "instruction_count", "benchmarks/plain.py:5", "2%"]
+
+
+def test_the_working_tree_is_measured_and_left_as_it_was(make_repo, tmp_path):
+    repo = make_repo()
+    repo.write({"staged.txt": "Staged."})
+    repo.git("add", "staged.txt")
+    edited = {"shapes.py": "from untracked import work", "untracked.py": library()}
+    repo.write(edited | {"pyproject.toml": SETTINGS + 'threshold = "5%"'})
+    before = fingerprint(repo.path)
+    result = repo.compare("--markdown", tmp_path / "comment.md")
+    assert (result.status, result.verdicts) == (0, {"area": "unchanged"})
+    assert "4/4" in result.err
+    assert "CI takes its settings from main, where these differ: threshold" in result.err
+    assert "As of the working tree" in (tmp_path / "comment.md").read_text()
+    assert fingerprint(repo.path) == before
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_run_that_is_stopped_leaves_no_process_and_no_result(make_repo, tmp_path, ending):
+    scratch, started, result = tmp_path / "scratch", tmp_path / "started", tmp_path / "out.json"
+    scratch.mkdir()
+    hang = f"import os\ndef work():\n    os.system('sleep 600 & touch {started}; sleep 600')"
+    repo = make_repo({"shapes.py": hang})
+    before = fingerprint(repo.path)
+    with subprocess.Popen(
+        [sys.executable, "-m", "drcompile", "compare", "--json", result],
+        cwd=repo.path,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        wait_for(started.exists)
+        assert processes_in(scratch)
+        process.send_signal(ending)
+        said = process.communicate(timeout=120)[1].decode()
+    assert process.returncode not in (0, 1)
+    assert "Traceback" not in said
+    assert not result.exists()
+    assert fingerprint(repo.path) == before
+    if ending == signal.SIGKILL:
+        wait_for(lambda: not processes_in(scratch))
+    else:
+        assert (processes_in(scratch), list(scratch.iterdir())) == ([], [])
+
+
+def test_no_merge_base_is_an_error_in_the_json_too(make_repo):
+    repo = make_repo()
+    repo.git("checkout", "-q", "--orphan", "island")
+    repo.commit({"other.txt": "Unrelated."})
+    result = repo.compare("main")
+    assert (result.status, result.report["outcome"]) == (2, "error")
+    assert "no merge base" in result.err
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["compare", "mian"], 'no commit "mian"'),
+        (["compare", "-k", "aera"], 'Did you mean "area"'),
+        (["compare", "--json", "nowhere/out.json"], "there is no folder nowhere"),
+        (["list", "--config", "absent.toml"], "Cannot read absent.toml"),
+    ],
+)
+def test_bad_input_is_named_with_status_two(make_repo, args, said):
+    result = make_repo().run(*args)
+    assert result.status == 2
+    assert said in result.err
+
+
+def test_outside_a_repository_it_says_where_to_run(tmp_path):
+    result = drcompile("list", cwd=tmp_path, env={"GIT_CEILING_DIRECTORIES": str(tmp_path.parent)})
+    assert result.status == 2
+    assert "Run this inside your project" in result.err
+
+
+def test_a_benchmark_that_returns_nothing_is_told_what_to_return(make_repo):
+    result = make_repo({"benchmarks/plain.py": BENCHMARK.replace("return ", "")}).run("run")
+    assert result.status == 1
+    assert "The benchmark returned NoneType" in result.out
+
+
+def test_output_holds_no_workflow_command_or_escape_code():
+    said = inert("ok\n  ::error::x\nsee ##[group]y \x1b[2J")
+    assert not any(line.lstrip().startswith("::") for line in said.splitlines())
+    assert "##[" not in said
+    assert "\x1b" not in said

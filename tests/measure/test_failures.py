@@ -1,0 +1,158 @@
+"""Benchmarks that crash, hang, come and go."""
+
+from textwrap import dedent
+
+import pytest
+
+from tests.clock import clock_opens, compare_natively
+from tests.repos import BENCHMARK, SETTINGS, Repo, library
+
+pytestmark = pytest.mark.xdist_group("failures")
+
+
+def suite(*names, **calls):
+    calls |= {name: f"shapes.{name}()" for name in names}
+    return "from drcompile import benchmark\nimport shapes\n" + "".join(
+        f'@benchmark(metric="instruction_count")\ndef {name}():\n    return lambda: {call}\n'
+        for name, call in calls.items()
+    )
+
+
+def shapes(*working, **bodies):
+    bodies |= dict.fromkeys(working, "return sum(range(9999))")
+    functions = (f"def {name}():\n    {body}\n" for name, body in bodies.items())
+    return "import ctypes, os, subprocess, time\n" + "".join(functions)
+
+
+def verdicts(report):
+    return {row.name: row.verdict for row in report.rows}
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory):
+    kept = ("fine", "raises", "segfault", "hangs", "exits", "broken", "mended")
+    broken = "raise OSError('was broken')"
+    base = {
+        "pyproject.toml": f"{SETTINGS}timeout = {4 if clock_opens() else 20}\n",
+        "benchmarks/plain.py": suite(*kept, "dropped", "gone", "old_api", "botched"),
+        "shapes.py": shapes(
+            *kept[:5], "dropped", "gone", "old_api", "botched", broken=broken, mended=broken
+        ),
+    }
+    repo = Repo(tmp_path_factory.mktemp("failures") / "project", base)
+    head = shapes(
+        *("fine", "mended", "dropped", "new_api", "fresh", "botched"),
+        raises="raise ValueError('no good')",
+        # Its child keeps every inherited pipe open.
+        segfault="os.fork() or time.sleep(600); ctypes.string_at(0)",
+        hangs="time.sleep(600)",
+        exits="os._exit(0)",
+        broken=broken,
+    )
+    calls = {"old_api": "shapes.new_api()", "botched": "1 / 0", "stillborn": "1 / 0"}
+    repo.branch({"shapes.py": head, "benchmarks/plain.py": suite(*kept, "fresh", **calls)})
+    return {row.name: row for row in compare_natively(repo).rows}
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "error"),
+    [
+        ("fine", "unchanged", None),
+        ("raises", "failure", "ValueError: no good"),
+        ("segfault", "failure", "SIGSEGV"),
+        ("hangs", "failure", "Timed out"),
+        ("exits", "failure", "exited with status 0"),
+        ("broken", "broken_trunk", "was broken"),
+        ("mended", "fixed", None),
+        ("dropped", "removed", None),
+        ("gone", "changed", "has no attribute 'gone'"),
+        ("old_api", "changed", "has no attribute 'old_api'"),
+        ("botched", "failure", "ZeroDivisionError"),
+        ("fresh", "new", None),
+        ("stillborn", "failure", "ZeroDivisionError"),
+    ],
+)
+def test_each_row_gets_its_own_verdict(rows, name, verdict, error):
+    assert rows[name].verdict == verdict
+    assert error in rows[name].error if error else rows[name].error is None
+
+
+def test_an_error_names_the_file_as_the_repository_does(rows):
+    assert 'File "shapes.py", line' in rows["raises"].error
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"benchmarks/plain.py": "def broken(:"},
+        {"benchmarks/extra.py": "import no_such_module"},
+        {"shapes.py": "raise ImportError('no')"},
+    ],
+)
+def test_a_file_that_no_longer_imports_blocks(make_repo, change):
+    repo = make_repo()
+    repo.branch(change)
+    report = compare_natively(repo)
+    assert (report.outcome, report.rows[0].verdict) == ("blocked", "failure")
+
+
+def test_a_renamed_benchmark_is_still_measured_under_its_old_name(make_repo):
+    repo = make_repo()
+    renamed = BENCHMARK.replace("def area", "def surface")
+    repo.branch({"benchmarks/plain.py": None, "benchmarks/other.py": renamed})
+    rows = {row.name: row for row in compare_natively(repo).rows}
+    assert (rows["area"].verdict, rows["area"].gates, rows["area"].pairs > 0) == (
+        "removed",
+        True,
+        True,
+    )
+    assert rows["surface"].verdict == "unchanged"
+
+
+def test_the_merge_bases_helpers_run_on_both_sides(make_repo):
+    source = dedent(BENCHMARK).replace("shapes.work", "helper.call") + "import helper\n"
+    files = {
+        "benchmarks/plain.py": source,
+        "benchmarks/helper.py": "from shapes import work as call",
+    }
+    repo = make_repo(files)
+    repo.branch({"benchmarks/helper.py": "call = int", "shapes.py": "def work(): 1 / 0"})
+    assert verdicts(compare_natively(repo)) == {"area": "changed"}
+
+
+def test_a_change_older_than_the_suite_gets_the_target_branchs(make_repo):
+    repo = make_repo({"benchmarks/plain.py": None, "pyproject.toml": None})
+    repo.branch({"shapes.py": library(10)})
+    repo.git("checkout", "-q", "main")
+    repo.commit({"benchmarks/plain.py": BENCHMARK, "pyproject.toml": SETTINGS})
+    repo.git("checkout", "-q", "change")
+    (row,) = compare_natively(repo).rows
+    assert (row.name, row.gates) == ("area", True)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "said"),
+    [
+        ({"benchmarks/plain.py": "x = 1"}, {}, "declare no benchmark"),
+        ({"benchmarks/plain.py": None}, {}, "matches no Python file"),
+        ({"shapes.py": "def work(): 1 / 0"}, {}, "Nothing was measured"),
+        (
+            {"benchmarks/plain.py": suite(alone="1").replace("import shapes", "")},
+            {},
+            "says nothing",
+        ),
+        ({}, {"benchmarks/twin.py": BENCHMARK}, "benchmarks/plain.py:5 and benchmarks/twin.py:5"),
+        ({}, {"pyproject.toml": SETTINGS + "treshold = 1"}, 'Did you mean "threshold"'),
+        (
+            {},
+            {"pyproject.toml": SETTINGS + '[tool.drcompile.benchmarks.aera]\nthreshold = "2%"'},
+            'matches no benchmark. Did you mean "area"',
+        ),
+    ],
+)
+def test_a_comparison_that_says_nothing_is_an_error(make_repo, base, head, said):
+    repo = make_repo(base)
+    repo.branch(head)
+    report = compare_natively(repo)
+    assert report.outcome == "error"
+    assert said in report.error
