@@ -106,7 +106,7 @@ def _carry(draft: Draft, given: Standing) -> str | None:
     run, delivery = verdict.fact, draft.job.delivery
     if not isinstance(run, Finished) or run.outcome != "blocked":
         return None
-    found = delivery.sizes if delivery and delivery.fact == run else memory.recall(run.sizes)
+    found = delivery.sizes if delivery and delivery.tells_of(run) else memory.recall(run.sizes)
     if found is None:
         return None if draft.result_is_coming() else messages.lapsed_unknown(override.by, mention)
     if worse := sizes.beyond(accepted, found):

@@ -37,6 +37,15 @@ class Delivery:
     rows: Callable[[int], str]
     """The comment below its headline, in at most so many characters."""
 
+    def tells_of(self, fact: Fact | None) -> bool:
+        """A re-run of the report job alone delivers the first attempt's result again."""
+        if not isinstance(fact, Finished):
+            return False
+        return (
+            fact.model_copy(update={"attempt": self.fact.attempt, "url": self.fact.url})
+            == self.fact
+        )
+
 
 @dataclass(frozen=True)
 class Attempt:

@@ -54,15 +54,16 @@ def _with_delivery(draft: Draft, old: Sticky, standing: Standing | None) -> Stic
     """A result is shown if it decides its commit, and nothing newer is shown already."""
     delivery, head = draft.job.delivery, draft.verdict()
     verdict = delivery and draft.verdict(delivery.head)
-    if not delivery or not verdict or not head or verdict.fact != delivery.fact:
+    if not delivery or not verdict or not head or not delivery.tells_of(verdict.fact):
         return old
+    assert isinstance(verdict.fact, Finished)
     newer = isinstance(head.fact, Finished) or old.memory.run > delivery.fact.run
     if delivery.head != draft.head and newer:
         return old
     accepted = old.memory.recall(standing[1].accepts) if standing else None
     memory = old.memory.model_copy(
         update={
-            "result": sticky.result_name(delivery.head, delivery.fact),
+            "result": sticky.result_name(delivery.head, verdict.fact),
             "run": delivery.fact.run,
             "result_sizes": delivery.fact.sizes,
             "tally": dict(delivery.tally),

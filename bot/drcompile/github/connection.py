@@ -1,6 +1,7 @@
 """The line to GitHub, and the one place that decides what is tried again."""
 
 import contextlib
+import functools
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -20,6 +21,7 @@ API_VERSION = "2022-11-28"
 TRIES = 8
 # The hourly rate limit is the longest wait that GitHub asks for. The jobs time out after it.
 _PATIENCE = 65 * 60
+_trust = functools.cache(httpx.create_ssl_context)
 
 
 class RefusedError(UserError):
@@ -50,7 +52,7 @@ class Connection:
     ) -> None:
         self._token = runner.need("DRCOMPILE_TOKEN")
         self._graphql_url = runner.need("GITHUB_GRAPHQL_URL")
-        self._http = httpx.Client(timeout=timeout)
+        self._http = httpx.Client(timeout=timeout, verify=_trust())
         self.sleep = sleep
         # PyGithub's own retry repeats a POST that took effect, so it is off.
         self._github = Github(

@@ -101,7 +101,11 @@ def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
     for other in sorted(last.logs[plan.head].shared_with):
         settle(session.line, session.reader, other, job)
     deciding = fold.deciding_run(last.logs[plan.head].facts, plan.subject)
-    return messages.second_opinion(deciding.url) if deciding and deciding != delivery.fact else ""
+    return (
+        messages.second_opinion(deciding.url)
+        if deciding and not delivery.tells_of(deciding)
+        else ""
+    )
 
 
 def _reply(session: Session, plan: Plan, report: Report, context: Context) -> str:

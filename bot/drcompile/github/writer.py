@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from drcompile.errors import UserError
 from drcompile.gate.facts import Status, to_status
 from drcompile.gate.snapshot import OVERRIDE_LABEL, RUN_LABEL, Pull
 from drcompile.gate.steps import Append, Delete, Label, Post, Publish, Step, StopAutoMerge
@@ -52,7 +53,7 @@ def react(line: Connection, pull: int, comment: int, content: str) -> None:
     target = line.repo.get_issue(pull).get_comment(comment)
     try:
         line.retry(lambda: target.create_reaction(content))
-    except RefusedError as error:
+    except UserError as error:
         log(f"Could not react to the comment. {error}", "warning")
 
 

@@ -1,0 +1,145 @@
+name: Dr. Compile
+description: A merge gate for torch.compile time. `drcompile init` writes the workflows that use it.
+branding:
+  icon: activity
+  color: orange
+
+inputs:
+  job:
+    description: plan, measure or report.
+    required: true
+  plan:
+    description: For measure and report, the plan job's `plan` output.
+    default: ""
+  shard:
+    description: For measure, `matrix.shard`.
+    default: ""
+  mode:
+    description: For plan and report, block, report or off. It overrides the setting.
+    default: ""
+  token:
+    description: Plan and report write with it. Measure only fetches with it, so leave it unset there.
+    default: ${{ github.token }}
+
+outputs:
+  plan:
+    description: What to measure, for the other two jobs. Opaque, and empty if there is nothing.
+    value: ${{ steps.plan.outputs.plan }}
+  matrix:
+    description: The measure job's matrix, with the keys `shard` and `runner`.
+    value: ${{ steps.plan.outputs.matrix }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
+      with:
+        python-version: "3.11"
+        update-environment: false
+
+    - id: install
+      name: Install Dr. Compile
+      shell: bash
+      env:
+        JOB: ${{ inputs.job }}
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        case "$JOB" in
+          plan | measure | report) ;;
+          *) echo "::error::The input job must be plan, measure or report."; exit 2 ;;
+        esac
+        home=$(mktemp -d "$RUNNER_TEMP/drcompile-XXXXXX")
+        "$PYTHON" -I -m venv "$home/venv"
+        "$home/venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
+          --constraint "$GITHUB_ACTION_PATH/.github/action-constraints.txt" "$GITHUB_ACTION_PATH"
+        echo "home=$home" >> "$GITHUB_OUTPUT"
+
+    - id: plan
+      if: inputs.job == 'plan'
+      name: Plan
+      shell: bash
+      env:
+        HERE: ${{ steps.install.outputs.home }}
+        DRCOMPILE_MODE: ${{ inputs.mode }}
+        DRCOMPILE_TOKEN: ${{ inputs.token }}
+      run: |
+        "$HERE/venv/bin/python" -I -m drcompile github plan
+
+    - if: inputs.job == 'measure'
+      name: Install Valgrind and gcc
+      shell: bash
+      run: |
+        missing=()
+        command -v "${DRCOMPILE_VALGRIND:-valgrind}" > /dev/null || missing+=(valgrind)
+        command -v gcc > /dev/null || missing+=(gcc libc6-dev)
+        command -v g++ > /dev/null || missing+=(g++)
+        if [ ${#missing[@]} -gt 0 ]; then
+          root=(env DEBIAN_FRONTEND=noninteractive)
+          [ "$(id -u)" = 0 ] || root=(sudo -n "${root[@]}")
+          # A hardware counter needs neither, and measuring names what it lacks.
+          "${root[@]}" apt-get -qq update || true
+          "${root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}" ||
+            echo "::warning::Could not install ${missing[*]}."
+        fi
+
+    - if: inputs.job == 'measure'
+      name: Fetch the commits
+      shell: bash
+      env:
+        HERE: ${{ steps.install.outputs.home }}
+        DRCOMPILE_PLAN: ${{ inputs.plan }}
+        DRCOMPILE_TOKEN: ${{ inputs.token }}
+      # The next step writes a failure down for the report.
+      run: |
+        "$HERE/venv/bin/python" -I -m drcompile github fetch || true
+
+    - id: measure
+      if: inputs.job == 'measure'
+      name: Measure
+      shell: bash
+      env:
+        HERE: ${{ steps.install.outputs.home }}
+        DRCOMPILE_PLAN: ${{ inputs.plan }}
+        DRCOMPILE_SHARD: ${{ inputs.shard }}
+      run: |
+        echo "artifact=drcompile-measurements-${DRCOMPILE_SHARD%%[!0-9]*}-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
+        export DRCOMPILE_PYTHON="${DRCOMPILE_PYTHON:-$(command -v python || command -v python3 || true)}"
+        "$HERE/venv/bin/python" -I -m drcompile github measure "$HERE/measurements"
+
+    - if: always() && inputs.job == 'measure' && steps.measure.outputs.artifact != ''
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ steps.measure.outputs.artifact }}
+        path: ${{ steps.install.outputs.home }}/measurements
+        if-no-files-found: ignore
+        retention-days: 30
+
+    - if: inputs.job == 'report' && inputs.plan != ''
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      # What does not arrive ends in the status `error`, which the next step sets.
+      continue-on-error: true
+      with:
+        pattern: drcompile-measurements-*
+        path: ${{ steps.install.outputs.home }}/measurements
+
+    - id: report
+      if: inputs.job == 'report'
+      name: Report
+      shell: bash
+      env:
+        HERE: ${{ steps.install.outputs.home }}
+        DRCOMPILE_MODE: ${{ inputs.mode }}
+        DRCOMPILE_PLAN: ${{ inputs.plan }}
+        DRCOMPILE_TOKEN: ${{ inputs.token }}
+      run: |
+        "$HERE/venv/bin/python" -I -m drcompile github report "$HERE/measurements" "$HERE/report"
+
+    - if: always() && inputs.job == 'report' && steps.install.outputs.home != ''
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: drcompile-report-${{ github.run_attempt }}
+        path: ${{ steps.install.outputs.home }}/report
+        if-no-files-found: ignore
+        # The measure job could have taken the name.
+        overwrite: true

@@ -1,0 +1,1 @@
+"""A stateful GitHub on loopback HTTP, over a real bare git repository."""

@@ -1,0 +1,84 @@
+"""The repository behind the fake: real git, with fixed dates."""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+from textwrap import dedent
+
+
+def git(folder, *args, data=None):
+    done = subprocess.run(["git", "-C", folder, *args], input=data, capture_output=True, text=True)
+    return done.stdout.strip() if done.returncode == 0 else None
+
+
+class Origin:
+    def __init__(self, path: Path, clone_of: Path | None = None):
+        self.path = path
+        path.mkdir(parents=True)
+        if clone_of:
+            git(path, "clone", "-q", "--bare", clone_of, ".")
+        else:
+            git(path, "init", "-q", "--bare", "--template=")
+        git(path, "config", "uploadpack.allowAnySHA1InWant", "true")
+        self._made = 0
+        # Commits never change, so neither do the answers about them.
+        self._ask = cache(lambda *args: git(path, *args))
+
+    def commit(self, parent, files):
+        """A file given as None is deleted."""
+        changes = [
+            f"D {name}"
+            if content is None
+            else f"M 644 inline {name}\ndata <<END-OF-FILE\n{dedent(str(content))}\nEND-OF-FILE"
+            for name, content in files.items()
+        ]
+        return self._import(parent, changes)
+
+    def replay(self, head, onto):
+        """Head's changes since its merge base, as one commit on top of `onto`."""
+        diff = self._ask("diff-tree", "-r", self.merge_base(onto, head), head)
+        changes = []
+        for line in diff.splitlines():
+            _, mode, _, blob, kind, name = line.split(maxsplit=5)
+            changes.append(f"D {name}" if kind == "D" else f"M {mode} {blob} {name}")
+        return self._import(onto, changes)
+
+    def _import(self, parent, changes):
+        self._made += 1
+        lines = [
+            f"commit refs/made/{self._made}\nmark :1",
+            f"committer test <test@localhost> {1_700_000_000 + self._made} +0000\ndata 6\nChange",
+            *([f"from {parent}"] if parent else []),
+            *changes,
+            "\nget-mark :1\n",
+        ]
+        made = git(self.path, "fast-import", "--quiet", data="\n".join(lines))
+        assert made, lines
+        return made
+
+    def branches(self):
+        listed = git(
+            self.path, "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"
+        )
+        return dict(line.split() for line in listed.splitlines())
+
+    def has(self, commit):
+        return self._ask("cat-file", "-t", commit) == "commit"
+
+    def merge_base(self, one, other):
+        return self._ask("merge-base", one, other)
+
+    def changes(self, base, head):
+        """Each is a status letter, then the old name if there is one, then the name."""
+        return [
+            line.split("\t")
+            for line in self._ask("diff", "-M", "--name-status", base, head).splitlines()
+        ]
+
+    def read(self, commit, path):
+        return self._ask("cat-file", "blob", f"{commit}:{path}")
+
+    def numbers_in(self, commit, folder):
+        found = self._ask("grep", "-e", "", commit, "--", folder) or ""
+        lines = (line.split(":") for line in found.splitlines())
+        return {Path(name).name: float(number) for _, name, number in lines}

@@ -1,0 +1,127 @@
+"""Under a failing API: no duplicate, and no lost verdict."""
+
+import pytest
+
+from drcompile.errors import UserError
+from drcompile.github.connection import TRIES
+from tests.fake_github.actions import WorkflowRun
+
+SLOWER = {"src/a": 106}
+
+
+@pytest.mark.parametrize("faults", [["502 after"], ["502", "fine"]])
+def test_a_fault_at_every_write_changes_nothing(make_world, faults):
+    def story(faults):
+        world = make_world()
+        pull = world.open(SLOWER)
+        for fault in faults * 50:
+            world.server.on("^(PATCH|DELETE|POST /(?!api|.*reactions))", fault)
+        world.say(pull, "@bot benchmark")
+        world.say(pull, '@bot benchmark -f "worth it"')
+        world.push(pull, {"src/a": 120})
+        assert "NEW REGRESSION" in world.report(pull)
+        log = [(each.state, each.description) for each in world.hub.statuses[pull.head]]
+        return (log, pull.labels, world.replies(pull)), len(world.sleeps)
+
+    (shaken, retries), (calm, _) = story(faults), story([])
+    assert retries > 15
+    assert shaken == calm
+
+
+def test_a_reaction_that_fails_does_not_cost_the_command(world):
+    world.server.on("reactions", "502", times=TRIES)
+    assert world.say(world.open(SLOWER), "@bot benchmark")
+
+
+@pytest.mark.parametrize("fault", ["dropped after", "timeout after"])
+def test_a_comment_whose_answer_never_comes_is_posted_once(world, fault):
+    pull = world.open(SLOWER)
+    world.timeout = 1
+    world.server.on("POST /issues/1/comments", fault)
+    world.say(pull, "@bot benchmark")
+    assert world.server.requests.count("POST /issues/1/comments") == 1
+    assert "1 Regression" in world.report(pull)
+
+
+@pytest.mark.parametrize("request_", ["GET /pulls/1 ", "POST /statuses", "viewer"])
+@pytest.mark.parametrize(
+    ("fault", "seconds"), [("429", 7), ("secondary limit", 60), ("hourly limit", 1800)]
+)
+def test_a_rate_limit_is_waited_out_as_github_asks(world, request_, fault, seconds):
+    world.server.on(request_, fault)
+    pull = world.open(SLOWER)
+    assert world.sleeps == [pytest.approx(seconds, rel=0.01)]
+    assert world.state(pull) == "pending"
+
+
+def test_paging_hides_neither_the_comment_nor_the_log(world):
+    world.server.page_size = 2
+    pull = world.open(SLOWER)
+    for number in range(3):
+        world.hub.record(pull, "subscribed", "read")
+        world.hub.comment(pull, f"Remark {number}")
+    world.say(pull, "@bot benchmark")
+    world.say(pull, '@bot benchmark -f "worth it"')
+    world.hub.unlabel(pull, "benchmark -f")
+    world.drain()
+    assert world.state(pull) == "failure"
+    assert "1 Regression" in world.report(pull)
+
+
+def test_two_jobs_that_both_post_keep_one_comment(world):
+    pull = world.open(SLOWER)
+    world.hub.comment(pull, "@bot benchmark")
+    world.hub.wake(pull)
+    world.server.on("POST /issues/1/comments", lambda: world.start().end())
+    world.drain()
+    assert world.server.requests.count("POST /issues/1/comments") == 2
+    assert "1 Regression" in world.report(pull)
+
+
+def test_a_locked_conversation_costs_the_comment_and_not_the_verdict(world, capsys):
+    pull = world.open(SLOWER)
+    pull.locked = True
+    world.say(pull, "@bot benchmark")
+    assert world.state(pull) == "failure"
+    assert "::warning::Could not write to #1" in capsys.readouterr().out
+
+
+def test_an_outage_ends_in_a_clear_error_with_the_verdict_set_and_a_rerun_completes_it(world):
+    pull = world.open(SLOWER)
+    world.hub.comment(pull, "@bot benchmark")
+    run = world.start()
+    world.server.on("PATCH", "502", times=TRIES)
+    with pytest.raises(UserError, match=r"GitHub keeps failing \(HTTP 502\). Re-run this job"):
+        run.finish()
+    assert world.state(pull) == "failure"
+    assert (run.out / "report.json").exists()
+    assert world.sleeps[-1] >= 60
+    run.again().report_job()
+    assert "NEW REGRESSION" in world.report(pull)
+
+
+def test_a_plan_job_that_dies_is_ended_by_the_report_job(world):
+    pull = world.open(SLOWER)
+    world.hub.comment(pull, "@bot benchmark")
+    world.server.on("POST /issues/1/comments", "502", times=TRIES)
+    run = WorkflowRun(world, world.hub.deliveries.pop())
+    with pytest.raises(UserError):
+        run.plan_job()
+    run.report_job()
+    assert world.state(pull) == "error"
+    run.again().plan_job().finish()
+    assert world.state(pull) == "failure"
+
+
+def test_trouble_with_other_pull_requests_does_not_stop_a_run(world):
+    pull = world.open(SLOWER)
+    world.server.on("pullRequests", "502", times=TRIES)
+    world.say(pull, "@bot benchmark")
+    assert world.state(pull) == "failure"
+
+
+def test_a_missing_permission_is_named_and_not_retried(world):
+    world.extra_rights = {"statuses": "read"}
+    with pytest.raises(UserError, match=r"403: Resource not accessible.*`permissions`"):
+        world.open(SLOWER)
+    assert world.sleeps == []
