@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 from drcompile.cli.check import check
+from drcompile.cli import github
 from drcompile.cli.compare import compare
 from drcompile.cli.demo import demo
 from drcompile.cli.doctor import doctor
+from drcompile.cli.init import init
 from drcompile.cli.listing import list_benchmarks
 from drcompile.cli.output import COULD_NOT_TELL, complain
 from drcompile.cli.run import run
@@ -29,6 +31,8 @@ app.command()(doctor)
 app.command("list")(list_benchmarks)
 app.command()(run)
 app.command()(compare)
+app.command()(init)
+app.add_typer(github.app, name="github", hidden=True)
 app.command()(check)
 
 
