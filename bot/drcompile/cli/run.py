@@ -34,7 +34,7 @@ def run(
         live_progress() as progress,
         open_tree(project.repo, None, project.settings, patterns or [], progress) as tree,
     ):
-        results = count_tree(tree, project.settings, samples, progress)
+        results, missing_hooks = count_tree(tree, project.settings, samples, progress)
     rows = [Counted(e.name, e.metric, results.get(e.name), e.skipped) for e in tree.entries]
     counts = {
         (row.name, row.metric): [sample.count for sample in row.series.samples]
@@ -44,6 +44,7 @@ def run(
     if verbose:
         show(*(line for key in counts for line in pytorch_log.iterations(*key, counts[key])), "")
     show(counts_for_terminal(rows))
+    show(*(f"This torch lacks {hook}, so what uses it is not seen." for hook in missing_hooks))
     if csv:
         # The least, as PyTorch records it.
         write(csv, write_results({key: min(each) for key, each in counts.items()}))

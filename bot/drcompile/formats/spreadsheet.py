@@ -32,7 +32,7 @@ class Sheet:
 
 
 def read_sheet(data: bytes, source: str) -> Sheet:
-    """The lines that hold something, less `#` comments and any empty columns on the left."""
+    """The lines that hold something, less `#` comments, Markdown fences and empty columns."""
     if len(data) > MAX_BYTES:
         raise UserError(
             f"{source} is over the limit of {MAX_BYTES // 2**20} MiB. "
@@ -42,13 +42,17 @@ def read_sheet(data: bytes, source: str) -> Sheet:
     if marker := re.search(r"(?m)^(<{7}|>{7}) ", text):
         number = text.count("\n", 0, marker.start()) + 1
         raise UserError(f"{source}, line {number}: this is a merge conflict. Resolve it.")
-    text = re.sub(r"(?mi)^(\"?# .*|\"?sep=.\"?)$", "", text)
+    text = re.sub(r"(?mi)^(\"?# .*|\"?sep=.\"?|```\w*)$", "", text)
     # The right separator is on every line, and decimal commas are only on some.
     sheets = [Sheet(_split(text, each, source), each) for each in _SEPARATORS if each in text]
     sheet = max(sheets or [Sheet(_split(text, ",", source), ",")], key=_fit)
-    indent = min((_first_filled(line) for line in sheet.lines if _is_wide(line)), default=0)
-    lines = [Line(each.number, each.cells[indent:]) for each in sheet.lines]
-    return Sheet([line for line in lines if line.cells], sheet.separator)
+    table = list(filter(_is_wide, sheet.lines)) or sheet.lines
+    used = {at for line in table for at, cell in enumerate(line.cells) if cell}
+    lines = [
+        Line(line.number, tuple(cell for at, cell in enumerate(line.cells) if at in used or cell))
+        for line in sheet.lines
+    ]
+    return Sheet(lines, sheet.separator)
 
 
 def _decode(data: bytes, source: str) -> str:
@@ -65,6 +69,7 @@ def _decode(data: bytes, source: str) -> str:
             text = data.decode("cp1252", errors="replace")
     # Joining two saved files leaves a byte order mark in the middle.
     text = re.sub("[\ufeff\u200b]", "", re.sub(r"\r+\n?", "\n", text)).rstrip("\x1a\0")
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text)  # Copied from a job's log.
     if re.search(r"[\x00-\x08\x0e-\x1f]", text):
         raise UserError(f"{source} is not a text file. Save it as CSV.")
     return text
@@ -94,10 +99,6 @@ def _as_typed(cell: str) -> str:
 
 def _is_wide(line: Line) -> bool:
     return sum(map(bool, line.cells)) > 1
-
-
-def _first_filled(line: Line) -> int:
-    return next(at for at, cell in enumerate(line.cells) if cell)
 
 
 def _fit(sheet: Sheet) -> tuple[int, int, bool]:

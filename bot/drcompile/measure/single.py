@@ -58,8 +58,8 @@ def open_tree(
 
 def count_tree(
     tree: Tree, settings: Settings, samples: int, progress: Progress
-) -> dict[str, Series]:
-    """By name, for those that are not skipped."""
+) -> tuple[dict[str, Series], list[str]]:
+    """The counts by name, for those that are not skipped, and the hooks that torch lacks."""
     provenance = Provenance([tree.side], (), ())
     sampler = Sampler(choose_counter().counter, settings.timeout, provenance, progress)
     entries = [entry for entry in tree.entries if not entry.skipped]
@@ -71,4 +71,4 @@ def count_tree(
     for entry, series in zip(guards, timed, strict=True):
         latency = {"guard_latency_us": series.guard_latency_us}
         results[entry.name] = results[entry.name].model_copy(update=latency)
-    return results
+    return results, sorted(hook.replace(":", ".") for hook in sampler.missing_hooks["head"])

@@ -22,6 +22,7 @@ FRAME_HOOK = "torch._dynamo.utils:_instruction_counter"
 FRAME_SWITCH = "torch._dynamo.config:record_compile_time_instruction_count"
 EXPORT_HOOK = "torch.export._trace:_export"
 BACKWARD_HOOK = "torch._dynamo.callback:callback_handler.install_callbacks"
+BACKWARD_SIGNAL = "torch._dynamo.callback:CallbackTrigger.LAZY_BACKWARD"
 GUARD_HOOK = "torch._dynamo.guards:profile_guard_manager"
 BREAK_HOOK = "torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break"
 RECOMPILE_HOOK = "torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"
@@ -64,6 +65,10 @@ def _find(hook: str) -> tuple[Any, str] | None:
     return (owner, name) if hasattr(owner, name) else None
 
 
+def _dotted(hook: str) -> str:
+    return hook.replace(":", ".")
+
+
 class Observer:
     """Watches one call: meters what the metric counts, and records the work that Dynamo did."""
 
@@ -86,7 +91,10 @@ class Observer:
                 self._require(FRAME_SWITCH, lambda _: True)
                 self._require(FRAME_HOOK, self._frame_counter)
                 self._hook(EXPORT_HOOK, self._export)
-                self._hook(BACKWARD_HOOK, self._lazy_backward)
+                if _find(BACKWARD_SIGNAL):
+                    self._hook(BACKWARD_HOOK, self._lazy_backward)
+                else:
+                    self.missing_hooks.append(BACKWARD_SIGNAL)
             elif self.metric == GUARDS:
                 self._require(GUARD_HOOK, self._guards)
             if self._hook(BREAK_HOOK, self._graph_break):
@@ -103,12 +111,19 @@ class Observer:
         if self._failed_guard:
             raise Problem("A guard failed on the inputs it was built for, so it stopped early.")
         compiled = self.work["graphs"] or self.used_hooks & {EXPORT_HOOK, BACKWARD_HOOK}
-        if self.metric in (COMPILE_TIME, GUARDS) and not (compiled and self.meter.regions):
-            lacks = "".join(f" This torch lacks {hook}." for hook in self.missing_hooks)
+        if self.metric not in (COMPILE_TIME, GUARDS) or (compiled and self.meter.regions):
+            return
+        lacks = "".join(f" This torch lacks {_dotted(hook)}." for hook in self.missing_hooks)
+        if compiled:
+            hook = _dotted(GUARD_HOOK if self.metric == GUARDS else FRAME_HOOK)
             raise Problem(
-                f"It compiled nothing.{lacks} The function it returns must call a compiled model "
-                'for the first time. To count a plain call, use metric="instruction_count".'
+                f"It compiled, but torch {torch.__version__} never called {hook}, so nothing was "
+                f'counted.{lacks} To count the whole call, use metric="instruction_count".'
             )
+        raise Problem(
+            f"It compiled nothing.{lacks} The function it returns must call a compiled model "
+            'for the first time. To count a plain call, use metric="instruction_count".'
+        )
 
     def _hook(self, hook: str, wrap: Callable[[Any], Any]) -> bool:
         found = _find(hook)
@@ -121,7 +136,7 @@ class Observer:
     def _require(self, hook: str, wrap: Callable[[Any], Any]) -> None:
         if not self._hook(hook, wrap):
             raise Unmeasurable(
-                f"torch {torch.__version__} lacks {hook.replace(':', '.')}, which {self.metric} "
+                f"torch {torch.__version__} lacks {_dotted(hook)}, which {self.metric} "
                 'needs. Use torch 2.13 or later, or metric="instruction_count".'
             )
 
@@ -143,7 +158,7 @@ class Observer:
     def _lazy_backward(self, install: Any) -> Any:
         @contextlib.contextmanager
         def metered(*args: Any) -> Iterator[None]:
-            self.used_hooks.add(BACKWARD_HOOK)
+            self.used_hooks.update((BACKWARD_HOOK, BACKWARD_SIGNAL))
             with install(*args), self.meter:
                 yield
 
