@@ -6,7 +6,7 @@ from typing import Annotated, Final, Literal
 from pydantic import Field, ValidationError
 
 from drcompile.errors import UserError
-from drcompile.formats.profile import Profile
+from drcompile.formats.profile import OptionalProfile
 from drcompile.formats.value import Value, first_problem
 
 FORMAT: Final = 1
@@ -46,7 +46,7 @@ class Series(Value):
     samples: list[Sample] = []
     errors: list[str] = []
     """The last lines of each crash or timeout. Each comes from another round."""
-    profile: Profile | None = None
+    profile: OptionalProfile = None
     guard_latency_us: float | None = None
 
 

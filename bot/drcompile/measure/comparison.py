@@ -14,6 +14,7 @@ from drcompile.measure.catalogue import discover
 from drcompile.measure.counters import choose_counter
 from drcompile.measure.git import changed_lines
 from drcompile.measure.lineup import Contestant, line_up, shard_of
+from drcompile.measure.profiles import within_budget
 from drcompile.measure.progress import Progress
 from drcompile.measure.provenance import Provenance
 from drcompile.measure.rounds import settle, try_edited
@@ -97,7 +98,7 @@ def _measure(request: Request, space: Workspace, progress: Progress, known: dict
     )
     chosen = request.base_python != request.head_python
     known["informative"] = provenance.used_checkout or chosen or not same_python
-    known["runs"] = runs
+    known["runs"] = within_budget(runs)
     if any(run.head.profile for run in runs):
         known["changed_lines"] = changed_lines(space.store, *space.commits.values())
 

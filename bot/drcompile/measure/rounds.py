@@ -8,6 +8,7 @@ from drcompile.formats.measurements import Run, Series
 from drcompile.judge.row import TRIES, judge_row, pairs_wanted
 from drcompile.measure.catalogue import Entry
 from drcompile.measure.lineup import Contestant
+from drcompile.measure.profiles import PASSES
 from drcompile.measure.sampler import Job, Round, Sampler
 from drcompile.measure.side import Side
 from drcompile.worker.declaration import GUARDS
@@ -33,6 +34,9 @@ def settle(
         row = judge_row(runs[name], settings.rules(name), rows)
         return row.change_percent is not None and (profile_all or row.verdict == "regression")
 
+    def profiling(entry: Entry, side: Side) -> Job:
+        return Job(entry, side, len(PASSES), profiled=runs[entry.name].head.samples[-1].count)
+
     def take(current: Round, stage: str, jobs: list[Job], *, decides: bool = False) -> None:
         for job, new in zip(jobs, current.run(stage, jobs), strict=True):
             run = runs[job.entry.name]
@@ -51,11 +55,7 @@ def settle(
             take(current, stage, jobs, decides=True)
             settled = [entries[name] for name in pairs if not wanted(name)]
             slower = [entry for entry in settled if to_explain(entry.name)]
-            take(
-                current,
-                "Profiling",
-                [Job(e, side, profiled=True) for e in slower for side in sides],
-            )
+            take(current, "Profiling", [profiling(e, side) for e in slower for side in sides])
             guards = [entry for entry in settled if entry.metric == GUARDS]
             take(
                 current, "Timing guards", [Job(e, s, counted=False) for e in guards for s in sides]

@@ -12,11 +12,11 @@ from pydantic import ValidationError
 
 from drcompile.errors import UserError
 from drcompile.formats.measurements import Sample, Series, Site
-from drcompile.formats.profile import Profile
 from drcompile.measure import machine
 from drcompile.measure.catalogue import Entry
 from drcompile.measure.counters import NO_COUNTER, Counter
 from drcompile.measure.parallel import in_parallel
+from drcompile.measure.profiles import PASSES, join_passes
 from drcompile.measure.progress import Progress
 from drcompile.measure.provenance import Provenance
 from drcompile.measure.side import Side
@@ -33,8 +33,8 @@ class Job:
     samples: int = 1
     counted: bool = True
     """If not, it runs natively, and gives only its errors and its guards' latency."""
-    profiled: bool = False
-    """It gives a profile, and no samples."""
+    profiled: int = 0
+    """If set, about what a sample counts. The job then gives a profile, and no samples."""
 
 
 class Sampler:
@@ -75,6 +75,8 @@ class Round:
         return [series for _, series in sorted(zip(order, done, strict=True), key=lambda x: x[0])]
 
     def _do(self, job: Job) -> Series:
+        if job.profiled:
+            return self._profile(job)
         fields: dict[str, Any] = {"samples": []}
         try:
             for result in self._results(job):
@@ -84,6 +86,15 @@ class Round:
             self._sampler.progress.sampled(job.entry.name, job.side.name, None)
         return Series(**fields)
 
+    def _profile(self, job: Job) -> Series:
+        """Whatever goes wrong here costs the profile, and no more."""
+        passes = []
+        with contextlib.suppress(WorkerError, UserError, ValueError):
+            for result in self._results(job):
+                passes.append(result.get("profile"))
+                self._sampler.progress.sampled(job.entry.name, job.side.name, None)
+        return Series(profile=join_passes(passes, job.side, job.entry.metric))
+
     def _results(self, job: Job) -> Iterator[dict[str, Any]]:
         entry, timeout = job.entry, self._sampler.timeout
         if job.side.failure:
@@ -91,14 +102,14 @@ class Round:
         if _forks(entry):
             with self._shared_root(job).host(entry.file, entry.name, timeout) as host:
                 if host.answer["forkable"]:
-                    for _ in range(job.samples):
-                        yield self._take(host, job, fork=True)
+                    for index in range(job.samples):
+                        yield self._take(host, job, index, fork=True)
                     return
         for index in range(job.samples):
             with contextlib.closing(self._start_root(job, index, torch=False)) as root:
                 seconds = timeout + (IMPORT_SECONDS if entry.torch else 0)
                 with root.host(entry.file, entry.name, seconds) as host:
-                    yield self._take(host, job, fork=False)
+                    yield self._take(host, job, index, fork=False)
 
     def _shared_root(self, job: Job) -> Root:
         with self._lock:
@@ -119,7 +130,7 @@ class Round:
     def _counter(self, job: Job) -> Counter:
         return self._sampler.counter if job.counted else NO_COUNTER
 
-    def _take(self, host: Host, job: Job, *, fork: bool) -> dict[str, Any]:
+    def _take(self, host: Host, job: Job, index: int, *, fork: bool) -> dict[str, Any]:
         folder = scratch_path(job.side)
         order = {
             "counter": self._counter(job).spec,
@@ -127,7 +138,7 @@ class Round:
             "folder": str(folder),
             "fork": fork,
             "packages": self._sampler.provenance.packages,
-            "profile": job.profiled,
+            "profile": {"pass": PASSES[index], "expected": job.profiled} if job.profiled else None,
         }
         try:
             return host.sample(order, self._sampler.timeout)
@@ -139,10 +150,8 @@ class Round:
         sampler.provenance.check(side, result["modules"])
         sampler.used_hooks[side.name].update(result.get("used_hooks", ()))
         sampler.missing_hooks[side.name].update(result.get("missing_hooks", ()))
-        plain = job.counted and not job.profiled
-        sampler.progress.sampled(job.entry.name, side.name, result["count"] if plain else None)
-        if job.profiled:
-            return {"profile": Profile(total=result["count"])}
+        count = result["count"] if job.counted else None
+        sampler.progress.sampled(job.entry.name, side.name, count)
         if not job.counted:
             return {"guard_latency_us": result.get("guard_latency_us")}
         sites = [Site(**s | {"file": side.relative(s["file"])}) for s in result.get("sites", ())]

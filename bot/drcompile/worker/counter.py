@@ -81,6 +81,9 @@ class Meter:
             self.total += self.read() - self._began
         self._depth -= 1
 
+    def replay(self, call: Callable[[Any], object], argument: object, cost: int) -> None:
+        """Hear of a call that was counted outside any region. A profiler runs it again."""
+
     def __enter__(self) -> None:
         self.start()
 

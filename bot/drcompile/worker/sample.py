@@ -38,12 +38,18 @@ def warm_up(benchmark: Benchmark, folder: str) -> None:
 
 def take(benchmark: Benchmark, request: dict[str, Any]) -> dict[str, Any]:
     meter = Meter(open_counter(request["counter"]))
+    if request["profile"]:
+        from . import profiling
+
+        meter = profiling.meter_for(request, meter.read)
     _use_cache(request["folder"], inherit=benchmark.inherits_warm_up and bool(benchmark.warm_up))
     tempfile.tempdir = request["folder"]
     ballast = redraw(request["seed"])
     pin_seeds()
     result = observe(benchmark.metric, _set_up(benchmark.set_up), meter)
     del ballast
+    if request["profile"]:
+        result["profile"] = profiling.result(meter)
     return result
 
 

@@ -53,6 +53,12 @@ def reset() -> None:
             return
 
 
+def never_compile(*functions: Any) -> None:
+    for function in functions:
+        if hasattr(function, "__code__"):
+            torch._dynamo.eval_frame.skip_code(function.__code__)
+
+
 def _find(hook: str) -> tuple[Any, str] | None:
     module, _, path = hook.partition(":")
     *owners, name = path.split(".")
@@ -184,6 +190,7 @@ class Observer:
             warm = min(cost(root.check, scope) for _ in range(GUARD_REPEATS))
             self.meter.total += warm - reading
             self.meter.regions += 1
+            self.meter.replay(root.check, scope, warm - reading)
             latency = profile(root, scope, *rest)
             self.guard_latency_us = (self.guard_latency_us or 0) + latency
             return latency

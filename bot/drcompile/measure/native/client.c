@@ -7,3 +7,7 @@
 unsigned long long drcompile_count(void) {
   return VALGRIND_DO_CLIENT_REQUEST_EXPR(0, DRCOMPILE_READ, 0, 0, 0, 0, 0);
 }
+
+void drcompile_wake(unsigned long instructions) {
+  VALGRIND_DO_CLIENT_REQUEST_STMT(DRCOMPILE_WAKE, instructions, 0, 0, 0, 0);
+}

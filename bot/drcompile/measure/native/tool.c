@@ -20,6 +20,11 @@
 /* Valgrind runs one thread at a time, so this needs no lock and covers all threads. */
 static ULong executed;
 
+/* Valgrind looks for signals only between time slices, of about half a million instructions.
+   The profiler needs its timer sooner, so it may ask for the slice to end at this count. */
+#define NEVER (~0ULL)
+static ULong wake_at = NEVER;
+
 static void emit_add(IRSB *block, ULong amount) {
   if (amount == 0)
     return;
@@ -32,11 +37,33 @@ static void emit_add(IRSB *block, ULong amount) {
   addStmtToIRSB(block, IRStmt_Store(ENDIAN, address, IRExpr_RdTmp(after)));
 }
 
+static IRExpr *emit_value(IRSB *block, IRType type, IRExpr *value) {
+  IRTemp held = newIRTemp(block->tyenv, type);
+  addStmtToIRSB(block, IRStmt_WrTmp(held, value));
+  return IRExpr_RdTmp(held);
+}
+
+/* Yields once, and comes back to `start` having run and counted nothing. */
+static void emit_wake(IRSB *block, Addr start, const VexGuestLayout *layout) {
+  IRExpr *total = mkIRExpr_HWord((HWord)&executed), *alarm = mkIRExpr_HWord((HWord)&wake_at);
+  IRExpr *now = emit_value(block, Ity_I64, IRExpr_Load(ENDIAN, Ity_I64, total));
+  IRExpr *at = emit_value(block, Ity_I64, IRExpr_Load(ENDIAN, Ity_I64, alarm));
+  IRExpr *due = emit_value(block, Ity_I1, IRExpr_Binop(Iop_CmpLE64U, at, now));
+  IRExpr *next = emit_value(block, Ity_I64, IRExpr_ITE(due, IRExpr_Const(IRConst_U64(NEVER)), at));
+  addStmtToIRSB(block, IRStmt_Store(ENDIAN, alarm, next));
+  addStmtToIRSB(block, IRStmt_Exit(due, Ijk_Yield, IRConst_U64(start), layout->offset_IP));
+}
+
 static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
                         const VexGuestExtents *extents, const VexArchInfo *host,
                         IRType guest_word, IRType host_word) {
   IRSB *out = deepCopyIRSBExceptStmts(in);
   ULong pending = 0;
+#if defined(VGA_amd64) || defined(VGA_arm64)
+  /* Returns are frequent enough, and checking every block would slow all samples down. */
+  if (in->jumpkind == Ijk_Ret)
+    emit_wake(out, closure->nraddr, layout);
+#endif
   for (Int i = 0; i < in->stmts_used; i++) {
     IRStmt *statement = in->stmts[i];
     if (statement->tag == Ist_IMark) {
@@ -52,7 +79,9 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
 }
 
 static Bool answer(ThreadId thread, UWord *request, UWord *result) {
-  if (request[0] != DRCOMPILE_READ)
+  if (request[0] == DRCOMPILE_WAKE)
+    wake_at = executed + request[1];
+  else if (request[0] != DRCOMPILE_READ)
     return False;
   *result = executed;
   return True;
