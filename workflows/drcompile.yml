@@ -50,7 +50,9 @@ jobs:
     if: needs.plan.outputs.plan != ''
     strategy:
       fail-fast: false
-      matrix: ${{ fromJSON(needs.plan.outputs.matrix || '{"shard":["1/1"],"runner":["ubuntu-latest"]}') }}
+      matrix: >-
+        ${{ fromJSON(needs.plan.result == 'success' && needs.plan.outputs.matrix ||
+        '{"shard": ["1/1"], "runner": ["ubuntu-latest"]}') }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 120
     permissions:
@@ -68,8 +70,8 @@ jobs:
   report:
     needs: [plan, measure]
     if: >-
-      always() && (needs.plan.outputs.plan != '' ||
-      needs.plan.result == 'failure' || needs.plan.result == 'cancelled')
+      always() && needs.plan.result != 'skipped' &&
+      (needs.plan.result != 'success' || needs.plan.outputs.plan != '')
     runs-on: ubuntu-latest
     timeout-minutes: 70
     permissions:

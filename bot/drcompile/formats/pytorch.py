@@ -110,13 +110,13 @@ def _order(header: Line | None, width: int) -> list[int]:
 
 def _refuse_cut_number(line: Line, width: int, place: str) -> None:
     """Extra columns are ignored, so "3,862,000" or "0,1" would silently read as 3 or 0."""
-    numbers = ",".join(line.cells[2:])
-    cut_count = re.match(r"\d{1,3},(\d{3}|\d+[eE]\+\d+)(,|$)", numbers)
-    cut_margin = width == 4 and re.match(r"[^,]*,\d+,\d+ ?%?(,|$)", numbers)
+    numbers = "\n".join(line.cells[2:])
+    cut_count = re.match(r"(?m)\d{1,3}\n(\d{3}|\d+[eE]\+\d+)$", numbers)
+    cut_margin = width == 4 and re.match(r"(?m).*\n\d+\n\d+ ?%?$", numbers)
     if cut_count or cut_margin:
         raise UserError(
-            f"{place}: a number in {_shown(numbers)} seems to be cut by its own commas. "
-            "Write numbers like 3862000000 and 0.1."
+            f"{place}: a number in {_shown(','.join(line.cells[2:]))} seems to be cut by its own "
+            "commas. Write numbers like 3862000000 and 0.1."
         )
 
 

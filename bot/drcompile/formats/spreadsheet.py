@@ -14,8 +14,9 @@ from drcompile.errors import UserError
 MAX_BYTES = 4 * 2**20
 
 _SEPARATORS = ",;\t|"
-_FORMULA = r"'*[=+\-@]"
-_EXPONENT = r"(?:[eE][+-]?\d{1,2})?"
+_NOT_DATA = r"# |sep=.?$|```\w*$"
+# What a spreadsheet would run as a formula, or we would skip.
+_NOT_TEXT = rf"'*(?:[=+\-@]|{_NOT_DATA})"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,6 @@ def read_sheet(data: bytes, source: str) -> Sheet:
     if marker := re.search(r"(?m)^(<{7}|>{7}) ", text):
         number = text.count("\n", 0, marker.start()) + 1
         raise UserError(f"{source}, line {number}: this is a merge conflict. Resolve it.")
-    text = re.sub(r"(?mi)^(\"?# .*|\"?sep=.\"?|```\w*)$", "", text)
     # The right separator is on every line, and decimal commas are only on some.
     sheets = [Sheet(_split(text, each, source), each) for each in _SEPARATORS if each in text]
     sheet = max(sheets or [Sheet(_split(text, ",", source), ",")], key=_fit)
@@ -83,7 +83,7 @@ def _split(text: str, separator: str, source: str) -> list[Line]:
             cells = [_as_typed(cell.strip()) for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
+            if cells and not re.match(_NOT_DATA, row[0].strip()):
                 lines.append(Line(number, tuple(cells)))
             number = reader.line_num + 1
     except csv.Error:
@@ -94,7 +94,7 @@ def _split(text: str, separator: str, source: str) -> list[Line]:
 
 
 def _as_typed(cell: str) -> str:
-    return cell[1:] if re.match(f"'{_FORMULA}", cell) else cell
+    return cell[1:] if re.match(f"'{_NOT_TEXT}", cell) else cell
 
 
 def _is_wide(line: Line) -> bool:
@@ -113,8 +113,8 @@ def readings(cell: str, decimal_marks: str = ".,") -> set[Fraction]:
     for point in decimal_marks if len(text) < 40 else "":
         groupers = "[ _'’" + ("," if point == "." else ".") + "]"
         grouped = rf"[1-9]\d{{0,2}}(?:{groupers}\d{{2,3}})*{groupers}\d{{3}}"
-        number = rf"(?:{grouped}|\d+)(?:[{point}]\d*)?|[{point}]\d+"
-        if re.fullmatch(f"(?:{number}){_EXPONENT}", text, re.ASCII):
+        plain = rf"(?:\d+(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d\d?)?"
+        if re.fullmatch(rf"{plain}|{grouped}(?:[{point}]\d*)?", text, re.ASCII):
             found.add(Fraction(re.sub(groupers, "", text).replace(point, ".")))
     return found
 
@@ -122,7 +122,10 @@ def readings(cell: str, decimal_marks: str = ".,") -> set[Fraction]:
 def write_sheet(rows: Iterable[Sequence[str | int]]) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula. Reading drops it."""
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(
-        [f"'{cell}" if re.match(_FORMULA, str(cell)) else cell for cell in row] for row in rows
-    )
+    for row in rows:
+        cells = [f"'{cell}" if re.match(_NOT_TEXT, str(cell)) else cell for cell in row]
+        # Text with another separator in it would be cut by a reader that expects that one.
+        risky = any(set(str(cell)) & set(_SEPARATORS) for cell in cells)
+        quoting = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
+        csv.writer(buffer, lineterminator="\n", quoting=quoting).writerow(cells)
     return buffer.getvalue()

@@ -1,5 +1,6 @@
 """Which folders of a checkout hold its importable code."""
 
+import re
 import tomllib
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
@@ -8,10 +9,7 @@ from typing import Any
 
 def import_roots(tree: Path) -> list[str]:
     """Relative, and in the order for the import path. "." is always last."""
-    try:
-        tools = tomllib.loads((tree / "pyproject.toml").read_text("utf-8-sig")).get("tool", {})
-    except (OSError, ValueError):
-        tools = {}
+    tools = _pyproject(tree).get("tool")
     hatch = _dig(tools, "hatch", "build", "targets", "wheel", "packages")
     named = [
         *_dig(tools, "setuptools", "package-dir", ""),
@@ -40,6 +38,18 @@ def modules_of(paths: Iterable[str], roots: Collection[str]) -> dict[str, str]:
                 name = path[len(prefix) : -len(".py")].removesuffix("/__init__")
                 modules.setdefault(name.replace("/", "."), path)
     return modules
+
+
+def project_name(tree: Path) -> str:
+    """As installers spell it, or empty."""
+    return re.sub(r"[-_.]+", "-", "".join(_dig(_pyproject(tree), "project", "name"))).lower()
+
+
+def _pyproject(tree: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads((tree / "pyproject.toml").read_text("utf-8-sig"))
+    except (OSError, ValueError):
+        return {}
 
 
 def _dig(table: Any, *keys: str) -> list[str]:

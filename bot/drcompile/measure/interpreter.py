@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from drcompile.config import Settings
@@ -40,6 +40,10 @@ class Interpreter:
     packages: dict[str, str]
     folders: dict[str, str | None]
     """Where each package that was asked about is installed."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """The folder or file that a package was installed from, if it came from one."""
+    provided: dict[str, list[str]] = field(default_factory=dict)
+    """The top-level names of each of those."""
 
 
 def pinned_variables(settings: Settings) -> dict[str, str]:

@@ -13,13 +13,15 @@ class Provenance:
     """Checks where the modules of every sample came from."""
 
     def __init__(self, sides: Sequence[Side], changed: Collection[str], suite: Collection[str]):
-        self._changed, self._suite = set(changed), suite
+        self._sides, self._changed, self._suite = sides, set(changed), suite
         # Both sides' modules: one that head deletes must not come back from another copy.
         self._paths = {name: path for side in sides for name, path in side.modules.items()}
         self._paths |= _changed_packages(sides[-1].files, changed)
         tops = {name.partition(".")[0] for name in self._paths}
+        tops.update(*(side.provides for side in sides))
         self.packages = sorted(tops - sys.stdlib_module_names - {"__main__"})
-        self.used_checkout = False
+        # A library that `setup` compiled for each side is loaded without any import to see.
+        self.used_checkout = all(side.compiled for side in sides)
 
     def check(self, side: Side, loaded: Mapping[str, str]) -> None:
         for name, file in loaded.items():
@@ -27,22 +29,29 @@ class Provenance:
             if file.startswith(f"{side.tree}/"):
                 self.used_checkout |= side.relative(file) not in self._suite
             elif path is not None:
-                if not self._is_installed_copy(side, file, path):
+                if not self._is_installed_copy(side, name, file, path):
                     raise UserError(
                         f"On {side.name}, {name} was loaded from {file} and not from the "
                         f"checkout's {path}, so the change would not be measured. Uninstall that "
                         "copy, or have `setup` install the checkout."
                     )
                 self.used_checkout |= path not in self._suite
+            else:
+                self.used_checkout |= name.partition(".")[0] in side.provides
 
-    def _is_installed_copy(self, side: Side, file: str, path: str) -> bool:
+    def _is_installed_copy(self, side: Side, name: str, file: str, path: str) -> bool:
         """Whether this side's own `setup` put it there, from the checkout."""
         if not file.startswith(f"{side.folder}/"):
             return False
-        source = side.tree / path
-        if path not in self._changed or not file.endswith(".py") or not source.exists():
+        if path not in self._changed or path in self._suite or _same(side.tree / path, file):
             return True
-        return filecmp.cmp(source, file, shallow=False)
+        # A build may rewrite or compile a file, but then it must have run on this very source.
+        stale = any(_same(other.tree / path, file) for other in self._sides)
+        return name.partition(".")[0] in side.provides and not side.reused and not stale
+
+
+def _same(source: Path, file: str) -> bool:
+    return source.is_file() and Path(file).is_file() and filecmp.cmp(source, file, shallow=False)
 
 
 def _changed_packages(files: Collection[str], changed: Collection[str]) -> dict[str, str]:

@@ -24,6 +24,12 @@ class Side:
     """Folders for its end."""
     failure: str | None = None
     """The log of a `setup` that failed."""
+    provides: frozenset[str] = frozenset()
+    """The top-level names that `setup` installed from the checkout."""
+    compiled: bool = False
+    """Its own run of `setup` left native code in the checkout, which anything may load."""
+    reused: bool = False
+    """It is the merge base's build, with the changed files put in."""
 
     @property
     def tree(self) -> Path:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from drcompile.config import Settings
 from drcompile.errors import UserError
+from drcompile.measure.builds import Build, build_sides
 from drcompile.measure.checkout import check_out
+from drcompile.measure.environments import active_variables
 from drcompile.measure.import_roots import import_roots, modules_of
 from drcompile.measure.interpreter import choose_python, inspect_python, pinned_variables
 from drcompile.measure.overlay import lay_over, refuse_native_changes
@@ -23,25 +25,55 @@ def prepare_sides(
             p for files in space.files.values() for p, e in files.items() if "commit" in e
         }
         refuse_native_changes(space.changed, submodules)
-    sides = []
-    for name, commit in space.commits.items():
+    # A named interpreter is an environment that is already installed.
+    to_build = [name for name in space.commits if not pythons.get(name)]
+    wanted = to_build and settings.setup and settings.setup.strip()
+    builds = build_sides(space, settings, to_build, progress) if wanted else {}
+    return [
+        _side(space, settings, name, builds.get(name), pythons.get(name), progress)
+        for name in space.commits
+    ]
+
+
+def _side(
+    space: Workspace,
+    settings: Settings,
+    name: str,
+    build: Build | None,
+    asked: str | None,
+    progress: Progress,
+) -> Side:
+    folder, files = space.folder / name, space.files[name]
+    tree = folder / "tree"
+    if build:
+        variables = active_variables(settings, folder)
+    else:
         progress.stage(f"Checking out {name}")
-        folder = space.folder / name
-        tree = folder / "tree"
-        check_out(space.store, commit, tree, space.repo)
+        check_out(space.store, space.commits[name], tree, space.repo)
         (folder / "tmp").mkdir()
         variables = pinned_variables(settings) | {"TMPDIR": str(folder / "tmp")}
-        executable = choose_python(settings, space.repo, pythons.get(name))
-        python = inspect_python(executable, variables, settings.overlay)
-        roots = import_roots(tree)
-        for package in settings.overlay:
-            _overlay(space, package, python.folders[package], tree, roots)
-        paths = [str(tree / root) for root in roots]
-        files = space.files[name]
-        sides.append(
-            Side(name, folder, files, modules_of(files, roots), python, variables, paths, [])
-        )
-    return sides
+        executable = choose_python(settings, space.repo, asked)
+        build = Build(inspect_python(executable, variables, settings.overlay))
+    roots = import_roots(tree)
+    for package in () if build.failure else settings.overlay:
+        _overlay(space, package, build.python.folders[package], tree, roots)
+    paths = [str(tree / root) for root in roots]
+    # What `setup` installed has the built files, so the checkout must not hide it.
+    installed = build.python.executable.startswith(f"{folder}/") and not settings.overlay
+    return Side(
+        name,
+        folder,
+        files,
+        modules_of(files, roots),
+        build.python,
+        variables,
+        first=[] if installed else paths,
+        last=paths if installed else [],
+        failure=build.failure,
+        provides=build.provides,
+        compiled=build.native and not build.reused,
+        reused=build.reused,
+    )
 
 
 def _overlay(

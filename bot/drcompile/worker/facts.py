@@ -5,18 +5,37 @@ from __future__ import annotations
 import importlib.metadata
 import importlib.util
 import json
+import os
 import platform
 import re
 import sys
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 
 def main(*packages: str) -> None:
     installed: dict[str, str] = {}
+    origins: dict[str, str] = {}
+    provided: dict[str, list[str]] = {}
     for distribution in importlib.metadata.distributions():
         metadata = distribution.metadata
-        if metadata and "Name" in metadata and "Version" in metadata:
-            name = re.sub(r"[-_.]+", "-", metadata["Name"]).lower()
-            installed.setdefault(name, metadata["Version"])
+        if not (metadata and "Name" in metadata and "Version" in metadata):
+            continue
+        name = re.sub(r"[-_.]+", "-", metadata["Name"]).lower()
+        if name in installed:
+            continue
+        source = _source(distribution)
+        # A branch moves on without changing its version.
+        commit = source.get("vcs_info", {}).get("commit_id")
+        installed[name] = metadata["Version"] + (f"@{commit[:7]}" if commit else "")
+        home = os.path.realpath(str(distribution.locate_file("")))
+        if source.get("url", "").startswith("file:"):
+            origins[name] = os.path.realpath(unquote(urlsplit(source["url"]).path))
+        elif not home.endswith("-packages"):  # As `setup.py develop` leaves it.
+            origins[name] = home
+        if name in origins:
+            tops = {file.parts[0].partition(".")[0] for file in distribution.files or ()}
+            provided[name] = sorted(t for t in tops if t.isidentifier() and t[:2] != "__")
     specs = {name: importlib.util.find_spec(name) for name in packages}
     facts = {
         # Valgrind does not follow a shell script's exec, so a pyenv shim would count nothing.
@@ -27,5 +46,14 @@ def main(*packages: str) -> None:
             name: next(iter(spec.submodule_search_locations or ()), None) if spec else None
             for name, spec in specs.items()
         },
+        "origins": origins,
+        "provided": provided,
     }
     print(json.dumps(facts))
+
+
+def _source(distribution: importlib.metadata.Distribution) -> dict[str, Any]:
+    try:
+        return dict(json.loads(distribution.read_text("direct_url.json") or "{}"))
+    except (ValueError, TypeError):
+        return {}

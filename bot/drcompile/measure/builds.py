@@ -1,0 +1,174 @@
+"""Running `setup` for the sides, so that they differ only by what the change does."""
+
+import dataclasses
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from drcompile.config import Settings
+from drcompile.errors import UserError
+from drcompile.measure import environments
+from drcompile.measure.build_inputs import Trace, first_build_file, traced
+from drcompile.measure.checkout import check_out
+from drcompile.measure.git import git
+from drcompile.measure.import_roots import project_name
+from drcompile.measure.interpreter import (
+    Interpreter,
+    choose_python,
+    inspect_python,
+    pinned_variables,
+)
+from drcompile.measure.mirrors import RebuildError, built_files
+from drcompile.measure.progress import Progress
+from drcompile.measure.reuse import reuse_build
+from drcompile.measure.setup_command import run_setup
+from drcompile.measure.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Build:
+    python: Interpreter
+    """Its packages leave out the project's own, whose version is no dependency."""
+    failure: str | None = None
+    provides: frozenset[str] = frozenset()
+    """The top-level names that `setup` installed from the checkout."""
+    native: bool = False
+    """`setup` left compiled code in the checkout."""
+    reused: bool = False
+
+
+def build_sides(
+    space: Workspace, settings: Settings, names: Sequence[str], progress: Progress
+) -> dict[str, Build]:
+    builder = _Builder(space, settings, progress)
+    builds = builder.both() if len(names) == 2 else {name: builder.build(name) for name in names}
+    if all(name in builds and builds[name].failure for name in space.commits):
+        where = " on the merge base and on head" if len(builds) == 2 else ""
+        raise UserError(
+            f"`setup` fails{where}. Mend it in [tool.drcompile], or what it builds. Its log ends:\n"
+            f"{builds['head'].failure}"
+        )
+    for name, build in builds.items():
+        if not build.failure:
+            builder.compile(name)
+    return builds
+
+
+class _Builder:
+    def __init__(self, space: Workspace, settings: Settings, progress: Progress) -> None:
+        self._space, self._settings, self._progress = space, settings, progress
+        self._command = settings.setup or ""
+        python = choose_python(settings, space.repo)
+        self._python = inspect_python(python, pinned_variables(settings))
+        self._trace: Trace | None = None
+
+    def both(self) -> dict[str, Build]:
+        changed = first_build_file(self._space)
+        builds = {"base": self.build("base", watch=changed is None)}
+        why = f"{changed} changed" if changed else "the merge base's failed"
+        if self._trace and not builds["base"].failure:
+            self.compile("base")
+            try:
+                self._progress.stage("Reusing the merge base's build for head")
+                reuse_build(self._space, self._command, self._trace, builds["base"].python.packages)
+                return builds | {"head": dataclasses.replace(self._inspect("head"), reused=True)}
+            except RebuildError as reason:
+                why = str(reason)
+        builds["head"] = self.build("head", why)
+        failed = [name for name, build in builds.items() if build.failure]
+        if len(failed) == 1:  # A download that broke off must neither block nor pass a change.
+            builds[failed[0]] = self.build(failed[0], "it failed once")
+        if not any(build.failure for build in builds.values()):
+            self._settle(builds, "head" if failed == ["base"] else "base")
+        return builds
+
+    def _settle(self, builds: dict[str, Build], older: str) -> None:
+        """Tell a dependency that the change moves from one released between the two builds.
+
+        Constraints cannot: they would also hold back a change that only lifts an upper bound. If
+        the older side resolves as before, the index stood still while the other was built.
+        """
+        options = ("-U0", "--no-color", "--no-ext-diff", "--no-textconv")
+        paths = ("--", ".", ":!*.py", ":!*.md", ":!*.rst")
+        diff = git(self._space.store, "diff", *options, *self._space.commits.values(), *paths)
+        for name in (older, "head" if older == "base" else "base", older):
+            moved = unexplained(
+                builds["base"].python.packages, builds["head"].python.packages, diff
+            )
+            if not moved:
+                return
+            again = self.build(name, f"{moved[0]} differs, perhaps by a new release")
+            if again.failure:
+                raise UserError(
+                    f"`setup` worked on {name}, then failed. Try again.\n{again.failure}"
+                )
+            before, builds[name] = builds[name], again
+            if again.python.packages == before.python.packages:
+                return
+
+    def build(self, name: str, why: str = "", *, watch: bool = False) -> Build:
+        self._progress.stage(f"Setting up {name}" + (f", since {why}" if why else ""))
+        space, folder = self._space, self._space.folder / name
+        shutil.rmtree(folder, ignore_errors=True)
+        check_out(space.store, space.commits[name], folder / "tree", space.repo)
+        (folder / "tmp").mkdir()
+        variables = environments.setup_variables(self._settings, folder)
+        environments.create_environment(self._python.executable, folder, variables)
+        timeout = self._settings.timeout
+        if watch:
+            with traced(folder, variables) as self._trace:
+                failure = run_setup(self._command, folder, self._trace.variables, timeout)
+        else:
+            failure = run_setup(self._command, folder, variables, timeout)
+        if failure:
+            short = failure.replace(f"{folder}/tree/", "").replace(f"{folder}/", "")
+            return Build(dataclasses.replace(self._python, packages={}), short)
+        return self._inspect(name)
+
+    def compile(self, name: str) -> None:
+        folder = self._space.folder / name
+        self._progress.stage(f"Byte-compiling the packages of {name}")
+        environments.compile_packages(folder, environments.active_variables(self._settings, folder))
+
+    def _inspect(self, name: str) -> Build:
+        folder, files = self._space.folder / name, self._space.files[name]
+        tree = folder / "tree"
+        variables = environments.active_variables(self._settings, folder)
+        python = inspect_python(environments.python_in(folder), variables, self._settings.overlay)
+        strays = [file.parent.name for file in tree.glob("*/pyvenv.cfg")]
+        if strays and python.packages.keys() <= {"pip", "setuptools", "uv"}:
+            raise UserError(
+                f"`setup` installs into an environment of its own, {strays[0]}, where benchmarks "
+                "do not run. One is already active: only install, as in `pip install -e .`."
+            )
+        own = {
+            package
+            for package, origin in python.origins.items()
+            # A wheel kept in the repository is a dependency like any other.
+            if origin.startswith(f"{folder}/") and origin.removeprefix(f"{tree}/") not in files
+        }
+        if not self._settings.overlay:
+            own.add(project_name(tree))
+        packages = {key: value for key, value in python.packages.items() if key not in own}
+        return Build(
+            dataclasses.replace(python, packages=packages),
+            provides=frozenset(top for each in own for top in python.provided.get(each, ())),
+            native=any(
+                ".so" in file.suffixes for file in built_files(folder, files, within=("tree",))
+            ),
+        )
+
+
+def unexplained(base: Mapping[str, str], head: Mapping[str, str], diff: str) -> list[str]:
+    """Packages of another version on head, of which the changed lines say nothing."""
+    lines = [
+        line[1:] for line in diff.lower().splitlines() if re.match(r"(?!--- |\+\+\+ )[-+]", line)
+    ]
+    words = set(re.findall(r"[a-z\d][\w.+-]*", "\n".join(lines)))
+    words |= {re.sub(r"[-_.]+", "-", word) for word in words}
+    return sorted(
+        name
+        for name in base.keys() & head.keys()
+        if base[name] != head[name] and name not in words and head[name].lower() not in words
+    )

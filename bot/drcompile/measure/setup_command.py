@@ -1,0 +1,100 @@
+"""Running `setup`, and saying why it failed."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from drcompile.measure.interrupts import uninterrupted
+from drcompile.measure.workers import end_session
+
+# A build may take hours, so it hangs only by being idle for `timeout`, or busy for this many.
+MOST_TIMEOUTS = 30
+LOG_LINES = 20
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|KEY|AUTH|CREDENTIAL", re.IGNORECASE)
+
+
+def run_setup(
+    command: str, folder: Path, variables: Mapping[str, str], timeout: float
+) -> str | None:
+    """The end of its log and what went wrong, or None if it worked."""
+    bash = shutil.which("bash")
+    shell = [bash, "--noprofile", "--norc", "-eo", "pipefail"] if bash else ["/bin/sh", "-e"]
+    log = folder / "tmp/setup.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [*shell, "-c", command],
+            cwd=folder / "tree",
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        try:
+            trouble = _wait(process, log, timeout)
+        finally:
+            with uninterrupted():
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)  # All there is without /proc.
+                end_session(process)
+        if trouble is None:
+            return None
+    return "\n".join([*_last_lines(log, variables), trouble])
+
+
+def _wait(process: subprocess.Popen[bytes], log: Path, timeout: float) -> str | None:
+    began = active = time.monotonic()
+    signs = None
+    while True:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return _verdict(process.wait(min(2, timeout / 4)))
+        now, before, signs = time.monotonic(), signs, _signs_of_life(process.pid, log)
+        if signs is None or signs != before:
+            active = now
+        if now - active > timeout:
+            return (
+                f"`setup` hung: it printed and computed nothing for {timeout:g} s. "
+                "Check that it waits for no input, or raise `timeout`."
+            )
+        if now - began > MOST_TIMEOUTS * timeout:
+            return (
+                f"`setup` timed out after {MOST_TIMEOUTS * timeout:g} s, which is "
+                f"{MOST_TIMEOUTS} times `timeout`. Raise that if the build needs longer."
+            )
+
+
+def _verdict(status: int) -> str | None:
+    if status in (-signal.SIGKILL, 128 + signal.SIGKILL):
+        return "`setup` was killed. It may have run out of memory."
+    hint = " Install the command that it names, and put it on PATH." if status == 127 else ""
+    return f"`setup` exited with status {status}.{hint}" if status else None
+
+
+def _signs_of_life(session: int, log: Path) -> tuple[int, int] | None:
+    """Output and CPU time so far, or None on a system that does not tell."""
+    ticks = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            fields = stat.read_bytes().rpartition(b")")[2].split()
+            if int(fields[3]) == session:
+                ticks.append(sum(map(int, fields[11:15])))
+    return (log.stat().st_size if log.exists() else 0, sum(ticks)) if ticks else None
+
+
+def _last_lines(log: Path, variables: Mapping[str, str]) -> list[str]:
+    """They end up in a public comment, so passwords are masked."""
+    text = ""
+    with contextlib.suppress(OSError), log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 2**16))
+        text = file.read().decode(errors="replace")
+    for name, value in variables.items():
+        if _SECRET_NAME.search(name) and len(value) >= 6:
+            text = text.replace(value, "***")
+    text = re.sub(r"://[^/@\s]+@", "://***@", text)
+    return [line[:180] for line in text.splitlines() if line.strip()][-LOG_LINES:]

@@ -1,0 +1,140 @@
+"""The built-in suite runs, and each benchmark does the work that its name promises."""
+
+import functools
+import itertools
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from drcompile.formats.pytorch import read_expected
+from drcompile.shipped import shipped
+from drcompile.worker import discovery, sample
+from drcompile.worker.counter import Meter
+from drcompile.worker.declaration import COMPILE_TIME, GUARDS
+from tests.torch_process import with_torch
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[2]
+PYTORCH = ROOT / "../shared/data/pytorch/expected_results.d9c00e0.csv"
+SHAPES = itertools.product(("inference", "training"), ("nosubclass", "subclass"))
+GPU = [
+    "add_loop_inductor_dynamic_gpu",
+    "add_loop_inductor_gpu",
+    "basic_modules_ListOfLinears_inductor_gpu",
+    "basic_modules_ListOfLinears_inductor_gpu_force_shape_pad",
+    "mm_loop_inductor_dynamic_gpu",
+    "mm_loop_inductor_gpu",
+]
+ONE_GRAPH = {"graphs": 1, "graph_breaks": 0, "recompiles": 0, "hits": 0}
+WORK = {
+    **{f"aotdispatcher_{mode}_{kind}_cpu": {} for mode, kind in SHAPES},
+    **{name: {} for name in GPU},
+    "add_loop_eager": {},
+    "add_loop_eager_dynamic": {},
+    "add_loop_inductor": {},
+    "aotdispatcher_partitioner_cpu": {},
+    "aotdispatcher_partitioner_cpu2": {},
+    "basic_InlineMod_eager": {},
+    "basic_NestedModule_eager": {},
+    "basic_modules_ListOfLinears_eager": {},
+    "basic_modules_ListOfLinears_inductor": {},
+    "dynamic_shape_recompile": {"recompiles": 1},
+    "float_args": {"graphs": 2, "recompiles": 1},
+    "guards_transformer_dynamic": {},
+    "guards_transformer_static": {},
+    "many_graph_breaks": {"graphs": 13, "graph_breaks": 12},
+    "sum_floordiv_regression": {},
+    "symint_sum": {"hits": 1},
+    "symint_sum_loop": {"hits": 1},
+    "transformer_block_training": {"backward": True},
+    "update_hint_regression": {"hits": 1},
+    "warm_cache_compile": {"hits": 1},
+}
+
+
+@functools.cache
+def suite():
+    files = sorted(shipped("benchmarks").glob("*.py"))
+    return {each.name: each for file in files for each in discovery.load(str(file))}
+
+
+def describe():
+    return {name: (each.metric, discovery.lacking(each)) for name, each in suite().items()}
+
+
+def rehearse(name):
+    """Its warm-up, which is the same code on a smaller model. The CPU stands in for a GPU."""
+    import torch
+
+    from drcompile.worker import torch_adapter
+
+    each, counters = suite()[name], torch._dynamo.utils.counters
+    with torch._dynamo.config.patch(capture_scalar_outputs=False):
+        call = each.warm_up(**({"device": "cpu"} if each.requires else {}))
+        counters.clear()
+        result = sample.observe(each.metric, call, Meter(None))
+    return result["work"] | {
+        "hits": counters["inductor"]["fxgraph_cache_hit"],
+        "backward": torch_adapter.BACKWARD_HOOK in result["used_hooks"],
+    }
+
+
+@pytest.fixture(scope="module")
+def described():
+    return with_torch(describe)
+
+
+def test_the_suite_has_these_names_and_skips_only_the_gpu_ones(described):
+    assert described.keys() == {*WORK, "import_torch_dynamo"}
+    skipped = {name: reason for name, (_, reason) in described.items() if reason}
+    assert skipped == dict.fromkeys(GPU, "It needs a CUDA GPU, and torch finds none here.")
+    assert described["guards_transformer_static"][0] == GUARDS
+
+
+@pytest.mark.skipif(not PYTORCH.exists(), reason="PyTorch's published counts are not here")
+def test_every_compile_time_row_of_pytorch_is_there_under_its_name(described):
+    rows = read_expected(PYTORCH.read_bytes(), PYTORCH.name)
+    theirs = {key for key in rows if key[1] == COMPILE_TIME}
+    assert len(theirs) == 23
+    assert theirs <= {(name, metric) for name, (metric, _) in described.items()}
+
+
+@pytest.mark.parametrize("name", sorted(WORK))
+def test_each_does_the_work_it_is_meant_to(name):
+    wanted = ONE_GRAPH | {"backward": False} | WORK[name]
+    work = with_torch(rehearse, name)
+    assert {kind: work[kind] for kind in wanted} == wanted
+
+
+def test_the_import_benchmark_starts_with_nothing_imported():
+    script = f"""if True:
+        import sys
+        from drcompile.worker import discovery
+        (each,) = discovery.load({str(shipped("benchmarks") / "imports.py")!r})
+        call = each.set_up()
+        print(each.warm_up, "torch" in sys.modules)
+        call()
+        print("torch._dynamo" in sys.modules)
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["None", "False", "True"]
+
+
+def test_the_manual_names_every_benchmark(described):
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/suite.md").read_text()))
+    assert described.keys() - named == set()
+
+
+def test_the_ratio_table_holds_what_both_files_have(tmp_path):
+    ours, theirs = tmp_path / "ours.csv", tmp_path / "theirs.csv"
+    ours.write_text("a,m,1100000000\nonly_ours,m,5\n")
+    theirs.write_text("a,m,1000000000,0.1\n\n\n\nonly_theirs,m,5,0.1\n")
+    command = [sys.executable, ROOT / "scripts/ratios.py", ours, theirs]
+    rows = [
+        line for line in subprocess.check_output(command, text=True).splitlines() if "`" in line
+    ]
+    assert rows == ["| `a` | 1.100 G | 1.000 G | 1.100 |"]

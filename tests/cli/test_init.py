@@ -1,0 +1,148 @@
+import pytest
+import yaml
+
+from drcompile.cli.init import init
+from drcompile.config import parse_settings
+from drcompile.errors import UserError
+
+ACTION = "acme/drcompile@v1"
+BARE = {"pyproject.toml": None, "benchmarks/plain.py": None}
+PACKAGE = '[project]\nname = "my-models"\nversion = "1"'
+WORKFLOW, EXAMPLE = ".github/workflows/drcompile.yml", "benchmarks/compile_example.py"
+
+
+@pytest.fixture
+def project(make_repo, monkeypatch):
+    def make(files=None):
+        repo = make_repo(BARE | (files or {}))
+        monkeypatch.chdir(repo.path)
+        return repo
+
+    return make
+
+
+def settings_of(repo):
+    return parse_settings((repo.path / "pyproject.toml").read_bytes())
+
+
+def contents(repo):
+    files = (file for file in repo.path.rglob("*") if file.is_file() and ".git" not in file.parts)
+    return {file: file.read_bytes() for file in files}
+
+
+def test_the_adoption_can_be_tried_at_once(project):
+    repo = project()
+    started = repo.run("init", "--action", ACTION)
+    assert started.status == 0
+    assert "`drcompile compare`" in started.out
+    assert settings_of(repo).mode == "report"
+    tried = repo.compare()
+    assert (tried.status, tried.verdicts) == (0, {"example_call": "unchanged"})
+
+
+def test_it_writes_three_jobs_that_use_the_action(project):
+    repo = project()
+    repo.git("branch", "-m", "master")
+    init(f"https://github.example/{ACTION}")
+    written = yaml.safe_load((repo.path / WORKFLOW).read_text())
+    uses = {name: job["steps"][-1]["uses"] for name, job in written["jobs"].items()}
+    assert uses == dict.fromkeys(("plan", "measure", "report"), ACTION)
+    assert written[True]["push"]["branches"] == ["master"]
+    assert (repo.path / ".github/workflows/drcompile-wake.yml").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "setup"),
+    [
+        ({}, None),
+        ({"shapes.py": "import torch"}, "pip install torch"),
+        ({"pyproject.toml": "[tool.ruff]"}, None),
+        ({"pyproject.toml": PACKAGE}, "pip install -e ."),
+        ({"pyproject.toml": PACKAGE + '\ndependencies = ["torch>=2"]'}, "pip install -e . torch"),
+        ({"setup.py": ""}, "pip install -e ."),
+        ({"requirements.txt": "torch==2.13"}, "pip install -r requirements.txt torch"),
+        ({"uv.lock": ""}, "pip install uv && uv sync --inexact --no-dev"),
+        ({"poetry.lock": ""}, "pip install uv && uvx poetry install --only main"),
+    ],
+)
+def test_setup_fits_the_project(project, files, setup):
+    repo = project(files)
+    init(ACTION)
+    assert settings_of(repo).setup == setup
+    assert ("import torch" in (repo.path / EXAMPLE).read_text()) == ("torch" in (setup or ""))
+
+
+def test_the_example_imports_the_projects_own_package(project):
+    others = {"tests/a.py": "", "tests/b.py": "", "vendored/a.py": "", "vendored/b.py": ""}
+    repo = project(
+        {"pyproject.toml": PACKAGE, "src/my_models/__init__.py": "import torch"} | others
+    )
+    init(ACTION)
+    assert "\nimport my_models " in (repo.path / EXAMPLE).read_text()
+
+
+def test_a_fork_of_torch_gets_the_built_in_suite_over_a_nightly(project):
+    repo = project({"torch/_dynamo/__init__.py": "", "setup.py": ""})
+    init(ACTION)
+    settings = settings_of(repo)
+    assert (settings.suite[0], settings.overlay) == ("builtin", ("torch",))
+    assert "nightly" in settings.setup
+    assert "PACKAGE" not in (repo.path / EXAMPLE).read_text()
+
+
+def test_it_overwrites_nothing(project, capsys):
+    repo = project({WORKFLOW: "mine", EXAMPLE: "mine"})
+    init(ACTION)
+    assert (repo.path / WORKFLOW).read_text() == (repo.path / EXAMPLE).read_text() == "mine"
+    before = contents(repo)
+    capsys.readouterr()
+    init("other/action@v2")
+    assert contents(repo) == before
+    assert "wrote" not in capsys.readouterr().out
+
+
+def test_existing_settings_give_the_workflow_its_mention(project):
+    repo = project({"pyproject.toml": '[tool.drcompile]\nmention = "/perf"'})
+    init(ACTION)
+    assert "comment.body, '/perf')" in (repo.path / WORKFLOW).read_text()
+
+
+def test_it_keeps_a_windows_file_as_it_was(project):
+    repo = project()
+    before = b"\xef\xbb\xbf[tool.ruff]\r\nline-length = 100"
+    (repo.path / "pyproject.toml").write_bytes(before)
+    init(ACTION)
+    after = (repo.path / "pyproject.toml").read_bytes()
+    assert after.startswith(before)
+    assert after.count(b"\n") == after.count(b"\r\n")
+    assert settings_of(repo).suite == ("benchmarks/compile_*.py",)
+
+
+@pytest.mark.parametrize(
+    ("pyproject", "said"),
+    [(b"[project", "not valid TOML"), (b"tool = {}", "by hand"), ("".encode("utf-16"), "by hand")],
+)
+def test_a_pyproject_that_cannot_take_the_settings_stops_it_before_any_write(
+    project, pyproject, said
+):
+    repo = project()
+    (repo.path / "pyproject.toml").write_bytes(pyproject)
+    before = contents(repo)
+    with pytest.raises(UserError, match=said):
+        init(ACTION)
+    assert contents(repo) == before
+
+
+@pytest.mark.parametrize(
+    "action", ["acme/drcompile", "drcompile@v1", "a/b@v1\nrun: x", "../a@v1", ""]
+)
+def test_the_action_needs_a_repository_and_a_ref(project, action):
+    project()
+    with pytest.raises(UserError, match="such as `--action"):
+        init(action)
+
+
+def test_a_file_in_the_way_is_named(project):
+    project({".github": "a file"})
+    with pytest.raises(UserError, match=r"Cannot use .*\.github"):
+        init(ACTION)

@@ -1,0 +1,123 @@
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drcompile.config import Settings
+from drcompile.gate.commands import Command, Mistake, parse
+from drcompile.render import messages
+
+RUN, FORCE = Command("benchmark"), Command("benchmark", reason="worth it")
+
+
+@pytest.mark.parametrize(
+    ("comment", "command"),
+    [
+        ("@bot benchmark", RUN),
+        ("Thanks!\r\n  @Bot\xa0BENCHMARK \r\nBye", RUN),
+        ("\ufeff@bot, benchmark please.", RUN),
+        ("> quoted\n\n@bot benchmark", RUN),
+        ("> quoted\n@bot benchmark", None),
+        ("```\ncode\n```\n@bot benchmark", RUN),
+        ("`<!--`\n\n@bot benchmark", RUN),
+        ("@bot benchmark <!-- -f no reason -->", RUN),
+        ("@bot benchmark\n@bot benchmark", RUN),
+        ("@bot benchmark ABCDEF1", Command("benchmark", "abcdef1")),
+        ("@bot benchmark `abcdef1`", Command("benchmark", "abcdef1")),
+        ("@bot benchmark -k a_* -k 'b c'", Command("benchmark", patterns=("a_*", "b c"))),
+        ('@bot benchmark -k "a" -k="b"', Command("benchmark", patterns=("a", "b"))),
+        ('@bot benchmark -f "worth it"', FORCE),
+        ("@bot benchmark –f “worth it”", FORCE),
+        ("@bot benchmark —force ‘worth it’", FORCE),
+        ("@bot benchmark -F worth it", FORCE),
+        ('@bot benchmark -f "worth it', FORCE),
+        ("@bot benchmark -f it's worth it", Command("benchmark", reason="it's worth it")),
+        ('@bot benchmark -f "a "fair" price"', Command("benchmark", reason='a "fair" price')),
+        ('@bot benchmark -f "drops -h and -k"', Command("benchmark", reason="drops -h and -k")),
+        ('@bot merge -f "worth it" abcdef1', Command("merge", "abcdef1", reason="worth it")),
+        ("@bot", Command("help")),
+        ("@bot help", Command("help")),
+        ("@bot merge --help", Command("help")),
+    ],
+)
+def test_commands_read_as_meant(comment, command):
+    assert parse(comment, "@bot") == command
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "Try @bot benchmark",
+        "@botx benchmark",
+        "@bot-2 benchmark",
+        "> @bot benchmark",
+        "- > @bot benchmark",
+        "`@bot benchmark`",
+        "`a\n@bot benchmark\nb`",
+        "    @bot benchmark",
+        "```sh\n@bot benchmark",
+        "~~~\n```\n@bot benchmark\n~~~",
+        "<!-- @bot benchmark -->",
+        "text <!--\n\n@bot benchmark\n\n-->",
+        "<blockquote>\n\n@bot benchmark\n\n</blockquote>",
+        "<pre>\n@bot benchmark\n</pre>",
+        messages.usage(Settings()),
+    ],
+)
+def test_quotes_code_and_hidden_text_are_not_commands(comment):
+    assert parse(comment, "@bot") is None
+
+
+@pytest.mark.parametrize(
+    ("comment", "said"),
+    [
+        ("@bot bench", 'Did you mean "benchmark"?'),
+        ("@bot mrege", 'Did you mean "merge"?'),
+        ("@bot benchmark --forse a b", 'Did you mean "--force"?'),
+        ("@bot benchmark -f", "two words or more"),
+        ('@bot benchmark -f "ok !"', "two words or more"),
+        ("@bot benchmark -k", "needs a name or a glob"),
+        ("@bot benchmark partitioner", "-k PATTERN"),
+        ("@bot benchmark abc12", "7 or more characters"),
+        ('@bot benchmark -k a -f "worth it"', "only informs"),
+        ("@bot merge -k a", "only informs"),
+        ("@bot benchmark" + " -k a" * 21, "at most 20"),
+        ("@bot benchmark\n@bot merge", "more than one command"),
+    ],
+)
+def test_a_mistake_says_what_to_do(comment, said):
+    assert said in parse(comment, "@bot").message
+
+
+PIECES = [
+    "@bot ",
+    "benchmark ",
+    "-f ",
+    "-k ",
+    '"',
+    "“",
+    "'",
+    "`",
+    "<!--",
+    "-->",
+    "\n",
+    "\r",
+    ">",
+    "\0",
+    "a ",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=20).map("".join))
+def test_any_comment_is_read_and_none_is_a_command_once_quoted(comment):
+    assert isinstance(parse(comment, "@bot"), Command | Mistake | None)
+    quoted = "".join(f"> {line}\n" for line in comment.replace("\r", "\n").split("\n"))
+    assert parse(quoted, "@bot") is None
+
+
+@pytest.mark.parametrize("piece", ["`", "` ``", "<!-- -->\n", "> ", '" ', "<pre ", "@bot -h\n"])
+def test_the_longest_comment_takes_no_time(piece):
+    began = time.process_time()
+    parse("@bot benchmark " + piece * (65000 // len(piece)), "@bot")
+    assert time.process_time() - began < 3

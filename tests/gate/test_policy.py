@@ -1,0 +1,75 @@
+"""Settings as the gate applies them: the mode, watched paths and accepted sizes."""
+
+import pytest
+
+from drcompile.config import Settings
+from drcompile.gate import paths, sticky
+from drcompile.gate.policy import read_policy
+from drcompile.gate.sizes import Size, beyond
+
+
+def policy(table, variable=""):
+    return read_policy(f"[tool.drcompile]\n{table}".encode(), variable)
+
+
+def test_one_typo_keeps_the_mode_and_never_lowers_a_right():
+    found = policy('mode = "report"\ntreshold = "1%"\noverride-role = "admins"')
+    assert (found.mode, found.settings.override_role) == ("report", "admin")
+    assert "treshold" in found.problem
+
+
+def test_the_variable_switches_off_even_broken_settings_and_a_typo_in_it_is_named():
+    assert policy("[[[", "OFF").mode == "off"
+    typo = policy("", "of")
+    assert typo.mode == "block"
+    assert "block, report or off" in typo.problem
+
+
+def test_only_settings_that_can_change_a_verdict_allow_measuring_again():
+    assert policy('auto = true\nmode = "report"\nshards = 4').digest == policy("").digest
+    assert policy('threshold = "2%"').digest != policy("").digest
+
+
+@pytest.mark.parametrize(
+    ("patterns", "file", "watched"),
+    [
+        (["torch/_dynamo"], "torch/_dynamo/a/b.py", True),
+        (["./torch/_dynamo/"], "torch/_dynamo_other.py", False),
+        (["src/**/*.py"], "src/a.py", True),
+        (["src/**", "!src/docs"], "src/docs/a.md", False),
+        (["!docs"], "src/a.py", True),
+        (["!docs"], "docs/a.md", False),
+        ([], "src/a.py", False),
+        ([], "sub/requirements-dev.txt", True),
+        ([], "requirements/base.txt", True),
+        ([], "perf/helper.py", True),
+    ],
+)
+def test_watched_paths(patterns, file, watched):
+    assert paths.needs_run(Settings(paths=patterns, suite=["perf/bench_*.py"]), [file]) == watched
+
+
+def test_a_benchmarks_own_paths_add_to_the_watched_and_choose_it():
+    settings = Settings(paths=["core"], benchmarks={"onnx_*": {"paths": ["onnx"]}})
+    assert paths.needs_run(settings, ["onnx/a.py"])
+    chosen = [paths.wanted(settings, name, ["onnx/a.py"]) for name in ("onnx_export", "other")]
+    assert chosen == [True, False]
+    assert paths.wanted(settings, "onnx_export", ["uv.lock"])
+
+
+@pytest.mark.parametrize(
+    ("found", "worse"),
+    [
+        (Size("regression", 6.0, 1.0, {"graph_breaks": 1}), 0),
+        (Size("regression", 6.01, 1.0, {}), 1),
+        (Size("regression", 2.0, 1.0, {"graph_breaks": 2}), 1),
+        (Size("failure", 0.0, 1.0, {}), 1),
+    ],
+)
+def test_an_override_covers_its_size_plus_the_threshold(found, worse):
+    assert beyond({"a": Size("regression", 5.0, 1.0, {"graph_breaks": 1})}, {"a": found}) == worse
+
+
+@pytest.mark.parametrize("packed", ["", " AAAA", " eNo=", " A"])
+def test_a_marker_that_was_tampered_with_remembers_nothing(packed):
+    assert sticky.read(f"<!-- drcompile report{packed} -->").memory == sticky.Memory()

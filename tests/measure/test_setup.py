@@ -1,0 +1,194 @@
+"""`setup`: a real pip or uv, in each side's own environment."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from drcompile.errors import UserError
+from drcompile.measure.builds import unexplained
+from tests.projects import package, prepared, publish, pyproject, use_index, value
+from tests.repos import SETTINGS, library
+
+
+@pytest.fixture(autouse=True)
+def index(tmp_path, monkeypatch):
+    return use_index(tmp_path, monkeypatch)
+
+
+def script(text, more=""):
+    return {"pyproject.toml": f'{SETTINGS}setup = "sh build.sh"\n{more}', "build.sh": text}
+
+
+def is_running(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
+
+
+@pytest.mark.parametrize(
+    "setup", ["pip install .", "uv sync", "uv pip install -e .", "uv venv\nuv pip install ."]
+)
+def test_installs_into_the_sides_own_environment(make_repo, index, monkeypatch, tmp_path, setup):
+    for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "PIP_TARGET"):
+        monkeypatch.setenv(name, str(tmp_path / "the-users-own"))
+    publish(index, "dep", "1.0")
+    repo = make_repo(package(setup, ["dep"]))
+    repo.branch({"src/shapes/core.py": "VALUE = 2\nwork = int\n"})
+    with prepared(repo) as (base, head, _):
+        assert [value(side, "shapes.core") for side in (base, head)] == ["1", "2"]
+        for side in (base, head):
+            assert value(side, "dep", "m.__file__").startswith(f"{side.folder}/venv/")
+            assert list(side.folder.glob("venv/lib/*/site-packages/__pycache__/dep.*.pyc"))
+            assert value(side, "sys", "hasattr(m, '_drcompile_witness')") == "False"
+        assert len(base.python.executable) == len(head.python.executable)
+    assert not (tmp_path / "the-users-own").exists()
+    assert repo.git("status", "--porcelain", "--ignored") == ""
+
+
+def test_only_what_installers_need_and_env_names_gets_in(make_repo, monkeypatch):
+    for name in (
+        "GITHUB_TOKEN",
+        "UV_PUBLISH_TOKEN",
+        "UV_INDEX_OURS_PASSWORD",
+        "HF_TOKEN",
+        "WANTED",
+    ):
+        monkeypatch.setenv(name, "secret")
+    repo = make_repo(script("env > seen", 'env = ["WANTED", "USE_CUDA=0"]'))
+    with prepared(repo) as (_, head, _):
+        seen = (head.tree / "seen").read_text().splitlines()
+        assert [line for line in seen if "secret" in line] == ["WANTED=secret"]
+        assert {"USE_CUDA=0", "PIP_NO_INDEX=1"} <= set(seen)
+        assert {"WANTED": "secret", "USE_CUDA": "0"}.items() <= head.variables.items()
+        assert "PIP_NO_INDEX" not in head.variables
+
+
+def test_a_release_between_the_two_builds_moves_nothing(make_repo, index, tmp_path):
+    publish(index, "dep", "1.0")
+    publish(tmp_path / "next", "dep", "2.0")
+    repo = make_repo(package(f"uv pip install .\ncp {tmp_path}/next/* {index}", ["dep"]))
+    repo.branch({"data.json": "{}"})
+    with prepared(repo) as (base, head, _):
+        assert base.python.packages["dep"] == head.python.packages["dep"]
+
+
+def test_lifting_a_bound_moves_the_dependency_and_its_own(make_repo, index):
+    for version in ("1.0", "2.0"):
+        publish(index, "inner", version)
+        publish(index, "dep", version, [f"inner=={version}"])
+    repo = make_repo(package("uv sync", ["dep<2"]))
+    repo.branch({"pyproject.toml": pyproject("uv sync", ["dep<3"])})
+    with prepared(repo) as (base, head, _):
+        for name in ("dep", "inner"):
+            assert (base.python.packages[name], head.python.packages[name]) == ("1.0", "2.0")
+
+
+def test_a_move_that_the_diff_names_needs_no_second_look():
+    diff = '--- a/other\n-torch_geometric==1\n+Torch_Geometric>=2\n+version = "1.14.0"\n'
+    base = {"torch-geometric": "1", "sympy": "1.13", "other": "1", "gone": "1"}
+    head = {"torch-geometric": "2.1", "sympy": "1.14.0", "other": "2", "new": "1"}
+    assert unexplained(base, head, diff) == ["other"]
+
+
+def test_the_comment_leads_with_a_moved_dependency_but_not_the_own_version(
+    make_repo, index, tmp_path
+):
+    publish(index, "dep", "1.0")
+    publish(index, "dep", "2.0")
+    from_git = 'dynamic = ["version"]'
+    repo = make_repo(package("uv pip install .", ["dep==1.0"], version=from_git))
+    repo.branch({"pyproject.toml": pyproject("uv pip install .", ["dep==2.0"], version=from_git)})
+    result = repo.compare("--markdown", tmp_path / "comment.md")
+    assert result.verdicts == {"area": "unchanged"}
+    assert result.report["packages"] == [{"name": "dep", "base": "1.0", "head": "2.0"}]
+    assert "dep 1.0 → 2.0" in (tmp_path / "comment.md").read_text().split("\n\n")[1]
+
+
+def test_a_set_up_that_fails_on_head_alone_is_a_failure_with_its_log(make_repo):
+    repo = make_repo(script("true"))
+    repo.branch({"build.sh": "echo 'shapes.c:3: unknown type' >&2; exit 3"})
+    result = repo.compare()
+    assert (result.status, result.verdicts) == (1, {"area": "failure"})
+    assert "shapes.c:3: unknown type" in result.out
+    assert "exited with status 3" in result.out
+
+
+def test_a_set_up_that_fails_on_both_sides_is_an_error_that_hides_passwords(make_repo):
+    build = "echo https://me:hunter2@example.invalid $INDEX_TOKEN; no-such-tool"
+    repo = make_repo(script(build, 'env = ["INDEX_TOKEN"]'))
+    repo.branch({"shapes.py": library(30_000)})
+    result = repo.compare(env={"INDEX_TOKEN": "opensesame"})
+    assert (result.status, result.report["outcome"]) == (2, "error")
+    assert "fails on the merge base and on head" in result.err
+    assert "https://***@example.invalid ***" in result.err
+    assert "no-such-tool" in result.err
+
+
+@pytest.mark.parametrize("unlucky", ["base", "head"])
+def test_a_set_up_that_fails_once_is_tried_again(make_repo, tmp_path, unlucky):
+    repo = make_repo(script(f"case $PWD in */{unlucky}/*) ! mkdir {tmp_path}/once;; esac"))
+    repo.branch({"data.json": "{}"})
+    with prepared(repo) as (base, head, set_ups):
+        assert (base.failure, head.failure) == (None, None)
+        assert set_ups[-1] == f"{unlucky}, since it failed once"
+
+
+def test_a_hung_set_up_is_ended_and_shows_its_log(make_repo, tmp_path):
+    repo = make_repo(script("true", "timeout = 0.5"))
+    repo.branch(
+        {"build.sh": f"echo Waiting for a lock; sleep 600 & echo $! > {tmp_path}/pid; wait"}
+    )
+    with prepared(repo) as (base, head, _):
+        assert base.failure is None
+        assert head.failure.startswith("Waiting for a lock\n`setup` hung")
+    assert not is_running(int((tmp_path / "pid").read_text()))
+
+
+def test_a_busy_build_may_outlast_the_timeout(make_repo):
+    repo = make_repo(script("timeout 1.5 sh -c 'while :; do :; done' || true", "timeout = 0.5"))
+    with prepared(repo) as (base, _, set_ups):
+        assert (base.failure, set_ups) == (None, ["base"])
+
+
+def test_ctrl_c_during_set_up_leaves_nothing_behind(make_repo, tmp_path):
+    pid, scratch = tmp_path / "pid", tmp_path / "scratch"
+    scratch.mkdir()
+    repo = make_repo(script(f"mktemp; sleep 600 & echo $! > {pid}.new; mv {pid}.new {pid}; wait"))
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "drcompile", "compare"],
+        cwd=repo.path,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not pid.exists() and process.poll() is None:
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert b"Traceback" not in process.communicate(timeout=30)[1]
+    assert process.returncode == 130
+    assert not is_running(int(pid.read_text()))
+    assert list(scratch.iterdir()) == []
+
+
+def test_an_environment_of_its_own_is_refused(make_repo):
+    repo = make_repo(script("python -m venv --without-pip .venv"))
+    with pytest.raises(UserError, match=r"its own, \.venv.*already active"), prepared(repo):
+        pass
+
+
+def test_a_released_copy_in_place_of_the_checkout_is_an_error(make_repo, index):
+    publish(index, "shapes", "0.9")
+    benchmark = """
+        from drcompile import benchmark
+        import shapes
+        area = benchmark(name="area", metric="instruction_count")(lambda: dir)
+    """
+    repo = make_repo(script("uv pip install shapes") | {"benchmarks/plain.py": benchmark})
+    repo.branch({"shapes.py": library(40_000)})
+    result = repo.compare()
+    assert result.status == 2
+    assert "not from the checkout's shapes.py" in result.err

@@ -1,0 +1,107 @@
+"""What act does not enforce, asserted on the YAML."""
+
+import re
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from drcompile.cli.init import workflow
+from drcompile.cli.init_project import Project
+from drcompile.config import parse_settings
+from tests.workflows.tools import ROOT, tool
+
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+NAMES = ("drcompile.yml", "drcompile-wake.yml")
+
+
+def generated(name, action="acme/drcompile@v1", torch=True):
+    return workflow(name, action, "@bot", Project("main", "models", torch, False, None))
+
+
+MAIN, WAKE = (yaml.safe_load(generated(name)) for name in NAMES)
+EVENTS = True  # How YAML 1.1 reads the key `on`.
+
+
+def test_nothing_is_allowed_by_default_and_no_secret_is_named():
+    assert MAIN["permissions"] == WAKE["permissions"] == {}
+    assert "secrets" not in str([MAIN, WAKE, ACTION])
+
+
+def test_only_the_wake_up_runs_a_pull_requests_own_workflow_and_it_does_nothing():
+    assert not {"pull_request", "pull_request_target"} & MAIN[EVENTS].keys()
+    assert MAIN[EVENTS]["workflow_run"]["workflows"] == [WAKE["name"]]
+    (job,) = WAKE["jobs"].values()
+    assert "permissions" not in job
+    assert job["steps"] == [{"run": "true"}]
+
+
+def test_the_job_that_measures_can_only_read():
+    job = MAIN["jobs"]["measure"]
+    assert job["permissions"] == {"contents": "read"}
+    assert "environment" not in job
+    assert "cache" not in str([job, ACTION])
+
+
+def test_the_step_that_measures_has_no_token():
+    (step,) = [step for step in ACTION["runs"]["steps"] if "github measure" in step.get("run", "")]
+    assert "token" not in str(step).lower()
+
+
+@pytest.mark.parametrize("name", ["plan", "report"])
+def test_jobs_that_can_write_run_the_action_and_nothing_else(name):
+    job = MAIN["jobs"][name]
+    assert [(s["uses"], s["with"]["job"]) for s in job["steps"]] == [("acme/drcompile@v1", name)]
+    assert job["runs-on"] == "ubuntu-latest"
+    writes = {right for right, level in job["permissions"].items() if level == "write"}
+    assert writes == {"issues", "pull-requests", "statuses"}
+
+
+def test_only_the_measure_job_fetches_code():
+    for step in ACTION["runs"]["steps"]:
+        assert "checkout" not in step.get("uses", "")
+        if re.search("github (fetch|measure)", step.get("run", "")):
+            assert step["if"] == "inputs.job == 'measure'"
+
+
+def test_no_expression_reaches_a_shell_and_every_action_is_pinned():
+    for step in ACTION["runs"]["steps"]:
+        assert "${{" not in step.get("run", "")
+        assert "run" in step or re.search("@[0-9a-f]{40}$", step["uses"])
+
+
+def test_the_action_pins_what_it_installs_and_that_has_no_torch():
+    lines = (ROOT / ".github/action-constraints.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for needed in map(Requirement, project["dependencies"]):
+        assert pins[canonicalize_name(needed.name)] in needed.specifier
+    assert "torch" not in pins
+
+
+def test_our_own_gate_is_the_template_with_the_default_branchs_action():
+    folder = ROOT / ".github/workflows"
+    assert (folder / NAMES[1]).read_text() == generated(NAMES[1])
+    ours = yaml.safe_load((folder / NAMES[0]).read_text())
+    assert "'merge_group' && 'main' || github.sha" in ours.pop("env")["ACTION_REF"]
+    for job in ours["jobs"].values():
+        checkout = job["steps"].pop(0)
+        assert checkout["with"] == {"ref": "${{ env.ACTION_REF }}", "persist-credentials": False}
+    assert ours == yaml.safe_load(generated(NAMES[0], "./", torch=False))
+    assert parse_settings((ROOT / "pyproject.toml").read_bytes()).mode == "block"
+
+
+@pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline", "--strict-collection"]])
+def test_the_linters_pass(linter, tmp_path):
+    files = sorted((ROOT / ".github/workflows").iterdir())
+    for ref in ("v1", "1234567890" * 4):
+        for name in NAMES:
+            files.append(tmp_path / ref / ".github/workflows" / name)
+            files[-1].parent.mkdir(parents=True, exist_ok=True)
+            files[-1].write_text(generated(name, f"acme/drcompile@{ref}"))
+    files += [ROOT / "action.yml"] * (linter[0] == "zizmor")
+    done = subprocess.run([tool(linter[0]), *linter[1:], *files], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
