@@ -13,7 +13,7 @@ from pydantic import (
 from drcompile.formats.value import Value
 
 MAX_FUNCTIONS, MAX_EDGES, MAX_NODES = 20_000, 100_000, 100_000
-MAX_NAME, MAX_FILE = 200, 400
+MAX_NAME, MAX_FILE, MAX_SPANS = 200, 400, 50
 ROOT = 0
 """The place of the counted region itself, among functions and among nodes."""
 
@@ -24,8 +24,8 @@ class Function(Value):
     name: Annotated[str, Field(max_length=MAX_NAME)]
     """Qualified."""
     file: Annotated[str, Field(max_length=MAX_FILE)]
-    lines: tuple[Amount, Amount] = (0, 0)
-    """Its first, decorators included, and its last."""
+    spans: Annotated[list[tuple[Amount, Amount]], Field(max_length=MAX_SPANS)] = []
+    """The first line, decorators included, and the last. Lambdas, for one, share a name."""
     calls: Amount = 0
     traced: Amount = 0
     """Its own instructions under a profile hook: exact as to where, but up to a few times high."""

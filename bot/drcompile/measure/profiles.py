@@ -3,7 +3,7 @@
 import ast
 import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from drcompile.formats.profile import (
     MAX_FILE,
     MAX_NAME,
     MAX_NODES,
+    MAX_SPANS,
     ROOT,
     Function,
     Profile,
@@ -56,7 +57,7 @@ class _Functions:
     def __init__(self, side: Side, root: str) -> None:
         self._side = side
         self.places = {(root, "<native>"): ROOT}
-        self.lines: dict[int, tuple[int, int]] = {}
+        self.spans: dict[int, set[tuple[int, int]]] = defaultdict(set)
 
     def read(self, found: Any) -> list[tuple[int | None, bool]]:
         """For each code: its function, None if it is ours; and whether it is only part of that."""
@@ -69,16 +70,23 @@ class _Functions:
             return None, False
         qualified = qualified or _qualified_names(file).get((name, first), name)
         whole = _COMPREHENSION.sub("", qualified)
-        file = self._side.relative(file) if not self._generated(file) else "<generated>"
-        key = _printable(whole)[:MAX_NAME], _printable(file)[-MAX_FILE:]
+        key = _printable(whole)[:MAX_NAME], _printable(self._file(file))[-MAX_FILE:]
         place = self.places.setdefault(key, len(self.places))
         if whole == qualified:
-            self.lines.setdefault(place, (first, max(first, last)))
+            self.spans[place].add((first, max(first, last)))
         return place, whole != qualified
 
-    def _generated(self, file: str) -> bool:
-        """Such files get a new name in every sample."""
-        return file.startswith((f"{self._side.folder}/tmp/", "<eval_with_key>"))
+    def _file(self, file: str) -> str:
+        """As the repository knows it, even where `setup` installed a copy."""
+        side = self._side
+        # Such files get a new name in every sample.
+        if file.startswith((f"{side.folder}/tmp/", "<eval_with_key>")):
+            return "<generated>"
+        installed = file.partition("/site-packages/")[2].removesuffix(".py")
+        module = installed.removesuffix("/__init__").replace("/", ".")
+        if module.partition(".")[0] in side.provides and module in side.modules:
+            return side.modules[module]
+        return side.relative(file)
 
 
 def _join(stacks: Any, traced: Any, side: Side, metric: str) -> Profile:
@@ -102,7 +110,7 @@ def _join(stacks: Any, traced: Any, side: Side, metric: str) -> Profile:
         Function(
             name=name,
             file=file,
-            lines=table.lines.get(place, (0, 0)),
+            spans=sorted(table.spans[place])[:MAX_SPANS],
             calls=calls[place],
             traced=max(own[place], 0),
         )
