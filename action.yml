@@ -44,11 +44,16 @@ runs:
       env:
         JOB: ${{ inputs.job }}
         PYTHON: ${{ steps.python.outputs.python-path }}
-      run: |
+      run: | # zizmor: ignore[github-env] The path is setup-python's, and no pull request's.
         case "$JOB" in
           plan | measure | report) ;;
           *) echo "::error::The input job must be plan, measure or report."; exit 2 ;;
         esac
+        # Outside the tool cache of GitHub's own runners, this Python cannot find its library.
+        if ! "$PYTHON" -I -c "" 2> /dev/null; then
+          export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${PYTHON%/bin/*}/lib"
+          echo "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" >> "$GITHUB_ENV"
+        fi
         home=$(mktemp -d "$RUNNER_TEMP/drcompile-XXXXXX")
         "$PYTHON" -I -m venv "$home/venv"
         "$home/venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
@@ -120,6 +125,8 @@ runs:
       # What does not arrive ends in the status `error`, which the next step sets.
       continue-on-error: true
       with:
+        # Without a token, a re-run may not find what the jobs of an earlier attempt uploaded.
+        github-token: ${{ github.token }}
         pattern: drcompile-measurements-*
         path: ${{ steps.install.outputs.home }}/measurements
 

@@ -6,15 +6,13 @@ on: # zizmor: ignore[dangerous-triggers]
   issue_comment:
     types: [created]
   workflow_run:
-    workflows: [Dr. Compile wake-up]
+    workflows: [Dr. Compile wake-up, Dr. Compile daily]
     types: [completed]
   merge_group:
-  # These three refresh the statuses of open pull requests.
+  # These two refresh the statuses of open pull requests.
   push:
     branches: ["main"]
     paths: [pyproject.toml, .github/workflows/drcompile.yml]
-  schedule:
-    - cron: "23 4 * * *"
   workflow_dispatch:
 
 permissions: {}

@@ -6,21 +6,20 @@ on: # zizmor: ignore[dangerous-triggers]
   issue_comment:
     types: [created]
   workflow_run:
-    workflows: [Dr. Compile wake-up]
+    workflows: [Dr. Compile wake-up, Dr. Compile daily]
     types: [completed]
   merge_group:
-  # These three refresh the statuses of open pull requests.
+  # These two refresh the statuses of open pull requests.
   push:
     branches: ["main"]
     paths: [pyproject.toml, .github/workflows/drcompile.yml]
-  schedule:
-    - cron: "23 4 * * *"
   workflow_dispatch:
 
 permissions: {}
 
 env:
-  # The default branch's action gates every change, even one to the action.
+  # The default branch's action gates every change, even one to the action. `uses: $/` would take
+  # a merge queue's own.
   ACTION_REF: ${{ github.event_name == 'merge_group' && 'main' || github.sha }}
 
 jobs:
@@ -47,7 +46,7 @@ jobs:
           ref: ${{ env.ACTION_REF }}
           persist-credentials: false
       - id: plan
-        uses: ./
+        uses: ./ # zizmor: ignore[self-repository]
         with:
           job: plan
           mode: ${{ vars.DRCOMPILE_MODE }}
@@ -73,7 +72,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: "3.12" # The benchmarks run on this one.
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository]
         with:
           job: measure
           plan: ${{ needs.plan.outputs.plan }}
@@ -97,7 +96,7 @@ jobs:
         with:
           ref: ${{ env.ACTION_REF }}
           persist-credentials: false
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository]
         with:
           job: report
           plan: ${{ needs.plan.outputs.plan }}

@@ -92,8 +92,16 @@ def test_without_auto_merge_githubs_reason_is_passed_on(world):
     assert "> A review is required." in world.replies(pull)[-1]
 
 
-def test_a_queue_gets_it_once(world):
+def test_the_default_token_does_not_stall_a_queue(world):
     world.hub.has_merge_queue = True
+    pull = world.open(HARMLESS)
+    world.say(pull, "@bot merge")
+    assert (pull.queued, pull.auto_merge_by, world.hub.merges) == (False, None, [])
+    assert "a GitHub App's `token`" in world.replies(pull)[-1]
+
+
+def test_a_queue_gets_it_once(world):
+    world.hub.has_merge_queue, world.bot = True, "gatekeeper[bot]"
     pull = world.open(HARMLESS)
     world.server.on("enqueuePullRequest", "502 after")
     world.say(pull, "@bot merge")

@@ -137,14 +137,14 @@ def test_a_run_with_no_measurements_ends_in_error_with_a_link_and_can_be_asked_a
     assert world.state(pull) == "failure"
 
 
-def test_a_run_that_never_reports_is_ended_by_the_next_refresh(world):
+def test_a_run_that_never_reports_is_ended_by_the_daily_refresh(world):
     pull = world.open(SLOWER)
     world.hub.comment(pull, "@bot benchmark")
     run = world.start()
     world.refresh()
     assert world.state(pull) == "pending"
     run.end()
-    world.refresh()
+    world.start(("workflow_run", world.hub.start_run("schedule")))
     assert world.state(pull) == "error"
     assert world.hub.status(pull.head).url.endswith(str(run.record.id))
 

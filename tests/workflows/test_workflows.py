@@ -15,28 +15,33 @@ from drcompile.config import parse_settings
 from tests.workflows.tools import ROOT, tool
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-NAMES = ("drcompile.yml", "drcompile-wake.yml")
+NAMES = ("drcompile.yml", "drcompile-wake.yml", "drcompile-daily.yml")
 
 
 def generated(name, action="acme/drcompile@v1", torch=True):
     return workflow(name, action, "@bot", Project("main", "models", torch, False, None))
 
 
-MAIN, WAKE = (yaml.safe_load(generated(name)) for name in NAMES)
+MAIN, WAKE, DAILY = (yaml.safe_load(generated(name)) for name in NAMES)
 EVENTS = True  # How YAML 1.1 reads the key `on`.
 
 
 def test_nothing_is_allowed_by_default_and_no_secret_is_named():
-    assert MAIN["permissions"] == WAKE["permissions"] == {}
-    assert "secrets" not in str([MAIN, WAKE, ACTION])
+    assert MAIN["permissions"] == WAKE["permissions"] == DAILY["permissions"] == {}
+    assert "secrets" not in str([MAIN, WAKE, DAILY, ACTION])
 
 
 def test_only_the_wake_up_runs_a_pull_requests_own_workflow_and_it_does_nothing():
     assert not {"pull_request", "pull_request_target"} & MAIN[EVENTS].keys()
-    assert MAIN[EVENTS]["workflow_run"]["workflows"] == [WAKE["name"]]
+    assert MAIN[EVENTS]["workflow_run"]["workflows"] == [WAKE["name"], DAILY["name"]]
     (job,) = WAKE["jobs"].values()
     assert "permissions" not in job
     assert job["steps"] == [{"run": "true"}]
+
+
+def test_github_disabling_a_scheduled_workflow_leaves_the_gate_on():
+    assert "schedule" not in MAIN[EVENTS] | WAKE[EVENTS]
+    assert list(DAILY[EVENTS]) == ["schedule"]
 
 
 def test_the_job_that_measures_can_only_read():
@@ -84,7 +89,8 @@ def test_the_action_pins_what_it_installs_and_that_has_no_torch():
 
 def test_our_own_gate_is_the_template_with_the_default_branchs_action():
     folder = ROOT / ".github/workflows"
-    assert (folder / NAMES[1]).read_text() == generated(NAMES[1])
+    for name in NAMES[1:]:
+        assert (folder / name).read_text() == generated(name)
     ours = yaml.safe_load((folder / NAMES[0]).read_text())
     assert "'merge_group' && 'main' || github.sha" in ours.pop("env")["ACTION_REF"]
     for job in ours["jobs"].values():

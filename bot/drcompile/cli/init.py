@@ -15,7 +15,7 @@ from drcompile.measure.git import find_repository
 from drcompile.shipped import shipped
 
 _EXAMPLE = "benchmarks/compile_example.py"
-_WORKFLOWS = ("drcompile.yml", "drcompile-wake.yml")
+_WORKFLOWS = ("drcompile.yml", "drcompile-wake.yml", "drcompile-daily.yml")
 _ACTION = re.compile(r"([\w.-]+/[\w./-]+?)(?:\.git)?/?@(\w[\w./+-]*)", re.ASCII)
 _LAST_MEASURE_INPUT = "          shard: ${{ matrix.shard }}\n"
 _CPU_TORCH = """\

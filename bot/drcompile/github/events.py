@@ -66,6 +66,8 @@ def _commented(payload: Any) -> Trigger | None:
 
 def _woken(payload: Any) -> Trigger | None:
     run = payload["workflow_run"]
+    if run["event"] == "schedule":
+        return Refresh()
     if not run["head_repository"] or not run["head_branch"]:
         return None
     return Woken(run["head_repository"]["full_name"].partition("/")[0], run["head_branch"])

@@ -22,15 +22,19 @@ mutation($pull: ID!, $commit: GitObjectID!, $method: PullRequestMergeMethod!) {
   ) { clientMutationId }
 }
 """
+# What this login queues gets no merge_group event, and so holds up the queue until it times out.
+_DEFAULT_TOKEN = "github-actions[bot]"
 
 
-def merge(line: Connection, pull: Pull, commit: str, method: str) -> Attempt:
+def merge(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> Attempt:
     """Looks before it writes, so it can be repeated after a try whose answer was lost."""
     standing = line.retry(lambda: line.graphql(_STANDING, pull=pull.node_id))["node"]
     if standing["merged"]:
         return Attempt(True, messages.MERGED)
     if standing["isInMergeQueue"]:
         return Attempt(True, messages.MERGE_QUEUED)
+    if standing["isMergeQueueEnabled"] and bot == _DEFAULT_TOKEN:
+        return Attempt(False, messages.QUEUE_NEEDS_APP)
     try:
         with faults_sorted():
             if standing["isMergeQueueEnabled"]:

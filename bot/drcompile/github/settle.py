@@ -57,7 +57,7 @@ class _Work:
             self._take(snapshot, step)
         if merge and not steps:
             method = self.job.policy.settings.merge
-            attempt = merging.merge(self.line, snapshot.pull, merge.commit, method)
+            attempt = merging.merge(self.line, snapshot.bot, snapshot.pull, merge.commit, method)
             self.job = replace(self.job, merges={**self.job.merges, merge.source: attempt})
         return None if steps or merge else snapshot
 

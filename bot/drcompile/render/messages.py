@@ -236,6 +236,10 @@ NO_RIGHT_TO_MERGE = (
     "The token may not merge this. Give the plan and report jobs `contents: write`; a pull request "
     "that edits a workflow also needs a GitHub App's token."
 )
+QUEUE_NEEDS_APP = (
+    "GitHub runs no checks on what the workflow's own token puts into the merge queue. Queue this "
+    "with GitHub's button, or give the plan and report jobs a GitHub App's `token`."
+)
 
 
 def merge_started(commit: str, how: str) -> str:

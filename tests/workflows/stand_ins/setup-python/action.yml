@@ -12,5 +12,5 @@ runs:
       shell: bash
       env: {UPDATE: "${{ inputs.update-environment }}"}
       run: |
-        echo "path=$STAND_INS/setup-python/python" >> "$GITHUB_OUTPUT"
+        echo "path=$STAND_INS/setup-python/bin/python" >> "$GITHUB_OUTPUT"
         [ "$UPDATE" = false ] || dirname "$REAL_PYTHON" >> "$GITHUB_PATH"
