@@ -31,10 +31,10 @@ def job(run, name, *arguments, token=True, **more):
 
 def through_the_jobs(world, pull):
     world.hub.deliveries.clear()
-    world.hub.comment(pull, "@bot benchmark")
+    comment = world.hub.comment(pull, "@bot benchmark")
     run = WorkflowRun(world, world.hub.deliveries.pop())
     assert job(run, "plan").returncode == 0
-    assert world.state(pull) == "pending"
+    assert (comment.reactions, world.state(pull)) == ({"+1"}, "pending")
     assert job(run, "fetch").returncode == 0
     measured = job(run, "measure", run.measured, token=False)
     assert measured.returncode == 0, measured.stdout

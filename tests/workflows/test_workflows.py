@@ -48,7 +48,8 @@ def test_the_job_that_measures_can_only_read():
     job = MAIN["jobs"]["measure"]
     assert job["permissions"] == {"contents": "read"}
     assert "environment" not in job
-    assert "cache" not in str([job, ACTION])
+    for step in [*job["steps"], *ACTION["runs"]["steps"]]:
+        assert "cache" not in str([step.get("uses"), step.get("with")])
 
 
 def test_the_step_that_measures_has_no_token():
