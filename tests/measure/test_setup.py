@@ -90,7 +90,7 @@ def test_lifting_a_bound_moves_the_dependency_and_its_own(make_repo, index):
 def test_a_move_that_the_diff_names_needs_no_second_look():
     diff = '--- a/other\n-torch_geometric==1\n+Torch_Geometric>=2\n+version = "1.14.0"\n'
     base = {"torch-geometric": "1", "sympy": "1.13", "other": "1", "gone": "1"}
-    head = {"torch-geometric": "2.1", "sympy": "1.14.0", "other": "2", "new": "1"}
+    head = {"torch-geometric": "2.1", "sympy": "1.14.0", "other": "3", "new": "1"}
     assert unexplained(base, head, diff) == ["other"]
 
 
