@@ -7,11 +7,12 @@ from typing import Annotated
 
 import typer
 
-from drcompile.cli.check import check
 from drcompile.cli import github
+from drcompile.cli.check import check
 from drcompile.cli.compare import compare
 from drcompile.cli.demo import demo
 from drcompile.cli.doctor import doctor
+from drcompile.cli.explain import explain
 from drcompile.cli.init import init
 from drcompile.cli.listing import list_benchmarks
 from drcompile.cli.output import COULD_NOT_TELL, complain
@@ -31,6 +32,7 @@ app.command()(doctor)
 app.command("list")(list_benchmarks)
 app.command()(run)
 app.command()(compare)
+app.command()(explain)
 app.command()(init)
 app.add_typer(github.app, name="github", hidden=True)
 app.command()(check)

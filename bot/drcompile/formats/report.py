@@ -20,6 +20,9 @@ Verdict = Literal[
     "skipped",
 ]
 Outcome = Literal["pass", "blocked", "error"]
+CauseKind = Literal[
+    "new_call", "more_calls", "dearer_calls", "gone", "fewer_calls", "cheaper_calls"
+]
 
 BLOCKING: frozenset[Verdict] = frozenset({"regression", "failure", "changed"})
 
@@ -34,7 +37,7 @@ class Cause(Value):
     instructions: int
     """Head minus base, callees included."""
     line: int | None = None
-    kind: Literal["new_call", "more_calls", "dearer_calls", "gone", "fewer_calls", "cheaper_calls"]
+    kind: CauseKind
     base_calls: int
     head_calls: int
     changed: bool = False

@@ -1,0 +1,173 @@
+"""Where the two sides part. Every sampled stack is charged to one place, so the places add up.
+
+Going down a stack, the first call that is made more or less often takes the charge. A function
+that is called equally often on both sides lifts it again: none of its calls are the added ones,
+however they were reached. What no call takes is the innermost function's own.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from drcompile.explain.pairing import Both, Edge, Pair
+from drcompile.formats.profile import ROOT
+
+# A call takes the charge if its count accounts for this share of the change under it.
+_ACCOUNTS_FOR = 0.25
+# An edited function answers for all below it only if its cost moved by this share of itself.
+_TIGHT = 0.2
+# How far a figure worked out from traced calls may be off, as a share of itself.
+_TRACED_ERROR = 0.35
+
+
+@dataclass(slots=True)
+class Parting:
+    function: int
+    caller: int | None
+    """Who calls it more or less often. None if its own lines are what differs."""
+    owner: int
+    """The function that answers for this together with others, if no one of them stands out."""
+    sampled: Both = field(default_factory=Both)
+    entries: list[int] = field(default_factory=list)
+    """The nodes at which the call took the charge."""
+    change: float = 0
+    expected: float = 0
+    """The change that the exact counts of calls, and the traced costs, suggest."""
+    variance: float = 0
+
+
+def partings(pair: Pair) -> list[Parting]:
+    found = _charge(pair)
+    _expect(pair, found)
+    _reclaim(pair, found)
+    for each in found:
+        each.change = _blend(each)
+    _offset(found)
+    return [each for each in found if each.change]
+
+
+def _charge(pair: Pair) -> list[Parting]:
+    functions, nodes = pair.functions, pair.nodes
+    edges = [(nodes[node.parent].function, node.function) for node in nodes]
+    parting = {edge for edge, cost in pair.inclusive(edges).items() if _parts(pair, edge, cost)}
+    tight = {
+        function
+        for function, cost in pair.inclusive([node.function for node in nodes]).items()
+        if abs(cost.change) >= _TIGHT * max(cost.base, cost.head)
+    }
+    found: dict[tuple[int, int | None, int], Parting] = {}
+
+    def at(function: int, caller: int | None, edited: int | None) -> Parting:
+        nearest = function if caller is None else caller
+        key = function, caller, edited if edited is not None and edited in tight else nearest
+        if key not in found:
+            found[key] = Parting(*key)
+        return found[key]
+
+    charged: list[Parting | None] = []
+    edited: list[int | None] = []
+    for place, (node, edge) in enumerate(zip(nodes, edges, strict=True)):
+        function = functions[node.function]
+        call, above = (None, None) if place == ROOT else (charged[node.parent], edited[node.parent])
+        if function.calls.head and not function.calls.change:
+            call = None
+        elif call is None and edge in parting:
+            call = at(node.function, edge[0], above)
+            call.entries.append(place)
+        charged.append(call)
+        edited.append(node.function if function.changed else above)
+        (call or at(node.function, None, edited[-1])).sampled.add(node.own)
+
+    # Functions too short ever to be sampled may still have a claim on what their callers hold.
+    own = {each.function for each in found.values() if each.caller is None}
+    seen = {(each.caller, each.function) for each in found.values()}
+    for (caller, callee), made in pair.calls.items():
+        if caller in own and made.change and functions[callee].calls.change:
+            if (caller, callee) not in seen:
+                at(callee, caller, None)
+        elif caller in own and callee not in own:
+            at(callee, None, None)
+    return list(found.values())
+
+
+def _parts(pair: Pair, edge: Edge, cost: Both) -> bool:
+    made = pair.calls.get(edge)
+    if made is None or not made.change:
+        return False
+    if pair.functions[edge[0]].changed and made.change * cost.change > 0:
+        return True
+    # One more call in a thousand does not explain why all of them cost double.
+    share = abs(made.change) / max(made.base, made.head)
+    return share * max(cost.base, cost.head) >= _ACCOUNTS_FOR * abs(cost.change)
+
+
+def _expect(pair: Pair, found: list[Parting]) -> None:
+    whole = pair.total.base + pair.total.head
+    traced = sum(each.traced.base + each.traced.head for each in pair.functions)
+    untraced = min(whole / traced, 1) if traced else 0
+    together: dict[tuple[int, int | None], float] = defaultdict(float)
+    for each in found:
+        together[each.function, each.caller] += each.sampled.base + each.sampled.head
+    for each in found:
+        function, size = pair.functions[each.function], each.sampled.base + each.sampled.head
+        calls, own = function.calls, function.traced
+        # One function may part under several owners.
+        share = size / total if (total := together[each.function, each.caller]) else 1
+        if each.caller is not None:
+            made = pair.calls[each.caller, each.function]
+            least = untraced * share * (own.base + own.head) / max(calls.base + calls.head, 1)
+            each.expected = made.change * max(size / (made.base + made.head), least)
+        elif calls.base and calls.head:
+            dearer = own.head / calls.head - own.base / calls.base
+            each.expected = untraced * share * dearer * min(calls.base, calls.head)
+        each.change = each.sampled.change
+        each.variance = pair.tick * size * max(1 - size / whole, 0)
+
+
+def _reclaim(pair: Pair, found: list[Parting]) -> None:
+    """Python takes a signal only at calls and loops, so straight-line code lands on its caller."""
+    own: dict[int, list[Parting]] = defaultdict(list)
+    callers: dict[int, list[int]] = defaultdict(list)
+    for each in found:
+        if each.caller is None:
+            own[each.function].append(each)
+    for caller, callee in pair.calls:
+        if caller != callee:
+            callers[callee].append(caller)
+    short = [
+        each
+        for each in found
+        if abs(each.expected) > pair.total.head / 1000 and each.change / each.expected < 0.5
+    ]
+    for each in sorted(short, key=lambda each: -abs(each.expected)):
+        above = callers[each.function] if each.caller is None else [each.caller]
+        holders = [holder for caller in above for holder in own[caller]]
+        surplus = sum(holder.change - holder.expected for holder in holders)
+        if surplus * each.expected <= 0:
+            continue
+        share = min(2 * abs((each.expected - each.change) / surplus), 1)
+        each.change += share * surplus
+        for holder in holders:
+            holder.change -= share * (holder.change - holder.expected)
+            each.variance += share * holder.variance
+
+
+def _blend(each: Parting) -> float:
+    """Samples are unbiased but noisy, and traced figures the reverse. Samples set the bounds."""
+    if not each.variance:
+        return each.change
+    trust = each.variance / (each.variance + (_TRACED_ERROR * each.expected) ** 2)
+    room = 2 * math.sqrt(each.variance)
+    return each.change + max(-room, min(room, trust * (each.expected - each.change)))
+
+
+def _offset(found: list[Parting]) -> None:
+    """A call that takes the place of another, or of the caller's own lines, costs the balance."""
+    by_caller: dict[int, list[Parting]] = defaultdict(list)
+    for each in found:
+        by_caller[each.function if each.caller is None else each.caller].append(each)
+    for group in by_caller.values():
+        balance = sum(each.change for each in group)
+        gross = sum(each.change for each in group if each.change * balance > 0)
+        for each in group:
+            each.change *= balance / gross if each.change * balance > 0 else 0
