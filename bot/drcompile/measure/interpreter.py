@@ -57,14 +57,18 @@ def passed_variables(env: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def choose_python(settings: Settings, repo: Path, asked: str | None = None) -> str:
-    name = asked or settings.python or os.environ.get("DRCOMPILE_PYTHON") or sys.executable
-    name = os.path.expanduser(name.strip())
-    if name[:1].isdigit():
-        name = f"python{name}"
-    if os.sep in name:
-        # Not resolved: a virtual environment's python is a link out of that environment.
-        path = Path(os.path.abspath(name if asked else repo / name))
-        name = str(path / "bin/python" if path.is_dir() else path)
+    """It may be named by a version, a command, a path, or an environment's folder."""
+    given = asked or settings.python or os.environ.get("DRCOMPILE_PYTHON") or sys.executable
+    given = os.path.expanduser(given.strip())
+    # Not resolved: a virtual environment's python is a link out of that environment.
+    path = Path(os.path.abspath(given if asked else repo / given))
+    inside = path / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if inside.is_file():
+        name = str(inside)
+    elif os.sep in given or "/" in given:
+        name = str(path)
+    else:
+        name = f"python{given}" if given[:1].isdigit() else given
     found = shutil.which(name)
     if found is None:
         raise UserError(f"There is no Python at {name}. Install it, or correct the name.")

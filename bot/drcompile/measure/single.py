@@ -30,13 +30,18 @@ class Tree:
 
 @contextlib.contextmanager
 def open_tree(
-    repo: Path, commit: str | None, settings: Settings, patterns: Sequence[str], progress: Progress
+    repo: Path,
+    commit: str | None,
+    settings: Settings,
+    patterns: Sequence[str],
+    progress: Progress,
+    python: str | None = None,
 ) -> Iterator[Tree]:
     """A private copy of `commit`, or of the working tree, and the benchmarks asked for."""
     with workspace(repo, None, commit) as space:
         check_suite_patterns(settings, space.files["head"])
         suite = find_suite(space.commits["head"], space.files["head"], settings.suite)
-        (side,) = prepare_sides(space, settings, {}, progress)
+        (side,) = prepare_sides(space, settings, {"head": python}, progress)
         progress.stage("Finding benchmarks")
         byte_compile([side], leave=suite.pinned)
         (catalogue,) = discover([(side, suite)], settings.timeout)

@@ -47,8 +47,10 @@ class Bystanders:
     @contextlib.contextmanager
     def watch(self) -> Iterator[None]:
         """By wrapping: an audit hook would also run on every `id()`, and inflate the count."""
-        spawners = [(subprocess.Popen, "__init__"), (sys.modules["_posixsubprocess"], "fork_exec")]
+        posix = sys.modules.get("_posixsubprocess")
+        spawners: list[tuple[Any, str]] = [(subprocess.Popen, "__init__"), (posix, "fork_exec")]
         spawners += [(os, name) for name in ("fork", "system", "posix_spawn", "posix_spawnp")]
+        spawners = [each for each in spawners if hasattr(*each)]
         start = threading.Thread.start
 
         def start_named(thread: threading.Thread) -> None:

@@ -53,6 +53,17 @@ def take(benchmark: Benchmark, request: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
+def try_out(benchmark: Benchmark, folder: str) -> dict[str, Any]:
+    """Run it once, uncounted, in a process that may have run others."""
+    if "torch._dynamo" in sys.modules:
+        from . import torch_adapter
+
+        torch_adapter.reset()
+    _use_cache(folder)
+    pin_seeds()
+    return observe(benchmark.metric, _set_up(benchmark.set_up), Meter(None))
+
+
 def observe(
     metric: str, call: Callable[[], object], meter: Meter, *, check: bool = True
 ) -> dict[str, Any]:

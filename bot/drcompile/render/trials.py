@@ -1,0 +1,43 @@
+"""What ran with no counter, for the terminal."""
+
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from drcompile.formats.measurements import WorkKind
+from drcompile.formats.trial import Trial
+from drcompile.render import figures
+from drcompile.render.markdown import one_line, printable
+from drcompile.render.terminal import plain_table
+
+_WORK: dict[WorkKind, str] = {
+    "graphs": "Graphs",
+    "graph_nodes": "Nodes",
+    "graph_breaks": "Breaks",
+    "recompiles": "Recompiles",
+}
+
+
+def trials_for_terminal(trials: Sequence[Trial]) -> list[RenderableType]:
+    """Places are plain lines, never wrapped, so that an editor can follow them."""
+    table = plain_table(["Benchmark"], ["Result", *_WORK.values()])
+    parts: list[RenderableType] = [table]
+    for trial in trials:
+        result = "failed" if trial.error else "skipped" if trial.skipped else "ran"
+        work = (str(trial.work.get(kind, figures.NOTHING)) for kind in _WORK)
+        table.add_row(*map(Text, (one_line(trial.name), result, *work)))
+        if lines := list(_details(trial)):
+            parts += ["", f"{one_line(trial.name)}:", *(indent(line, "  ") for line in lines)]
+    return parts
+
+
+def _details(trial: Trial) -> Iterator[str]:
+    if said := trial.error or trial.skipped:
+        yield printable(said)
+    for site in trial.sites:
+        what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
+        yield one_line(f"{what} at {site.file}:{site.line}: {site.reason}", 600)
+        if site.source:
+            yield f"    {one_line(site.source)}"
