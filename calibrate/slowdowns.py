@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from calibrate.case import Case, Edit, replacing
 
 PARTS = {
-    "dynamo": "Dynamo",
-    "autograd": "AOTAutograd",
-    "inductor": "Inductor",
-    "shapes": "Symbolic shapes",
+    "_dynamo/": "Dynamo",
+    "_functorch/": "AOTAutograd",
+    "_inductor/": "Inductor",
+    "fx/experimental/sym": "Symbolic shapes",
 }
-"""The part of the compiler that each quick benchmark stands for."""
+"""The parts of the compiler that must each have a case, by the start of a module's path."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Slowdown:
     @property
     def file(self) -> str:
         return f"torch/{self.module}.py"
+
+    @property
+    def part(self) -> str:
+        return next((PARTS[start] for start in PARTS if self.module.startswith(start)), "FX")
 
 
 def starting(function: str, statements: str) -> Edit:
@@ -57,7 +61,6 @@ def _added(
     return Slowdown(name, benchmark, module, starting(function, statements), function, called)
 
 
-_POST_GRAD = "        post_grad_passes(gm, is_inference)\n"
 _REORDER = "    bw_module = reordering_to_mimic_autograd_engine(bw_module)\n"
 
 SLOWDOWNS = [
@@ -70,10 +73,10 @@ SLOWDOWNS = [
     ),
     Slowdown(
         "cache-removed",
-        "shapes",
-        "fx/experimental/symbolic_shapes",
-        replacing("    @lru_cache(None)\n    def get_implications(", "    def get_implications("),
-        "ShapeEnv.get_implications",
+        "dynamo",
+        "_dynamo/guards",
+        replacing("@functools.cache\ndef uninteresting_files(", "def uninteresting_files("),
+        "uninteresting_files",
     ),
     Slowdown(
         "list-for-a-set",
@@ -86,9 +89,9 @@ SLOWDOWNS = [
     ),
     _added(
         "deep-copy",
-        "inductor",
-        "_inductor/compile_fx:_recursive_post_grad_passes",
-        "before = copy.deepcopy(gm)",
+        "autograd",
+        "_functorch/partitioners:_extract_graph_with_inputs_outputs",
+        "joint_before = copy.deepcopy(joint_graph)",
         "deepcopy",
     ),
     Slowdown(
@@ -108,7 +111,7 @@ SLOWDOWNS = [
     ),
     Slowdown(
         "flipped-default",
-        "dynamo",
+        "autograd",
         "_dynamo/config",
         replacing("track_nodes_for_deduplication = False", "track_nodes_for_deduplication = True"),
         None,
@@ -118,20 +121,20 @@ SLOWDOWNS = [
         "work-in-a-hot-getter",
         "shapes",
         "fx/experimental/sym_node:SymNode.hint",
-        'self._last_read = f"{self.pytype!r}: {self._hint!r}"',
+        'self._last_read = f"{self.pytype!r} in {self.shape_env!r}: {self._hint!r}"',
     ),
     _added(
         "signature-per-call",
         "dynamo",
-        "_dynamo/symbolic_convert:InliningInstructionTranslator.build_inline_tracer",
-        "expected = inspect.signature(InliningInstructionTranslator.__init__)",
+        "_dynamo/variables/builder:VariableBuilder.__call__",
+        "expected = inspect.signature(self._wrap)",
         "signature",
     ),
     _added(
         "sort-per-insert",
         "dynamo",
-        "_guards:GuardsSet.add",
-        "self.newest = sorted(self.inner, key=id)[-1:]",
+        "_dynamo/side_effects:SideEffects._track_obj",
+        "self.keepalive.sort(key=lambda each: id(each))",
     ),
     _added(
         "lint-per-node",
@@ -143,7 +146,7 @@ SLOWDOWNS = [
     _added(
         "failing-import",
         "dynamo",
-        "_dynamo/output_graph:SubgraphTracer.create_proxy",
+        "_dynamo/symbolic_convert:InstructionTranslatorBase.call_function",
         "try:\n    import torch._dynamo.tracing_plugins\nexcept ImportError:\n    pass",
         "_find_and_load",
     ),

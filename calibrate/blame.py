@@ -1,0 +1,94 @@
+"""Pure: the table of docs/explain.md, with the targets that it misses."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from calibrate.case import SETTINGS
+from calibrate.slowdowns import PARTS, SLOWDOWNS, Slowdown
+from drcompile.formats.measurements import Measurements
+from drcompile.formats.report import Cause, Row
+from drcompile.judge.report import judge
+from drcompile.render.causes import MOST_CAUSES, calls_of, change_of, share_of
+from drcompile.render.figures import NOTHING
+from drcompile.render.markdown import code, table
+
+LEAST_CASES, LEAST_KINDS = 12, 5
+FIRST_SHARE = 10 / 12
+TOLERANCE = 0.2
+# In percent: the slowdowns that are to be explained, and the top of those that test the gate.
+SMALLEST, LARGEST, LARGEST_FOR_GATE = 1.5, 10, 5
+
+
+@dataclass(frozen=True)
+class _Result:
+    planted: Slowdown
+    row: Row
+    profiled: float | None
+    """The two profiles' own difference, before they are scaled to the row's counts."""
+
+    @property
+    def percent(self) -> float:
+        return self.row.change_percent or 0
+
+    @property
+    def rank(self) -> int | None:
+        right = [_is_right(cause, self.planted) for cause in self.row.causes[:MOST_CAUSES]]
+        return right.index(True) + 1 if any(right) else None
+
+    @property
+    def explained(self) -> float:
+        return sum(share_of(cause, self.row) for cause in self.row.causes)
+
+
+def summary(measured: Mapping[str, Measurements]) -> tuple[str, list[str]]:
+    results = [_result(each, measured[each.name]) for each in SLOWDOWNS if each.name in measured]
+    missed = [f"{r.planted.name} {problem}" for r in results for problem in _problems(r)]
+    if len(results) < LEAST_CASES:
+        missed.append(f"fewer than {LEAST_CASES} slowdowns were measured")
+    if sum(r.rank == 1 for r in results) < math.ceil(FIRST_SHARE * len(results)):
+        missed.append("the first cause is right in fewer than 10 of 12")
+    small = [r.planted.part for r in results if SMALLEST <= r.percent <= LARGEST_FOR_GATE]
+    if len(small) < LEAST_KINDS:
+        missed.append(f"fewer than {LEAST_KINDS} slowdowns are of +1.5% to +5%")
+    missed += [
+        f"{part} has no slowdown of +1.5% to +5%" for part in PARTS.values() if part not in small
+    ]
+    header = ["Slowdown", "Part", "Change", "Verdict", "First cause", "Rank", "Causes", "Profiles"]
+    return table(header, map(_cells, results)), missed
+
+
+def _result(planted: Slowdown, measured: Measurements) -> _Result:
+    (row,), (run,) = judge([measured], SETTINGS).rows, measured.runs
+    base, head = run.base.profile, run.head.profile
+    profiled = (head.total - base.total) / change_of(row) if base and head else None
+    return _Result(planted, row, profiled)
+
+
+def _is_right(cause: Cause, planted: Slowdown) -> bool:
+    edited = (cause.function, cause.file) == (planted.edited, planted.file)
+    return edited or cause.function == planted.called
+
+
+def _problems(result: _Result) -> list[str]:
+    held = {
+        "was not blocked": result.row.verdict == "regression",
+        "is outside +1.5% to +10%": SMALLEST <= result.percent <= LARGEST,
+        "is not among the three causes": result.rank is not None,
+        "has causes that do not add up within 20%": abs(result.explained - 1) <= TOLERANCE,
+    }
+    return [problem for problem, holds in held.items() if not holds]
+
+
+def _cells(result: _Result) -> list[str]:
+    causes = result.row.causes
+    return [
+        result.planted.name,
+        result.planted.part,
+        f"{result.percent:+.2f}%",
+        result.row.verdict,
+        f"{code(causes[0].function)} ({calls_of(causes[0])})" if causes else NOTHING,
+        str(result.rank or NOTHING),
+        f"{result.explained:.0%}",
+        NOTHING if result.profiled is None else f"{result.profiled:.0%}",
+    ]
