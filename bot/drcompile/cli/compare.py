@@ -1,5 +1,6 @@
 """`drcompile compare`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from drcompile.formats.measurements import Measurements
 from drcompile.formats.report import Report
 from drcompile.judge.report import judge
 from drcompile.measure import git
+from drcompile.measure.checkout import deepen, empty_repository
 from drcompile.measure.comparison import Request, measure
 from drcompile.render.comment import Context, comment
 from drcompile.render.terminal import for_terminal
@@ -50,20 +52,26 @@ def compare(
     check_writable(json, markdown)
     settings = Settings()
     try:
-        project = open_project(config)
-        settings = project.settings
-        request = request_for(project, base, head, patterns or [], base_python, head_python)
+        with _repository(bool(base_python and head_python and not base)) as repo:
+            project = open_project(config, repo)
+            settings = project.settings
+            request = request_for(project, base, head, patterns or [], base_python, head_python)
+            report, _ = measure_and_judge(request)
     except UserError as error:
         # The files are still written, or an older result would pass for this one.
         report = Report(base=None, head=None, outcome="error", error=str(error))
-    else:
-        report, _ = measure_and_judge(request)
     show_report(report)
     if json:
         write(json, report.model_dump_json(indent=2) + "\n")
     if markdown:
         write(markdown, comment(report, Context(mention=settings.mention)))
     raise typer.Exit(STATUS[report.outcome])
+
+
+def _repository(optional: bool) -> AbstractContextManager[Path | None]:
+    """Two environments can be compared on the built-in suite from any folder."""
+    outside = optional and git.ask(Path.cwd(), "rev-parse", "--git-dir") is None
+    return empty_repository() if outside else nullcontext()
 
 
 def request_for(
@@ -80,6 +88,7 @@ def request_for(
     base = base or ("HEAD" if base_python or head_python else git.default_branch(repo))
     target = git.resolve(repo, base)
     _note_other_settings(project)
+    deepen(repo, base, head or "HEAD", tell)
     return Request(
         repo=repo,
         base=git.merge_base(repo, base, head or "HEAD"),

@@ -26,8 +26,8 @@ class Project:
     settings: Settings
 
 
-def open_project(config: Path | None) -> Project:
-    repo = find_repository(Path.cwd())
+def open_project(config: Path | None, repo: Path | None = None) -> Project:
+    repo = repo or find_repository(Path.cwd())
     file = config or repo / "pyproject.toml"
     if config is None and not file.exists():
         return Project(repo, Settings())

@@ -15,6 +15,7 @@ from typing import Any
 from drcompile.measure.counters import WORKER
 from drcompile.measure.environments import site_packages
 from drcompile.measure.git import read_file
+from drcompile.measure.overlay import is_native
 from drcompile.measure.workspace import Workspace
 
 _SOURCE = (".py", ".pyi", ".md", ".rst")
@@ -23,6 +24,7 @@ _RECIPES = ("CMakeLists.txt", "Makefile", "GNUmakefile", "meson.build", "build.r
 _RECIPES_END = (".cmake", ".mk", "setup.cfg", "MANIFEST.in", "justfile")
 _CHECKERS = {"drcompile", "ruff", "black", "isort", "mypy", "pyright", "ty", "pyrefly", "pylint"}
 _CHECKERS |= {"pytest", "coverage", "codespell", "tox", "importlinter"}
+_MANIFEST = re.compile(r"(^|/)((requirements|constraints)[\w.-]*\.txt|(uv|poetry|pdm)\.lock)$")
 _NAMED = re.compile(r"[\w.*/-]*\.(?:pyi?|md|rst)\b")
 
 
@@ -76,6 +78,28 @@ def first_build_file(space: Workspace) -> str | None:
         ):
             return path
     return None
+
+
+def unbuilt_notes(space: Workspace) -> list[str]:
+    """What a change does that only `setup` could show, for a project that has none."""
+    missed = [path for path in space.changed if is_native(path) or _MANIFEST.search(path)]
+    if "pyproject.toml" in space.changed:
+        before, after = (
+            _needs(read_file(space.store, commit, "pyproject.toml"))
+            for commit in space.commits.values()
+        )
+        missed += ["pyproject.toml"] if before != after else []
+    return [
+        f"`{path}` changes, but there is no `setup`, so both sides ran the same packages and "
+        "binaries. Set it in [tool.drcompile] to measure such changes."
+        for path in missed[:1]
+    ]
+
+
+def _needs(data: bytes | None) -> list[object]:
+    project = (_build_tables(data) or {}).get("project")
+    keys = ("dependencies", "optional-dependencies")
+    return [project.get(key) if isinstance(project, dict) else None for key in keys]
 
 
 def _build_tables(data: bytes | None) -> dict[str, Any] | None:

@@ -129,7 +129,8 @@ class _Builder:
     def compile(self, name: str) -> None:
         folder = self._space.folder / name
         self._progress.stage(f"Byte-compiling the packages of {name}")
-        environments.compile_packages(folder, environments.active_variables(self._settings, folder))
+        variables = environments.active_variables(self._settings, folder)
+        environments.compile_packages(environments.python_in(folder), variables)
 
     def _inspect(self, name: str) -> Build:
         folder, files = self._space.folder / name, self._space.files[name]

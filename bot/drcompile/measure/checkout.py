@@ -1,16 +1,28 @@
 """Private copies of commits. They borrow the user's objects, and leave no trace there."""
 
+import contextlib
 import shutil
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from drcompile.errors import UserError
-from drcompile.measure.git import ask, git, list_files, resolve, try_git, try_resolve
+from drcompile.measure.git import (
+    ask,
+    git,
+    list_files,
+    resolve,
+    submodules_in,
+    try_git,
+    try_resolve,
+)
 
 NOBODY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "drcompile"), ("EMAIL", "drcompile@localhost"))
 }
+_DEPTHS = (64, 1024, 2**31 - 1)
 
 
 def git_path(repo: Path, name: str) -> Path:
@@ -42,15 +54,45 @@ def fetch_missing_files(repo: Path, commit: str) -> None:
         git(repo, "diff", "--shortstat", empty, commit)
 
 
+def deepen(repo: Path, base: str, head: str, tell: Callable[[str], None]) -> None:
+    """Fetch as much of a shallow clone's history as the merge base needs. No ref moves."""
+    edge, commits = git_path(repo, "shallow"), (resolve(repo, base), resolve(repo, head))
+    remotes = sorted(git(repo, "remote").split(), key=lambda name: name != "origin")
+    options = ("-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+    for depth in _DEPTHS:
+        if not remotes or not edge.exists() or ask(repo, "merge-base", *commits):
+            return
+        if depth == _DEPTHS[0]:
+            tell("note: The clone is shallow. Fetching its history back to the merge base.")
+        wanted = (f"--depth={depth}", remotes[0], *edge.read_text().split())
+        if try_git(repo, "fetch", *options, *wanted).returncode:
+            return
+
+
+@contextlib.contextmanager
+def empty_repository() -> Iterator[Path]:
+    """One commit of no files, for comparing two environments outside any project."""
+    with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
+        repo = Path(folder).resolve()
+        git(repo, "init", "-q", "--template=")
+        git(repo, "commit", "--allow-empty", "--no-gpg-sign", "-m", "Empty", variables=NOBODY)
+        yield repo
+
+
 def snapshot(repo: Path, store: Path) -> str:
     """Commit the working tree, untracked files included, in `store`. HEAD itself if it is clean."""
     head = resolve(repo, "HEAD")
+    inner = _snapshot_submodules(repo, head, store)
     index = store / ".git/snapshot-index"
+    index.unlink(missing_ok=True)
     if (own_index := git_path(repo, "index")).exists():
         shutil.copy2(own_index, index)
     # The user's own settings for line ends and filters apply, but all writes go to `store`.
     private = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(store / ".git/objects")}
     git(repo, "-c", "core.splitIndex=false", "add", "--all", variables=private)
+    for path, commit in inner.items():
+        entry = ("--cacheinfo", "160000", commit, path)
+        git(repo, "-c", "core.splitIndex=false", "update-index", "--add", *entry, variables=private)
     tree = git(repo, "-c", "core.splitIndex=false", "write-tree", variables=private)
     if tree == git(repo, "rev-parse", f"{head}^{{tree}}"):
         return head
@@ -67,18 +109,27 @@ def snapshot(repo: Path, store: Path) -> str:
     )
 
 
+def _snapshot_submodules(repo: Path, head: str, store: Path) -> dict[str, str]:
+    """Those with uncommitted edits, which `git add` would leave out."""
+    commits = {}
+    for path in submodules_in(list_files(repo, head)) if (repo / ".gitmodules").exists() else ():
+        if (repo / path / ".git").exists() and ask(repo / path, "status", "--porcelain"):
+            with (store / ".git/objects/info/alternates").open("a") as alternates:
+                alternates.write(f"{git_path(repo / path, 'objects')}\n")
+            commits[path] = snapshot(repo / path, store)
+    return commits
+
+
 def check_out(store: Path, commit: str, folder: Path, original: Path) -> None:
     """`original` is the user's checkout, whose submodules may save a download."""
     borrow(store, folder)
     git(folder, "-c", "core.autocrlf=false", "checkout", "-q", "--detach", commit)
     if not (folder / ".gitmodules").exists():
         return
-    for path, entry in list_files(folder, commit).items():
-        _, kind, pinned = entry.split()
-        if kind != "commit":
-            continue
-        if (original / path / ".git").exists() and try_resolve(original / path, pinned):
-            check_out(original / path, pinned, folder / path, original / path)
+    for path, pinned in submodules_in(list_files(folder, commit)).items():
+        sources = (original / path, store) if (original / path / ".git").exists() else ()
+        if source := next((each for each in sources if try_resolve(each, pinned)), None):
+            check_out(source, pinned, folder / path, original / path)
             continue
         done = try_git(folder, "submodule", "update", "--init", "--recursive", "--", path)
         if done.returncode:

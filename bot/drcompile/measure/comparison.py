@@ -9,6 +9,7 @@ from drcompile.config import Settings, check_patterns, matches
 from drcompile.errors import UserError
 from drcompile.formats.measurements import Environment, Measurements, Run
 from drcompile.measure import machine
+from drcompile.measure.build_inputs import unbuilt_notes
 from drcompile.measure.bytecode import byte_compile
 from drcompile.measure.catalogue import discover
 from drcompile.measure.counters import choose_counter
@@ -91,7 +92,8 @@ def _measure(request: Request, space: Workspace, progress: Progress, known: dict
     sampler = Sampler(counter, settings.timeout, provenance, progress)
     mine = shard_of(lineup, request.shard, request.shards)
     runs = _sample(request, sampler, sides, suites, mine, len(lineup))
-    known["notes"] = _hook_notes(sampler)
+    unbuilt = not (settings.setup or request.base_python or request.head_python)
+    known["notes"] = _hook_notes(sampler) + (unbuilt_notes(space) if unbuilt else [])
     same_python = (base.python.version, base.python.packages) == (
         head.python.version,
         head.python.packages,

@@ -78,10 +78,11 @@ def setup_variables(settings: Settings, folder: Path) -> dict[str, str]:
     return variables | active_variables(settings, folder) | own
 
 
-def compile_packages(folder: Path, variables: Mapping[str, str]) -> None:
+def compile_packages(python: str, variables: Mapping[str, str]) -> None:
     """uv installs no byte code, and compiling on import would run under the counter."""
-    for site in site_packages(folder):
+    prefix = Path(python).parent.parent
+    for site in prefix.glob("lib/*/site-packages") if (prefix / "pyvenv.cfg").exists() else ():
         options = ["-qq", "-j", str(cores()), "-x", "site-packages/(pip|setuptools|pkg_resources)/"]
-        command = [python_in(folder), "-I", "-S", "-m", "compileall", *options, str(site)]
+        command = [python, "-I", "-S", "-m", "compileall", *options, str(site)]
         # It fails over any one file of other syntax, which nothing imports.
         subprocess.run(command, env=variables, capture_output=True, check=False)

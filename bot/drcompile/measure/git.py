@@ -89,6 +89,11 @@ def list_files(repo: Path, commit: str) -> dict[str, str]:
     return {entry.partition("\t")[2]: entry.partition("\t")[0] for entry in entries if entry}
 
 
+def submodules_in(files: Mapping[str, str]) -> dict[str, str]:
+    """The commit that each is pinned at."""
+    return {path: entry.split()[2] for path, entry in files.items() if " commit " in entry}
+
+
 def changed_lines(repo: Path, base: str, head: str) -> dict[str, list[tuple[int, int]]]:
     """For each Python file, the lines at head that differ. A deletion marks the line before it."""
     options = ("-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "-M")

@@ -40,9 +40,9 @@ class Mirrors:
         self._by_size: dict[int, list[Path]] = defaultdict(list)
         self._extensions: dict[str, list[Path]] = defaultdict(list)
         # Code that the project vendors is a copy of a dependency, and not the other way round.
-        foreign = {file for site in self._sites for file in _files_of(dependencies, site)}
+        self._foreign = {file for site in self._sites for file in _files_of(dependencies, site)}
         for file in built_files(folder, tracked):
-            if str(file) in foreign:
+            if str(file) in self._foreign:
                 continue
             if file.suffix in (".so", ".pyd"):
                 self._extensions[file.name.partition(".")[0]].append(file)
@@ -79,7 +79,8 @@ class Mirrors:
     def places(self, path: str) -> set[Path]:
         """Where a copy of this file is, or would be."""
         found = {mirror.place_of(path) for mirror in (*self._held, *self._usual)}
-        return {place for place in found if place}
+        # Under `overlay`, a dependency has the very names that the checkout has.
+        return {place for place in found if place and str(place) not in self._foreign}
 
     def copies(self, path: str) -> set[Path]:
         """Those of a file that the change edits or deletes."""

@@ -12,10 +12,17 @@ _NATIVE_SUFFIXES = {
 # The last two are tables from which PyTorch generates C++.
 _NATIVE_NAMES = {"CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock"}
 _NATIVE_NAMES |= {"native_functions.yaml", "derivatives.yaml"}
+# The Python in these writes PyTorch's C++.
+_GENERATORS = ("torchgen/", "tools/autograd/")
+_NOT_SHIPPED = ("test/", "tests/", "docs/", "examples/")
 
 
 def is_native(path: str) -> bool:
     file = PurePosixPath(path)
+    if path.startswith(_NOT_SHIPPED):
+        return False
+    if path.startswith(_GENERATORS) and file.suffix != ".md":
+        return True
     return file.suffix.lower() in _NATIVE_SUFFIXES or file.name in _NATIVE_NAMES
 
 

@@ -82,11 +82,7 @@ class _Functions:
         # Such files get a new name in every sample.
         if file.startswith((f"{side.folder}/tmp/", "<eval_with_key>")):
             return "<generated>"
-        installed = file.partition("/site-packages/")[2].removesuffix(".py")
-        module = installed.removesuffix("/__init__").replace("/", ".")
-        if module.partition(".")[0] in side.provides and module in side.modules:
-            return side.modules[module]
-        return side.relative(file)
+        return side.source_of(file)
 
 
 def _join(stacks: Any, traced: Any, side: Side, metric: str) -> Profile:

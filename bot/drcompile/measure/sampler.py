@@ -154,7 +154,7 @@ class Round:
         sampler.progress.sampled(job.entry.name, side.name, count)
         if not job.counted:
             return {"guard_latency_us": result.get("guard_latency_us")}
-        sites = [Site(**s | {"file": side.relative(s["file"])}) for s in result.get("sites", ())]
+        sites = [Site(**s | {"file": side.source_of(s["file"])}) for s in result.get("sites", ())]
         try:
             sample = Sample(
                 count=result["count"],

@@ -35,6 +35,14 @@ class Side:
     def tree(self) -> Path:
         return self.folder / "tree"
 
+    def source_of(self, file: str) -> str:
+        """The file as the repository knows it, even where `setup` installed a copy."""
+        installed = file.partition("/site-packages/")[2].removesuffix(".py")
+        module = installed.removesuffix("/__init__").replace("/", ".")
+        if module.partition(".")[0] in self.provides and module in self.modules:
+            return self.modules[module]
+        return self.relative(file)
+
     def relative(self, text: str) -> str:
         """The text with paths into the checkout as the repository knows them."""
         return text.replace(f"{self.tree}/", "").replace(f"{self.folder}/", "")

@@ -7,7 +7,8 @@ from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.measure.builds import Build, build_sides
 from drcompile.measure.checkout import check_out
-from drcompile.measure.environments import active_variables
+from drcompile.measure.environments import active_variables, compile_packages
+from drcompile.measure.git import submodules_in
 from drcompile.measure.import_roots import import_roots, modules_of
 from drcompile.measure.interpreter import choose_python, inspect_python, pinned_variables
 from drcompile.measure.overlay import lay_over, refuse_native_changes
@@ -21,9 +22,7 @@ def prepare_sides(
 ) -> list[Side]:
     """One for each of `space.commits`. `pythons` may name an interpreter for a side."""
     if settings.overlay:
-        submodules = {
-            p for files in space.files.values() for p, e in files.items() if "commit" in e
-        }
+        submodules = {path for files in space.files.values() for path in submodules_in(files)}
         refuse_native_changes(space.changed, submodules)
     # A named interpreter is an environment that is already installed.
     to_build = [name for name in space.commits if not pythons.get(name)]
@@ -54,6 +53,8 @@ def _side(
         variables = pinned_variables(settings) | {"TMPDIR": str(folder / "tmp")}
         executable = choose_python(settings, space.repo, asked)
         build = Build(inspect_python(executable, variables, settings.overlay))
+        if asked:  # If only one of two environments had byte code, their imports would differ.
+            compile_packages(build.python.executable, variables)
     roots = import_roots(tree)
     for package in () if build.failure else settings.overlay:
         _overlay(space, package, build.python.folders[package], tree, roots)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import linecache
+import re
 import sys
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
@@ -73,6 +74,13 @@ def _find(hook: str) -> tuple[Any, str] | None:
 
 def _dotted(hook: str) -> str:
     return hook.replace(":", ".")
+
+
+def _plain(reason: str) -> str:
+    """Without Dynamo's frame number, its notes and addresses, which differ between processes."""
+    line = re.sub(r"^!?[\d/]+: |\s+# .*", "", reason.strip().partition("\n")[0])
+    line = re.sub(r"___check_type_id\((.*), \d+\), type=<class '(.*)'>", r"type(\1) is \2", line)
+    return re.sub(r"(___check_\w+_id\(.*), \d+\)", r"\1)", line)
 
 
 class Observer:
@@ -231,7 +239,7 @@ class Observer:
         """Reads source files, so call it after counting."""
         found = {}
         for site in self.sites:
-            reason = str(site["reason"]).strip().partition("\n")[0][:200]
+            reason = _plain(str(site["reason"]))[:200]
             source = linecache.getline(site["file"], site["line"] or 0).strip()[:200]
             key = site["kind"], reason, site["file"], site["line"]
             found[key] = {**site, "reason": reason, "source": source or None}
