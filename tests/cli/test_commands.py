@@ -46,7 +46,7 @@ def test_list_names_each_benchmark_with_its_place_and_limit(make_repo):
         {"pyproject.toml": SETTINGS + '[tool.drcompile.benchmarks."a*"]\nthreshold = "2%"'}
     )
     last = repo.run("list").out.strip().splitlines()[-1]
-    assert last.split() == ["area", "instruction_count", "benchmarks/plain.py:5", "2%"]
+    assert last.split() == ["area", "the", "call", "benchmarks/plain.py:5", "2%"]
 
 
 def test_the_working_tree_is_measured_and_left_as_it_was(make_repo, tmp_path):

@@ -139,3 +139,10 @@ def test_what_a_pull_request_wrote_makes_no_markup():
 )
 def test_counts_have_four_digits(number, shown):
     assert count(number) == shown
+
+
+def test_a_reason_to_skip_is_given_once():
+    skipped = [Run(name=name, metric="m", skipped="It needs a GPU.") for name in "ab"]
+    posted = comment(report_of(CALM, *skipped), ON_GITHUB)
+    assert posted.count("It needs a GPU.") == 1
+    assert "It needs a GPU. Skipped: `a`, `b`." in posted

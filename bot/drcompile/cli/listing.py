@@ -8,6 +8,9 @@ from drcompile.cli.project import ConfigFile, Patterns, open_project
 from drcompile.measure.single import open_tree
 from drcompile.render.markdown import one_line
 from drcompile.render.terminal import plain_table
+from drcompile.worker.declaration import COMPILE_TIME, GUARDS, WHOLE_CALL
+
+_COUNTS = {COMPILE_TIME: "compiling", WHOLE_CALL: "the call", GUARDS: "guards"}
 
 
 def list_benchmarks(patterns: Patterns = None, config: ConfigFile = None) -> None:
@@ -18,7 +21,7 @@ def list_benchmarks(patterns: Patterns = None, config: ConfigFile = None) -> Non
         open_tree(project.repo, None, project.settings, patterns or [], progress) as tree,
     ):
         entries = tree.entries
-    table = plain_table(["Benchmark", "Metric", "Where"], ["Limit"])
+    table = plain_table(["Benchmark", "Counts", "Where"], ["Limit"])
     table.columns[0].no_wrap = True
     for entry in entries:
         rules = project.settings.rules(entry.name)
@@ -29,5 +32,6 @@ def list_benchmarks(patterns: Patterns = None, config: ConfigFile = None) -> Non
             if rules.unstable
             else f"{rules.threshold:g}%"
         )
-        table.add_row(*(Text(one_line(c)) for c in (entry.name, entry.metric, entry.place, limit)))
+        cells = entry.name, _COUNTS[entry.metric], entry.place, limit
+        table.add_row(*(Text(one_line(cell)) for cell in cells))
     show(table)

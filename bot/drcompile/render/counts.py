@@ -9,7 +9,8 @@ from rich.text import Text
 
 from drcompile.formats.measurements import Series, WorkKind
 from drcompile.render import figures
-from drcompile.render.markdown import advice, block, code, one_line
+from drcompile.render.evidence import why_skipped
+from drcompile.render.markdown import block, code, one_line
 from drcompile.render.terminal import plain_table, prose
 
 _WORK: dict[WorkKind, str] = {
@@ -29,12 +30,10 @@ class Counted:
 
 def counts_for_terminal(rows: Sequence[Counted]) -> RenderableType:
     table = plain_table(["Benchmark"], ["Instructions", "Scatter", *_WORK.values()])
-    said = []
+    said = why_skipped((row.name, row.skipped) for row in rows)
     for row in rows:
         table.add_row(*map(Text, (one_line(row.name), *_cells(row))))
-        if row.skipped:
-            said.append(f"{code(row.name)}: {advice(row.skipped)}")
-        elif row.series and row.series.errors:
+        if row.series and row.series.errors:
             said += [f"{code(row.name)} failed:", block(row.series.errors[-1], 25)]
     return Group(table, Text(), prose(said)) if said else table
 

@@ -1,6 +1,7 @@
 """The sentences that go with a report's figures, in Markdown. The terminal shows them too."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from drcompile.formats.report import Report, Row, WorkChange
 from drcompile.render import figures
@@ -14,7 +15,8 @@ MOST_SITES = 3
 def about_rows(rows: Sequence[Row], head: str | None, context: Context) -> list[str]:
     """Paragraphs: the causes, then each row's note, differing work and error."""
     paragraphs = cause_paragraphs(rows, head, context)
-    for row in rows:
+    paragraphs += why_skipped((r.name, r.note) for r in rows if r.verdict == "skipped")
+    for row in (row for row in rows if row.verdict != "skipped"):
         said = [advice(row.note)] if row.note else []
         if row.work:
             said.append(f"{', '.join(map(_tally, row.work))}.")
@@ -27,6 +29,15 @@ def about_rows(rows: Sequence[Row], head: str | None, context: Context) -> list[
         if row.error:
             paragraphs.append(block(row.error))
     return paragraphs
+
+
+def why_skipped(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
+    """From names and reasons. Each reason is given once."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, reason in reasons:
+        if reason:
+            names[reason].append(code(name))
+    return [f"{advice(reason)} Skipped: {', '.join(names[reason])}." for reason in names]
 
 
 def _tally(change: WorkChange) -> str:
