@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
+import venv
 import zipfile
 from pathlib import Path
 
@@ -86,11 +87,11 @@ def package(setup, *args, **kwargs):
     }
 
 
-def publish(folder, name, version, needs=()):
+def publish(folder, name, version, needs=(), files=None):
     Path(folder).mkdir(exist_ok=True)
     info = f"{name}-{version}.dist-info"
     files = {
-        f"{name}.py": f"VERSION = {version!r}\n",
+        **(files or {f"{name}.py": f"VERSION = {version!r}\n"}),
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         + "".join(f"Requires-Dist: {each}\n" for each in needs),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
@@ -156,3 +157,13 @@ except Exception as error:
 """
     command = [side.python.executable, "-c", code]
     return subprocess.check_output(command, env=side.variables, text=True).strip()
+
+
+def environment(folder, files):
+    """A virtual environment with these files among its packages. It has no installer."""
+    venv.create(folder, symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    for name, content in files.items():
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).write_text(content)
+    return folder

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.clock import compare_natively
 from tests.projects import extension, package, prepared, pyproject, use_index, value
 
 COPY, EDITABLE = "uv pip install .", "uv pip install -e ."
@@ -53,12 +54,19 @@ def test_python_changes_reach_head_without_a_second_build(make_repo, setup):
         assert not list(head.folder.glob("venv/lib/*/site-packages/tests"))
 
 
-def test_a_slower_module_in_a_reused_build_is_blocked(make_repo):
+def test_the_changed_module_is_what_a_reused_build_measures(make_repo):
     repo = make_repo(package(COPY))
-    repo.branch(EDIT)
-    result = repo.compare()
-    assert "Setting up head" not in result.err
-    assert (result.status, result.verdicts) == (1, {"area": "regression"})
+    repo.branch({"src/shapes/core.py": "import os\ndef work():\n    os.system('true')\n"})
+    report = compare_natively(repo)
+    assert report.error is None
+    assert [(w.kind, w.base, w.head) for w in report.rows[0].work] == [("child_processes", 0, 1)]
+
+
+def test_an_installed_copy_is_named_as_the_repository_names_it(make_repo):
+    with prepared(make_repo(package(COPY))) as (_, head, _):
+        installed = value(head, "shapes.core", "m.__file__")
+        assert "/site-packages/" in installed
+        assert head.source_of(installed) == "src/shapes/core.py"
 
 
 def test_a_folder_installed_under_another_name(make_repo):

@@ -13,6 +13,7 @@ from drcompile.errors import UserError
 from drcompile.measure.builds import unexplained
 from tests.projects import package, prepared, publish, pyproject, use_index, value
 from tests.repos import SETTINGS, library
+from tests.worker.test_versions import find_python
 
 
 @pytest.fixture(autouse=True)
@@ -74,6 +75,23 @@ def test_a_release_between_the_two_builds_moves_nothing(make_repo, index, tmp_pa
     repo.branch({"data.json": "{}"})
     with prepared(repo) as (base, head, _):
         assert base.python.packages["dep"] == head.python.packages["dep"]
+
+
+@pytest.mark.parametrize(("installer", "name"), [("pip", "PIP"), ("uv pip", "UV")])
+def test_the_callers_constraints_hold(make_repo, index, tmp_path, monkeypatch, installer, name):
+    for version in ("1.0", "2.0"):
+        publish(index, "dep", version)
+    (tmp_path / "constraints.txt").write_text("dep<2\n")
+    monkeypatch.setenv(f"{name}_CONSTRAINT", str(tmp_path / "constraints.txt"))
+    with prepared(make_repo(script(f"{installer} install dep"))) as (base, head, _):
+        assert base.python.packages["dep"] == head.python.packages["dep"] == "1.0"
+
+
+def test_python_picks_the_interpreter_over_the_projects_own_pin(make_repo):
+    more = f'python = "{find_python("3.12")}"'
+    repo = make_repo(package("uv sync", more=more) | {".python-version": "3.11\n"})
+    with prepared(repo) as (_, head, _):
+        assert value(head, "shapes", "sys.version_info[:2]") == "(3, 12)"
 
 
 def test_lifting_a_bound_moves_the_dependency_and_its_own(make_repo, index):

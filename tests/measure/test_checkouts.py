@@ -1,0 +1,94 @@
+"""Each side gets its own tree, whatever the repository's layout and however it was cloned."""
+
+import pytest
+
+from tests.clock import compare_natively
+from tests.projects import prepared, value
+from tests.repos import SETTINGS, Repo, drcompile
+
+SETUPTOOLS = '[tool.setuptools]\npackage-dir = {"" = "code"}\n'
+
+
+@pytest.mark.parametrize(("root", "more"), [("", ""), ("src/", ""), ("code/", SETUPTOOLS)])
+def test_the_import_path_follows_the_layout(make_repo, root, more):
+    module = f"{root}figures/__init__.py"
+    repo = make_repo({"pyproject.toml": SETTINGS + more, module: "VALUE = 1\n"})
+    repo.branch({module: "VALUE = 2\n"})
+    with prepared(repo) as (base, head, _):
+        assert (value(base, "figures"), value(head, "figures")) == ("1", "2")
+
+
+@pytest.fixture
+def with_submodule(make_repo, monkeypatch):
+    for name, text in {"COUNT": "1", "KEY_0": "protocol.file.allow", "VALUE_0": "always"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", text)
+    inner, repo = make_repo({"__init__.py": "VALUE = 1\n"}, "inner"), make_repo()
+    repo.git("submodule", "add", "-q", "../inner", "vendor")
+    repo.commit({})
+    inner.commit({"__init__.py": "VALUE = 2\n"})
+    repo.git("submodule", "update", "-q", "--remote")
+    repo.branch({})
+    return repo
+
+
+def clone(repo, *options):
+    made = object.__new__(Repo)
+    made.path = repo.path.with_name("clone")
+    repo.git("clone", "-q", *options, repo.path.as_uri(), str(made.path))
+    return made
+
+
+def test_each_side_gets_the_submodule_that_it_pins(with_submodule):
+    with prepared(with_submodule) as (base, head, _):
+        assert (value(base, "vendor"), value(head, "vendor")) == ("1", "2")
+
+
+def test_a_submodule_that_was_never_fetched_is_fetched_privately(with_submodule):
+    repo = clone(with_submodule, "--depth=1", "--no-single-branch")
+    with prepared(repo, "origin/main") as (base, head, _):
+        assert (value(base, "vendor"), value(head, "vendor")) == ("1", "2")
+    assert list((repo.path / "vendor").iterdir()) == []
+
+
+def test_uncommitted_edits_in_a_submodule_reach_head(with_submodule):
+    with_submodule.write({"vendor/__init__.py": "from .new import *", "vendor/new.py": "VALUE = 3"})
+    before = with_submodule.git("-C", "vendor", "status", "--porcelain")
+    with prepared(with_submodule, "HEAD") as (base, head, _):
+        assert (value(base, "vendor"), value(head, "vendor")) == ("2", "3")
+    assert with_submodule.git("-C", "vendor", "status", "--porcelain") == before
+
+
+@pytest.fixture
+def shallow(make_repo):
+    """Neither of its two commits is the merge base."""
+    origin = make_repo()
+    fork = origin.git("rev-parse", "HEAD")
+    origin.branch({"NOTES.md": "Words."})
+    origin.git("checkout", "-q", "main")
+    origin.commit({"shapes.py": "def work():\n    raise RuntimeError('Only on trunk.')\n"})
+    return clone(origin, "--depth=1", "--no-single-branch", "--branch=change"), fork
+
+
+def test_a_shallow_clone_is_deepened_to_the_merge_base(shallow):
+    repo, fork = shallow
+    refs = repo.git("for-each-ref")
+    result = repo.compare()
+    assert (result.verdicts, result.report["base"]) == ({"area": "unchanged"}, fork)
+    assert "The clone is shallow" in result.err
+    assert repo.git("for-each-ref") == refs
+
+
+def test_a_shallow_clone_whose_origin_is_gone_says_what_to_fetch(shallow, tmp_path):
+    repo, _ = shallow
+    repo.git("remote", "set-url", "origin", str(tmp_path / "gone"))
+    result = drcompile("compare", cwd=repo.path)
+    assert result.status == 2
+    assert "git fetch --unshallow" in result.err
+
+
+def test_a_moved_pin_with_no_set_up_is_said_to_be_unmeasured(make_repo):
+    pinned = '[project]\ndependencies = ["torch=={}"]\n' + SETTINGS
+    repo = make_repo({"pyproject.toml": pinned.format("2.13.0")})
+    repo.branch({"pyproject.toml": pinned.format("2.14.1")})
+    (note,) = compare_natively(repo).notes
+    assert "`pyproject.toml` changes, but there is no `setup`" in note
