@@ -7,6 +7,7 @@ however they were reached. What no call takes is the innermost function's own.
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from drcompile.explain.pairing import Both, Edge, Pair
@@ -42,7 +43,9 @@ def partings(pair: Pair) -> list[Parting]:
     _reclaim(pair, found)
     for each in found:
         each.change = _blend(each)
-    _offset(found)
+    _offset(found, lambda each: (each.function, each.caller))
+    # A call that takes the place of another, or of the caller's own lines, costs the balance.
+    _offset(found, lambda each: each.function if each.caller is None else each.caller)
     return [each for each in found if each.change]
 
 
@@ -53,7 +56,7 @@ def _charge(pair: Pair) -> list[Parting]:
     tight = {
         function
         for function, cost in pair.inclusive([node.function for node in nodes]).items()
-        if abs(cost.change) >= _TIGHT * max(cost.base, cost.head)
+        if cost.base and cost.head and abs(cost.change) >= _TIGHT * max(cost.base, cost.head)
     }
     found: dict[tuple[int, int | None, int], Parting] = {}
 
@@ -161,12 +164,12 @@ def _blend(each: Parting) -> float:
     return each.change + max(-room, min(room, trust * (each.expected - each.change)))
 
 
-def _offset(found: list[Parting]) -> None:
-    """A call that takes the place of another, or of the caller's own lines, costs the balance."""
-    by_caller: dict[int, list[Parting]] = defaultdict(list)
+def _offset(found: list[Parting], key: Callable[[Parting], Hashable]) -> None:
+    """Set the rises against the falls that have the same key."""
+    groups: dict[Hashable, list[Parting]] = defaultdict(list)
     for each in found:
-        by_caller[each.function if each.caller is None else each.caller].append(each)
-    for group in by_caller.values():
+        groups[key(each)].append(each)
+    for group in groups.values():
         balance = sum(each.change for each in group)
         gross = sum(each.change for each in group if each.change * balance > 0)
         for each in group:

@@ -43,7 +43,8 @@ def phases(pair: Pair) -> dict[str, int]:
     changes: dict[str, float] = defaultdict(float)
     for at, node in enumerate(pair.nodes):
         within.append(entered[node.function] or (OUTSIDE if at == ROOT else within[node.parent]))
-        changes[within[at]] += node.own.change
+        if node.own.base or node.own.head:
+            changes[within[at]] += node.own.change
     if changes.keys() == {OUTSIDE}:
         return {}
     return {phase: round(changes[phase]) for phase in (*_ENTRIES, OUTSIDE) if phase in changes}

@@ -1,0 +1,156 @@
+// Draws a row's plots when it is opened. Names reach the document only as text.
+"use strict";
+
+const ROWS = JSON.parse(document.getElementById("data").textContent);
+const FRAME_HEIGHT = 18;
+const amount = (n) => d3.format(".4~s")(n).replace(/[a-zA-Z]$/, " $&");
+const signed = (n) => (n > 0 ? "+" : "") + amount(n);
+
+function plotSamples(holder, row) {
+  const [width, height, left] = [holder.clientWidth, 150, 48];
+  const sides = ["base", "head"].filter((side) => row[side].length);
+  const origin = d3.mean(row[sides[0]]);
+  const share = (count) => count / origin - 1;
+  const limit = sides.length === 2 ? [row.threshold / 100] : [];
+  const [low, high] = d3.extent([...row.base, ...row.head].map(share).concat(limit));
+  const margin = Math.max(high - low, 0.002) * 0.08;
+  const x = d3.scaleLinear([low - margin, high + margin], [left, width - 20]);
+  const y = d3.scalePoint(sides, [14, height - 42]).padding(0.5);
+  const svg = d3.select(holder).html("").append("svg").attr("width", width).attr("height", height);
+  svg.attr("role", "img").attr("aria-label", "Each sample's count, by side");
+  const line = (kind, at, from, to) =>
+    svg.append("line").attr("class", kind)
+      .attr("x1", x(at)).attr("x2", x(at)).attr("y1", from).attr("y2", to);
+  const label = (words, across, down, anchor = "middle") =>
+    svg.append("text").attr("x", across).attr("y", down).attr("text-anchor", anchor).text(words);
+
+  svg.append("g").attr("transform", `translate(0,${height - 42})`)
+    .call(d3.axisBottom(x).ticks(width / 90, "+~%"));
+  label(`from the ${sides[0]} mean of ${amount(origin)} instructions`, (left + width) / 2, height - 4);
+  for (const at of limit) {
+    line("limit", at, 16, height - 42);
+    label("limit", x(at), 11);
+  }
+  for (const side of sides) {
+    const counts = row[side];
+    label(side, 0, y(side) + 4, "start");
+    line("mean", share(d3.mean(counts)), y(side) - 19, y(side) + 19);
+    // In the order taken, from the top down, so that equal counts do not hide each other.
+    const lane = d3.scalePoint(d3.range(counts.length), [y(side) - 13, y(side) + 13]);
+    svg.append("g").attr("class", side).selectAll("circle").data(counts).join("circle")
+      .attr("r", 4).attr("cx", (count) => x(share(count))).attr("cy", (_, at) => lane(at))
+      .append("title").text((count) => count.toLocaleString("en"));
+  }
+}
+
+function frameTree({ functions, frames }) {
+  const nodes = frames.map(([, at, base, head]) => {
+    const [name, file, line, changed] = functions[at];
+    return { name, file, line, changed, base, head, change: head - base, children: [] };
+  });
+  frames.forEach(([parent], at) => at && nodes[parent].children.push(nodes[at]));
+  return Object.assign(nodes[0], { name: "all" });
+}
+
+// Strong where a frame changed by much of itself, paler along the way that leads there.
+function frameColour(frame, whole, tick) {
+  const size = Math.abs(frame.change);
+  const ofWhole = size / Math.max(Math.abs(whole.change), whole.base / 100);
+  const noise = 2 * Math.sqrt(tick * (frame.base + frame.head));
+  if (size <= noise && ofWhole < 0.25) return "var(--frame)";
+  const strength = Math.max(size / Math.max(frame.base, frame.head), 0.4 * Math.min(ofWhole, 1));
+  const hue = frame.change > 0 ? "--up" : "--down";
+  return `color-mix(in srgb, var(${hue}) ${Math.round(100 * strength)}%, var(--frame))`;
+}
+
+function describe(frame) {
+  const place = frame.file + (frame.line ? `:${frame.line}` : "");
+  const cost = `${amount(frame.base)} → ${amount(frame.head)} (${signed(frame.change)})`;
+  return `${frame.name}: ${cost}, ${place}${frame.changed ? ", changed" : ""}`;
+}
+
+function plotFlames(section, row) {
+  const [holder, search, widths, found, pointed] =
+    [".flames", "input", "select", ".found", ".pointed"].map((s) => section.querySelector(s));
+  const whole = frameTree(row.flames);
+  const tell = (words) => { pointed.textContent = words || "Click a frame to zoom in on it."; };
+  let matches = () => false;
+  widths.value = whole.change < 0 ? "base" : "head";
+
+  const chart = flamegraph.default()
+    .width(holder.clientWidth).cellHeight(FRAME_HEIGHT).inverted(true).minFrameSize(1)
+    .transitionDuration(0).resetHeightOnZoom(true).sort(true)
+    .getValue((frame) => frame[widths.value])
+    .setLabelHandler((node) => describe(node.data))
+    .setDetailsHandler(tell)
+    .setColorMapper((node) =>
+      matches(node.data) ? "var(--match)" : frameColour(node.data, whole, row.flames.tick));
+  d3.select(holder).datum(whole).call(chart);
+  const root = d3.select(holder).datum();
+
+  // A match inside another is part of it.
+  const outermost = (node, test) =>
+    test(node.data) ? [node] : (node.children ?? []).flatMap((child) => outermost(child, test));
+  const scrollTo = (node) => {
+    holder.scrollTop = node.depth * FRAME_HEIGHT - holder.clientHeight / 2;
+  };
+  const frameOf = ([name, file]) => d3.greatest(
+    outermost(root, (frame) => frame.name === name && frame.file === file),
+    (node) => Math.abs(node.data.change));
+
+  search.addEventListener("input", () => {
+    const term = search.value.trim().toLowerCase();
+    matches = (frame) => term !== "" && `${frame.name} ${frame.file}`.toLowerCase().includes(term);
+    const nodes = outermost(root, matches);
+    const [base, head] = ["base", "head"].map((side) => d3.sum(nodes, (node) => node.data[side]));
+    const cost = `${amount(base)} → ${amount(head)} (${signed(head - base)})`;
+    found.textContent = !term ? "" : nodes.length ? `Matches: ${cost}` : "No match";
+    chart.update();
+    if (nodes.length) scrollTo(d3.greatest(nodes, (node) => node.value));
+  });
+  widths.addEventListener("change", () => chart.resetZoom());
+  section.querySelector(".reset").addEventListener("click", () => chart.resetZoom());
+  section.querySelectorAll(".show").forEach((button, at) => {
+    const node = frameOf(row.causes[at]);
+    // A function too short to be sampled has no frame.
+    button.hidden = !node;
+    button.addEventListener("click", () => {
+      widths.value = node.data.change < 0 ? "base" : "head";
+      chart.resetZoom();
+      chart.zoomTo(node);
+      scrollTo(node);
+      tell(describe(node.data));
+      holder.scrollIntoView({ block: "nearest" });
+    });
+  });
+  window.addEventListener("resize", () => section.open && chart.width(holder.clientWidth).update());
+  section.addEventListener("toggle", () => section.open && chart.width(holder.clientWidth).update());
+  const first = row.causes.length && frameOf(row.causes[0]);
+  if (first) scrollTo(first);
+  tell();
+}
+
+document.querySelectorAll(".row").forEach((section, at) => {
+  const samples = section.querySelector(".samples");
+  let flamesDrawn = false;
+  const draw = () => {
+    if (!section.open) return;
+    if (samples) plotSamples(samples, ROWS[at]);
+    if (ROWS[at].flames && !flamesDrawn) plotFlames(section, ROWS[at]);
+    flamesDrawn = true;
+  };
+  section.addEventListener("toggle", draw);
+  window.addEventListener("resize", draw);
+  document.querySelector(`#rows a[href="#${section.id}"]`)
+    .addEventListener("click", () => { section.open = true; });
+  if (location.hash === `#${section.id}`) section.open = true;
+  draw();
+});
+
+document.getElementById("theme").addEventListener("click", () => {
+  const style = document.documentElement.style;
+  const dark = style.colorScheme
+    ? style.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
+  style.colorScheme = dark ? "light" : "dark";
+});

@@ -1,0 +1,80 @@
+"""The report as one HTML file, which loads nothing from anywhere."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from drcompile.explain.flames import flames
+from drcompile.explain.pairing import pair_of
+from drcompile.formats.measurements import Measurements
+from drcompile.formats.report import Report
+from drcompile.render import causes, evidence, figures
+from drcompile.render.comment import headline
+from drcompile.render.context import Context
+
+# Frames in one flame graph and in all of them. A frame takes about 25 bytes.
+_FRAMES_EACH, _FRAMES_IN_ALL = 12_000, 200_000
+_LIBRARIES = ("d3-7.9.2.min.js", "d3-flame-graph-5.0.0.min.js")
+_LICENCES = {"D3": "d3-LICENSE.txt", "d3-flame-graph": "d3-flame-graph-LICENSE.txt"}
+
+
+def page(report: Report, parts: Sequence[Measurements], context: Context) -> str:
+    markdown = MarkdownIt("commonmark", {"html": False}).disable("image")
+
+    def prose(paragraphs: Iterable[str | None]) -> Markup:
+        return Markup(markdown.render("\n\n".join(filter(None, paragraphs))))
+
+    scripts = [_asset(f"vendor/{name}") for name in _LIBRARIES] + [_asset("page.js")]
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(_asset("page.html.jinja")).render(
+        report=report,
+        context=context,
+        headline=Markup(markdown.renderInline(headline(report, context))),
+        prose=prose,
+        causes=causes,
+        evidence=evidence,
+        figures=figures,
+        style=Markup(_asset("page.css")),
+        scripts=[Markup(script) for script in scripts],
+        allowed=" ".join(map(_digest, scripts)),
+        licences={name: _asset(f"vendor/{file}") for name, file in _LICENCES.items()},
+        **_graphs(report, parts),
+    )
+
+
+def _graphs(report: Report, parts: Sequence[Measurements]) -> dict[str, Any]:
+    runs = {run.name: (run, part.changed_lines) for part in parts for run in part.runs}
+    profiled = sum(run.head.profile is not None for run, _ in runs.values())
+    most = max(min(_FRAMES_EACH, _FRAMES_IN_ALL // max(profiled, 1)), 1)
+    rows = []
+    for row in report.rows:
+        pair = pair_of(row, *runs[row.name]) if row.name in runs else None
+        rows.append(
+            {
+                "base": row.base_samples,
+                "head": row.head_samples,
+                "threshold": row.threshold_percent,
+                "causes": [(cause.function, cause.file) for cause in row.causes],
+                "flames": vars(flames(pair, most)) if pair else None,
+            }
+        )
+    # With no "<" in it, no text can end the element that holds this.
+    data = json.dumps(rows, separators=(",", ":")).replace("<", r"\u003c")
+    return {"data": Markup(data), "has_flames": [row["flames"] is not None for row in rows]}
+
+
+def _asset(name: str) -> str:
+    return files("drcompile.render").joinpath("assets", *name.split("/")).read_text("utf-8")
+
+
+def _digest(script: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -1,0 +1,215 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from drcompile.config import Settings
+from drcompile.formats.measurements import read_measurements
+from drcompile.formats.profile import Function, Profile
+from drcompile.judge.report import judge
+from drcompile.render.comment import comment
+from drcompile.render.context import Context
+from tests.explain.programs import M, call, compiler, printing, row_of, run_of
+from tests.reports import changed_by, measurements, report_of
+
+
+def brief(row):
+    return [(c.function, c.kind, c.base_calls, c.head_calls) for c in row.causes]
+
+
+def test_a_new_call_is_named_and_not_the_frames_above_it_or_the_leaves_below():
+    row = row_of(compiler(), compiler(printing()), edited=[102])
+    assert brief(row) == [("Graph.__str__", "new_call", 0, 7)]
+    (cause,) = row.causes
+    assert cause.instructions == pytest.approx(7 * 4.5 * M, rel=0.01)
+    assert (cause.caller, cause.caller_line, cause.caller_changed) == ("run_pass", 102, True)
+    assert (cause.line, cause.changed) == (200, False)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "slower", "faster"),
+    [
+        (compiler(), compiler(printing()), ("Graph.__str__", "new_call", 0, 7), "gone"),
+        (compiler(), compiler(passes=21), ("run_pass", "more_calls", 7, 21), "fewer_calls"),
+        (compiler(), compiler(pass_own=6), ("run_pass", "dearer_calls", 7, 7), "cheaper_calls"),
+    ],
+)
+def test_the_kinds_are_told_apart_in_both_directions(before, after, slower, faster):
+    assert brief(row_of(before, after)) == [slower]
+    row = row_of(after, before)
+    assert brief(row) == [(slower[0], faster, slower[3], slower[2])]
+    assert row.causes[0].instructions == pytest.approx(row.head_count - row.base_count, rel=0.02)
+
+
+def test_moved_lines_do_not_matter_and_the_link_goes_to_the_edit():
+    (cause,) = row_of(compiler(), compiler(pass_own=6, line=300), edited=[1, 304]).causes
+    assert (cause.function, cause.kind) == ("run_pass", "dearer_calls")
+    assert (cause.changed, cause.line) == (True, 304)
+
+
+@pytest.mark.parametrize(("line", "changed"), [(98, False), (99, True), (109, True), (110, False)])
+def test_a_function_is_changed_by_its_own_lines_or_a_deleted_decorator(line, changed):
+    assert row_of(compiler(), compiler(pass_own=6), edited=[line]).causes[0].changed == changed
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("old.py", "new.py"), ("/a/site-packages/lib.py", "/b/site-packages/lib.py")],
+)
+def test_a_function_is_matched_in_another_file_or_environment(before, after):
+    row = row_of(compiler(call("fold", 9, file=before)), compiler(call("fold", 12, file=after)))
+    assert brief(row) == [("fold", "dearer_calls", 7, 7)]
+    assert row.causes[0].file == after
+
+
+def test_a_harmless_edit_of_an_outer_function_takes_no_blame():
+    row = row_of(compiler(), compiler(printing(), call("check", 4)), edited=[12, 102])
+    assert brief(row) == [("run_pass", "dearer_calls", 7, 7)]
+
+
+def test_a_new_wrapper_around_everything_takes_no_blame():
+    before = call("start", 1, compiler())
+    after = call("start", 1, call("timed", 0.1, compiler(printing()), line=700))
+    assert brief(row_of(before, after, edited=[702])) == [("Graph.__str__", "new_call", 0, 7)]
+
+
+def test_a_decorator_is_seen_through():
+    def wrapped(inner):
+        return call("timed.<locals>.wrapper", 0.01, inner, file="timing.py")
+
+    row = row_of(
+        call("start", 1, wrapped(compiler())),
+        call("start", 1, wrapped(compiler(wrapped(printing())))),
+    )
+    assert brief(row) == [("Graph.__str__", "new_call", 0, 7)]
+    assert row.causes[0].caller == "run_pass"
+
+
+def test_a_removed_cache_is_one_cause_for_all_its_callers():
+    def program(times):
+        users = [call(f"user_{n}", 1, call("lookup", 0.1, times=times, line=400)) for n in range(6)]
+        return compiler(*users)
+
+    row = row_of(program(1), program(10), edited=[399])
+    assert brief(row) == [("lookup", "more_calls", 42, 420)]
+    assert row.causes[0].changed
+
+
+def test_a_call_that_replaces_another_is_charged_the_balance():
+    row = row_of(compiler(call("quick_sort", 10)), compiler(call("slow_sort", 14)))
+    assert brief(row) == [("slow_sort", "new_call", 0, 7)]
+    assert row.causes[0].instructions == pytest.approx(7 * 4 * M, rel=0.01)
+
+
+def test_one_more_call_in_a_thousand_does_not_hide_the_cause_below_it():
+    def program(times, cost):
+        return call("main", 900, call("visit", 0.01, call("fold", cost), times=times))
+
+    assert row_of(program(1000, 0.05), program(1001, 0.08)).causes[0].function == "fold"
+
+
+def test_an_edit_that_makes_several_callees_dearer_is_the_cause():
+    def program(cost):
+        return compiler(*(call(f"part_{n}", cost) for n in range(5)))
+
+    assert brief(row_of(program(1), program(2), edited=[101])) == [
+        ("run_pass", "dearer_calls", 7, 7)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "kind"),
+    [([call("size", 0.001, times=1000, unseen=True)], "dearer_calls"), ([], "new_call")],
+)
+def test_a_function_too_short_to_be_sampled_is_still_found(before, kind):
+    after = call("size", 0.004, times=1000, unseen=True)
+    first = row_of(compiler(*before), compiler(after), seed=1).causes[0]
+    assert (first.function, first.kind) == ("size", kind)
+
+
+def test_causes_are_ranked_and_what_works_against_them_comes_last():
+    def program(a, b, c):
+        return compiler(call("small", a), call("saving", b), call("large", c))
+
+    row = row_of(program(1, 9, 1), program(3, 5, 9))
+    assert [cause.function for cause in row.causes] == ["large", "small", "saving"]
+    assert sum(c.instructions for c in row.causes) == pytest.approx(7 * 6 * M, rel=0.05)
+
+
+@pytest.mark.parametrize("after", [compiler(printing()), compiler(pass_own=4.5)])
+def test_causes_add_up_under_sampling_noise(after):
+    for seed in range(10):
+        row = row_of(compiler(), after, seed=seed)
+        assert row.causes[0].function in ("Graph.__str__", "run_pass")
+        total = sum(cause.instructions for cause in row.causes)
+        assert total == pytest.approx(row.head_count - row.base_count, rel=0.2)
+
+
+def test_sampling_noise_alone_is_no_cause():
+    found = [row_of(compiler(), compiler(), seed=seed).causes for seed in range(10)]
+    assert sum(map(bool, found)) <= 1
+
+
+def test_the_innermost_phase_takes_the_change():
+    def program(guards, lowering):
+        lower = call("GraphLowering.run", lowering, file="torch/_inductor/graph.py")
+        backend = call(
+            "compile_fx", 50, lower, file="/x/site-packages/torch/_inductor/compile_fx.py"
+        )
+        check = call("CheckFunctionManager.__init__", guards, file="torch/_dynamo/guards.py")
+        return call("_compile", 800, backend, check, file="torch/_dynamo/convert_frame.py")
+
+    assert row_of(program(50, 100), program(60, 130)).phases == {
+        "Dynamo tracing": 0,
+        "guards": 10 * M,
+        "Inductor passes and caches": 0,
+        "Inductor lowering": 30 * M,
+    }
+    assert row_of(compiler(), compiler(printing())).phases == {}
+
+
+def test_a_broken_profile_leaves_the_verdict_alone():
+    data = measurements(run_of(compiler(), compiler(printing()))).model_dump_json()
+    broken = data.replace('"nodes":[[0,0,0]', '"nodes":[[5,0,0]', 1)
+    whole, bare = (judge([read_measurements(d.encode())], Settings()) for d in (data, broken))
+    assert whole.rows[0].causes
+    assert bare.rows[0] == whole.rows[0].model_copy(update={"causes": []})
+    assert bare.outcome == "blocked"
+
+
+@st.composite
+def any_profile(draw):
+    amounts, places = st.sampled_from([0, 1, 7, 10**6, 2**55]), st.integers(0, 3)
+    names = st.sampled_from(["a", "b", "c.<locals>.d"])
+    function = st.builds(Function, name=names, file=names, calls=amounts, traced=amounts)
+    nodes = [(0, 0, 1)]
+    for at in range(draw(st.integers(0, 8))):
+        nodes.append((draw(st.integers(0, at)), draw(places), draw(amounts)))
+    return Profile(
+        functions=draw(st.lists(function, min_size=4, max_size=4)),
+        nodes=nodes,
+        edges=draw(st.lists(st.tuples(places, places, amounts, amounts), max_size=8)),
+        ticks=draw(amounts),
+    )
+
+
+REGRESSED = changed_by(5)
+
+
+@settings(max_examples=300)
+@given(any_profile(), any_profile())
+def test_no_valid_profile_changes_a_verdict_or_stops_the_comment(base, head):
+    sides = {"base": base, "head": head}
+    update = {s: getattr(REGRESSED, s).model_copy(update={"profile": p}) for s, p in sides.items()}
+    report = report_of(REGRESSED.model_copy(update=update), changed_lines={"a": [(1, 9)]})
+    assert "1 Regression" in comment(report, Context())
+
+
+def test_a_very_deep_stack_is_no_trouble():
+    def profile(own):
+        functions = [Function(name=name, file="lib.py", calls=1) for name in "abc"]
+        nodes = [(0, 0, 0), *((at, 1 + at % 2, 10**5) for at in range(10_000)), (10_000, 1, own)]
+        return Profile(functions=functions, nodes=nodes, ticks=30_000)
+
+    sides = {"base": profile(0), "head": profile(5 * 10**7)}
+    update = {s: getattr(REGRESSED, s).model_copy(update={"profile": p}) for s, p in sides.items()}
+    assert report_of(REGRESSED.model_copy(update=update)).rows[0].causes[0].function == "b"
