@@ -99,6 +99,24 @@ def test_it_survives_a_rebase_and_a_passing_commit(world, red):
     assert world.status(red)[1].startswith("Overridden")
 
 
+def test_it_carries_from_a_commit_that_a_push_went_back_to(world, red):
+    earlier = red.head
+    world.push(red, {"src/a": 120})
+    world.say(red, "@bot benchmark")
+    world.hub.set_head(red, earlier)
+    world.say(red, FORCE)
+    world.push(red, {"src/a": 106.5})
+    assert world.state(red) == "success"
+    world.push(red, {"src/a": 110})
+    assert world.state(red) == "failure"
+
+
+def test_it_promises_no_more_than_one_commit_once_the_sizes_are_gone(world, red):
+    del red.comments[1]
+    world.say(red, FORCE)
+    assert "This holds for this commit only." in world.report(red)
+
+
 def test_with_no_result_it_holds_for_that_commit_only(world):
     pull = world.open({"src/a": 106})
     world.hub.comment(pull, "@bot benchmark")

@@ -41,7 +41,7 @@ class Story:
     def changes(self):
         head, _, base = self.comparison()
         before, after = (self.hub.origin.numbers_in(each, "src") for each in (base, head))
-        return {name: 100 * (after[name] / before[name] - 1) for name in before}
+        return {name: round(100 * (after[name] / before[name] - 1), 2) for name in before}
 
     # What people do
 
@@ -181,6 +181,18 @@ class Story:
         self.check()
         assert self.world.state(self.pull) == "success"
 
+    def check_that_it_covers_just_what_was_seen(self):
+        if self.comparison() not in self.measured or max(self.changes().values()) <= 1:
+            return
+        name, size = max(self.changes().items(), key=lambda change: change[1])
+        more = self.random.choice([-0.5, 0.5, 1.5])
+        self.heads.append(self.hub.push(self.pull, {f"src/{name}": 100 + size + more}))
+        for _ in range(2):
+            self.fault()
+        self.check()
+        found = (self.world.state(self.pull), LABEL in self.pull.labels)
+        assert found == (("success", True) if more < 1 else ("failure", False))
+
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_at_rest_green_means_passed_unwatched_or_overridden(make_world, seed):
@@ -191,3 +203,4 @@ def test_at_rest_green_means_passed_unwatched_or_overridden(make_world, seed):
         story.check()
         if story.random.random() < 0.5:
             story.check_that_an_override_takes()
+            story.check_that_it_covers_just_what_was_seen()

@@ -13,8 +13,9 @@ from drcompile.render import messages
 from drcompile.render.comment import Context, headline
 from drcompile.render.markdown import folded
 
-# For the headline and an override's reason, which can change while the rows stay.
-_SPARE = 4000
+# For the headline, an override's reason and earlier sizes, which can change while the rows stay.
+_SPARE = 8000
+_EARLIER_ROWS = 100
 _OVERRIDE_HINT = r"(?:Intended|Stuck)\? A maintainer can comment .*?"
 _REPORT_ONLY_HINT = r"The gate only reports here.*?"
 
@@ -27,18 +28,29 @@ def update(draft: Draft, standing: Standing | None) -> None:
     if isinstance(verdict.fact, Seen) and not (exists or standing or draft.job.delivery):
         return  # The status says all there is to say.
     shown = _with_delivery(draft, Sticky(_remember(draft, verdict, standing), old.rows), standing)
-    kept = {shown.memory.result_sizes, standing[1].accepts if standing else ""}
-    by_digest = {sizes.digest(each): each for each in shown.memory.sizes}
-    memory = shown.memory.model_copy(
-        update={"sizes": [by_digest[key] for key in sorted(kept & by_digest.keys())]}
-    )
-    parts = [sticky.marker(sticky.KEY, memory), *_words(draft, verdict, shown)]
+    needed = {shown.memory.result_sizes, standing[1].accepts if standing else ""}
+    memory = shown.memory.model_copy(update={"sizes": _sizes_to_keep(draft, needed)})
+    parts = [sticky.marker(sticky.KEY, memory), *_words(draft, verdict, Sticky(memory, shown.rows))]
     body = "\n\n".join(parts)
     if len(body) > sticky.MAX_CHARACTERS:  # Somebody has edited the rows.
         memory = memory.model_copy(update={"result": ""})
         parts = [sticky.marker(sticky.KEY, memory), *_words(draft, verdict, Sticky(memory, ""))]
         body = "\n\n".join(parts)
     draft.write(sticky.KEY, body)
+
+
+def _sizes_to_keep(draft: Draft, needed: set[str]) -> list[sizes.Sizes]:
+    """Newest first. Some earlier ones too, since a push can go back to a measured commit."""
+    memory, delivery = draft.snapshot.sticky.memory, draft.job.delivery
+    new = [delivery.sizes] if delivery and delivery.sizes not in memory.sizes else []
+    kept, room = [], _EARLIER_ROWS
+    for digest, each in {sizes.digest(each): each for each in [*new, *memory.sizes]}.items():
+        if digest in needed:
+            kept.append(each)
+        elif 0 < len(each) <= room:
+            kept.append(each)
+            room -= len(each)
+    return kept
 
 
 def _remember(draft: Draft, verdict: fold.Verdict, standing: Standing | None) -> Memory:
@@ -87,7 +99,8 @@ def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
     )
     parts = [f"## {_headline(draft, verdict, override, shown.memory if current else None)}"]
     if override:
-        parts.append(messages.override_terms(override.reason, bool(override.accepts)))
+        carries = shown.memory.recall(override.accepts) is not None
+        parts.append(messages.override_terms(override.reason, carries))
     if isinstance(fact, Started):
         merge_base = draft.snapshot.comparison.merge_base or ""
         parts.append(messages.measuring(draft.head, merge_base, settings.shards, fact.url))
