@@ -25,7 +25,7 @@ def test_the_full_report_is_in_the_summary_and_the_artifact(world):
 
 
 def test_a_failure_to_render_changes_no_verdict(world, monkeypatch):
-    monkeypatch.setattr(full_report, "_page", lambda *_: 1 / 0)
+    monkeypatch.setattr(full_report, "page", lambda *_: 1 / 0)
     monkeypatch.setattr(report_job, "body", lambda *_: 1 / 0)
     pull, run = started(world)
     run.finish()

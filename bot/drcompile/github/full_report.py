@@ -7,6 +7,7 @@ from drcompile.formats.measurements import Measurements
 from drcompile.formats.report import Report
 from drcompile.github.runner import Runner, log
 from drcompile.render.comment import Context, comment
+from drcompile.render.page import page
 
 # GitHub drops a summary of more than 1 MiB.
 _SUMMARY_BYTES = 2**20 - 1024
@@ -30,7 +31,7 @@ def write(
         "the summary": lambda: runner.summarise(preface + _summary(report, context)),
         "report.json": lambda: save("report.json", report.model_dump_json(indent=2)),
         "report.md": lambda: save("report.md", preface + comment(report, context)),
-        "report.html": lambda: save("report.html", _page(report, parts, context)),
+        "report.html": lambda: save("report.html", page(report, parts, context)),
     }
     for name, writer in writers.items():
         try:
@@ -44,9 +45,3 @@ def _summary(report: Report, context: Context) -> str:
     if len(whole.encode(errors="replace")) <= _SUMMARY_BYTES:
         return whole
     return comment(report, context, _SUMMARY_BYTES // 4)  # A character takes 4 bytes at most.
-
-
-def _page(report: Report, parts: Sequence[Measurements], context: Context) -> str:
-    from drcompile.render.page import page
-
-    return page(report, parts, context)
