@@ -18,6 +18,7 @@ from drcompile.measure import git
 from drcompile.measure.checkout import deepen, empty_repository
 from drcompile.measure.comparison import Request, measure
 from drcompile.render.comment import Context, comment
+from drcompile.render.page import page
 from drcompile.render.terminal import for_terminal
 
 Base = Annotated[
@@ -29,6 +30,9 @@ JsonFile = Annotated[
 ]
 MarkdownFile = Annotated[
     Path | None, typer.Option("--markdown", metavar="FILE", help="Write the bot's comment.")
+]
+HtmlFile = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Write the report with its graphs.")
 ]
 BasePython = Annotated[
     str | None, typer.Option(metavar="PYTHON", help="Run the merge base in this environment.")
@@ -44,19 +48,21 @@ def compare(
     patterns: Patterns = None,
     json: JsonFile = None,
     markdown: MarkdownFile = None,
+    html: HtmlFile = None,
     config: ConfigFile = None,
     base_python: BasePython = None,
     head_python: HeadPython = None,
 ) -> None:
     """Measure HEAD against its merge base with BASE."""
-    check_writable(json, markdown)
+    check_writable(json, markdown, html)
+    parts: list[Measurements] = []
     settings = Settings()
     try:
         with _repository(bool(base_python and head_python and not base)) as repo:
             project = open_project(config, repo)
             settings = project.settings
             request = request_for(project, base, head, patterns or [], base_python, head_python)
-            report, _ = measure_and_judge(request)
+            report, *parts = measure_and_judge(request)
     except UserError as error:
         # The files are still written, or an older result would pass for this one.
         report = Report(base=None, head=None, outcome="error", error=str(error))
@@ -65,6 +71,8 @@ def compare(
         write(json, report.model_dump_json(indent=2) + "\n")
     if markdown:
         write(markdown, comment(report, Context(mention=settings.mention)))
+    if html:
+        write(html, page(report, parts, Context()))
     raise typer.Exit(STATUS[report.outcome])
 
 

@@ -10,6 +10,7 @@ from drcompile.cli.compare import (
     BasePython,
     Head,
     HeadPython,
+    HtmlFile,
     JsonFile,
     measure_and_judge,
     request_for,
@@ -21,6 +22,8 @@ from drcompile.errors import UserError
 from drcompile.formats.measurements import Measurements
 from drcompile.formats.report import Report
 from drcompile.render.breakdown import breakdown, why_unexplained
+from drcompile.render.context import Context
+from drcompile.render.page import page
 
 Names = Annotated[
     list[str] | None,
@@ -33,6 +36,7 @@ def explain(
     head: Head = None,
     names: Names = None,
     json: JsonFile = None,
+    html: HtmlFile = None,
     config: ConfigFile = None,
     base_python: BasePython = None,
     head_python: HeadPython = None,
@@ -41,7 +45,7 @@ def explain(
 
     Exit status: 0 explained, 2 could not.
     """
-    check_writable(json)
+    check_writable(json, html)
     parts: list[Measurements] = []
     try:
         if not names:
@@ -63,4 +67,6 @@ def explain(
             show(breakdown(row))
     if json:
         write(json, report.model_dump_json(indent=2) + "\n")
+    if html:
+        write(html, page(report, parts, Context()))
     raise typer.Exit(COULD_NOT_TELL if failed else 0)
