@@ -22,7 +22,8 @@ def causes(pair: Pair) -> list[Cause]:
     """Those that go the way of the change come first, then any that work against it."""
     change = pair.total.change
     least = max(_OF_CHANGE * abs(change), _OF_COUNT * pair.total.base)
-    everywhere, found = partings(pair), []
+    everywhere = partings(pair)
+    found: list[Cause] = []
     edges = pair.inclusive([(pair.nodes[n.parent].function, n.function) for n in pair.nodes])
     # What works against the change is listed only if it is large: it is not what was asked.
     way = 1 if change >= 0 else -1
