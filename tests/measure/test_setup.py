@@ -11,6 +11,7 @@ import pytest
 
 from drcompile.errors import UserError
 from drcompile.measure.builds import unexplained
+from tests.clock import compare_natively
 from tests.projects import package, prepared, publish, pyproject, use_index, value
 from tests.repos import SETTINGS, library
 from tests.worker.test_versions import find_python
@@ -210,3 +211,10 @@ def test_a_released_copy_in_place_of_the_checkout_is_an_error(make_repo, index):
     result = repo.compare()
     assert result.status == 2
     assert "not from the checkout's shapes.py" in result.err
+
+
+def test_mending_a_broken_set_up_does_not_block(make_repo):
+    repo = make_repo(script("exit 1"))
+    repo.branch({"build.sh": "true"})
+    report = compare_natively(repo)
+    assert (report.outcome, [row.verdict for row in report.rows]) == ("pass", ["fixed"])

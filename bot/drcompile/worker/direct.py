@@ -23,6 +23,7 @@ from .declaration import Benchmark
 from .problem import Problem, Unmeasurable, describe
 
 _STOPS = (KeyboardInterrupt, bdb.BdbQuit)
+_SHOWN = ("work", "sites", "missing_hooks")
 
 
 def main(request_file: str) -> None:
@@ -72,7 +73,7 @@ class _Runner:
                 seen = sample.try_out(benchmark, folder)
             finally:
                 gc.enable()
-            kept = {key: seen[key] for key in ("work", "sites", "missing_hooks") if key in seen}
+            kept: dict[str, Any] = {key: seen[key] for key in _SHOWN if key in seen}
             self.record(trial={"name": name, **kept})
 
     @contextlib.contextmanager
