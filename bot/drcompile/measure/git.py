@@ -66,7 +66,10 @@ def default_branch(repo: Path) -> str:
     for name in (*names, "main", "master", "trunk"):
         if try_resolve(repo, name):
             return ask(repo, "rev-parse", "--abbrev-ref", name) or name
-    raise UserError("Cannot tell the default branch. Name it: `drcompile compare BASE`.")
+    raise UserError(
+        "Cannot tell the default branch. Name it: `drcompile compare BASE`. "
+        "In a clone of one branch, fetch it first: `git fetch origin main:main`."
+    )
 
 
 def merge_base(repo: Path, base: str, head: str) -> str:
