@@ -56,8 +56,13 @@ runs:
         fi
         home=$(mktemp -d "$RUNNER_TEMP/drcompile-XXXXXX")
         "$PYTHON" -I -m venv "$home/venv"
+        cp "$GITHUB_ACTION_PATH/.github/action-constraints.txt" "$home/pins.txt"
+        # Every push waits for plan, which judges nothing.
+        [ "$JOB" != plan ] || sed -i -E '/^(numpy|scipy)==/d' "$home/pins.txt"
+        # Nothing is built, since a build would run tools that are not pinned.
         "$home/venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
-          --constraint "$GITHUB_ACTION_PATH/.github/action-constraints.txt" "$GITHUB_ACTION_PATH"
+          --only-binary :all: --requirement "$home/pins.txt"
+        echo "$GITHUB_ACTION_PATH/bot" > "$home/venv/lib/python3.11/site-packages/drcompile.pth"
         echo "home=$home" >> "$GITHUB_OUTPUT"
 
     - id: plan

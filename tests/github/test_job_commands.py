@@ -25,7 +25,9 @@ def job(run, name, *arguments, token=True, **more):
         [*command, *arguments], env=os.environ | variables, capture_output=True, text=True
     )
     assert "Traceback" not in done.stderr
-    assert " torch\n" not in done.stderr
+    # The action installs no torch, and for plan nothing to judge with.
+    for package in ("torch", *(("numpy", "scipy") if name == "plan" else ())):
+        assert f" {package}\n" not in done.stderr
     return done
 
 
@@ -122,6 +124,14 @@ def test_a_job_that_is_set_up_wrongly_says_how(world, variables, said):
     assert done.returncode == 2
     assert done.stdout.startswith("::error::")
     assert said in done.stdout
+
+
+def test_plan_runs_on_what_the_action_installs_for_it(world):
+    pull = world.open({"src/a": 106})
+    world.hub.comment(pull, "@bot benchmark")
+    run = WorkflowRun(world, world.hub.deliveries.pop())
+    assert job(run, "plan").returncode == 0
+    assert run.outputs.keys() == {"plan", "matrix"}
 
 
 def test_nothing_that_is_logged_can_be_a_workflow_command(capsys):

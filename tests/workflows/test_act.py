@@ -7,17 +7,23 @@ import pytest
 from tests.workflows.tools import ROOT, lacking, tool
 
 
+def isolated():
+    """At every start act asks the network for its own address, and no flag stops that."""
+    # Even root may lack the right to a network namespace outside a user namespace of its own.
+    for options in (["--net"], ["--net", "--map-root-user"]):
+        command = [tool("unshare"), *options]
+        trial = subprocess.run([*command, "true"], capture_output=True, text=True)
+        if trial.returncode == 0:
+            return command
+    return lacking(f"act runs only in a network namespace, and {trial.stderr.strip()}")
+
+
 @pytest.mark.slow
 def test_comment_lost_shard_red_override_green_and_a_slower_push_red(tmp_path):
     tool("act")
     tool("ip")
-    # At every start act asks the network for its own address, and no flag stops that.
-    isolated = [tool("unshare"), "--net", *(["--map-root-user"] if os.geteuid() else [])]
-    trial = subprocess.run([*isolated, "true"], capture_output=True, text=True)
-    if trial.returncode:
-        lacking(f"act runs only in a network namespace, and {trial.stderr.strip()}")
     done = subprocess.run(
-        [*isolated, sys.executable, "-m", "tests.workflows.under_act", tmp_path],
+        [*isolated(), sys.executable, "-m", "tests.workflows.under_act", tmp_path],
         cwd=ROOT,
         env=os.environ | {"no_proxy": "127.0.0.1"},
         capture_output=True,

@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +25,8 @@ FILES = {
         suite = ["benchmarks/*.py"]
         shards = 2
         runs-on = ["perf", "linux"]
+        [tool.drcompile.benchmarks.steady]
+        paths = ["steady.txt"]
     """,
     "benchmarks/other.py": """
         from drcompile import benchmark
@@ -46,7 +47,7 @@ class Act:
         self.world = World(folder / "github", clone_of=self.repo.path)
         self.action = folder / "action"
         (self.action / ".github").mkdir(parents=True)
-        for name in ("action.yml", "pyproject.toml", ".github/action-constraints.txt"):
+        for name in ("action.yml", ".github/action-constraints.txt"):
             shutil.copy(ROOT / name, self.action / name)
 
     def next_event(self, **options):
@@ -103,7 +104,7 @@ def story(folder):
     assert not act.wakes({"action": "edited", "changes": {"title": {"from": "Old"}}})
     assert not act.wakes({"action": "labeled", "label": {"name": "bug"}})
 
-    pull = hub.open({"shapes.py": library(22_000)}, author="stranger", fork=True)
+    pull = hub.open({"shapes.py": library(22_000), "steady.txt": ""}, author="stranger", fork=True)
     hub.deliveries.clear()
     hub.comment(pull, "An ordinary remark.")
     assert "Run Main" not in act.next_event().log
@@ -128,7 +129,8 @@ def story(folder):
     assert world.status(pull) == ("success", "Overridden by write: more shapes, $(exit 1)")
     assert pull.labels == ["benchmark -f"]
 
-    hub.push(pull, {"shapes.py": library(25_000)})
+    # This also leaves the second shard with nothing to measure.
+    hub.push(pull, {"shapes.py": library(25_000), "steady.txt": None})
     assert act.next_event().succeeded
     assert (world.state(pull), pull.labels) == ("failure", [])
     assert "goes beyond what write accepted" in world.replies(pull)[0]
@@ -136,6 +138,7 @@ def story(folder):
 
 
 if __name__ == "__main__":
-    assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
+    addresses = subprocess.check_output([tool("ip"), "-oneline", "address"], text=True)
+    assert {line.split()[1] for line in addresses.splitlines()} <= {"lo"}, "Not isolated."
     subprocess.run([tool("ip"), "link", "set", "lo", "up"], check=True)
     story(Path(sys.argv[1]))
