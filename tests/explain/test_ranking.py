@@ -46,8 +46,8 @@ def test_moved_lines_do_not_matter_and_the_link_goes_to_the_edit():
     assert (cause.changed, cause.line) == (True, 304)
 
 
-@pytest.mark.parametrize(("line", "changed"), [(98, False), (99, True), (109, True), (110, False)])
-def test_a_function_is_changed_by_its_own_lines_or_a_deleted_decorator(line, changed):
+@pytest.mark.parametrize(("line", "changed"), [(99, False), (100, True), (109, True), (110, False)])
+def test_a_function_is_changed_by_its_own_lines_only(line, changed):
     assert row_of(compiler(), compiler(pass_own=6), edited=[line]).causes[0].changed == changed
 
 
@@ -89,7 +89,7 @@ def test_a_removed_cache_is_one_cause_for_all_its_callers():
         users = [call(f"user_{n}", 1, call("lookup", 0.1, times=times, line=400)) for n in range(6)]
         return compiler(*users)
 
-    row = row_of(program(1), program(10), edited=[399])
+    row = row_of(program(1), program(10), edited=[400])
     assert brief(row) == [("lookup", "more_calls", 42, 420)]
     assert row.causes[0].changed
 

@@ -160,7 +160,6 @@ def _match(
 def _first_edit(spans: Sequence[tuple[int, int]], edits: Sequence[tuple[int, int]]) -> int | None:
     for first, last in spans:
         for start, end in edits:
-            # A deleted decorator is marked on the line above the function.
-            if (start <= last and end >= first) or start == end == first - 1:
+            if start <= last and end >= first:
                 return max(start, first)
     return None

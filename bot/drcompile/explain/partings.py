@@ -19,6 +19,8 @@ _ACCOUNTS_FOR = 0.25
 _TIGHT = 0.2
 # How far a figure worked out from traced calls may be off, as a share of itself.
 _TRACED_ERROR = 0.35
+# How far two profiles differ by their layouts alone, as a share of the count.
+_LAYOUT = 0.0017
 
 
 @dataclass(slots=True)
@@ -41,8 +43,7 @@ def partings(pair: Pair) -> list[Parting]:
     found = _charge(pair)
     _expect(pair, found)
     _reclaim(pair, found)
-    for each in found:
-        each.change = _blend(each)
+    _blend(found, pair.total)
     _offset(found, lambda each: (each.function, each.caller))
     # A call that takes the place of another, or of the caller's own lines, costs the balance.
     _offset(found, lambda each: each.function if each.caller is None else each.caller)
@@ -121,8 +122,11 @@ def _expect(pair: Pair, found: list[Parting]) -> None:
             least = untraced * share * (own.base + own.head) / max(calls.base + calls.head, 1)
             each.expected = made.change * max(size / (made.base + made.head), least)
         elif calls.base and calls.head:
-            dearer = own.head / calls.head - own.base / calls.base
-            each.expected = untraced * share * dearer * min(calls.base, calls.head)
+            usual, fewest = own.base / calls.base, min(calls.base, calls.head)
+            dearer = (own.head / calls.head - usual) * fewest
+            # The added calls need not be like the others, and may account for some of that.
+            beyond = max(abs(dearer) - 2 * usual * abs(calls.change), 0)
+            each.expected = untraced * share * math.copysign(beyond, dearer)
         each.change = each.sampled.change
         each.variance = pair.tick * size * max(1 - size / whole, 0)
 
@@ -155,13 +159,23 @@ def _reclaim(pair: Pair, found: list[Parting]) -> None:
             each.variance += share * holder.variance
 
 
-def _blend(each: Parting) -> float:
+def _blend(found: list[Parting], total: Both) -> None:
     """Samples are unbiased but noisy, and traced figures the reverse. Samples set the bounds."""
-    if not each.variance:
-        return each.change
-    trust = each.variance / (each.variance + (_TRACED_ERROR * each.expected) ** 2)
+    guesses, doubts = [], []
+    for each in found:
+        error = (_TRACED_ERROR * each.expected) ** 2
+        trust = each.variance / (each.variance + error) if each.variance else 0
+        guesses.append(_bounded(each, each.change + trust * (each.expected - each.change)))
+        doubts.append(each.variance * (1 - trust))
+    # The total is known well, so what the guesses miss of it goes to those in most doubt.
+    missed = (total.change - sum(guesses)) / (sum(doubts) + (_LAYOUT * total.base) ** 2)
+    for each, guess, doubt in zip(found, guesses, doubts, strict=True):
+        each.change = _bounded(each, guess + missed * doubt)
+
+
+def _bounded(each: Parting, guess: float) -> float:
     room = 2 * math.sqrt(each.variance)
-    return each.change + max(-room, min(room, trust * (each.expected - each.change)))
+    return max(each.change - room, min(each.change + room, guess))
 
 
 def _offset(found: list[Parting], key: Callable[[Parting], Hashable]) -> None:

@@ -98,13 +98,20 @@ def submodules_in(files: Mapping[str, str]) -> dict[str, str]:
 
 
 def changed_lines(repo: Path, base: str, head: str) -> dict[str, list[tuple[int, int]]]:
-    """For each Python file, the lines at head that differ. A deletion marks the line before it."""
+    """For each Python file, the lines at head that differ."""
     options = ("-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "-M")
     diff = git(repo, "-c", "core.quotePath=false", "diff", *options, base, head, "--", "*.py")
     changes: dict[str, list[tuple[int, int]]] = {}
     for section in re.split(r"^diff --git ", diff, flags=re.MULTILINE):
         named = re.search(r"^\+\+\+ (?!/dev/null)(.*?)\t?$", section, re.MULTILINE)
         if named:
-            hunks = re.findall(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", section, re.MULTILINE)
-            changes[named[1]] = [(int(at), int(at) + max(int(n or 1) - 1, 0)) for at, n in hunks]
+            hunks = re.findall(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@.*\n(.*)", section, re.MULTILINE)
+            changes[named[1]] = [_lines_of(int(at), int(n or 1), first) for at, n, first in hunks]
     return changes
+
+
+def _lines_of(at: int, added: int, first: str) -> tuple[int, int]:
+    """A deletion marks the line before it, or the function after it if that lost a decorator."""
+    if not added and re.match(r"-\s*@", first):
+        return at + 1, at + 1
+    return at, at + max(added - 1, 0)
