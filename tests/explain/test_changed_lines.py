@@ -17,3 +17,9 @@ def test_each_edit_marks_the_function_that_it_belongs_to(make_repo):
         ["def two():"],
         ["    c = 3", "    d = 4"],
     ]
+
+
+def test_a_decorator_lost_right_after_another_edit_marks_both_functions(make_repo):
+    repo = make_repo({"lib.py": SOURCE})
+    repo.branch({"lib.py": SOURCE.replace("b = 2\n@cache", "b = 3")})
+    assert changed_lines(repo.path, "main", "change") == {"lib.py": [(3, 4)]}

@@ -10,6 +10,7 @@ from drcompile.errors import UserError
 
 # Set inside git hooks, where they would point every command at the user's index.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+_HUNK = r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@.*\n((?:-.*\n)*)"
 
 
 def try_git(
@@ -105,13 +106,13 @@ def changed_lines(repo: Path, base: str, head: str) -> dict[str, list[tuple[int,
     for section in re.split(r"^diff --git ", diff, flags=re.MULTILINE):
         named = re.search(r"^\+\+\+ (?!/dev/null)(.*?)\t?$", section, re.MULTILINE)
         if named:
-            hunks = re.findall(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@.*\n(.*)", section, re.MULTILINE)
-            changes[named[1]] = [_lines_of(int(at), int(n or 1), first) for at, n, first in hunks]
+            hunks = re.findall(_HUNK, section, re.MULTILINE)
+            changes[named[1]] = [_lines_of(int(at), int(n or 1), gone) for at, n, gone in hunks]
     return changes
 
 
-def _lines_of(at: int, added: int, first: str) -> tuple[int, int]:
-    """A deletion marks the line before it, or the function after it if that lost a decorator."""
-    if not added and re.match(r"-\s*@", first):
-        return at + 1, at + 1
+def _lines_of(at: int, added: int, removed: str) -> tuple[int, int]:
+    """A deletion marks the line before it, and a lost decorator the function after it."""
+    if re.search(r"^-\s*@.*\n\Z", removed, re.MULTILINE):
+        return (at, at + added) if added else (at + 1, at + 1)
     return at, at + max(added - 1, 0)
