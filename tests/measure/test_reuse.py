@@ -62,8 +62,11 @@ def test_the_changed_module_is_what_a_reused_build_measures(make_repo):
     assert [(w.kind, w.base, w.head) for w in report.rows[0].work] == [("child_processes", 0, 1)]
 
 
-def test_an_installed_copy_is_named_as_the_repository_names_it(make_repo):
-    with prepared(make_repo(package(COPY))) as (_, head, _):
+def test_a_replaced_copy_has_byte_code_and_the_repositorys_name(make_repo):
+    repo = make_repo(package(COPY))
+    repo.branch(EDIT)
+    with prepared(repo) as (_, head, _):
+        assert list(head.folder.glob("venv/lib/*/site-packages/shapes/__pycache__/core.*.pyc"))
         installed = value(head, "shapes.core", "m.__file__")
         assert "/site-packages/" in installed
         assert head.source_of(installed) == "src/shapes/core.py"

@@ -62,6 +62,7 @@ class _Builder:
         python = choose_python(settings, space.repo)
         self._python = inspect_python(python, pinned_variables(settings))
         self._trace: Trace | None = None
+        self._compiled: set[str] = set()
 
     def both(self) -> dict[str, Build]:
         changed = first_build_file(self._space)
@@ -70,9 +71,7 @@ class _Builder:
         if self._trace and not builds["base"].failure:
             self.compile("base")
             try:
-                self._progress.stage("Reusing the merge base's build for head")
-                reuse_build(self._space, self._command, self._trace, builds["base"].python.packages)
-                return builds | {"head": dataclasses.replace(self._inspect("head"), reused=True)}
+                return builds | {"head": self._reuse(self._trace, builds["base"])}
             except RebuildError as reason:
                 why = str(reason)
         builds["head"] = self.build("head", why)
@@ -82,6 +81,15 @@ class _Builder:
         if not any(build.failure for build in builds.values()):
             self._settle(builds, "head" if failed == ["base"] else "base")
         return builds
+
+    def _reuse(self, trace: Trace, base: Build) -> Build:
+        self._progress.stage("Reusing the merge base's build for head")
+        replaced = reuse_build(self._space, self._command, trace, base.python.packages)
+        folder = self._space.folder / "head"
+        variables = environments.active_variables(self._settings, folder)
+        environments.compile_files(environments.python_in(folder), replaced, variables)
+        self._compiled.add("head")
+        return dataclasses.replace(self._inspect("head"), reused=True)
 
     def _settle(self, builds: dict[str, Build], older: str) -> None:
         """Tell a dependency that the change moves from one released between the two builds.
@@ -111,6 +119,7 @@ class _Builder:
         self._progress.stage(f"Setting up {name}" + (f", since {why}" if why else ""))
         space, folder = self._space, self._space.folder / name
         shutil.rmtree(folder, ignore_errors=True)
+        self._compiled.discard(name)
         check_out(space.store, space.commits[name], folder / "tree", space.repo)
         (folder / "tmp").mkdir()
         variables = environments.setup_variables(self._settings, folder)
@@ -127,6 +136,9 @@ class _Builder:
         return self._inspect(name)
 
     def compile(self, name: str) -> None:
+        if name in self._compiled:
+            return
+        self._compiled.add(name)
         folder = self._space.folder / name
         self._progress.stage(f"Byte-compiling the packages of {name}")
         variables = environments.active_variables(self._settings, folder)

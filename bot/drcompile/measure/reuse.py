@@ -20,14 +20,18 @@ _ARCHIVES = (".whl", ".zip", ".egg", ".pack", ".idx")
 
 def reuse_build(
     space: Workspace, command: str, trace: Trace, dependencies: Collection[str]
-) -> None:
-    """Raises `RebuildError`, before anything is made, if the result could differ from a build."""
+) -> list[Path]:
+    """Returns the installed copies that it has replaced, which have no byte code yet.
+
+    Raises `RebuildError`, before anything is made, if the result could differ from a build.
+    """
     base, head = space.folder / "base", space.folder / "head"
     copies = _copies_to_update(space, command, trace, dependencies)
     _clone(base, head)
     (head / "tmp").mkdir()
     tree = head / "tree"
     git(tree, "-c", "core.autocrlf=false", "checkout", "-q", "--detach", space.commits["head"])
+    replaced = []
     for path, places in copies.items():
         kept = path in space.files["head"]
         for place in (head / each.relative_to(base) for each in places):
@@ -35,8 +39,10 @@ def reuse_build(
             if kept:
                 place.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(tree / path, place)
+                replaced.append(place)
             _forget(place)
         _forget(tree / path)
+    return replaced
 
 
 def _copies_to_update(
