@@ -2,7 +2,7 @@
 
 import json
 
-from tests.projects import environment, prepared
+from tests.projects import environment, prepared, value
 from tests.repos import BENCHMARK, SETTINGS, drcompile, library
 
 
@@ -36,3 +36,17 @@ def test_outside_a_repository_the_environments_are_what_is_checked(tmp_path):
     assert result.status == 2
     error = json.loads((tmp_path / "report.json").read_text())["error"]
     assert f"There is no Python at {tmp_path}/typo/bin/python" in error
+
+
+def test_a_named_environment_stands_in_for_set_up(make_repo, tmp_path):
+    repo = make_repo({"shapes.py": None, "pyproject.toml": SETTINGS + 'setup = "false"'})
+    result = repo.run("list", "--python", with_release(tmp_path / "own", "1.0"))
+    assert (result.status, "area" in result.out) == (0, True)
+
+
+def test_each_checkout_comes_before_an_editable_install_of_the_working_tree(make_repo, tmp_path):
+    repo = make_repo({"src/figures.py": "VALUE = 1"})
+    repo.branch({"src/figures.py": "VALUE = 2"})
+    own = str(environment(tmp_path / "own", {"project.pth": str(repo.path / "src")}))
+    with prepared(repo, pythons={"base": own, "head": own}) as (base, head, _):
+        assert (value(base, "figures"), value(head, "figures")) == ("1", "2")

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from drcompile.cli.output import show
 from drcompile.cli.progress import live_progress
-from drcompile.cli.project import ConfigFile, Patterns, open_project
+from drcompile.cli.project import ConfigFile, Patterns, Python, open_project
 from drcompile.measure.single import open_tree
 from drcompile.render.markdown import one_line
 from drcompile.render.terminal import plain_table
@@ -13,12 +13,14 @@ from drcompile.worker.declaration import COMPILE_TIME, GUARDS, WHOLE_CALL
 _COUNTS = {COMPILE_TIME: "compiling", WHOLE_CALL: "the call", GUARDS: "guards"}
 
 
-def list_benchmarks(patterns: Patterns = None, config: ConfigFile = None) -> None:
+def list_benchmarks(
+    patterns: Patterns = None, config: ConfigFile = None, python: Python = None
+) -> None:
     """Name the benchmarks in the working tree's suite."""
     project = open_project(config)
     with (
         live_progress() as progress,
-        open_tree(project.repo, None, project.settings, patterns or [], progress) as tree,
+        open_tree(project.repo, None, project.settings, patterns or [], progress, python) as tree,
     ):
         entries = tree.entries
     table = plain_table(["Benchmark", "Counts", "Where"], ["Limit"])

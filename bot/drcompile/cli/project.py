@@ -18,6 +18,10 @@ ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Read the settings from this TOML file."),
 ]
+Python = Annotated[
+    str | None,
+    typer.Option("--python", metavar="PYTHON", help="Run in this environment, and skip `setup`."),
+]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from drcompile.cli.output import (
     write,
 )
 from drcompile.cli.progress import live_progress
-from drcompile.cli.project import ConfigFile, Patterns, Project, open_project
+from drcompile.cli.project import ConfigFile, Patterns, Project, Python, open_project
 from drcompile.errors import UserError
 from drcompile.formats.pytorch import write_results
 from drcompile.measure.direct import open_stage, try_out
@@ -37,10 +37,6 @@ NoCount = Annotated[
         help="Run each once, in one process that a debugger can enter, and show graph breaks "
         "and recompiles. It needs no counter, and does not run `setup`.",
     ),
-]
-Python = Annotated[
-    str | None,
-    typer.Option("--python", metavar="PYTHON", help="Run in this environment, and skip `setup`."),
 ]
 
 
