@@ -8,7 +8,7 @@ from drcompile.formats.profile import ROOT
 OUTSIDE = "outside the compiler"
 # Each phase, in the compiler's order, and how it is entered: by the end of a file's path, and the
 # start of a function's name. The innermost on a stack counts.
-_ENTRIES = {
+ENTRIES = {
     "Dynamo tracing": [
         ("torch/_dynamo/convert_frame.py", ""),
         ("torch/_dynamo/symbolic_convert.py", ""),
@@ -47,11 +47,11 @@ def phases(pair: Pair) -> dict[str, int]:
             changes[within[at]] += node.own.change
     if changes.keys() == {OUTSIDE}:
         return {}
-    return {phase: round(changes[phase]) for phase in (*_ENTRIES, OUTSIDE) if phase in changes}
+    return {phase: round(changes[phase]) for phase in (*ENTRIES, OUTSIDE) if phase in changes}
 
 
 def _entered(function: Matched) -> str | None:
-    for phase, entries in _ENTRIES.items():
+    for phase, entries in ENTRIES.items():
         if any(function.file.endswith(f) and function.name.startswith(n) for f, n in entries):
             return phase
     return None
