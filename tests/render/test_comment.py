@@ -77,13 +77,14 @@ def test_new_graph_breaks_are_not_folded_away_and_link_to_their_line():
     site = Site(
         kind="graph_breaks", reason="Tensor.item()", file="a b.py", line=9, source="x.item()"
     )
-    head = around(1e9, work={"graph_breaks": 3}, sites=[site])
+    echo = site.model_copy(update={"reason": "graph break in loop"})
+    head = around(1e9, work={"graph_breaks": 3}, sites=[site, echo])
     run = sampled("model", around(1e9, work={"graph_breaks": 0}), head)
     unfolded = comment(report_of(run), ON_GITHUB).partition("<details>")[0]
     assert "graph breaks 0 → 3" in unfolded
-    assert (
-        f"(https://example.test/o/r/blob/{HEAD}/a%20b.py#L9), `x.item()`: Tensor.item()" in unfolded
-    )
+    link = f"(https://example.test/o/r/blob/{HEAD}/a%20b.py#L9)"
+    assert f"{link} (Tensor.item()): `x.item()`" in unfolded
+    assert unfolded.count(link) == 1
 
 
 def test_a_moved_dependency_leads():

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from drcompile.formats.measurements import Site
 from drcompile.formats.report import Report, Row, WorkChange
 from drcompile.render import figures
 from drcompile.render.causes import cause_paragraphs
@@ -45,14 +46,18 @@ def _tally(change: WorkChange) -> str:
 
 
 def _sites(change: WorkChange, head: str | None, context: Context) -> list[str]:
-    lines = []
-    for site in change.sites[:MOST_SITES]:
+    """Each line of source once, with its first reason. The later ones mostly follow from that."""
+    by_place: dict[tuple[str | None, int | None], Site] = {}
+    for site in change.sites:
+        by_place.setdefault((site.file, site.line), site)
+    sites, lines = list(by_place.values()), []
+    for site in sites[:MOST_SITES]:
         what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
         where = f" at {context.place(head, site.file, site.line)}" if site.file else ""
-        source = f", {code(site.source)}" if site.source else ""
-        lines.append(f"- {what}{where}{source}: {advice(site.reason, 200)}")
-    if len(change.sites) > MOST_SITES:
-        lines.append(f"- and {len(change.sites) - MOST_SITES:,} more")
+        source = f": {code(site.source)}" if site.source else ""
+        lines.append(f"- {what}{where} ({advice(site.reason, 200)}){source}")
+    if len(sites) > MOST_SITES:
+        lines.append(f"- and {len(sites) - MOST_SITES:,} more")
     return lines
 
 

@@ -36,7 +36,7 @@ def trials_for_terminal(trials: Sequence[Trial]) -> list[RenderableType]:
 def _details(trial: Trial) -> Iterator[str]:
     if said := trial.error or trial.skipped:
         yield printable(said)
-    for site in trial.sites:
+    for site in sorted(trial.sites, key=lambda site: site.kind):
         what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
         yield one_line(f"{what} at {site.file}:{site.line}: {site.reason}", 600)
         if site.source:
