@@ -5,7 +5,8 @@ import re
 
 from calibrate.case import Case, Edit
 
-QUICK = ("dynamo", "autograd", "shapes")
+QUICK = ("dynamo", "autograd")
+SHAPES = (*QUICK, "shapes")
 INDUCTOR = ("inductor",)
 
 
@@ -64,10 +65,10 @@ def _case(name: str, file: str, edit: Edit, benchmarks: tuple[str, ...] = QUICK)
 
 
 CASES = [
-    _case("comments-in-dynamo", "_dynamo/symbolic_convert", commented),
-    _case("comments-in-shapes", "fx/experimental/symbolic_shapes", commented),
+    _case("comments-in-dynamo", "_dynamo/symbolic_convert", commented, SHAPES),
+    _case("comments-in-shapes", "fx/experimental/symbolic_shapes", commented, SHAPES),
     _case("comments-in-lowering", "_inductor/lowering", commented, INDUCTOR),
-    _case("docstring-in-fake-tensor", "_subclasses/fake_tensor", documented),
+    _case("docstring-in-fake-tensor", "_subclasses/fake_tensor", documented, SHAPES),
     _case("rename-a-local", "fx/graph", renamed("removed_nodes", "names_of_dead_nodes")),
     _case("rename-an-attribute", "fx/graph", renamed("_base_count", "_uses_of_each_base_name")),
     _case(
@@ -76,7 +77,7 @@ CASES = [
         renamed("_extract_fwd_bwd_outputs", "_split_joint_outputs"),
     ),
     _case("rename-a-logger", "_dynamo/symbolic_convert", renamed("trace_call_log", "call_log")),
-    _case("unused-in-guards", "_dynamo/guards", with_unused),
+    _case("unused-in-guards", "_dynamo/guards", with_unused, SHAPES),
     _case("unused-in-pytree", "utils/_pytree", with_unused),
     _case("unused-in-proxy-tensor", "fx/experimental/proxy_tensor", with_unused),
     _case("unused-in-scheduler", "_inductor/scheduler", with_unused, INDUCTOR),
@@ -90,6 +91,6 @@ CASES = [
         "_functorch/partitioners",
         moved("_extract_graph_with_inputs_outputs"),
     ),
-    _case("move-in-shapes", "fx/experimental/symbolic_shapes", moved("has_free_symbols")),
+    _case("move-in-shapes", "fx/experimental/symbolic_shapes", moved("has_free_symbols"), SHAPES),
     _case("move-in-bytecode", "_dynamo/bytecode_transformation", moved("update_offsets")),
 ]
