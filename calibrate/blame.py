@@ -9,7 +9,7 @@ from calibrate.slowdowns import PARTS, SLOWDOWNS, Slowdown
 from drcompile.formats.measurements import Measurements
 from drcompile.formats.report import Cause, Row
 from drcompile.judge.report import judge
-from drcompile.render.causes import MOST_CAUSES, calls_of, change_of, share_of
+from drcompile.render.causes import MOST_CAUSES, calls_of, share_of
 from drcompile.render.figures import NOTHING
 from drcompile.render.markdown import code, table
 
@@ -24,8 +24,8 @@ SMALLEST, LARGEST, LARGEST_FOR_GATE = 1.5, 10, 5
 class _Result:
     planted: Slowdown
     row: Row
-    profiled: float | None
-    """The two profiles' own difference, before they are scaled to the row's counts."""
+    error: float | None
+    """How far the worse side's profile is from that side's count, before it is scaled to it."""
 
     @property
     def percent(self) -> float:
@@ -54,15 +54,15 @@ def summary(measured: Mapping[str, Measurements]) -> tuple[str, list[str]]:
     missed += [
         f"{part} has no slowdown of +1.5% to +5%" for part in PARTS.values() if part not in small
     ]
-    header = ["Slowdown", "Part", "Change", "Verdict", "First cause", "Rank", "Causes", "Profiles"]
+    header = ["Slowdown", "Part", "Change", "Verdict", "First cause", "Rank", "Sum", "Error"]
     return table(header, map(_cells, results)), missed
 
 
 def _result(planted: Slowdown, measured: Measurements) -> _Result:
     (row,), (run,) = judge([measured], SETTINGS).rows, measured.runs
-    base, head = run.base.profile, run.head.profile
-    profiled = (head.total - base.total) / change_of(row) if base and head else None
-    return _Result(planted, row, profiled)
+    sides = (run.base.profile, row.base_count), (run.head.profile, row.head_count)
+    errors = [profile.total / count - 1 for profile, count in sides if profile and count]
+    return _Result(planted, row, max(errors, key=abs) if errors else None)
 
 
 def _is_right(cause: Cause, planted: Slowdown) -> bool:
@@ -90,5 +90,5 @@ def _cells(result: _Result) -> list[str]:
         f"{code(causes[0].function)} ({calls_of(causes[0])})" if causes else NOTHING,
         str(result.rank or NOTHING),
         f"{result.explained:.0%}",
-        NOTHING if result.profiled is None else f"{result.profiled:.0%}",
+        NOTHING if result.error is None else f"{result.error:+.1%}",
     ]
