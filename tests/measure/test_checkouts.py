@@ -2,6 +2,8 @@
 
 import pytest
 
+from drcompile.cli.compare import request_for
+from drcompile.cli.project import open_project
 from tests.clock import compare_natively
 from tests.projects import prepared, value
 from tests.repos import SETTINGS, Repo, drcompile
@@ -69,12 +71,14 @@ def shallow(make_repo):
     return clone(origin, "--depth=1", "--no-single-branch", "--branch=change"), fork
 
 
-def test_a_shallow_clone_is_deepened_to_the_merge_base(shallow):
+def test_a_shallow_clone_is_deepened_to_the_merge_base(shallow, capsys):
     repo, fork = shallow
     refs = repo.git("for-each-ref")
-    result = repo.compare()
-    assert (result.verdicts, result.report["base"]) == ({"area": "unchanged"}, fork)
-    assert "The clone is shallow" in result.err
+    request = request_for(open_project(None, repo.path), None, None, [])
+    assert request.base == fork
+    assert "The clone is shallow" in capsys.readouterr().err
+    with prepared(repo, fork) as (base, _, _):
+        assert value(base, "shapes", "m.work() > 0") == "True"
     assert repo.git("for-each-ref") == refs
 
 

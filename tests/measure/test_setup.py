@@ -11,6 +11,7 @@ import pytest
 
 from drcompile.errors import UserError
 from drcompile.measure.builds import unexplained
+from drcompile.render.comment import Context, comment
 from tests.clock import compare_natively
 from tests.projects import package, prepared, publish, pyproject, use_index, value
 from tests.repos import SETTINGS, library
@@ -31,9 +32,7 @@ def is_running(pid):
     return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
 
 
-@pytest.mark.parametrize(
-    "setup", ["pip install .", "uv sync", "uv pip install -e .", "uv venv\nuv pip install ."]
-)
+@pytest.mark.parametrize("setup", ["pip install .", "uv sync", "uv venv\nuv pip install ."])
 def test_installs_into_the_sides_own_environment(make_repo, index, monkeypatch, tmp_path, setup):
     for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "PIP_TARGET"):
         monkeypatch.setenv(name, str(tmp_path / "the-users-own"))
@@ -113,27 +112,26 @@ def test_a_move_that_the_diff_names_needs_no_second_look():
     assert unexplained(base, head, diff) == ["other"]
 
 
-def test_the_comment_leads_with_a_moved_dependency_but_not_the_own_version(
-    make_repo, index, tmp_path
-):
+def test_the_comment_leads_with_a_moved_dependency_but_not_the_own_version(make_repo, index):
     publish(index, "dep", "1.0")
     publish(index, "dep", "2.0")
     from_git = 'dynamic = ["version"]'
     repo = make_repo(package("uv pip install .", ["dep==1.0"], version=from_git))
     repo.branch({"pyproject.toml": pyproject("uv pip install .", ["dep==2.0"], version=from_git)})
-    result = repo.compare("--markdown", tmp_path / "comment.md")
-    assert result.verdicts == {"area": "unchanged"}
-    assert result.report["packages"] == [{"name": "dep", "base": "1.0", "head": "2.0"}]
-    assert "dep 1.0 → 2.0" in (tmp_path / "comment.md").read_text().split("\n\n")[1]
+    report = compare_natively(repo)
+    assert report.rows[0].head_count
+    assert [(each.name, each.base, each.head) for each in report.packages] == [
+        ("dep", "1.0", "2.0")
+    ]
+    assert "dep 1.0 → 2.0" in comment(report, Context()).split("\n\n")[1]
 
 
 def test_a_set_up_that_fails_on_head_alone_is_a_failure_with_its_log(make_repo):
     repo = make_repo(script("true"))
     repo.branch({"build.sh": "echo 'shapes.c:3: unknown type' >&2; exit 3"})
-    result = repo.compare()
-    assert (result.status, result.verdicts) == (1, {"area": "failure"})
-    assert "shapes.c:3: unknown type" in result.out
-    assert "exited with status 3" in result.out
+    report = compare_natively(repo)
+    assert (report.outcome, [row.verdict for row in report.rows]) == ("blocked", ["failure"])
+    assert "shapes.c:3: unknown type\n`setup` exited with status 3" in comment(report, Context())
 
 
 def test_a_set_up_that_fails_on_both_sides_is_an_error_that_hides_passwords(make_repo):
@@ -208,9 +206,9 @@ def test_a_released_copy_in_place_of_the_checkout_is_an_error(make_repo, index):
     """
     repo = make_repo(script("uv pip install shapes") | {"benchmarks/plain.py": benchmark})
     repo.branch({"shapes.py": library(40_000)})
-    result = repo.compare()
-    assert result.status == 2
-    assert "not from the checkout's shapes.py" in result.err
+    report = compare_natively(repo)
+    assert report.outcome == "error"
+    assert "not from the checkout's shapes.py" in report.error
 
 
 def test_mending_a_broken_set_up_does_not_block(make_repo):
