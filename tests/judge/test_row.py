@@ -61,6 +61,34 @@ def test_a_change_far_beyond_the_scatter_blocks_a_noisy_row():
     assert row_of(run).verdict == "regression"
 
 
+def by_round(*factors):
+    sizes = zip(factors, (2, 5, 5, 5), strict=True)
+    return itertools.chain(*(itertools.islice(around(1e6 * f), n) for f, n in sizes))
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        cycling(1_030_000, 1_031_000, 1_030_500, 1_400_000, 1_029_000, 1_030_000, 1_030_200),
+        cycling(1_050_000, 1_100_000, 3_000_000, 1_070_000, 1_200_000),
+        by_round(1.1, 1.2, 1.15, 1.3),
+    ],
+    ids=["one outlier", "spikes", "depends on the hash seed"],
+)
+def test_a_slowdown_cannot_hide_in_the_scatter_that_it_brings(head):
+    assert row_of(sampled("model", around(1e6), head)).verdict == "regression"
+
+
+def test_a_block_with_a_wide_interval_says_why():
+    row = row_of(sampled("model", around(1e6), cycling(*[1_050_000] * 6, 3_000_000)))
+    assert row.note.startswith("Even head's best sample is over the limit.")
+
+
+def test_processes_that_differ_on_both_sides_stay_flaky_even_if_head_drew_the_high_ones():
+    run = sampled("model", by_round(1, 1.04, 1.02, 1.05), by_round(1.1, 1.08, 1.2, 1.09))
+    assert row_of(run).verdict == "flaky"
+
+
 def test_a_thread_is_named_as_the_source_of_scatter():
     base, head = (around(1e9, 0.1, seed, threads=["poller"]) for seed in (1, 2))
     assert "other threads (poller)" in row_of(sampled("model", base, head)).note
@@ -79,6 +107,7 @@ def test_two_levels_are_named_as_the_source_of_scatter():
         ({"child_processes": 0}, {"child_processes": 1}, "unchanged"),
         ({"graphs": 4, "graph_breaks": 3}, {"graphs": 1, "graph_breaks": 0}, "improvement"),
         ({"graph_nodes": 8, "recompiles": 3}, {"graph_nodes": 2, "recompiles": 0}, "improvement"),
+        ({"graph_nodes": 400, "recompiles": 3}, {"graph_nodes": 2, "recompiles": 0}, "unchanged"),
     ],
 )
 def test_a_drop_is_an_improvement_only_if_no_work_was_dodged(before, after, verdict):

@@ -111,6 +111,8 @@ def _from_counts(run: Run, rules: Rules, rows: int) -> dict[str, Any]:
         verdict, note = "regression", f"The settings block any rise in {kinds}."
     elif verdict == "flaky":
         note = describe_scatter(run, seen)
+    elif verdict == "regression" and seen.margin > seen.change / 2:
+        note = f"Even head's best sample is over the limit. {describe_scatter(run, seen)}"
     elif verdict == "improvement" and (note := why_not_faster(work)):
         verdict = "unchanged"
     elif errors := run.head.errors or run.base.errors:

@@ -18,6 +18,8 @@ FALSE_BLOCKS = 0.0005
 PLAIN = 3.0
 # A scatter over this multiple of the calibrated noise is the benchmark's own.
 EXCESS = 3.0
+# A gap between the sides of this many times the merge base's whole range is no chance.
+APART = 4.0
 
 
 def decide(rounds: Sequence[Round], threshold: float, rows: int) -> Finding | int:
@@ -43,6 +45,10 @@ def decide(rounds: Sequence[Round], threshold: float, rows: int) -> Finding | in
     if confirmed and size > limit and (last or not borderline) and _clear(seen, limit, rows, last):
         return "regression" if sign > 0 else "improvement"
 
+    # Scatter that the change itself brought must not excuse it.
+    if confirmed and _apart(rounds, limit):
+        return "regression" if last else more
+
     noisy = seen.scatter > EXCESS * NOISE or seen.rounds_disagree
     if last:
         within = size + seen.margin < limit if noisy else size <= limit
@@ -66,6 +72,13 @@ def _clear(seen: Estimate, limit: float, rows: int, last: bool) -> bool:
         abs(seen.change) > student(tail, seen.freedom) * seen.error
         and sum(fresh) / len(fresh) > limit / 2
     )
+
+
+def _apart(rounds: Sequence[Round], limit: float) -> bool:
+    """Whether the merge base is steady, and even head's best sample is too slow."""
+    base = [count for counts, _ in rounds for count in counts]
+    gap = min(min(head) for _, head in rounds) - max(base)
+    return gap > max(limit, APART * (max(base) - min(base)))
 
 
 def _hopeless(seen: Estimate, limit: float) -> bool:

@@ -40,9 +40,20 @@ def why_not_faster(changes: Sequence[WorkChange]) -> str | None:
         return "The count fell, but head starts more child processes, which are not counted."
     # Mending a graph break leaves fewer graphs, and mending a recompile fewer nodes as well.
     skipped = "graph_nodes" in fell or ("graphs" in fell and "graph_breaks" not in fell)
-    if skipped and "recompiles" not in fell:
+    if skipped and not _fewer_recompiles_explain(changes):
         return "The count fell, but head compiles less of the model."
     return None
+
+
+def _fewer_recompiles_explain(changes: Sequence[WorkChange]) -> bool:
+    """A head that gives up compiling has fewer recompiles too, but loses far more nodes."""
+    by_kind = {change.kind: change for change in changes}
+    recompiles, nodes = by_kind.get("recompiles"), by_kind.get("graph_nodes")
+    if recompiles is None or recompiles.head > recompiles.base:
+        return False
+    # Half, since the graphs of one frame differ in size.
+    kept = (recompiles.head + 1) / (recompiles.base + 1) / 2
+    return nodes is None or nodes.head >= kept * nodes.base
 
 
 def _new_sites(base: Sequence[Site], head: Sequence[Site], kind: str) -> list[Site]:
