@@ -40,6 +40,11 @@ def test_a_bare_number_is_refused_with_both_readings(typed):
         ('block-on = ["breaks"]', "'graph_breaks' or 'recompiles'"),
         ('mode = "warn"', "'block' or 'report'"),
         ("timeout = 0", "greater than 0"),
+        ("timeout = true", "number of seconds"),
+        pytest.param(f"timeout = {'9' * 5000}", "not valid TOML", id="5,000 digits"),
+        ('env = {"A=B" = "x"}', "'A=B' cannot name a variable"),
+        ('env = ["=x"]', "'' cannot name a variable"),
+        (r'python = "a\u0000"', "NUL"),
         ("suite = 3", "list of strings"),
         ("suite = [", "not valid TOML"),
         ("block_on = []\nblock-on = []", "twice"),
@@ -86,3 +91,12 @@ def test_later_tables_win_and_the_rest_is_inherited():
 def test_a_pattern_that_matches_nothing_gets_a_suggestion():
     with pytest.raises(UserError, match='Did you mean "symint_sum"'):
         check_patterns(["symnit_sum*"], ["symint_sum", "add_loop"], "-k")
+
+
+def test_the_tables_of_other_tools_are_left_alone():
+    assert parse("[tool.setuptools_scm]\n[tool.setuptools-scm]").threshold == 1
+
+
+def test_swapping_two_tables_is_a_change_of_settings():
+    tables = [f'[tool.drcompile.benchmarks."{p}"]\nthreshold = "{len(p)}%"\n' for p in ("*", "a*")]
+    assert parse("".join(tables)).differences(parse("".join(tables[::-1]))) == ["benchmarks"]

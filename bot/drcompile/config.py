@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from drcompile.errors import UserError, suggestion
@@ -55,6 +55,24 @@ def _mention(value: object) -> object:
     return value.strip() if value.strip()[0] in "@/!" else f"@{value.strip()}"
 
 
+def _seconds(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number of seconds, such as 600")
+    return value
+
+
+def _no_nul(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("it holds a NUL character, which no program can be given")
+    return value
+
+
+def _variable_name(name: str) -> str:
+    if not name or "=" in name:
+        raise ValueError(f"{name!r} cannot name a variable")
+    return name
+
+
 def _merge_method(value: object) -> object:
     return {True: "squash", False: "off"}[value] if isinstance(value, bool) else _word(value)
 
@@ -71,7 +89,9 @@ def _variables(value: object) -> object:
 
 Word = BeforeValidator(_word)
 Percent = Annotated[float, BeforeValidator(_percent)]
-Strings = Annotated[tuple[str, ...], BeforeValidator(_strings)]
+Text = Annotated[str, AfterValidator(_no_nul)]
+VariableName = Annotated[Text, AfterValidator(_variable_name)]
+Strings = Annotated[tuple[Text, ...], BeforeValidator(_strings)]
 BlockOn = Annotated[
     tuple[Annotated[Literal["graph_breaks", "recompiles"], Word], ...], BeforeValidator(_strings)
 ]
@@ -110,12 +130,12 @@ class Settings(_Table):
     block_on: BlockOn = ()
     benchmarks: dict[str, BenchmarkSettings] = {}
 
-    setup: str | None = None
-    python: str | None = None
-    env: Annotated[dict[str, str | None], BeforeValidator(_variables)] = {}
+    setup: Text | None = None
+    python: Text | None = None
+    env: Annotated[dict[VariableName, Text | None], BeforeValidator(_variables)] = {}
     """None passes the caller's value through."""
     overlay: Strings = ()
-    timeout: Annotated[float, Field(gt=0, le=86400)] = 600
+    timeout: Annotated[float, Field(gt=0, le=86400), BeforeValidator(_seconds)] = 600
 
     mode: Annotated[Literal["block", "report"], Word] = "block"
     mention: Annotated[str, BeforeValidator(_mention)] = "@bot"
@@ -141,8 +161,11 @@ class Settings(_Table):
         return Rules.model_validate(merged)
 
     def differences(self, other: "Settings") -> list[str]:
-        theirs = dict(other)
-        return [key.replace("_", "-") for key, value in self if value != theirs[key]]
+        # A later table wins, so their order is a setting too.
+        ours, theirs = (
+            dict(each) | {"benchmarks": list(each.benchmarks.items())} for each in (self, other)
+        )
+        return [key.replace("_", "-") for key in ours if ours[key] != theirs[key]]
 
 
 def matches(name: str, pattern: str) -> bool:
@@ -166,15 +189,20 @@ def parse_settings(data: bytes, source: str = "pyproject.toml") -> Settings | No
         raise UserError(f"{source} is over the limit of 1 MiB. Check that it is the right file.")
     try:
         document = tomllib.loads(_decode(data))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{source} is not valid TOML: {error}. Correct it there.") from None
     tools = document.get("tool")
-    tools = _plain_keys(tools, source) if isinstance(tools, dict) else {}
+    # How other tools spell their tables is their own affair.
+    ours = {
+        name: table
+        for name, table in (tools.items() if isinstance(tools, dict) else ())
+        if re.sub(r"[^a-z]", "", name.lower()).startswith("drcomp")
+    }
+    tools = _plain_keys(ours, source)
     table = tools.get("drcompile")
     if table is None:
         for name in tools:
-            if re.sub(r"[^a-z]", "", name).startswith("drcomp"):
-                raise UserError(f"{source} has [tool.{name}]. Rename it to [tool.drcompile].")
+            raise UserError(f"{source} has [tool.{name}]. Rename it to [tool.drcompile].")
         return None
     if not isinstance(table, dict):
         raise UserError(f"{source}: tool.drcompile must be a table. Write [tool.drcompile].")
@@ -210,7 +238,7 @@ def _plain_keys(table: Mapping[str, Any], source: str) -> dict[str, Any]:
 
 
 def _explain(problem: ErrorDetails) -> str:
-    place = [str(part) for part in problem["loc"] if not isinstance(part, int)]
+    place = [str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]"]
     inner = place[0] == "benchmarks" and len(place) > 2
     table = f'[tool.drcompile.benchmarks."{place[1]}"]' if inner else "[tool.drcompile]"
     if problem["type"] == "extra_forbidden":
