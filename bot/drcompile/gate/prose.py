@@ -9,10 +9,12 @@ _BLOCKS = MarkdownIt("commonmark").disable(["inline", "text_join"])
 _CODE_SPAN = re.compile(r"(?<![`\\])(`+)(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
 # These may run over several paragraphs, where Markdown no longer keeps track of them.
 _HTML = re.compile(r"<!--|-->|<(/?)(?:blockquote|pre|code)\b[^<>]*>", re.IGNORECASE)
+# Markdown takes the lines right below such a tag, a pasted screenshot's say, for more HTML.
+_LONE_TAG = re.compile(r"^<(?:img|br|hr|/details)\b[^<>`\n]*> *$", re.IGNORECASE | re.MULTILINE)
 
 
 def spoken_lines(comment: str) -> Iterator[str]:
-    lines = re.sub(r"\r\n?", "\n", comment).split("\n")
+    lines = _LONE_TAG.sub("tag", re.sub(r"\r\n?", "\n", comment)).split("\n")
     prose: set[int] = set()
     # The same lines with code blanked out, since a `<!--` in code opens nothing.
     bare = [""] * len(lines)
