@@ -86,6 +86,8 @@ class Hub:
         self.merges = []
         self.roles = {role: role for role in ("admin", "maintain", "write", "triage", "read")}
         """Each login is named for its role."""
+        self.refused_pages = ()
+        """Of a comparison whose diff GitHub gives up on."""
         self.merge_obstacle = None
         self.allows_auto_merge = False
         self.has_merge_queue = False

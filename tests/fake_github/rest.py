@@ -101,9 +101,13 @@ def compare(call, base, head):
     merge_base = call.hub.origin.merge_base(base, head)
     if merge_base is None:
         raise Refusal(404, f"No common ancestor between {base} and {head}.")
+    page = int(call.query.get("page", 1))
+    if page in call.hub.refused_pages:
+        raise Refusal(422, "Server Error: Sorry, this diff is taking too long to generate.")
     files = [
         {"filename": names[-1]} | ({"previous_filename": names[0]} if len(names) > 1 else {})
         for _, *names in call.hub.origin.changes(merge_base, head)[:300]
+        if page == 1
     ]
     return shaped("CommitComparison", {"merge_base_commit": {"sha": merge_base}, "files": files})
 

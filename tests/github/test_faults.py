@@ -125,3 +125,16 @@ def test_a_missing_permission_is_named_and_not_retried(world):
     with pytest.raises(UserError, match=r"403: Resource not accessible.*`permissions`"):
         world.open(SLOWER)
     assert world.sleeps == []
+
+
+def test_a_diff_that_github_gives_up_on_leaves_no_commit_without_a_way_on(make_world):
+    world = make_world('paths = ["src/**"]')
+    world.hub.refused_pages = (1,)
+    pull = world.open({"notes.txt": "words"})
+    assert world.state(pull) == "pending"
+
+    world.hub.refused_pages = (1, 2)
+    world.push(pull, SLOWER)
+    assert world.state(pull) == "error"
+    world.say(pull, '@bot benchmark -f "too big to compare"')
+    assert world.state(pull) == "success"

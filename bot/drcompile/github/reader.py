@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from typing import Any
 from urllib.parse import quote
 
+from github import GithubException
 from github.CommitStatus import CommitStatus
 from github.IssueEvent import IssueEvent
 from github.NamedUser import NamedUser
@@ -149,14 +151,28 @@ class Reader:
         return self._comparisons[target, pull.head]
 
     def _compare(self, target: str, head: str) -> Comparison:
-        answer = self._repo.compare(target, head, comparison_commits_per_page=1).raw_data
-        files = answer.get("files")
+        first = self._compare_page(target, head, 1)
+        # Only the first page holds the diff, and any names the merge base.
+        answer = first or self._compare_page(target, head, 2)
+        merge_base = answer["merge_base_commit"]["sha"] if answer else None
+        files = first.get("files")
         if files is None or len(files) >= _MOST_FILES:
-            return Comparison(target, answer["merge_base_commit"]["sha"], None)
+            return Comparison(target, merge_base, None)
         names = [
             each[key] for each in files for key in ("filename", "previous_filename") if key in each
         ]
-        return Comparison(target, answer["merge_base_commit"]["sha"], tuple(names))
+        return Comparison(target, merge_base, tuple(names))
+
+    def _compare_page(self, target: str, head: str, page: int) -> dict[str, Any]:
+        """Empty if GitHub gives up on the diff, which it then does every time."""
+        url = f"{self._repo.url}/compare/{target}...{head}"
+        try:
+            paging = {"per_page": 1, "page": page}
+            return dict(self._repo.requester.requestJsonAndCheck("GET", url, paging)[1])
+        except GithubException as error:
+            if error.status != 422 and "taking too long" not in str(error.data):
+                raise
+            return {}
 
     def _events(self, number: int) -> list[Event]:
         events = {event.id: _event(event) for event in self._repo.get_issue(number).get_events()}
