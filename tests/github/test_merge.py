@@ -73,15 +73,33 @@ def test_a_fault_merges_once(world, fault):
     assert [reply.endswith("It is merged.") for reply in world.replies(pull)] == [True]
 
 
-def test_other_requirements_hand_it_to_auto_merge_until_a_push(world):
+def test_a_refusal_that_passes_does_not_fail_it(world):
+    pull = world.open(HARMLESS)
+    world.hub.merge_obstacle = "Base branch was modified. Review and try the merge again."
+    world.server.on("PUT .*/merge", lambda: setattr(world.hub, "merge_obstacle", None), skip=1)
+    world.say(pull, "@bot merge")
+    assert world.hub.merges == [pull.head]
+
+
+@pytest.mark.parametrize("change", ["push", "retarget"])
+def test_other_requirements_hand_it_to_auto_merge_until_it_changes(world, change):
+    world.configure('merge = "squash"\npaths = ["src/**"]')
     world.hub.merge_obstacle, world.hub.allows_auto_merge = "A review is required.", True
     pull = world.open(HARMLESS)
     world.server.on("enablePullRequestAutoMerge", "502 after")
     world.say(pull, "@bot merge")
     assert pull.auto_merge_by == world.bot
     assert "auto-merge takes it from here" in world.replies(pull)[0]
-    world.push(pull, {"notes.txt": "more"})
-    assert pull.auto_merge_by is None
+    if change == "push":
+        world.hub.push(pull, {"notes.txt": "more"})
+    else:
+        world.hub.branches["release"] = world.hub.branches["main"]
+        world.hub.retarget(pull, "release")
+    # A green status would set it off.
+    armed = []
+    world.server.on('"context": "drcompile"', lambda: armed.append(pull.auto_merge_by))
+    world.drain()
+    assert (armed, pull.auto_merge_by) == ([None], None)
     assert world.replies(pull)[1].startswith("### Merge failed")
 
 

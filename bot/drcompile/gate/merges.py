@@ -19,8 +19,11 @@ def note_request(draft: Draft) -> None:
 def review(draft: Draft) -> Merge | None:
     """Answer the requests that cannot succeed, and return one that is due."""
     pull, due = draft.snapshot.pull, None
-    # GitHub keeps auto-merge on when a writer pushes, which would merge a commit nobody named.
-    asked_here = any(isinstance(fact, MergeAsked) for fact in draft.log(draft.head))
+    # GitHub keeps auto-merge on when a writer pushes or retargets, which nobody asked to merge.
+    asked_here = any(
+        isinstance(fact, MergeAsked) and fact.subject == draft.snapshot.subject
+        for fact in draft.log(draft.head)
+    )
     if pull.open and pull.auto_merge_by == draft.snapshot.bot and not asked_here and _ours(draft):
         draft.reply(f"merge-moved-{draft.head[:12]}", messages.merge_failed(messages.MOVED))
         draft.steps.append(StopAutoMerge())

@@ -7,7 +7,18 @@ a repeated one changes nothing, and a job is done when this returns no steps.
 from drcompile.gate import fold, merges, overrides, runs, sticky, view
 from drcompile.gate.facts import REQUIRED, Status
 from drcompile.gate.snapshot import Snapshot
-from drcompile.gate.steps import Append, Delete, Draft, Job, Label, Merge, Post, Publish, Step
+from drcompile.gate.steps import (
+    Append,
+    Delete,
+    Draft,
+    Job,
+    Label,
+    Merge,
+    Post,
+    Publish,
+    Step,
+    StopAutoMerge,
+)
 
 
 def reconcile(snapshot: Snapshot, job: Job) -> tuple[list[Step], Merge | None]:
@@ -65,10 +76,10 @@ def _place(step: Step) -> int:
     """The verdict goes first, so that no trouble with a comment can lose it.
 
     A label goes on after the fact and the comment that explain it, or another job would take it
-    for a stray one.
+    for a stray one. Auto-merge goes off before a green status can set it going.
     """
     match step:
-        case Append(late=False):
+        case Append(late=False) | StopAutoMerge():
             return 0
         case Publish():
             return 1

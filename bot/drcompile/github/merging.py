@@ -1,5 +1,7 @@
 """Merging one commit: at once if GitHub allows, else through its queue or its auto-merge."""
 
+import re
+
 from drcompile.gate.snapshot import Pull
 from drcompile.gate.steps import Attempt
 from drcompile.github.connection import Connection, RefusedError, faults_sorted
@@ -24,9 +26,23 @@ mutation($pull: ID!, $commit: GitObjectID!, $method: PullRequestMergeMethod!) {
 """
 # What this login queues gets no merge_group event, and so holds up the queue until it times out.
 _DEFAULT_TOKEN = "github-actions[bot]"
+# GitHub needs a moment to take in a new status or base, and refuses in these words meanwhile.
+_CATCHING_UP = re.compile(
+    "Base branch was modified|already in progress|in (clean|unstable) status|drcompile"
+)
+_PAUSES = (5, 15)
 
 
 def merge(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> Attempt:
+    for pause in _PAUSES:
+        attempt = _try(line, bot, pull, commit, method)
+        if attempt.accepted or not _CATCHING_UP.search(attempt.text):
+            return attempt
+        line.sleep(pause)
+    return _try(line, bot, pull, commit, method)
+
+
+def _try(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> Attempt:
     """Looks before it writes, so it can be repeated after a try whose answer was lost."""
     standing = line.retry(lambda: line.graphql(_STANDING, pull=pull.node_id))["node"]
     if standing["merged"]:
