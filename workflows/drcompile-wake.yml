@@ -4,14 +4,15 @@ name: Dr. Compile wake-up
 
 on:
   pull_request:
-    types: [opened, reopened, synchronize, edited, labeled, unlabeled]
+    types: [opened, reopened, synchronize, edited, labeled, unlabeled, closed]
 
 permissions: {}
 
 jobs:
   wake:
-    # Other labels, and edits that keep the base branch, start no runner.
+    # Merges, other labels, and edits that keep the base branch start no runner.
     if: >-
+      !github.event.pull_request.merged &&
       (github.event.action != 'edited' || github.event.changes.base) &&
       (!github.event.label || startsWith(github.event.label.name, 'benchmark'))
     runs-on: ubuntu-latest

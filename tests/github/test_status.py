@@ -2,6 +2,8 @@
 
 import pytest
 
+from drcompile.github import sweep
+
 SLOWER, HARMLESS = {"src/a": 106}, {"notes.txt": "words"}
 WATCHED = 'paths = ["src/**"]'
 
@@ -85,6 +87,11 @@ def test_a_second_pull_request_cannot_turn_a_shared_commit_green(make_world):
     world.open(head=pull.head, base="scratch", branch=pull.branch)
     assert world.status(pull) == ("failure", "#1: 1 regression: +6.0% in a")
 
+    pull.state = "closed"
+    world.hub.wake(pull)
+    world.drain()
+    assert world.state(pull) == "success"
+
 
 def test_pull_requests_that_share_a_commit_share_its_run(world):
     pull = world.open(SLOWER)
@@ -137,15 +144,18 @@ def test_a_run_with_no_measurements_ends_in_error_with_a_link_and_can_be_asked_a
     assert world.state(pull) == "failure"
 
 
-def test_a_run_that_never_reports_is_ended_by_the_daily_refresh(world):
+@pytest.mark.parametrize(("mode", "state"), [("block", "error"), ("report", "success")])
+def test_a_run_that_never_reports_is_ended_by_the_daily_refresh(world, mode, state):
+    world.variable = mode
     pull = world.open(SLOWER)
     world.hub.comment(pull, "@bot benchmark")
     run = world.start()
     world.refresh()
-    assert world.state(pull) == "pending"
+    assert "Measuring" in world.status(pull)[1]
     run.end()
     world.start(("workflow_run", world.hub.start_run("schedule")))
-    assert world.state(pull) == "error"
+    assert world.state(pull) == state
+    assert "cancelled, timed out or crashed" in world.status(pull)[1]
     assert world.hub.status(pull.head).url.endswith(str(run.record.id))
 
 
@@ -189,14 +199,43 @@ def test_the_variable_unblocks_every_pull_request_at_the_next_event(world, varia
     ]
 
 
-def test_a_run_that_ends_after_the_switch_off_does_not_block_again(world):
+@pytest.mark.parametrize(
+    ("before", "after", "state"),
+    [("", "off", "success"), ("", "report", "success"), ("report", "", "failure")],
+)
+def test_a_run_does_not_undo_a_change_of_the_variable(world, before, after, state):
+    world.variable = before
     pull = world.open(SLOWER)
     world.hub.comment(pull, "@bot benchmark")
     run = world.start()
-    world.variable = "off"
-    assert world.say(pull, "@bot benchmark") == []
+    world.variable = after
+    world.refresh()
     run.finish()
-    assert world.state(pull) == "success"
+    assert world.state(pull) == state
+
+
+def test_a_run_ends_in_the_mode_that_the_settings_have_by_then(make_world):
+    world = make_world('mode = "report"')
+    pull = world.open(SLOWER)
+    world.hub.comment(pull, "@bot benchmark")
+    run = world.start()
+    world.configure("")
+    run.finish()
+    assert world.state(pull) == "failure"
+
+
+def test_back_in_block_mode_no_pull_request_stays_green_for_want_of_a_visit(
+    make_world, monkeypatch
+):
+    monkeypatch.setitem(sweep._VISITS, "thorough", 1)
+    world = make_world(f'mode = "report"\n{WATCHED}')
+    pulls = [world.open(files) for files in (HARMLESS, SLOWER, SLOWER)]
+    world.say(pulls[1], "@bot benchmark")
+    world.configure(WATCHED)
+    world.refresh()
+    assert [world.state(pull) for pull in pulls] == ["success", "pending", "pending"]
+    world.refresh()
+    assert world.state(pulls[1]) == "failure"
 
 
 def test_the_variable_can_make_report_mode_block(make_world):

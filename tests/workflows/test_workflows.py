@@ -39,6 +39,10 @@ def test_only_the_wake_up_runs_a_pull_requests_own_workflow_and_it_does_nothing(
     assert job["steps"] == [{"run": "true"}]
 
 
+def test_closing_a_pull_request_wakes_those_that_share_its_commit():
+    assert "closed" in WAKE[EVENTS]["pull_request"]["types"]
+
+
 def test_github_disabling_a_scheduled_workflow_leaves_the_gate_on():
     assert "schedule" not in MAIN[EVENTS] | WAKE[EVENTS]
     assert list(DAILY[EVENTS]) == ["schedule"]

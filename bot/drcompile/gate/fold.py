@@ -119,6 +119,8 @@ def in_mode(status: Status, mode: Mode) -> Status:
     return status
 
 
-def excused(status: Status) -> bool:
-    """Whether a required status is green only because of the mode it was set under."""
-    return status.description.startswith((messages.REPORT_ONLY, messages.SWITCHED_OFF))
+def mode_of(status: Status) -> Mode:
+    """The mode that a required status was set under."""
+    if status.description == messages.SWITCHED_OFF:
+        return "off"
+    return "report" if status.description.startswith(messages.REPORT_ONLY) else "block"

@@ -44,9 +44,10 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
     preface = ""
     try:
         if plan.patterns:
-            preface = _reply(session, plan, report, context)
+            preface = _reply(session, plan, settings, report, context)
         else:
-            preface = _deliver(session, plan, _delivery(session, plan, settings, report, context))
+            delivery = _delivery(session, plan, settings, report, context)
+            preface = _deliver(session, plan, settings, delivery)
     finally:
         full_report.write(session.runner, out, report, parts, context, preface)
     return report
@@ -94,10 +95,10 @@ def _delivery(
     return Delivery(plan.head, fact, found, tally, lambda limit: _rows(report, context, limit))
 
 
-def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
+def _deliver(session: Session, plan: Plan, settings: Settings, delivery: Delivery) -> str:
     """Returns a word for the full report, if this result is not the one that counts."""
     job = replace(session.job, delivery=delivery, commits=frozenset({plan.head}))
-    last = _settle(session, plan, job)
+    job, last = _settle(session, plan, settings, job)
     for other in sorted(last.logs[plan.head].shared_with):
         settle(session.line, session.reader, other, job)
     deciding = fold.deciding_run(last.logs[plan.head].facts, plan.subject)
@@ -108,19 +109,27 @@ def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
     )
 
 
-def _reply(session: Session, plan: Plan, report: Report, context: Context) -> str:
+def _reply(
+    session: Session, plan: Plan, settings: Settings, report: Report, context: Context
+) -> str:
     top = messages.selection(plan.patterns, messages.result(report))
     room = sticky.MAX_CHARACTERS - len(top) - 100
     text = f"{top}\n\n{_rows(report, context, room)}"
-    _settle(session, plan, replace(session.job, replies={f"selection-{session.runner.run}": text}))
+    job = replace(session.job, replies={f"selection-{session.runner.run}": text})
+    _settle(session, plan, settings, job)
     return messages.ONLY_INFORMS
 
 
-def _settle(session: Session, plan: Plan, job: Job) -> Snapshot:
+def _settle(session: Session, plan: Plan, planned: Settings, job: Job) -> tuple[Job, Snapshot]:
+    """A run keeps the variable as it was at its start, and must not undo a change of it.
+
+    The plan job set the status in this run's mode, so a status in another mode is newer. That does
+    not hold for a re-run, or for a change of the setting, which this job has just read.
+    """
     first = session.reader.snapshot(plan.pull, job.commits)
-    # A run keeps the variable as it was at its start. One that ends after the gate was switched
-    # off must not block again.
     status = first.logs[first.pull.head].required
-    if status and status.description == messages.SWITCHED_OFF:
-        job = replace(job, policy=replace(job.policy, mode="off"))
-    return settle(session.line, session.reader, plan.pull, job, first).last
+    mode = fold.mode_of(status) if status else job.policy.mode
+    as_planned = (plan.attempt, planned.mode) == (job.attempt, job.policy.settings.mode)
+    if as_planned or mode == "off":
+        job = replace(job, policy=replace(job.policy, mode=mode))
+    return job, settle(session.line, session.reader, plan.pull, job, first).last

@@ -46,35 +46,60 @@ class _Open:
     head: str
     status: Status | None
 
+    def says(self, words: str) -> bool:
+        return self.status is not None and words in self.status.description
+
 
 def sweep(session: Session, thorough: bool) -> None:
     everything = thorough or session.policy.mode == "off"
     # Listed in full first, since a visit can move a pull request to another page.
     pulls = list(islice(_open_pulls(session), None if everything else _PAGE))
-    if session.policy.mode != "block":
+    blocks = session.policy.mode == "block"
+    if not blocks:
         _unblock(session, pulls)
-        return
     # A wrong green matters most: a missing status blocks by itself.
-    due = [pull for pull in pulls if pull.status and fold.excused(pull.status)]
-    if thorough:
-        due += [p for p in pulls if p.status and messages.RUNNING in p.status.description]
-        due += [pull for pull in pulls if pull.status is None]
+    doubtful = [pull for pull in pulls if blocks and _may_be_wrongly_green(pull)]
+    due = doubtful + [pull for pull in pulls if blocks and pull.says(messages.HELD)]
+    if thorough and session.policy.mode != "off":
+        due += [pull for pull in pulls if pull.says(messages.RUNNING)]
+    if blocks:
+        due += [pull for pull in pulls if thorough and pull.status is None]
+        due += [pull for pull in pulls if pull.says(messages.REPORT_ONLY)]
     numbers = list(dict.fromkeys(pull.number for pull in due))
     visits = _VISITS["thorough" if thorough else "quick"]
+    if thorough:
+        # Holding one back takes a single request, so none has to stay green until its turn.
+        text = messages.held(session.policy.settings.mention)
+        held = Status(REQUIRED, "pending", text, session.runner.run_url)
+        _set_all(session, {pull.head: held for pull in doubtful[visits:]})
     for number in numbers[:visits]:
         settle(session.line, session.reader, number, session.job)
     if left := len(numbers[visits:]):
         log(f"{left} more pull requests need a new status. Run the workflow again.", "warning")
 
 
+def _may_be_wrongly_green(pull: _Open) -> bool:
+    if pull.status is None or fold.mode_of(pull.status) == "block":
+        return False
+    words = pull.status.description.removeprefix(messages.REPORT_ONLY).strip()
+    return not words.startswith(messages.GREEN)
+
+
 def _unblock(session: Session, pulls: list[_Open]) -> None:
     """Outside block mode every status is green, so there is no need to read the log."""
-    waiting = messages.waiting(session.policy.settings.mention)
-    blocked = [pull for pull in pulls if pull.status is None or pull.status.state != "success"]
-    for place, pull in enumerate(blocked):
-        old = pull.status or Status(REQUIRED, "pending", waiting, session.runner.run_url)
-        status = fold.in_mode(old, session.policy.mode)
-        session.line.retry(partial(set_status, session.line, pull.head, status))
+    text = messages.waiting(session.policy.settings.mention)
+    waiting = Status(REQUIRED, "pending", text, session.runner.run_url)
+    statuses = {}
+    for pull in pulls:
+        old = pull.status if pull.status and not pull.says(messages.HELD) else waiting
+        if old.state != "success":
+            statuses[pull.head] = fold.in_mode(old, session.policy.mode)
+    _set_all(session, statuses)
+
+
+def _set_all(session: Session, statuses: dict[str, Status]) -> None:
+    for place, (commit, status) in enumerate(statuses.items()):
+        session.line.retry(partial(set_status, session.line, commit, status))
         if place >= 20:
             session.line.sleep(1)  # GitHub allows 80 writes a minute.
 

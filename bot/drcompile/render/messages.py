@@ -22,6 +22,9 @@ RUN_DIED = "The run was cancelled, timed out or crashed. Ask again, or re-run it
 RUNNING = "Measuring this commit and its merge base"
 SWITCHED_OFF = "Switched off by the repository variable DRCOMPILE_MODE"
 UNWATCHED = "No run needed: none of the watched paths changed"
+# How the description of a commit that is green in any mode begins.
+GREEN = ("No regression in", "No run needed", "Overridden by")
+HELD = "The gate now blocks."
 
 _BLOCKING = {"regression": "regression", "failure": "new failure", "changed": "changed benchmark"}
 
@@ -30,6 +33,10 @@ def waiting(mention: str, commit: str | None = None) -> str:
     return (
         f'Comment "{mention} benchmark{f" {commit[:12]}" if commit else ""}" to measure this commit'
     )
+
+
+def held(mention: str) -> str:
+    return f'{HELD} Comment "{mention} benchmark" for the verdict on this commit'
 
 
 def skipped_branch(branch: str) -> str:
