@@ -53,7 +53,7 @@ def moved(function: str) -> Edit:
     def edit(source: str) -> str:
         (node,) = [n for n in ast.parse(source).body if getattr(n, "name", None) == function]
         assert isinstance(node, ast.FunctionDef)
-        first = min(each.lineno for each in (node, *node.decorator_list)) - 1
+        first = min([node.lineno, *(each.lineno for each in node.decorator_list)]) - 1
         lines, end = source.split("\n"), node.end_lineno
         return "\n".join([*lines[:first], *lines[end:], "", *lines[first:end], ""])
 

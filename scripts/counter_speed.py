@@ -36,7 +36,8 @@ def compile_once(client: str, switch: str, scratch: str) -> None:
     read, callgrind = ctypes.PyDLL(client).drcompile_count, ctypes.PyDLL(switch)
     read.restype = ctypes.c_uint64
     torch_adapter.prepare_root()
-    benchmark = discovery.find(str(shipped("benchmarks") / BENCHMARK[0]), BENCHMARK[1])
+    declared = discovery.load(str(shipped("benchmarks") / BENCHMARK[0]))
+    (benchmark,) = (each for each in declared if each.name == BENCHMARK[1])
     sample.warm_up(benchmark, scratch)
     call = benchmark.set_up()
     began, before = time.process_time(), read()

@@ -126,6 +126,9 @@ def write_sheet(rows: Iterable[Sequence[str | int]]) -> str:
         cells = [f"'{cell}" if re.match(_NOT_TEXT, str(cell)) else cell for cell in row]
         # Text with another separator in it would be cut by a reader that expects that one.
         risky = any(set(str(cell)) & set(_SEPARATORS) for cell in cells)
-        quoting = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
-        csv.writer(buffer, lineterminator="\n", quoting=quoting).writerow(cells)
+        csv.writer(
+            buffer,
+            lineterminator="\n",
+            quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL,
+        ).writerow(cells)
     return buffer.getvalue()
