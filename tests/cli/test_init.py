@@ -60,6 +60,10 @@ def test_it_writes_three_jobs_that_use_the_action(project):
         ({"pyproject.toml": PACKAGE}, "pip install -e ."),
         ({"pyproject.toml": PACKAGE + '\ndependencies = ["torch>=2"]'}, "pip install -e . torch"),
         ({"setup.py": ""}, "pip install -e ."),
+        (
+            {"setup.py": "from torch.utils import cpp_extension"},
+            "pip install torch setuptools ninja && pip install --no-build-isolation -e .",
+        ),
         ({"requirements.txt": "torch==2.13"}, "pip install -r requirements.txt torch"),
         ({"uv.lock": ""}, "pip install uv && uv sync --inexact --no-dev"),
         ({"poetry.lock": ""}, "pip install uv && uvx poetry install --only main"),
@@ -70,6 +74,24 @@ def test_setup_fits_the_project(project, files, setup):
     init(ACTION)
     assert settings_of(repo).setup == setup
     assert ("import torch" in (repo.path / EXAMPLE).read_text()) == ("torch" in (setup or ""))
+
+
+def test_the_benchmarks_run_on_a_python_that_the_project_allows(project):
+    repo = project()
+    for wanted, pinned, python in [
+        (">=3.9", "", "3.12"),
+        (">= 3.13", "", "3.13"),
+        (">=3.9,<3.12", "", "3.11"),
+        ("~=3.10.4", "", "3.10"),
+        ("==3.14.*", "", "3.14"),
+        (">=3.9", "3.11.4", "3.11"),
+        (">=3.9", "3.9", "3.12"),
+    ]:
+        (repo.path / "pyproject.toml").write_text(f'{PACKAGE}\nrequires-python = "{wanted}"')
+        (repo.path / ".python-version").write_text(pinned)
+        (repo.path / WORKFLOW).unlink(missing_ok=True)
+        init(ACTION)
+        assert f'python-version: "{python}"' in (repo.path / WORKFLOW).read_text()
 
 
 def test_the_example_imports_the_projects_own_package(project):

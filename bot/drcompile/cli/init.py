@@ -67,7 +67,7 @@ def workflow(name: str, action: str, mention: str, project: Project) -> str:
     if project.uses_torch:
         text = text.replace(_LAST_MEASURE_INPUT, _LAST_MEASURE_INPUT + _CPU_TORCH)
     text = text.replace('["main"]', json.dumps([project.trunk])).replace("'@bot'", f"'{mention}'")
-    return text.replace("OWNER/REPO@REF", uses)
+    return text.replace('"3.12"', f'"{project.python}"').replace("OWNER/REPO@REF", uses)
 
 
 def _checked(action: str) -> str:

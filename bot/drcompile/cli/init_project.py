@@ -19,6 +19,9 @@ _LOCKS = {
     "pdm.lock": "pip install uv && uvx pdm sync --prod",
 }
 _NIGHTLY = "pip install --pre torch --index-url https://download.pytorch.org/whl/nightly/cpu"
+_IMPORTS_TORCH = r"^\s*(import|from) torch\b"
+# The minor versions that the worker runs on, the template's own first.
+_PYTHONS = (12, 13, 11, 14, 10)
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,47 @@ class Project:
     uses_torch: bool
     is_torch: bool
     setup: str | None
+    python: str = "3.12"
+    """What the measure job sets up."""
 
 
 def survey(repo: Path) -> Project:
     files = git(repo, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     package = _package(repo, files)
     is_torch = "torch/_dynamo/__init__.py" in files
-    imports = ask(repo, "grep", "--untracked", "-qE", r"^\s*(import|from) torch\b", "--", "*.py")
+    imports = ask(repo, "grep", "--untracked", "-qE", _IMPORTS_TORCH, "--", "*.py")
     manifests = "\n".join(_read(repo / name) for name in ("pyproject.toml", "requirements.txt"))
     named = re.search(r"""(^|["'])torch(?![\w.-])""", manifests, re.MULTILINE)
     uses_torch = is_torch or package is None or imports is not None or named is not None
     setup = _NIGHTLY if is_torch else _setup(repo, uses_torch)
-    return Project(_trunk(repo), "torch" if is_torch else package, uses_torch, is_torch, setup)
+    package = "torch" if is_torch else package
+    return Project(_trunk(repo), package, uses_torch, is_torch, setup, _python(repo))
+
+
+def _python(repo: Path) -> str:
+    """One that the project allows, since its installer refuses any other."""
+    wanted = re.search(
+        r"""^\s*(?:requires-python|python)\s*=\s*["'](.*?)["']""",
+        _read(repo / "pyproject.toml"),
+        re.MULTILINE,
+    )
+    bounds = re.findall(r"([<>=!~^]*)\s*3\.(\d+)(\.[\d*]+)?", wanted[1] if wanted else "")
+    allowed = [minor for minor in _PYTHONS if all(_allows(minor, *bound) for bound in bounds)]
+    pinned = re.search(r"\b3\.(\d+)", _read(repo / ".python-version"))
+    if pinned and int(pinned[1]) in allowed:
+        return f"3.{pinned[1]}"
+    return f"3.{(allowed or _PYTHONS)[0]}"
+
+
+def _allows(minor: int, operator: str, bound: str, patch: str) -> bool:
+    """Whether the newest release of that minor version meets one bound."""
+    if operator in (">", ">=", "^") or (operator == "~=" and not patch):
+        return minor >= int(bound)
+    if operator in ("<", "<="):
+        return minor < int(bound)
+    if operator == "!=":
+        return minor != int(bound) or patch != ".*"
+    return minor == int(bound)
 
 
 def _setup(repo: Path, uses_torch: bool) -> str | None:
@@ -49,6 +81,9 @@ def _setup(repo: Path, uses_torch: bool) -> str | None:
     for lock, command in _LOCKS.items():
         if (repo / lock).is_file():
             return f"{command} && pip install torch" if uses_torch else command
+    # An extension's setup.py needs torch to run at all, and pip's isolated build would hide it.
+    if re.search(_IMPORTS_TORCH, _read(repo / "setup.py"), re.MULTILINE):
+        return "pip install torch setuptools ninja && pip install --no-build-isolation -e ."
     tables = r"^\s*\[(project|build-system|tool\.poetry)\]"
     builds = re.search(tables, _read(repo / "pyproject.toml"), re.MULTILINE)
     if builds or (repo / "setup.py").is_file():
