@@ -29,6 +29,8 @@ def test_variants_are_named_and_warm_up_with_cheaper_arguments(declared):
         ({"requires": "gpu"}, "Use 'cuda'"),
         ({"variants": ["a"]}, "maps names to arguments"),
         ({"variants": {}}, "maps names to arguments"),
+        ({"name": 5}, "is no name"),
+        ({"name": "two\nlines"}, "is no name"),
         ({"warmup": 3}, "takes arguments"),
         ({"cost": -1}, "positive number"),
     ],

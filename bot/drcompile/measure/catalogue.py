@@ -75,6 +75,7 @@ def _discover(side: Side, suite: Suite, seconds: float, roots: Roots) -> Catalog
         return Catalogue(broken=dict.fromkeys(suite.paths(), side.failure))
     root, has_torch = roots.start(side, NO_COUNTER, {}, torch=False), False
     paths = suite.paths()
+    in_suite = {str(side.tree / path): path for path in paths}
     for path in paths:
         try:
             with root.host(path, None, max(seconds, 60)) as host:
@@ -82,8 +83,10 @@ def _discover(side: Side, suite: Suite, seconds: float, roots: Roots) -> Catalog
         except WorkerError as error:
             catalogue.broken[path] = _with_hint(side.relative(str(error)), side)
             continue
-        for found in answer["benchmarks"]:
-            catalogue.add(Entry(file=path, **found))
+        for found, home in zip(answer["benchmarks"], answer["declared_in"], strict=True):
+            # Importing another file of the suite does not make its benchmarks this one's.
+            if in_suite.get(home, path) == path:
+                catalogue.add(Entry(file=path, **found))
         if answer["torch"] and not has_torch and len(paths) - paths.index(path) > 2:
             # The other files need not each import it. If Dynamo is broken, their samples say so.
             has_torch, faster = True, roots.start(side, NO_COUNTER, _ASK_NVML, torch=True)

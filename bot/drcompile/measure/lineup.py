@@ -33,7 +33,12 @@ def line_up(
             known = entry.file in base.broken
             edited = entry if known and touched else None
             lineup.append(Contestant(entry, added=not known, edited=edited))
-    covered = {each.entry.file for each in lineup}
+    # A row whose benchmark has moved says nothing of the file that it left.
+    covered = {
+        each.entry.file
+        for each in lineup
+        if head.entries.get(each.entry.name, each.entry).file == each.entry.file
+    }
     for file in dict.fromkeys([*base.broken, *head.broken]):
         if file not in covered and (file in head.broken or file not in head_suite.paths()):
             # No side could name its benchmarks, so the file stands for them.

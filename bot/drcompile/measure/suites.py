@@ -1,6 +1,7 @@
 """The suite of each side, and what a change does to it and to the settings."""
 
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from drcompile.config import Settings, check_patterns, parse_settings
 from drcompile.errors import UserError, suggestion
@@ -27,8 +28,13 @@ def settings_at(space: Workspace, commit: str, source: str) -> Settings | None:
 
 
 def find_suites(space: Workspace, settings: Settings, target: str | None) -> Suites:
-    # Broken settings must not land: they would fail every later pull request.
-    theirs = settings_at(space, space.commits["head"], "pyproject.toml at head")
+    try:
+        theirs = settings_at(space, space.commits["head"], "pyproject.toml at head")
+    except UserError:
+        # Broken settings must not land: they would fail every later pull request.
+        if "pyproject.toml" in space.changed:
+            raise
+        theirs = None
     try:
         before = settings_at(space, space.commits["base"], "pyproject.toml")
     except UserError:
@@ -48,7 +54,21 @@ def find_suites(space: Workspace, settings: Settings, target: str | None) -> Sui
     if not base.files and not head.files and not base.builtin:
         check_suite_patterns(settings, space.files["head"])
     pinned = at_fork.pinned.keys() | head.pinned.keys()
-    return Suites(base, head, theirs, [p for p in space.changed if p in pinned], changed_settings)
+    changed = [p.encode(errors="replace").decode() for p in space.changed if p in pinned]
+    if theirs:
+        theirs = _to_check(theirs, before or Settings(), settings, head_patterns)
+    return Suites(base, head, theirs, changed, changed_settings)
+
+
+def _to_check(
+    theirs: Settings, before: Settings, in_force: Settings, searched: tuple[str, ...]
+) -> Settings | None:
+    """A change does not answer for what it inherited and the target branch has since replaced."""
+    if not set(theirs.suite) <= set(searched):
+        return None
+    dropped = before.benchmarks.keys() - in_force.benchmarks.keys()
+    tables = {key: table for key, table in theirs.benchmarks.items() if key not in dropped}
+    return theirs.model_copy(update={"benchmarks": tables})
 
 
 def check_suite_patterns(settings: Settings, files: dict[str, str]) -> None:
@@ -68,5 +88,15 @@ def check_against(settings: Settings, catalogue: Catalogue, files: dict[str, str
     check_suite_patterns(settings, files)
     if catalogue.clashes:
         raise UserError(catalogue.clashes[0])
-    if not catalogue.broken:  # Else the pattern may be right, and its file at fault.
-        check_patterns(settings.benchmarks, catalogue.entries, "In [tool.drcompile.benchmarks],")
+    if catalogue.broken:  # A pattern may be right, and its file at fault.
+        return
+    # The catalogue also has the files that a change takes out of `suite`.
+    suite = find_suite("", files, settings.suite)
+    known = [
+        name
+        for name, entry in catalogue.entries.items()
+        if (suite.builtin if PurePosixPath(entry.file).is_absolute() else entry.file in suite.files)
+    ]
+    if not known:
+        raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
+    check_patterns(settings.benchmarks, known, "In [tool.drcompile.benchmarks],")

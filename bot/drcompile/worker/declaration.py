@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -71,6 +72,8 @@ def benchmark(
     """
     if function is not None and not callable(function):
         raise TypeError(f"@benchmark takes keywords only. Write @benchmark(name={function!r}).")
+    if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise ValueError(f"name={name!r} is no name. Give one line of text, or leave it out.")
     if metric not in METRICS:
         near = difflib.get_close_matches(str(metric), METRICS, n=1) or METRICS
         raise ValueError(f"There is no metric {metric!r}. Use {' or '.join(map(repr, near))}.")
@@ -89,7 +92,7 @@ def benchmark(
 
     def declare(set_up: F) -> F:
         stem = name or set_up.__name__
-        code = inspect.unwrap(set_up).__code__
+        file, line = _place(set_up)
         entries = {f"{stem}_{key}": each for key, each in (variants or {}).items()}
         for full_name, arguments in (entries or {stem: {}}).items():
             cheaper = {**arguments, **warmup} if isinstance(warmup, Mapping) else arguments
@@ -100,11 +103,21 @@ def benchmark(
                     set_up=partial(set_up, **arguments),
                     warm_up=None if warmup is False else partial(set_up, **cheaper),
                     requires=requires,
-                    file=code.co_filename,
-                    line=code.co_firstlineno,
+                    file=file,
+                    line=line,
                     cost=cost,
                 )
             )
         return set_up
 
     return declare if function is None else declare(function)
+
+
+def _place(set_up: Callable[..., object]) -> tuple[str, int]:
+    """In the module whose import declares it, wherever the function itself was written."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    file = frame.f_code.co_filename
+    code = getattr(inspect.unwrap(set_up), "__code__", None)
+    return file, code.co_firstlineno if code and code.co_filename == file else frame.f_lineno

@@ -48,7 +48,7 @@ def _import(file: str) -> list[Benchmark]:
     spec.loader.exec_module(module)
     declared = declaration.declared[already:]
     # One that a helper or a sibling declares belongs to that file.
-    return [each for each in declared if each.file == file or not _is_module_in(each, folder)]
+    return [each for each in declared if each.file == file or os.path.dirname(each.file) != folder]
 
 
 def use(file: str, name: str, action: Callable[[Benchmark], None]) -> None:
@@ -89,7 +89,8 @@ def describe_file(file: str) -> dict[str, Any]:
                 "skipped": lacking(each),
             }
             for each in benchmarks
-        ]
+        ],
+        "declared_in": [each.file for each in benchmarks],
     }
 
 
@@ -99,12 +100,6 @@ def lacking(benchmark: Benchmark) -> str | None:
     from . import torch_adapter
 
     return None if torch_adapter.has_gpu() else "It needs a CUDA GPU, and torch finds none here."
-
-
-def _is_module_in(benchmark: Benchmark, folder: str) -> bool:
-    """Whether importing the file that holds it would declare it, with no call from outside."""
-    set_up = getattr(benchmark.set_up, "func", benchmark.set_up)
-    return os.path.dirname(benchmark.file) == folder and "<locals>" not in set_up.__qualname__
 
 
 def _provide_api() -> None:
