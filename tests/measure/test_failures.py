@@ -156,3 +156,25 @@ def test_a_comparison_that_says_nothing_is_an_error(make_repo, base, head, said)
     report = compare_natively(repo)
     assert report.outcome == "error"
     assert said in report.error
+
+
+def test_a_child_is_seen_however_it_starts_and_its_exit_is_no_failure(make_repo):
+    repo = make_repo()
+    source = """
+        from os import fork, wait
+        def work():
+            if not fork():
+                raise SystemExit(3)
+            assert wait()[1] >> 8 == 3
+    """
+    repo.branch({"shapes.py": source})
+    (row,) = compare_natively(repo).rows
+    assert not row.blocks
+    assert [(each.kind, each.base, each.head) for each in row.work] == [("child_processes", 0, 1)]
+
+
+def test_text_that_is_not_utf8_still_gives_a_report(make_repo):
+    repo = make_repo()
+    crash = r"def work(): raise OSError('\udcff')"
+    repo.branch({"shapes.py": crash, "benchmarks/\udcff.txt": "Data."})
+    assert "OSError" in compare_natively(repo).model_dump_json()

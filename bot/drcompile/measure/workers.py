@@ -57,7 +57,9 @@ class _Line:
             raise self.failure(f"The process died while {doing}.")
         message: dict[str, Any] = json.loads(line)
         if "error" in message:
-            raise (UserError if message["fatal"] else WorkerError)(message["error"])
+            # A lone surrogate, as from a file name that is not UTF-8, cannot be written as JSON.
+            said = message["error"].encode(errors="backslashreplace").decode()
+            raise (UserError if message["fatal"] else WorkerError)(said)
         return message
 
     def expect(self, seconds: float, doing: str) -> dict[str, Any]:
@@ -80,9 +82,8 @@ class _Line:
             tail = file.read()
         lines = [line for line in tail.decode(errors="replace").splitlines() if line.strip()]
         # Python's fault handler goes on to list the worker's own frames and every extension.
-        lines = [
-            line for line in lines if "/worker/" not in line and "Extension modules" not in line
-        ]
+        ours = f"{os.path.dirname(WORKER)}/"
+        lines = [line for line in lines if ours not in line and "Extension modules" not in line]
         return WorkerError("\n".join([*lines[-8:], what]))
 
     def close(self) -> None:

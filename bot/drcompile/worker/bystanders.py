@@ -37,8 +37,16 @@ def _living_children() -> int:
     return found
 
 
+def _faults_of_ended_children() -> bytes | None:
+    """It rises with every child that is waited for, however short its life."""
+    with contextlib.suppress(OSError, IndexError), open("/proc/self/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()[8]
+    return None
+
+
 class Bystanders:
     def __init__(self) -> None:
+        self._faults = _faults_of_ended_children()
         # A pool that set-up started can take work out of the count as well.
         self.children = _living_children()
         self.threads = set(other_threads())
@@ -63,6 +71,9 @@ class Bystanders:
             for owner, name in spawners:
                 stack.enter_context(replaced(owner, name, self._tallied(getattr(owner, name))))
             yield
+        # Native code, and a spawner that was imported by name, go round the wrappers.
+        ended = int(_faults_of_ended_children() != self._faults)
+        self.children = max(self.children, ended, _living_children())
 
     def _tallied(self, spawn: Any) -> Any:
         @functools.wraps(spawn)

@@ -150,8 +150,13 @@ def _in_fork(channel: Channel, work: Callable[[], None]) -> None:
 
 
 def _reporting(channel: Channel, work: Callable[[], None]) -> None:
+    pid = os.getpid()
     try:
         work()
     except BaseException as error:
+        if os.getpid() != pid:
+            # The project's own fork has ended. That is for its parent to judge, not for us.
+            code = error.code if isinstance(error, SystemExit) else 1
+            os._exit(code & 0xFF if isinstance(code, int) else int(code is not None))
         with contextlib.suppress(OSError):
             channel.send({"error": describe(error), "fatal": isinstance(error, Unmeasurable)})
