@@ -144,6 +144,19 @@ def test_causes_add_up_under_sampling_noise(after):
         assert total == pytest.approx(row.head_count - row.base_count, rel=0.2)
 
 
+def test_a_helper_of_the_added_call_is_no_cause_where_others_use_it():
+    def program(times):
+        copy = call("copy", 0.01, call("create", 0.05), times=100)
+        return compiler(
+            call("reorder", 0.1, copy, times=times), call("extract", 0.1, copy, times=4)
+        )
+
+    for seed in range(10):
+        names = [cause.function for cause in row_of(program(1), program(2), seed=seed).causes]
+        assert names[0] == "reorder"
+        assert not {"copy", "create"} & set(names)
+
+
 def test_sampling_noise_alone_is_no_cause():
     found = [row_of(compiler(), compiler(), seed=seed).causes for seed in range(10)]
     assert sum(map(bool, found)) <= 1

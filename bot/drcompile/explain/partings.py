@@ -120,15 +120,22 @@ def _expect(pair: Pair, found: list[Parting]) -> None:
         if each.caller is not None:
             made = pair.calls[each.caller, each.function]
             least = untraced * share * (own.base + own.head) / max(calls.base + calls.head, 1)
-            each.expected = made.change * max(size / (made.base + made.head), least)
+            added = _beyond(made, pair.functions[each.caller].calls)
+            each.expected = added * max(size / (made.base + made.head), least)
         elif calls.base and calls.head:
-            usual, fewest = own.base / calls.base, min(calls.base, calls.head)
-            dearer = (own.head / calls.head - usual) * fewest
-            # The added calls need not be like the others, and may account for some of that.
-            beyond = max(abs(dearer) - 2 * usual * abs(calls.change), 0)
-            each.expected = untraced * share * math.copysign(beyond, dearer)
+            each.expected = untraced * share * _beyond(own, calls)
         each.change = each.sampled.change
         each.variance = pair.tick * size * max(1 - size / whole, 0)
+
+
+def _beyond(amount: Both, calls: Both) -> float:
+    """The change in what a function does that more or fewer calls of it cannot account for."""
+    if not calls.base or not calls.head:
+        return amount.change
+    usual = amount.base / calls.base
+    excess = (amount.head / calls.head - usual) * min(calls.base, calls.head)
+    # The added calls need not be like the others.
+    return math.copysign(max(abs(excess) - 2 * usual * abs(calls.change), 0), excess)
 
 
 def _reclaim(pair: Pair, found: list[Parting]) -> None:

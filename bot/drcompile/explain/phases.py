@@ -10,7 +10,7 @@ OUTSIDE = "outside the compiler"
 # start of a function's name. The innermost on a stack counts.
 ENTRIES = {
     "Dynamo tracing": [
-        ("torch/_dynamo/convert_frame.py", ""),
+        ("torch/_dynamo/convert_frame.py", "_compile"),
         ("torch/_dynamo/symbolic_convert.py", ""),
         ("torch/export/_trace.py", ""),
     ],
