@@ -88,12 +88,15 @@ class Mirrors:
         for built in self._extensions.get(source.stem, ()):
             if built.parent.name == source.parent.name or built.parent in self._sites:
                 raise RebuildError(f"{path} is compiled into {built.name}")
-        found = {p for p in self.places(path) if p.is_file() and not p.is_symlink()}
-        found = {p for p in found if p.resolve() != self._tree / path}  # A linked folder.
+        # A link back to the file follows it, but one into an installer's cache is a copy.
+        found = {p for p in self.places(path) if p.is_file() and p.resolve() != self._tree / path}
         if not all(filecmp.cmp(self._tree / path, copy, shallow=False) for copy in found):
             raise RebuildError(f"the installed {path} is not a plain copy")
-        if not found and path.endswith(".py") and self._twins(path):
-            raise RebuildError(f"{path} is installed under another name")
+        for twin in set(self._twins(path)) - found if path.endswith(".py") else ():
+            # It may be the copy of another file with the same text, such as a licence header.
+            others = self.origins([str(twin)]) - {path}
+            if not found or self._tracked[path] not in {self._tracked[each] for each in others}:
+                raise RebuildError(f"{path} is installed under another name")
         return found
 
     def new_copies(self, path: str) -> set[Path]:
@@ -139,11 +142,11 @@ def _files_of(packages: Collection[str], site: Path) -> Iterator[str]:
 
 
 def built_files(
-    folder: Path, tracked: Collection[str], within: Collection[str] = ("tree", "venv")
+    folder: Path, tracked: Collection[str], within: Collection[str] = ()
 ) -> Iterator[Path]:
-    """What `setup` left in the checkout and in the environment."""
+    """What `setup` left in a side's folder, or only in these parts of it."""
     skipped = {".git", "__pycache__"}
-    for top in (folder / name for name in within):
+    for top in (folder / name for name in within or os.listdir(folder)):
         for parent, folders, names in os.walk(top):
             inside = Path(parent).relative_to(top) if top.name == "tree" else None
             # A tracked folder is a submodule.

@@ -28,7 +28,6 @@ def reuse_build(
     base, head = space.folder / "base", space.folder / "head"
     copies = _copies_to_update(space, command, trace, dependencies)
     _clone(base, head)
-    (head / "tmp").mkdir()
     tree = head / "tree"
     git(tree, "-c", "core.autocrlf=false", "checkout", "-q", "--detach", space.commits["head"])
     replaced = []
@@ -88,8 +87,6 @@ def _clone(source: Path, target: Path) -> None:
         here = Path(parent)
         there = target / here.relative_to(source)
         there.mkdir()
-        if here == source:
-            folders.remove("tmp")
         installed = here.is_relative_to(source / "venv")
         for name in (*folders, *names):
             file, copy = here / name, there / name

@@ -1,4 +1,4 @@
-"""Notes which Python files a build runs, and which the project's own build code reads.
+"""Notes which Python files a build runs, reads for more than copying, or hands to a tool.
 
 This file stands alone. A copy named sitecustomize.py is loaded by every Python that `setup` starts,
 and appends paths to the file `seen` beside it.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import os
+import re
 import sys
 from types import FrameType
 from typing import Any
@@ -17,6 +18,11 @@ _STANDARD = (os.path.dirname(os.__file__) + os.sep, "<frozen")
 # What these open is copied or imported as it is, not turned into something else.
 _CARRIERS = {"shutil", "zipfile", "tarfile", "filecmp", "linecache", "py_compile", "compileall"}
 _CARRIERS |= {"importlib", "_frozen_importlib_external", "distutils"}
+# The same holds for these, where installed. Any other installed tool may be a generator.
+_PACKERS = {"pip", "installer", "wheel", "build", "distlib", "setuptools", "pkg_resources"}
+_PACKERS |= {"hatchling", "flit", "flit_core", "poetry", "pdm", "mesonbuild", "mesonpy"}
+_PACKERS |= {"skbuild", "scikit_build_core"}
+_SOURCE = (".py", ".pyi", ".md", ".rst")
 _noted: set[str] = set()
 
 
@@ -24,12 +30,13 @@ def _installed(file: str) -> bool:
     return "site-packages" in file or "dist-packages" in file
 
 
-def _read_by_project(frame: FrameType | None) -> bool:
+def _may_generate(frame: FrameType | None) -> bool:
     while frame:
         file = frame.f_code.co_filename
-        if _installed(file) or str(frame.f_globals.get("__name__")).split(".")[0] in _CARRIERS:
+        package = str(frame.f_globals.get("__name__")).split(".")[0]
+        if package in _CARRIERS or (package in _PACKERS and _installed(file)):
             return False
-        if not file.startswith(_STANDARD):
+        if _installed(file) or not file.startswith(_STANDARD):
             return True
         frame = frame.f_back
     return False
@@ -43,18 +50,30 @@ def _note(file: str) -> None:
             log.write(os.fsencode(file) + b"\0")
 
 
+def _note_arguments(command: Any, folder: Any) -> None:
+    """A child that is not Python, or that shuts out this file, leaves no trace of its own."""
+    for part in command if isinstance(command, (list, tuple)) else [command]:
+        for word in re.split(r"""[\s'"<>|;&=]+""", os.fsdecode(part)):
+            if word.endswith(_SOURCE):
+                _note(os.path.join(os.fsdecode(folder or ""), word))
+
+
 def _watch(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "exec" and event != "open":
+    if event not in ("exec", "open", "subprocess.Popen", "os.system"):
         return
     try:
         if event == "exec":
             file = arguments[0].co_filename
             if not file.startswith("<") and (_installed(file) or not file.startswith(_STANDARD)):
                 _note(file)
-        else:
+        elif event == "open":
             file = os.fsdecode(arguments[0])
-            if file.endswith((".py", ".pyi", ".md", ".rst")) and _read_by_project(sys._getframe(1)):
+            if file.endswith(_SOURCE) and _may_generate(sys._getframe(1)):
                 _note(file)
+        elif event == "os.system":
+            _note_arguments(arguments[0], None)
+        else:
+            _note_arguments(arguments[1], arguments[2])
     except (TypeError, AttributeError, ValueError, OSError):
         pass  # An error here would fail the build's own call.
 
