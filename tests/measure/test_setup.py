@@ -94,6 +94,11 @@ def test_python_picks_the_interpreter_over_the_projects_own_pin(make_repo):
         assert value(head, "shapes", "sys.version_info[:2]") == "(3, 12)"
 
 
+def test_pip_is_there_after_uv_has_made_the_environment_anew(make_repo):
+    with prepared(make_repo(script("uv venv && pip --version > seen")), None) as (head, _):
+        assert f" from {head.folder}/venv/" in (head.tree / "seen").read_text()
+
+
 def test_lifting_a_bound_moves_the_dependency_and_its_own(make_repo, index):
     for version in ("1.0", "2.0"):
         publish(index, "inner", version)

@@ -50,11 +50,14 @@ def create_environment(python: str, folder: Path, variables: Mapping[str, str]) 
         )
     # uv looks for a workspace and for settings in every folder above, up to /tmp and beyond.
     (folder / "pyproject.toml").write_text("[tool.uv]\n")
-    # The second folder outlives `uv venv`, after which `pip` would be the user's own.
-    for scripts in (folder / "venv/bin", folder / "bin"):
+    own = shlex.quote(python_in(folder))
+    # uv makes the environment anew, without pip, for `uv venv` or for another Python. The second
+    # folder outlives that, or `pip` would be the user's own.
+    restore = f"{own} -I -c 'import pip' 2>/dev/null || {own} {shlex.join(command[1:])}\n"
+    for scripts, first in ((folder / "venv/bin", ""), (folder / "bin", restore)):
         scripts.mkdir(exist_ok=True)
         for script in (scripts / "pip", scripts / "pip3"):
-            script.write_text(f'#!/bin/sh\nexec {shlex.quote(python_in(folder))} -m pip "$@"\n')
+            script.write_text(f'#!/bin/sh\n{first}exec {own} -m pip "$@"\n')
             script.chmod(0o755)
 
 

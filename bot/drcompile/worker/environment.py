@@ -11,19 +11,22 @@ import zipfile
 
 
 def main(folder: str) -> None:
-    venv.create(folder, symlinks=True)
+    """If it is there already, it only gets pip."""
+    new = not os.path.exists(folder)
+    if new:
+        venv.create(folder, symlinks=True)
+    names = ("pip", "setuptools") if new and sys.version_info < (3, 12) else ("pip",)
     prefixes = {"base": folder, "platbase": folder}
     site = sysconfig.get_path("purelib", "posix_prefix", prefixes)
     # Unpacking takes a tenth of the time that ensurepip does, and `setup` may not even use pip.
-    for wheel in _seed_wheels():
+    for wheel in _seed_wheels(names):
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(site)
 
 
-def _seed_wheels() -> list[str]:
+def _seed_wheels(names: tuple[str, ...]) -> list[str]:
     """What `python -m venv` would install. A Linux distribution may move or drop them."""
     bundled = os.path.join(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
-    names = ("pip", "setuptools") if sys.version_info < (3, 12) else ("pip",)
     wheels = []
     for name in names:
         for place in filter(None, (sysconfig.get_config_var("WHEEL_PKG_DIR"), bundled)):
