@@ -5,8 +5,8 @@ import pytest
 from drcompile.cli.compare import request_for
 from drcompile.cli.project import open_project
 from tests.clock import compare_natively
-from tests.projects import prepared, value
-from tests.repos import SETTINGS, Repo, drcompile
+from tests.projects import environment, prepared, value
+from tests.repos import SETTINGS, Repo, drcompile, library
 
 SETUPTOOLS = '[tool.setuptools]\npackage-dir = {"" = "code"}\n'
 
@@ -18,6 +18,27 @@ def test_the_import_path_follows_the_layout(make_repo, root, more):
     repo.branch({module: "VALUE = 2\n"})
     with prepared(repo) as (base, head, _):
         assert (value(base, "figures"), value(head, "figures")) == ("1", "2")
+
+
+NESTED = "packages/shapes/src/shapes/__init__.py"
+
+
+def test_an_editable_member_of_a_workspace_is_the_checkouts_code(make_repo):
+    install = "echo $PWD/packages/shapes/src > $(echo $VIRTUAL_ENV/lib/*/*)/shapes.pth"
+    settings = f'{SETTINGS}setup = "{install}"'
+    repo = make_repo({"pyproject.toml": settings, "shapes.py": None, NESTED: library()})
+    repo.branch({NESTED: library(10)})
+    assert compare_natively(repo).error is None
+
+
+@pytest.mark.parametrize("editable", [True, False])
+def test_a_member_that_is_loaded_from_elsewhere_is_an_error(make_repo, tmp_path, editable):
+    link = {"shapes.pth": str(tmp_path / "project/packages/shapes/src")}
+    python = environment(tmp_path / "own", link if editable else {"shapes/__init__.py": library()})
+    settings = f'{SETTINGS}python = "{python}"'
+    repo = make_repo({"pyproject.toml": settings, "shapes.py": None, NESTED: library()})
+    repo.branch({NESTED: library(10)})
+    assert f"not from the checkout's {NESTED}" in compare_natively(repo).error
 
 
 @pytest.fixture

@@ -35,6 +35,8 @@ def main(*packages: str) -> None:
             origins[name] = home
         if name in origins:
             tops = {file.parts[0].partition(".")[0] for file in distribution.files or ()}
+            # The files of an editable install do not name its packages.
+            tops.update((distribution.read_text("top_level.txt") or "").split())
             provided[name] = sorted(t for t in tops if t.isidentifier() and t[:2] != "__")
     specs = {name: importlib.util.find_spec(name) for name in packages}
     facts = {
