@@ -200,6 +200,10 @@ def test_a_gpu_benchmark_is_skipped_and_the_rest_of_the_folder_runs(tmp_path, mo
             "enables both metrics",
         ),
         ('open(sys.argv[1], "w").write("a,m,1")', "results that .* did not count"),
+        (
+            'own = Idle("a", "cpu"); own.results = ["a,m,1"]; own.append_results(sys.argv[1])',
+            "results that .* did not count",
+        ),
         ("sys.exit(3)", "SystemExit: 3"),
     ],
 )

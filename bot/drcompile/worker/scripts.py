@@ -107,7 +107,7 @@ def _standing_in(base: Any, collect_all: Callable[[Any], Any]) -> Iterator[None]
 
         return noted
 
-    stand_ins = {"collect_all": collect_all, "append_results": _nothing, "print": _nothing}
+    stand_ins = {"collect_all": collect_all, "append_results": _append, "print": _nothing}
     # The methods are the public face. How a base class stores their effect is its own affair.
     for name in (*_SWITCHES.values(), "with_iterations"):
         stand_ins[name] = noting(getattr(base, name, None), name)
@@ -119,6 +119,14 @@ def _standing_in(base: Any, collect_all: Callable[[Any], Any]) -> Iterator[None]
 
 
 def _nothing(instance: Any, *args: Any, **kwargs: Any) -> Any:
+    return instance
+
+
+def _append(instance: Any, path: str, *args: Any, **kwargs: Any) -> Any:
+    """There are results only if a subclass has a `collect_all` that goes round ours."""
+    if results := getattr(instance, "results", None):
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(f"{results}\n")
     return instance
 
 
