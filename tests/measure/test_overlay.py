@@ -42,6 +42,7 @@ def test_a_native_change_is_refused_with_the_reason(repo):
     [
         ("aten/src/ATen/native/native_functions.yaml", True),
         ("torchgen/gen.py", True),
+        ("aten/src/ATen/Config.h.in", True),
         ("torch/_dynamo/guards.py", False),
         ("test/cpp/api/any.cpp", False),
     ],

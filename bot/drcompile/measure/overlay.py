@@ -8,6 +8,7 @@ from drcompile.errors import UserError
 _NATIVE_SUFFIXES = {
     *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl", ".cu", ".cuh", ".hip", ".metal"),
     *(".m", ".mm", ".s", ".rs", ".go", ".f", ".f90", ".pyx", ".pxd", ".pxi", ".cmake", ".proto"),
+    *(".hxx", ".inc", ".ipp", ".tpp", ".asm", ".glsl", ".sycl", ".td", ".fbs"),
 }
 # The last two are tables from which PyTorch generates C++.
 _NATIVE_NAMES = {"CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock"}
@@ -18,7 +19,7 @@ _NOT_SHIPPED = ("test/", "tests/", "docs/", "examples/")
 
 
 def is_native(path: str) -> bool:
-    file = PurePosixPath(path)
+    file = PurePosixPath(path.removesuffix(".in"))  # A template is what it is made into.
     if path.startswith(_NOT_SHIPPED):
         return False
     if path.startswith(_GENERATORS) and file.suffix != ".md":
