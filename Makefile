@@ -31,12 +31,13 @@ bench: .venv/.runtime
 check-install: .venv/.runtime
 	scripts/check-install.sh
 
+system-test: .venv/.dev
 system-demo system-test: system-%:
 	@scripts/install-system.sh $*
 
 # PyPI's torch brings gigabytes of CUDA. Take the CPU build from pip's own sources if they have it.
 .venv/.runtime: pyproject.toml | system-demo
-	[ -x .venv/bin/pip ] || $$(scripts/find-python.sh) -m venv .venv
+	[ -x .venv/bin/pip ] || "$$(scripts/find-python.sh)" -m venv .venv
 	$(PIP) $(TORCH) 2>/dev/null || $(PIP) $(TORCH) --index-url $(CPU_INDEX)
 	$(PIP) --editable .
 	touch $@

@@ -1,10 +1,10 @@
 """The HTML report, in real Chromium."""
 
-import os
+import contextlib
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from drcompile.formats.measurements import Run
 from drcompile.formats.report import Report
@@ -12,6 +12,7 @@ from drcompile.render.context import Context
 from drcompile.render.page import page
 from tests.explain.programs import call, compiler, printing, reported, run_of
 from tests.reports import CRASHES, HEAD, changed_by, working
+from tests.workflows.tools import lacking
 
 pytestmark = pytest.mark.xdist_group("chromium")
 expect.set_options(timeout=30_000)
@@ -19,12 +20,15 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    binary = shutil.which("chromium") or shutil.which("chromium-browser")
-    if binary is None:
-        missing = "Chromium is not installed: `sudo apt-get install chromium`."
-        (pytest.fail if os.environ.get("DRCOMPILE_REQUIRE_TOOLS") else pytest.skip)(missing)
+    installed = filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser")))
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=binary)
+        for binary in (*installed, None):  # The last is Playwright's own.
+            with contextlib.suppress(Error):
+                started = playwright.chromium.launch(executable_path=binary)
+                break
+        else:
+            lacking("No Chromium starts here. `make test` installs one.")
+        yield started
 
 
 @pytest.fixture
