@@ -122,10 +122,35 @@ def test_outside_a_repository_it_says_where_to_run(tmp_path):
     assert "Run this inside your project" in result.err
 
 
-def test_a_benchmark_that_returns_nothing_is_told_what_to_return(make_repo):
-    result = make_repo({"benchmarks/plain.py": BENCHMARK.replace("return ", "")}).run("run")
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"benchmarks/plain.py": BENCHMARK.replace("return ", "")}, "returned NoneType"),
+        ({"shapes.py": "def work():\n    yield 1 / 0"}, "returned a generator"),
+    ],
+)
+def test_a_benchmark_that_gives_nothing_to_count_is_told_what_to_return(make_repo, files, said):
+    result = make_repo(files).run("run")
     assert result.status == 1
-    assert "The benchmark returned NoneType" in result.out
+    assert said in result.out
+
+
+def test_a_change_cannot_land_paths_that_watch_nothing(make_repo):
+    repo = make_repo({"src/more.py": ""})
+    repo.branch({"pyproject.toml": SETTINGS + 'paths = ["scr/**", "!*.md"]'})
+    result = repo.compare("main", "change")
+    assert result.status == 2
+    assert '`paths` has "scr/**"' in result.err
+    assert 'Did you mean "src/**"' in result.err
+
+
+def test_a_reader_that_leaves_early_costs_neither_the_file_nor_the_status(make_repo, tmp_path):
+    repo, file = make_repo(), tmp_path / "counts.csv"
+    command = [sys.executable, "-P", "-m", "drcompile", "run", "--samples", "1", "--csv", file]
+    with subprocess.Popen(command, cwd=repo.path, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    assert file.read_text().startswith("area,instruction_count,")
 
 
 def test_output_holds_no_workflow_command_or_escape_code():

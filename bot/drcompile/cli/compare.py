@@ -69,10 +69,11 @@ def compare(
     show_report(report)
     if json:
         write(json, report.model_dump_json(indent=2) + "\n")
+    context = Context(mention=settings.mention, report_only=settings.mode == "report")
     if markdown:
-        write(markdown, comment(report, Context(mention=settings.mention)))
+        write(markdown, comment(report, context))
     if html:
-        write(html, page(report, parts, Context()))
+        write(html, page(report, parts, context))
     raise typer.Exit(STATUS[report.outcome])
 
 

@@ -31,7 +31,11 @@ def show(*things: RenderableType) -> None:
     if not console.is_terminal:
         shown = inert("".join(f"{line.rstrip()}\n" for line in shown.splitlines()))
     encoding = sys.stdout.encoding or "utf-8"
-    print(shown.encode(encoding, "replace").decode(encoding), end="", flush=True)
+    try:
+        print(shown.encode(encoding, "replace").decode(encoding), end="", flush=True)
+    except BrokenPipeError:
+        # As in `| head`. The files and the exit status are still owed.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def tell(message: str) -> None:

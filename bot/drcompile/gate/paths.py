@@ -1,7 +1,7 @@
 """Which changes need measuring, and by which benchmarks."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from drcompile.config import BUILTIN, Settings
@@ -36,8 +36,13 @@ def needs_run(settings: Settings, files: Sequence[str] | None) -> bool:
     """`files` is None where GitHub cut the list short."""
     if files is None or settings.paths is None or _affects_all(settings, files):
         return True
-    lists = [settings.paths, *(table.paths or () for table in settings.benchmarks.values())]
-    return any(_selects(patterns, file) for patterns in lists for file in files)
+    return any(_selects(patterns, file) for patterns in _lists(settings) for file in files)
+
+
+def unmatched(settings: Settings, files: Collection[str]) -> list[str]:
+    """The patterns that are meant to watch something, and watch none of these files."""
+    watching = [each for patterns in _lists(settings) for each in patterns if each[0] != "!"]
+    return [each for each in watching if not any(_matches(each, file) for file in files)]
 
 
 def wanted(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
@@ -49,6 +54,10 @@ def wanted(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
 
 def skips(settings: Settings, branch: str) -> bool:
     return any(fnmatchcase(branch, pattern) for pattern in settings.skip_branches)
+
+
+def _lists(settings: Settings) -> list[Sequence[str]]:
+    return [each.paths or () for each in (settings, *settings.benchmarks.values())]
 
 
 def _affects_all(settings: Settings, files: Sequence[str]) -> bool:

@@ -58,7 +58,7 @@ def measure(request: Request, progress: Progress | None = None) -> Measurements:
             known |= {"base": space.commits["base"], "head": space.head, "dirty": space.dirty}
             _measure(request, space, progress or Progress(), known)
     except UserError as error:
-        known["error"] = str(error)
+        known["error"] = str(error).encode(errors="replace").decode()  # A path may not be UTF-8.
     except OSError as error:
         known["error"] = f"Measuring stopped: {error}. Check the disk and TMPDIR, and try again."
     return Measurements(**known)

@@ -107,7 +107,8 @@ def changed_lines(repo: Path, base: str, head: str) -> dict[str, list[tuple[int,
         named = re.search(r"^\+\+\+ (?!/dev/null)(.*?)\t?$", section, re.MULTILINE)
         if named:
             hunks = re.findall(_HUNK, section, re.MULTILINE)
-            changes[named[1]] = [_lines_of(int(at), int(n or 1), gone) for at, n, gone in hunks]
+            path = named[1].encode(errors="replace").decode()
+            changes[path] = [_lines_of(int(at), int(n or 1), gone) for at, n, gone in hunks]
     return changes
 
 

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from drcompile.config import Settings, check_patterns, parse_settings
 from drcompile.errors import UserError, suggestion
+from drcompile.gate.paths import unmatched
 from drcompile.measure.catalogue import Catalogue
 from drcompile.measure.checkout import fetch_missing_files
 from drcompile.measure.git import list_files, read_file
@@ -68,7 +69,8 @@ def _to_check(
         return None
     dropped = before.benchmarks.keys() - in_force.benchmarks.keys()
     tables = {key: table for key, table in theirs.benchmarks.items() if key not in dropped}
-    return theirs.model_copy(update={"benchmarks": tables})
+    paths = None if theirs.paths == before.paths != in_force.paths else theirs.paths
+    return theirs.model_copy(update={"benchmarks": tables, "paths": paths})
 
 
 def check_suite_patterns(settings: Settings, files: dict[str, str]) -> None:
@@ -86,6 +88,12 @@ def check_suite_patterns(settings: Settings, files: dict[str, str]) -> None:
 def check_against(settings: Settings, catalogue: Catalogue, files: dict[str, str]) -> None:
     """Settings must fit the suite that they come with."""
     check_suite_patterns(settings, files)
+    for pattern in unmatched(settings, files):
+        known = {*files, *(f"{PurePosixPath(path).parent}/**" for path in files)}
+        raise UserError(
+            f'`paths` has "{pattern}", which matches no file, so changes would go unmeasured.'
+            f"{suggestion(pattern, sorted(known)) or ' Correct it in [tool.drcompile].'}"
+        )
     if catalogue.clashes:
         raise UserError(catalogue.clashes[0])
     if catalogue.broken:  # A pattern may be right, and its file at fault.

@@ -46,7 +46,8 @@ def for_terminal(report: Report) -> RenderableType:
     if packages := evidence.moved_packages(report):
         parts += [prose([packages]), Text()]
     if report.rows:
-        table = plain_table(["Benchmark"], ["Verdict", "Base (instr.)", "Head (instr.)", "Change"])
+        columns = "Verdict", "Base (instr.)", "Head (instr.)", "Change", "Samples"
+        table = plain_table(["Benchmark"], columns)
         for row in report.rows:
             table.add_row(*_cells(row))
         parts += [table, Text()]
@@ -61,4 +62,5 @@ def _cells(row: Row) -> list[Text]:
         Text(row.verdict.replace("_", " "), style=style),
         *map(Text, figures.costs(row)),
         Text(" ".join(figures.change(row)).strip(), style=style),
+        Text(figures.samples(row)),
     ]

@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 import tempfile
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,8 @@ from .declaration import WHOLE_CALL, Benchmark, SetUp
 from .layout import redraw
 from .problem import Problem
 from .seeds import pin_seeds
+
+_LAZY = types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType
 
 
 def warm_up(benchmark: Benchmark, folder: str) -> None:
@@ -79,7 +82,12 @@ def observe(
         if observer:
             stack.enter_context(observer.watch())
         with meter if metric == WHOLE_CALL else contextlib.nullcontext():
-            call()
+            lazy = isinstance(call(), _LAZY)
+    if lazy:
+        raise Problem(
+            "The counted function returned a generator or a coroutine, which never ran. "
+            "Consume it, as in `return lambda: list(work())`."
+        )
     result: dict[str, Any] = {
         "count": meter.total,
         "work": {"child_processes": bystanders.children},
