@@ -203,17 +203,19 @@ def test_an_environment_of_its_own_is_refused(make_repo):
 
 
 def test_a_released_copy_in_place_of_the_checkout_is_an_error(make_repo, index):
-    publish(index, "shapes", "0.9")
+    """The release never imports the changed module, though the checkout does."""
+    publish(index, "shapes", "0.9", files={"shapes/__init__.py": "VERSION = 0.9"})
     benchmark = """
         from drcompile import benchmark
         import shapes
         area = benchmark(name="area", metric="instruction_count")(lambda: dir)
     """
-    repo = make_repo(script("uv pip install shapes") | {"benchmarks/plain.py": benchmark})
-    repo.branch({"shapes.py": library(40_000)})
+    files = package("uv pip install shapes") | {"benchmarks/plain.py": benchmark}
+    repo = make_repo(files)
+    repo.branch({"src/shapes/core.py": library(40_000)})
     report = compare_natively(repo)
     assert report.outcome == "error"
-    assert "not from the checkout's shapes.py" in report.error
+    assert "not from the checkout's src/shapes/__init__.py" in report.error
 
 
 def test_mending_a_broken_set_up_does_not_block(make_repo):

@@ -20,12 +20,14 @@ class Provenance:
         self._paths = {name: path for side in sides for name, path in side.modules.items()}
         self._paths |= _changed_packages(sides[-1].files, changed)
         tops = {name.partition(".")[0] for name in self._paths}
+        edits = self._changed.difference(suite)
+        self._touched = {name.partition(".")[0] for name, p in self._paths.items() if p in edits}
         tops.update(*(side.provides for side in sides))
         self._nested: dict[str, set[str]] = defaultdict(set)
         """Changed files by the name they would have as modules, however deep their project is."""
         for name, path in _likely_modules({path for side in sides for path in side.files}):
             tops.add(name.partition(".")[0])
-            if path in self._changed and path not in suite:
+            if path in edits:
                 self._nested[name].add(path)
         self.packages = sorted(tops - sys.stdlib_module_names - {"__main__"})
         # A library that `setup` compiled for each side is loaded without any import to see.
@@ -50,11 +52,14 @@ class Provenance:
         """Whether this side's own `setup` put it there, from the checkout."""
         if not file.startswith(f"{side.folder}/"):
             return False
-        if path not in self._changed or path in self._suite or _same(side.tree / path, file):
+        top = name.partition(".")[0]
+        if top not in self._touched or path in self._suite or _same(side.tree / path, file):
             return True
+        if path not in self._changed:  # Else it is a release, which may never load what changed.
+            return top in side.provides
         # A build may rewrite or compile a file, but then it must have run on this very source.
         stale = any(_same(other.tree / path, file) for other in self._sides)
-        return name.partition(".")[0] in side.provides and not side.reused and not stale
+        return top in side.provides and not side.reused and not stale
 
     def _is_foreign_copy(self, side: Side, file: str, path: str) -> bool:
         """The name alone proves nothing, since examples and test data borrow those of libraries."""
