@@ -117,7 +117,7 @@ AFTER = "from shapes import table as t; open(t.__file__[:-8] + 'made.p' + 'y', '
     [
         pytest.param(COPY, {"generate.py": RUNS}, id="run in uv's build"),
         pytest.param("pip install .", {"generate.py": RUNS}, id="run in pip's build"),
-        pytest.param(EDITABLE, {"generate.py": READS}, id="read"),
+        pytest.param(f"{EDITABLE}\nrm -r $TMPDIR", {"generate.py": READS}, id="read"),
         pytest.param(f"uv pip install maker\npython -m maker\n{COPY}", {}, id="read by a tool"),
         pytest.param(COPY, {"generate.py": CALLS}, id="handed to a child"),
         pytest.param(f"sh make.sh\n{COPY}", {"make.sh": SED}, id="named in a script"),

@@ -40,7 +40,7 @@ class Trace:
 @contextlib.contextmanager
 def traced(folder: Path, variables: Mapping[str, str]) -> Iterator[Trace]:
     """uv's build environments are reached by PYTHONPATH, and pip's, which reset it, by a .pth."""
-    home = folder / "tmp/witness"
+    home = folder / "witness"  # Not in TMPDIR, which `setup` may empty.
     home.mkdir()
     script = str(shutil.copy(Path(WORKER).with_name("witness.py"), home / "sitecustomize.py"))
     hooks = [site / "_drcompile_witness.pth" for site in site_packages(folder)]

@@ -130,6 +130,7 @@ class _Builder:
                 failure = run_setup(self._command, folder, self._trace.variables, timeout)
         else:
             failure = run_setup(self._command, folder, variables, timeout)
+        (folder / "tmp").mkdir(exist_ok=True)  # `setup` may have tidied it away.
         if failure:
             short = failure.replace(f"{folder}/tree/", "").replace(f"{folder}/", "")
             return Build(dataclasses.replace(self._python, packages={}), short)
