@@ -52,7 +52,7 @@ def test_what_counts_as_native(path, native):
 
 
 def test_a_package_that_is_not_installed_is_named(make_repo):
-    repo = make_repo(SOURCE | {"pyproject.toml": OVERLAY})
+    repo = make_repo(SOURCE | {"pyproject.toml": SETTINGS + 'overlay = ["engine", "no.such"]'})
     with pytest.raises(UserError, match=r"names engine.*not installed"), prepared(repo):
         pass
 

@@ -38,7 +38,7 @@ def main(*packages: str) -> None:
             # The files of an editable install do not name its packages.
             tops.update((distribution.read_text("top_level.txt") or "").split())
             provided[name] = sorted(t for t in tops if t.isidentifier() and t[:2] != "__")
-    specs = {name: importlib.util.find_spec(name) for name in packages}
+    specs = {name: importlib.util.find_spec(name) for name in packages if name.isidentifier()}
     facts = {
         # Valgrind does not follow a shell script's exec, so a pyenv shim would count nothing.
         "executable": sys.executable,
@@ -46,7 +46,7 @@ def main(*packages: str) -> None:
         "packages": installed,
         "folders": {
             name: next(iter(spec.submodule_search_locations or ()), None) if spec else None
-            for name, spec in specs.items()
+            for name, spec in (dict.fromkeys(packages) | specs).items()
         },
         "origins": origins,
         "provided": provided,
