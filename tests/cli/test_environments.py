@@ -50,3 +50,12 @@ def test_each_checkout_comes_before_an_editable_install_of_the_working_tree(make
     own = str(environment(tmp_path / "own", {"project.pth": str(repo.path / "src")}))
     with prepared(repo, pythons={"base": own, "head": own}) as (base, head, _):
         assert (value(base, "figures"), value(head, "figures")) == ("1", "2")
+
+
+def test_one_environment_for_both_sides_says_that_a_new_dependency_is_not_seen(make_repo, tmp_path):
+    repo = make_repo({"pyproject.toml": SETTINGS + 'setup = "false"'})
+    repo.branch({"requirements.txt": "shapes==2"})
+    own = environment(tmp_path / "own", {})
+    result = repo.compare("main", "--base-python", own, "--head-python", own)
+    (note,) = result.report["notes"]
+    assert "`requirements.txt` changes, but no `setup` ran" in note

@@ -116,4 +116,4 @@ def test_a_moved_pin_with_no_set_up_is_said_to_be_unmeasured(make_repo):
     repo = make_repo({"pyproject.toml": pinned.format("2.13.0")})
     repo.branch({"pyproject.toml": pinned.format("2.14.1")})
     (note,) = compare_natively(repo).notes
-    assert "`pyproject.toml` changes, but there is no `setup`" in note
+    assert "`pyproject.toml` changes, but no `setup` ran" in note

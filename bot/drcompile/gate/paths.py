@@ -57,7 +57,7 @@ def skips(settings: Settings, branch: str) -> bool:
 
 
 def _lists(settings: Settings) -> list[Sequence[str]]:
-    return [each.paths or () for each in (settings, *settings.benchmarks.values())]
+    return [settings.paths or (), *(table.paths or () for table in settings.benchmarks.values())]
 
 
 def _affects_all(settings: Settings, files: Sequence[str]) -> bool:

@@ -90,8 +90,8 @@ def unbuilt_notes(space: Workspace) -> list[str]:
         )
         missed += ["pyproject.toml"] if before != after else []
     return [
-        f"`{path}` changes, but there is no `setup`, so both sides ran the same packages and "
-        "binaries. Set it in [tool.drcompile] to measure such changes."
+        f"`{path}` changes, but no `setup` ran, so both sides ran the same packages and "
+        "binaries. To measure such changes, let `setup` in [tool.drcompile] build each side."
         for path in missed[:1]
     ]
 

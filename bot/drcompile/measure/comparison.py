@@ -92,13 +92,13 @@ def _measure(request: Request, space: Workspace, progress: Progress, known: dict
     sampler = Sampler(counter, settings.timeout, provenance, progress)
     mine = shard_of(lineup, request.shard, request.shards)
     runs = _sample(request, sampler, sides, suites, mine, len(lineup))
-    unbuilt = not (settings.setup or request.base_python or request.head_python)
+    chosen = request.base_python != request.head_python
+    unbuilt = not chosen and (request.base_python or not settings.setup)
     known["notes"] = _hook_notes(sampler) + (unbuilt_notes(space) if unbuilt else [])
     same_python = (base.python.version, base.python.packages) == (
         head.python.version,
         head.python.packages,
     )
-    chosen = request.base_python != request.head_python
     known["informative"] = provenance.used_checkout or chosen or not same_python
     known["runs"] = within_budget(runs)
     if any(run.head.profile for run in runs):

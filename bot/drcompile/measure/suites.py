@@ -89,10 +89,10 @@ def check_against(settings: Settings, catalogue: Catalogue, files: dict[str, str
     """Settings must fit the suite that they come with."""
     check_suite_patterns(settings, files)
     for pattern in unmatched(settings, files):
-        known = {*files, *(f"{PurePosixPath(path).parent}/**" for path in files)}
+        near = {*files, *(f"{PurePosixPath(path).parent}/**" for path in files)}
         raise UserError(
             f'`paths` has "{pattern}", which matches no file, so changes would go unmeasured.'
-            f"{suggestion(pattern, sorted(known)) or ' Correct it in [tool.drcompile].'}"
+            f"{suggestion(pattern, sorted(near)) or ' Correct it in [tool.drcompile].'}"
         )
     if catalogue.clashes:
         raise UserError(catalogue.clashes[0])
