@@ -23,3 +23,9 @@ def test_a_decorator_lost_right_after_another_edit_marks_both_functions(make_rep
     repo = make_repo({"lib.py": SOURCE})
     repo.branch({"lib.py": SOURCE.replace("b = 2\n@cache", "b = 3")})
     assert changed_lines(repo.path, "main", "change") == {"lib.py": [(3, 4)]}
+
+
+def test_a_lost_decorator_may_be_the_last_line_of_the_diff(make_repo):
+    repo = make_repo({"lib.py": SOURCE})
+    repo.branch({"lib.py": SOURCE.replace("@cache\n", "")})
+    assert changed_lines(repo.path, "main", "change") == {"lib.py": [(4, 4)]}

@@ -106,7 +106,7 @@ def changed_lines(repo: Path, base: str, head: str) -> dict[str, list[tuple[int,
     for section in re.split(r"^diff --git ", diff, flags=re.MULTILINE):
         named = re.search(r"^\+\+\+ (?!/dev/null)(.*?)\t?$", section, re.MULTILINE)
         if named:
-            hunks = re.findall(_HUNK, section, re.MULTILINE)
+            hunks = re.findall(_HUNK, f"{section}\n", re.MULTILINE)
             path = named[1].encode(errors="replace").decode()
             changes[path] = [_lines_of(int(at), int(n or 1), gone) for at, n, gone in hunks]
     return changes
