@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,7 +10,7 @@ from drcompile.formats.profile import Function, Profile
 from drcompile.judge.report import judge
 from drcompile.render.comment import comment
 from drcompile.render.context import Context
-from tests.explain.programs import M, call, compiler, printing, row_of, run_of
+from tests.explain.programs import TICKS, M, call, compiler, printing, row_of, run_of
 from tests.reports import changed_by, measurements, report_of
 
 
@@ -193,7 +195,10 @@ def test_a_broken_profile_leaves_the_verdict_alone():
 def any_profile(draw):
     amounts, places = st.sampled_from([0, 1, 7, 10**6, 2**55]), st.integers(0, 3)
     names = st.sampled_from(["a", "b", "c.<locals>.d"])
-    function = st.builds(Function, name=names, file=names, calls=amounts, traced=amounts)
+    spans = st.sampled_from([[], [(1, 5)], [(20, 30)]])
+    function = st.builds(
+        Function, name=names, file=names, spans=spans, calls=amounts, traced=amounts
+    )
     nodes = [(0, 0, 1)]
     for at in range(draw(st.integers(0, 8))):
         nodes.append((draw(st.integers(0, at)), draw(places), draw(amounts)))
@@ -208,21 +213,48 @@ def any_profile(draw):
 REGRESSED = changed_by(5)
 
 
+def regressed_with(base, head):
+    sides = {"base": base, "head": head}
+    update = {s: getattr(REGRESSED, s).model_copy(update={"profile": p}) for s, p in sides.items()}
+    return REGRESSED.model_copy(update=update)
+
+
 @settings(max_examples=300)
 @given(any_profile(), any_profile())
 def test_no_valid_profile_changes_a_verdict_or_stops_the_comment(base, head):
-    sides = {"base": base, "head": head}
-    update = {s: getattr(REGRESSED, s).model_copy(update={"profile": p}) for s, p in sides.items()}
-    report = report_of(REGRESSED.model_copy(update=update), changed_lines={"a": [(1, 9)]})
+    report = report_of(regressed_with(base, head), changed_lines={"a": [(1, 9)]})
     assert "1 Regression" in comment(report, Context())
 
 
-def test_a_very_deep_stack_is_no_trouble():
-    def profile(own):
-        functions = [Function(name=name, file="lib.py", calls=1) for name in "abc"]
-        nodes = [(0, 0, 0), *((at, 1 + at % 2, 10**5) for at in range(10_000)), (10_000, 1, own)]
-        return Profile(functions=functions, nodes=nodes, ticks=30_000)
+def deep_stack(slower):
+    functions = [Function(name=name, file="lib.py", calls=1) for name in "abc"]
+    nodes = [(0, 0, 0), *((at, 1 + at % 2, 10**5) for at in range(5_000))]
+    return Profile(
+        functions=functions, nodes=[*nodes, (5_000, 1, slower * 25 * 10**6)], ticks=TICKS
+    )
 
-    sides = {"base": profile(0), "head": profile(5 * 10**7)}
-    update = {s: getattr(REGRESSED, s).model_copy(update={"profile": p}) for s, p in sides.items()}
-    assert report_of(REGRESSED.model_copy(update=update)).rows[0].causes[0].function == "b"
+
+def endless_wrappers(slower):
+    calls = {"a": 0, "p.<locals>.b": 1 + slower, "q.<locals>.c": 1}
+    return Profile(
+        functions=[Function(name=name, file="lib.py", calls=n) for name, n in calls.items()],
+        nodes=[(0, 0, 10**7), *((at, 2 - at % 2, 200 * slower * (at % 2)) for at in range(5_000))],
+        edges=[(2, 1, 1 + 9 * slower, 1)],
+        ticks=TICKS,
+    )
+
+
+def many_functions(slower):
+    others = [Function(name=f"f{n}", file="lib.py", spans=[(10**6, 10**6)]) for n in range(2_000)]
+    functions = [*(Function(name=name, file="lib.py", calls=1) for name in "ab"), *others]
+    return Profile(functions=functions, nodes=[(0, 0, 10**6), (0, 1, slower * 50_000)], ticks=TICKS)
+
+
+@pytest.mark.parametrize("profile", [deep_stack, endless_wrappers, many_functions])
+def test_an_extreme_profile_does_not_hold_up_the_verdict(profile):
+    edits = {"lib.py": [(line, line) for line in range(50_000 * (profile is many_functions))]}
+    began = time.process_time()
+    row = report_of(regressed_with(profile(0), profile(1)), changed_lines=edits).rows[0]
+    # A tenth of this is enough, and work that grows with the square of the size takes longer.
+    assert time.process_time() - began < 1.5
+    assert row.causes[0].function.endswith("b")

@@ -1,6 +1,7 @@
 """Two profiles as one: functions matched by name, and the two call trees laid over each other."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -158,8 +159,9 @@ def _match(
 
 
 def _first_edit(spans: Sequence[tuple[int, int]], edits: Sequence[tuple[int, int]]) -> int | None:
+    """`edits` are in the file's order, and there may be any number of them."""
     for first, last in spans:
-        for start, end in edits:
-            if start <= last and end >= first:
-                return max(start, first)
+        at = bisect_left(edits, first, key=lambda edit: edit[1])
+        if at < len(edits) and edits[at][0] <= last:
+            return max(edits[at][0], first)
     return None

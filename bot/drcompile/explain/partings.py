@@ -21,6 +21,8 @@ _TIGHT = 0.2
 _TRACED_ERROR = 0.35
 # How far two profiles differ by their layouts alone, as a share of the count.
 _LAYOUT = 0.0017
+# Each claim may visit every other place, so a profile must not be able to make many.
+_MOST_CLAIMS = 50
 
 
 @dataclass(slots=True)
@@ -153,7 +155,7 @@ def _reclaim(pair: Pair, found: list[Parting]) -> None:
         for each in found
         if abs(each.expected) > pair.total.head / 1000 and each.change / each.expected < 0.5
     ]
-    for each in sorted(short, key=lambda each: -abs(each.expected)):
+    for each in sorted(short, key=lambda each: -abs(each.expected))[:_MOST_CLAIMS]:
         above = callers[each.function] if each.caller is None else [each.caller]
         holders = [holder for caller in above for holder in own[caller]]
         surplus = sum(holder.change - holder.expected for holder in holders)

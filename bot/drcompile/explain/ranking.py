@@ -16,6 +16,8 @@ _OF_CHANGE, _OF_COUNT = 0.04, 0.001
 _STANDS_OUT = 0.7
 # A decorator's wrapper is passed over if the function inside it holds this much.
 _WRAPPED = 0.9
+# Each layer may visit the whole tree, so a profile must not be able to make many.
+_MOST_WRAPPERS = 10
 
 
 def causes(pair: Pair) -> list[Cause]:
@@ -63,9 +65,9 @@ def _cause(pair: Pair, function: int, group: Sequence[Parting], edges: dict[Edge
             by_caller[each.caller] += each.change / change
     counted = sum(by_caller.values()) > 0.5
     if counted:
-        calls = Both()
+        calls, least = Both(), max(by_caller.values()) / 20
         for source, share in by_caller.items():
-            if share >= max(by_caller.values()) / 20:
+            if share >= least:
                 calls.add(pair.calls[source, function])
     else:
         calls = pair.functions[function].calls
@@ -109,7 +111,7 @@ def _kind(calls: Both, change: float, counted: bool) -> CauseKind:
 
 def _unwrapped(pair: Pair, function: int, caller: int, entries: list[int]) -> int:
     """A decorator's `wrapper` says nothing: name the function that the caller's source names."""
-    while entries:
+    for _ in range(_MOST_WRAPPERS):
         wrapper = pair.functions[function]
         if ".<locals>." not in wrapper.name or wrapper.changed:
             break
