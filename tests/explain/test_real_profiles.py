@@ -1,6 +1,8 @@
 """Causes from real counts and real profiles, of benchmarks that need no torch."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -42,7 +44,7 @@ UNPROFILABLE = """
 
     @benchmark(metric="instruction_count")
     def alarmed():
-        assert signal.getsignal(signal.SIGALRM) == signal.SIG_DFL
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
         return lambda: [shapes.label(i) for i in range(500)]
 """
 
@@ -100,6 +102,30 @@ def test_a_failed_profile_is_reported_and_leaves_the_verdict_alone(repo, tmp_pat
     assert (row["verdict"], row["error"], row["causes"]) == ("unchanged", None, [])
     assert result.status == 2
     assert "Cannot explain alarmed. Its profile failed on base and head." in result.err
+
+
+MEDDLING = """
+import itertools, signal, sys
+from drcompile.worker import profiling
+
+for name, meddle in ("stacks", lambda: signal.alarm(0)), ("calls", lambda: sys.setprofile(None)):
+    steps, jumped = itertools.count(), 0
+    request = {"profile": {"pass": name, "expected": 10**12}, "counter": {"kind": "hardware"}}
+    meter = profiling.meter_for(request, lambda: next(steps) + jumped)
+    with meter:
+        pass
+    print(meter.disturbed)
+    with meter:
+        meddle()
+        jumped = 10**12
+    print(meter.disturbed)
+"""
+
+
+def test_a_profile_knows_when_its_timer_or_its_hook_was_taken():
+    said = subprocess.check_output([sys.executable, "-c", MEDDLING], text=True).split()
+    # From Python 3.12, cProfile does not use the hook.
+    assert said == ["False", "True", "False", str(sys.version_info < (3, 12))]
 
 
 @pytest.mark.parametrize(

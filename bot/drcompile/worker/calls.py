@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _lsprof  # cProfile itself imports `profile`, a name that a project may have taken.
+import sys
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
@@ -17,6 +18,9 @@ class CallMeter(Meter):
         super().__init__(read)
         self._when_called, self._when_calling = self._calibrate()
         self._profile = self._new_profile()
+        self._hook: object = None
+        self.disturbed = False
+        """Whether the benchmark took the hook."""
 
     def _new_profile(self) -> _lsprof.Profiler:
         return _lsprof.Profiler(self.read, 1.0, True, False)
@@ -46,9 +50,11 @@ class CallMeter(Meter):
         super().start()
         if self._depth == 1:
             self._profile.enable()
+            self._hook = sys.getprofile()
 
     def stop(self) -> None:
         if self._depth == 1:
+            self.disturbed |= sys.getprofile() is not self._hook
             self._profile.disable()
         super().stop()
 

@@ -10,7 +10,7 @@ from typing import Any
 from . import counter
 from .calls import CallMeter
 from .counter import Meter, Read
-from .problem import HERE
+from .problem import HERE, Problem
 from .stacks import StackMeter
 
 _RESUME = dis.opmap.get("RESUME")
@@ -31,6 +31,9 @@ def meter_for(request: dict[str, Any], read: Read) -> Meter:
 
 def result(meter: Meter) -> dict[str, Any]:
     """measure/profiles.py reads this. Functions are given as places in the list `codes`."""
+    # What it missed would all be charged to native code.
+    if isinstance(meter, StackMeter | CallMeter) and meter.disturbed:
+        raise Problem("The benchmark uses SIGALRM or the profile hook, which a profile needs.")
     table = _Codes()
     found: dict[str, Any] = {}
     if isinstance(meter, StackMeter):

@@ -21,6 +21,8 @@ TICKS = 30_000
 SHORTEST = 8_000
 _SECONDS_PER_INSTRUCTION = 0.25e-9
 _SHORTEST_SECONDS = 10e-6
+# A tick that is due comes even after a long native call. This many gaps without one mean no timer.
+_SILENT_GAPS = 2_000
 
 Stack = tuple[tuple[int, ...], tuple[int, ...]]
 """Innermost first: the `id` of each frame's code, and its offset in that code."""
@@ -32,6 +34,7 @@ class StackMeter(Meter):
         self.weights: dict[Stack, float] = {}
         self.codes: dict[int, CodeType] = {}
         self.ticks = 0
+        self._silenced = False
         self._gap = max(SHORTEST, expected // TICKS)
         self._wake: Any = None
         self._seconds = max(_SHORTEST_SECONDS, self._gap * _SECONDS_PER_INSTRUCTION)
@@ -49,6 +52,11 @@ class StackMeter(Meter):
         signal.signal(signal.SIGALRM, self._tick)
         signal.siginterrupt(signal.SIGALRM, False)
         self._calibrate()
+
+    @property
+    def disturbed(self) -> bool:
+        """Whether the benchmark took the signal or stopped the timer."""
+        return self._silenced or signal.getsignal(signal.SIGALRM) != self._tick
 
     def _calibrate(self) -> None:
         """A tick's cost between the two readings is left out exactly. This finds the rest."""
@@ -84,8 +92,9 @@ class StackMeter(Meter):
 
     def stop(self) -> None:
         if self._depth == 1:
-            self._on = False
+            ticking, self._on = self._on, False
             rest = self.read() - self._mark
+            self._silenced |= ticking and rest > _SILENT_GAPS * self._gap
             signal.setitimer(signal.ITIMER_REAL, 0)
             self.weights[(), ()] = self.weights.get(((), ()), 0) + rest * self._share
             self._outer = set()
