@@ -1,6 +1,6 @@
 import cmarkgfm
 
-from drcompile.render.causes import cause_paragraphs
+from drcompile.render.causes import cause_paragraphs, place_of
 from drcompile.render.comment import comment
 from drcompile.render.context import Context
 from tests.explain.programs import call, compiler, printing, reported, run_of
@@ -65,6 +65,11 @@ def test_a_saving_and_the_phases_are_said():
     )
     assert "\n- 50% of it is offset by `trace` (1 call, now cheaper)" in causes
     assert phases == "By phase: guards 150%, Dynamo tracing -50%."
+
+
+def test_a_library_is_named_without_the_folder_it_is_installed_in():
+    assert place_of("/opt/py/lib/python3.11/copy.py", 128) == "python3.11/copy.py:128"
+    assert place_of("/opt/py/lib/python3.11/site-packages/sympy/a.py", None) == "sympy/a.py"
 
 
 def test_names_stay_text():

@@ -1,5 +1,6 @@
 """Saying which functions are at fault, in Markdown."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from drcompile.render.markdown import code, text
 MOST_CAUSES = 3
 # A phase, or a row's causes together, below these shares of the change.
 _MINOR_PHASE, _INCOMPLETE = 0.1, 0.7
+_LIBRARY = re.compile(r"^.*site-packages/|^/.*/lib/(?=python3\.\d+t?/)")
 
 
 def cause_paragraphs(rows: Sequence[Row], head: str | None, context: Context) -> list[str]:
@@ -63,7 +65,7 @@ def signed(instructions: float) -> str:
 
 
 def place_of(file: str, line: int | None) -> str:
-    name = file.rpartition("site-packages/")[2]
+    name = _LIBRARY.sub("", file)
     return f"{name}:{line}" if line else name
 
 
