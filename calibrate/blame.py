@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from calibrate.case import SETTINGS
 from calibrate.slowdowns import PARTS, SLOWDOWNS, Slowdown
+from drcompile.explain.row import explained
 from drcompile.formats.measurements import Measurements
 from drcompile.formats.report import Cause, Row
 from drcompile.judge.report import judge
@@ -26,6 +27,8 @@ class _Result:
     row: Row
     error: float | None
     """How far the worse side's profile is from that side's count, before it is scaled to it."""
+    unscaled: float
+    """`explained`, from the profiles as they were taken. Scaling alone makes them add up."""
 
     @property
     def percent(self) -> float:
@@ -54,20 +57,31 @@ def summary(measured: Mapping[str, Measurements]) -> tuple[str, list[str]]:
     missed += [
         f"{part} has no slowdown of +1.5% to +5%" for part in PARTS.values() if part not in small
     ]
-    header = ["Slowdown", "Part", "Change", "Verdict", "First cause", "Rank", "Sum", "Error"]
+    header = ["Slowdown", "Part", "Change", "Verdict", "First cause", "Rank"]
+    header += ["Sum", "Unscaled", "Error"]
     return table(header, map(_cells, results)), missed
 
 
 def _result(planted: Slowdown, measured: Measurements) -> _Result:
     (row,), (run,) = judge([measured], SETTINGS).rows, measured.runs
-    sides = (run.base.profile, row.base_count), (run.head.profile, row.head_count)
-    errors = [profile.total / count - 1 for profile, count in sides if profile and count]
-    return _Result(planted, row, max(errors, key=abs) if errors else None)
+    base, head = run.base.profile, run.head.profile
+    if not (base and head and row.base_count and row.head_count):
+        return _Result(planted, row, None, 0)
+    error = max(base.total / row.base_count - 1, head.total / row.head_count - 1, key=abs)
+    as_taken = row.model_copy(update={"base_count": base.total, "head_count": head.total})
+    causes = explained(as_taken, run, measured.changed_lines).causes
+    return _Result(planted, row, error, sum(share_of(cause, row) for cause in causes))
 
 
 def _is_right(cause: Cause, planted: Slowdown) -> bool:
-    edited = (cause.function, cause.file) == (planted.edited, planted.file)
-    return edited or cause.function == planted.called
+    edited = planted.edited, planted.file
+    if cause.instructions <= 0:
+        return False
+    if cause.function != planted.called:
+        return (cause.function, cause.file) == edited
+    # Names such as `deepcopy` have other callers, which the edit did not touch.
+    from_edit = planted.edited is None or (cause.caller, cause.caller_file) == edited
+    return from_edit and cause.kind in ("new_call", "more_calls")
 
 
 def _problems(result: _Result) -> list[str]:
@@ -76,6 +90,7 @@ def _problems(result: _Result) -> list[str]:
         "is outside +1.5% to +10%": SMALLEST <= result.percent <= LARGEST,
         "is not among the three causes": result.rank is not None,
         "has causes that do not add up within 20%": abs(result.explained - 1) <= TOLERANCE,
+        "has causes that do not add up unless scaled": abs(result.unscaled - 1) <= TOLERANCE,
     }
     return [problem for problem, holds in held.items() if not holds]
 
@@ -90,5 +105,6 @@ def _cells(result: _Result) -> list[str]:
         f"{code(causes[0].function)} ({calls_of(causes[0])})" if causes else NOTHING,
         str(result.rank or NOTHING),
         f"{result.explained:.0%}",
+        f"{result.unscaled:.0%}",
         NOTHING if result.error is None else f"{result.error:+.1%}",
     ]

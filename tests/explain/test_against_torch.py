@@ -9,7 +9,7 @@ import pytest
 from calibrate import blame
 from calibrate.slowdowns import SLOWDOWNS
 from drcompile.explain.phases import ENTRIES
-from tests.explain.programs import call, compiler, run_of
+from tests.explain.programs import call, run_of
 from tests.reports import measurements
 
 SITE = Path(importlib.util.find_spec("torch").origin).parent.parent
@@ -38,18 +38,46 @@ def test_each_planted_slowdown_applies():
         ast.parse(edited)
 
 
-def test_calibration_misses_its_targets_on_a_wrong_cause_or_size():
-    def planted(each, name=None, cost=4):
-        added = call(name or each.called or each.edited, cost, file=each.file)
-        return measurements(run_of(compiler(), compiler(added)))
+def planted(each, name=None, caller=None, cost=30):
+    def program(*added):
+        edited = call(caller or each.edited or "reader", 1, *added, file=each.file)
+        return call("main", 1000, edited)
 
-    right = {each.name: planted(each) for each in SLOWDOWNS}
-    first = SLOWDOWNS[0]
-    assert blame.summary(right)[1] == []
-    assert blame.summary(right | {first.name: planted(first, "bystander")})[1] == [
-        f"{first.name} is not among the three causes"
-    ]
-    assert blame.summary(right | {first.name: planted(first, cost=0.5)})[1] == [
-        f"{first.name} was not blocked",
-        f"{first.name} is outside +1.5% to +10%",
-    ]
+    added = call(name or each.called or each.edited, cost, file=each.file)
+    before = [] if name or each.called else [call(each.edited, 0, file=each.file)]
+    return measurements(run_of(program(*before), program(added)))
+
+
+@pytest.fixture(scope="module")
+def right():
+    return {each.name: planted(each, caller=None if each.called else "user") for each in SLOWDOWNS}
+
+
+FIRST = SLOWDOWNS[0]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "missed"),
+    [
+        ({}, []),
+        ({"name": "bystander"}, ["is not among the three causes"]),
+        ({"caller": "bystander"}, ["is not among the three causes"]),
+        ({"cost": 4}, ["was not blocked", "is outside +1.5% to +10%"]),
+    ],
+)
+def test_calibration_misses_its_targets_on_a_wrong_cause_or_size(right, wrong, missed):
+    found = blame.summary(right | {FIRST.name: planted(FIRST, **wrong)})[1]
+    assert found == [f"{FIRST.name} {problem}" for problem in missed]
+
+
+def test_calibration_sees_a_profile_that_only_scaling_makes_add_up():
+    true, inflated = planted(FIRST), planted(FIRST, cost=60).runs[0].head.profile
+    run = true.runs[0]
+    run = run.model_copy(update={"head": run.head.model_copy(update={"profile": inflated})})
+    missed = blame.summary({FIRST.name: measurements(run)})[1]
+    assert f"{FIRST.name} has causes that do not add up unless scaled" in missed
+
+
+def test_calibration_counts_first_causes():
+    missed = blame.summary({FIRST.name: planted(FIRST, "bystander")})[1]
+    assert "the first cause is right in fewer than 10 of 12" in missed
