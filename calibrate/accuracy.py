@@ -13,7 +13,7 @@ from drcompile.render.markdown import code, table
 
 Summary = tuple[str, list[str]]
 
-# Of 52 honest 95% intervals, fewer than this share hold zero once in 200 runs.
+# Of 42 honest 95% intervals, fewer than this share hold zero once in 200 runs.
 LEAST_COVERAGE = 0.85
 
 

@@ -1,8 +1,8 @@
 import cmarkgfm
 
-from drcompile.render.causes import cause_paragraphs, place_of
+from drcompile.render.causes import cause_paragraphs
 from drcompile.render.comment import comment
-from drcompile.render.context import Context
+from drcompile.render.context import Context, place_of
 from tests.explain.programs import call, compiler, printing, reported, run_of
 from tests.reports import HEAD
 

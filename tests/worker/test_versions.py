@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.clock import compare_natively
+from tests.repos import library
 
 
 def find_python(version):
@@ -24,7 +25,8 @@ def find_python(version):
 def test_the_worker_runs_under_each_supported_python(version, make_repo, monkeypatch):
     monkeypatch.setenv("DRCOMPILE_PYTHON", find_python(version))
     repo = make_repo()
-    repo.branch({"NOTES.txt": "Words."})
+    repo.branch({"shapes.py": library(400_000)})
     report = compare_natively(repo, profile_all=True)
     assert report.environment.python.startswith(f"{version}.")
-    assert (report.outcome, report.rows[0].verdict) == ("pass", "unchanged"), report
+    assert report.outcome == "pass", report
+    assert report.rows[0].causes[0].function.endswith(("work", "<genexpr>"))

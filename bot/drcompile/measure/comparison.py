@@ -102,7 +102,9 @@ def _measure(request: Request, space: Workspace, progress: Progress, known: dict
     known["informative"] = provenance.used_checkout or chosen or not same_python
     known["runs"] = within_budget(runs)
     if any(run.head.profile for run in runs):
-        known["changed_lines"] = changed_lines(space.store, *space.commits.values())
+        edits = changed_lines(space.store, *space.commits.values())
+        # Both sides ran the same benchmark files, so an edit to one caused nothing.
+        known["changed_lines"] = {file: edits[file] for file in edits.keys() - suite_paths}
 
 
 def _find_lineup(

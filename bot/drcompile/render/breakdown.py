@@ -5,7 +5,8 @@ from rich.text import Text
 
 from drcompile.formats.measurements import Run
 from drcompile.formats.report import Row
-from drcompile.render.causes import calls_of, place_of, signed
+from drcompile.render.causes import calls_of, signed
+from drcompile.render.context import place_of
 from drcompile.render.markdown import one_line
 from drcompile.render.terminal import plain_table
 

@@ -1,6 +1,5 @@
 """Saying which functions are at fault, in Markdown."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -12,7 +11,6 @@ from drcompile.render.markdown import code, text
 MOST_CAUSES = 3
 # A phase, or a row's causes together, below these shares of the change.
 _MINOR_PHASE, _INCOMPLETE = 0.1, 0.7
-_LIBRARY = re.compile(r"^.*site-packages/|^/.*/lib/(?=python3\.\d+t?/)")
 
 
 def cause_paragraphs(rows: Sequence[Row], head: str | None, context: Context) -> list[str]:
@@ -62,11 +60,6 @@ def share_of(cause: Cause, row: Row) -> float:
 
 def signed(instructions: float) -> str:
     return ("+" if instructions > 0 else "") + figures.count(instructions)
-
-
-def place_of(file: str, line: int | None) -> str:
-    name = _LIBRARY.sub("", file)
-    return f"{name}:{line}" if line else name
 
 
 def calls_of(cause: Cause) -> str:

@@ -6,6 +6,13 @@ from urllib.parse import quote
 
 from drcompile.render.markdown import code
 
+_LIBRARY = re.compile(r"^.*site-packages/|^/.*/lib/(?=python3\.\d+t?/)")
+
+
+def place_of(file: str, line: int | None) -> str:
+    name = _LIBRARY.sub("", file)
+    return f"{name}:{line}" if line else name
+
 
 @dataclass(frozen=True)
 class Context:
@@ -28,7 +35,6 @@ class Context:
 
     def place(self, commit: str | None, file: str, line: int | None) -> str:
         """Markdown for a line of source, as a link where there can be one."""
-        name = file.rpartition("site-packages/")[2]
-        label = code(f"{name}:{line}" if line else name)
+        label = code(place_of(file, line))
         url = self.line_url(commit, file, line)
         return f"[{label}]({url})" if url else label

@@ -17,7 +17,7 @@ from drcompile.formats.measurements import Measurements
 from drcompile.formats.report import Report
 from drcompile.render import causes, evidence, figures
 from drcompile.render.comment import headline
-from drcompile.render.context import Context
+from drcompile.render.context import Context, place_of
 
 # Frames in one flame graph and in all of them. A frame takes about 25 bytes.
 _FRAMES_EACH, _FRAMES_IN_ALL = 12_000, 200_000
@@ -40,6 +40,7 @@ def page(report: Report, parts: Sequence[Measurements], context: Context) -> str
         context=context,
         headline=Markup(markdown.renderInline(headline(report, context))),
         prose=prose,
+        place_of=place_of,
         causes=causes,
         evidence=evidence,
         figures=figures,
