@@ -90,9 +90,10 @@ def simulate_row(
 
 
 def very_noisy(noise: Noise) -> list[Noise]:
-    """As from a busy thread, from a very busy one, and from a step in the allocator."""
+    """As from threads that are more and more busy, and from a step in the allocator."""
     scatter = statistics.pstdev(noise.residuals)
-    return [noise.scaled(0.02 / scatter), noise.scaled(0.1 / scatter), noise.on_two_levels(0.14)]
+    scaled = [noise.scaled(each / scatter) for each in (0.005, 0.02, 0.1)]
+    return [*scaled, noise.on_two_levels(0.14)]
 
 
 @dataclass(frozen=True)
@@ -130,10 +131,10 @@ class Scenario:
 SCENARIOS = [
     Scenario("Harmless, 20 rows", 20, 20_000, 0, 0.001),
     Scenario("Harmless, 500 rows", 500, 5_000, 0, 0.001),
-    Scenario("Harmless, 20 rows, 3 very noisy", 20, 50_000, 0, 0.001, noisy=True),
-    Scenario("Harmless, 500 rows, 3 very noisy", 500, 5_000, 0, 0.001, noisy=True),
+    Scenario("Harmless, 20 rows, 4 very noisy", 20, 50_000, 0, 0.001, noisy=True),
+    Scenario("Harmless, 500 rows, 4 very noisy", 500, 5_000, 0, 0.001, noisy=True),
     Scenario(
-        "Control: 20 rows, 3 very noisy, first look decides",
+        "Control: 20 rows, 4 very noisy, first look decides",
         20,
         2_000,
         0.001,

@@ -12,6 +12,9 @@ from drcompile.formats.measurements import Sample
 # multiple of it. docs/verdicts.md has the measurements behind both.
 NOISE = 0.0012
 PROCESS_OFFSET = 0.4
+# Calibration says nothing of a row with noise of its own, so that multiple grows to 1 by this
+# scatter. Otherwise an offset between its processes would pass for a change.
+WILD = 3 * NOISE
 # How many degrees of freedom NOISE is worth against a row's own scatter.
 PRIOR_FREEDOM = 4
 # Rounds that differ more than chance does this rarely have an offset of their own.
@@ -56,11 +59,12 @@ def estimate(rounds: Sequence[Round]) -> Estimate:
         squares += sum((x - base_mean) ** 2 for x in base) + sum((x - head_mean) ** 2 for x in head)
         freedom += len(base) + len(head) - 2
         changes.append(head_mean - base_mean)
-        spans.append(1 / len(base) + 1 / len(head) + 2 * PROCESS_OFFSET**2)
+        spans.append(1 / len(base) + 1 / len(head))
     seen = squares / freedom if freedom else 0.0
     # A few samples can agree by luck, so a low scatter is pulled up. A high one is believed.
     variance = max(seen, (squares + PRIOR_FREEDOM * NOISE**2) / (freedom + PRIOR_FREEDOM))
-    weights = [1 / (variance * span) for span in spans]
+    offset = min(max(PROCESS_OFFSET, math.sqrt(seen) / WILD), 1)
+    weights = [1 / (variance * (span + 2 * offset**2)) for span in spans]
     change = sum(w * c for w, c in zip(weights, changes, strict=True)) / sum(weights)
     error = 1 / math.sqrt(sum(weights))
 

@@ -68,8 +68,10 @@ def _clear(seen: Estimate, limit: float, rows: int, last: bool) -> bool:
         everywhere = min(sign * change for change in seen.by_round) > limit
         return last and everywhere and abs(seen.change) > student(0.001, seen.freedom) * seen.error
     tail = FALSE_BLOCKS / (max(rows, 1) * (len(ROUNDS) - 1))
+    # A few samples can understate a noisy row's scatter by half, and more are still to be had.
+    caution = 2 if seen.scatter > 2 * NOISE and not last else 1
     return (
-        abs(seen.change) > student(tail, seen.freedom) * seen.error
+        abs(seen.change) > caution * student(tail, seen.freedom) * seen.error
         and sum(fresh) / len(fresh) > limit / 2
     )
 
