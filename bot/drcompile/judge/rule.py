@@ -69,7 +69,7 @@ def _clear(seen: Estimate, limit: float, rows: int, last: bool) -> bool:
         return last and everywhere and abs(seen.change) > student(0.001, seen.freedom) * seen.error
     tail = FALSE_BLOCKS / (max(rows, 1) * (len(ROUNDS) - 1))
     # A few samples can understate a noisy row's scatter by half, and more are still to be had.
-    caution = 2 if seen.scatter > 2 * NOISE and not last else 1
+    caution = 2 if seen.scatter > 1.25 * NOISE and not last else 1
     return (
         abs(seen.change) > caution * student(tail, seen.freedom) * seen.error
         and sum(fresh) / len(fresh) > limit / 2
