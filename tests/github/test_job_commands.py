@@ -75,7 +75,7 @@ def test_a_benchmarks_own_paths_select_it_for_a_full_verdict(make_world, make_re
             raise RuntimeError("This must not run.")
     """
     settings = SETTINGS + '[tool.drcompile.benchmarks.other]\npaths = ["other.py"]\n'
-    repo = make_repo({"pyproject.toml": settings, "benchmarks/other.py": unwatched})
+    repo = make_repo({"pyproject.toml": settings, "benchmarks/other.py": unwatched, "other.py": ""})
     world = make_world(clone_of=repo.path)
     pull = world.open({"shapes.py": library() + "# A remark."})
     run, part = measured(world, pull)

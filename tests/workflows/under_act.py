@@ -28,6 +28,7 @@ FILES = {
         [tool.drcompile.benchmarks.steady]
         paths = ["steady.txt"]
     """,
+    "steady.txt": "Watched.",
     "benchmarks/other.py": """
         from drcompile import benchmark
 
@@ -130,7 +131,7 @@ def story(folder):
     assert pull.labels == ["benchmark -f"]
 
     # This also leaves the second shard with nothing to measure.
-    hub.push(pull, {"shapes.py": library(25_000), "steady.txt": None})
+    hub.push(pull, {"shapes.py": library(25_000), "steady.txt": "Watched."})
     assert act.next_event().succeeded
     assert (world.state(pull), pull.labels) == ("failure", [])
     assert "goes beyond what write accepted" in world.replies(pull)[0]
