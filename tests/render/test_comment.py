@@ -147,3 +147,7 @@ def test_a_reason_to_skip_is_given_once():
     posted = comment(report_of(CALM, *skipped), ON_GITHUB)
     assert posted.count("It needs a GPU.") == 1
     assert "It needs a GPU. Skipped: `a`, `b`." in posted
+
+
+def test_two_environments_on_one_commit_get_no_command_that_would_show_nothing():
+    assert "Reproduce" not in comment(report_of(SLOWER, base=HEAD), Context())

@@ -155,7 +155,8 @@ def _cells(row: Row) -> list[str]:
 def _next_steps(report: Report, context: Context) -> list[str]:
     blocking = [row for row in report.rows if row.blocks]
     lines = []
-    if blocking and report.base and report.head:
+    # With one commit on both sides it was the environments that differed.
+    if blocking and report.base and report.head and (report.dirty or report.base != report.head):
         fetch = f"git fetch origin pull/{context.pull}/head && " if context.pull else ""
         commits = [report.base] if report.dirty else [report.base, report.head]
         words = [*map(evidence.short, commits), "-k", escape(blocking[0].name[:200])]
