@@ -9,6 +9,11 @@ class Value(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+def storable(text: str) -> str:
+    """A path or a name need not be UTF-8, and JSON cannot hold what Python keeps of its bytes."""
+    return text.encode(errors="replace").decode()
+
+
 def first_problem(error: ValidationError) -> str:
     """Where and why validation failed, without echoing the data, which may be hostile."""
     problem = error.errors(include_input=False, include_url=False)[0]

@@ -8,6 +8,7 @@ from typing import Any
 from drcompile.config import Settings, check_patterns, matches
 from drcompile.errors import UserError
 from drcompile.formats.measurements import Environment, Measurements, Run
+from drcompile.formats.value import storable
 from drcompile.measure import machine
 from drcompile.measure.build_inputs import unbuilt_notes
 from drcompile.measure.bytecode import byte_compile
@@ -58,7 +59,7 @@ def measure(request: Request, progress: Progress | None = None) -> Measurements:
             known |= {"base": space.commits["base"], "head": space.head, "dirty": space.dirty}
             _measure(request, space, progress or Progress(), known)
     except UserError as error:
-        known["error"] = str(error).encode(errors="replace").decode()  # A path may not be UTF-8.
+        known["error"] = storable(str(error))
     except OSError as error:
         known["error"] = f"Measuring stopped: {error}. Check the disk and TMPDIR, and try again."
     return Measurements(**known)

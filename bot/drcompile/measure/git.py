@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from drcompile.errors import UserError
+from drcompile.formats.value import storable
 
 # Set inside git hooks, where they would point every command at the user's index.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
@@ -107,7 +108,7 @@ def changed_lines(repo: Path, base: str, head: str) -> dict[str, list[tuple[int,
         named = re.search(r"^\+\+\+ (?!/dev/null)(.*?)\t?$", section, re.MULTILINE)
         if named:
             hunks = re.findall(_HUNK, f"{section}\n", re.MULTILINE)
-            path = named[1].encode(errors="replace").decode()
+            path = storable(named[1])
             changes[path] = [_lines_of(int(at), int(n or 1), gone) for at, n, gone in hunks]
     return changes
 

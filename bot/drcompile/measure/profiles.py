@@ -19,6 +19,7 @@ from drcompile.formats.profile import (
     Function,
     Profile,
 )
+from drcompile.formats.value import storable
 from drcompile.measure.side import Side
 from drcompile.worker.declaration import GUARDS
 
@@ -70,7 +71,7 @@ class _Functions:
             return None, False
         qualified = qualified or _qualified_names(file).get((name, first), name)
         whole = _COMPREHENSION.sub("", qualified)
-        key = _printable(whole)[:MAX_NAME], _printable(self._file(file))[-MAX_FILE:]
+        key = storable(whole)[:MAX_NAME], storable(self._file(file))[-MAX_FILE:]
         place = self.places.setdefault(key, len(self.places))
         if whole == qualified:
             self.spans[place].add((first, max(first, last)))
@@ -145,10 +146,6 @@ def _tree(
         own[place] += weight
     lines = {(caller, callee): line for (caller, callee, line), _ in sites.most_common()[::-1]}
     return [(*node, max(round(spent), 0)) for node, spent in zip(shape, own, strict=True)], lines
-
-
-def _printable(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 @functools.lru_cache(maxsize=1024)

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from drcompile.config import Settings, check_patterns, parse_settings
 from drcompile.errors import UserError, suggestion
+from drcompile.formats.value import storable
 from drcompile.gate.paths import unmatched
 from drcompile.measure.catalogue import Catalogue
 from drcompile.measure.checkout import fetch_missing_files
@@ -55,7 +56,7 @@ def find_suites(space: Workspace, settings: Settings, target: str | None) -> Sui
     if not base.files and not head.files and not base.builtin:
         check_suite_patterns(settings, space.files["head"])
     pinned = at_fork.pinned.keys() | head.pinned.keys()
-    changed = [p.encode(errors="replace").decode() for p in space.changed if p in pinned]
+    changed = [storable(p) for p in space.changed if p in pinned]
     if theirs:
         theirs = _to_check(theirs, before or Settings(), settings, head_patterns)
     return Suites(base, head, theirs, changed, changed_settings)
