@@ -61,6 +61,7 @@ def test_the_shortcuts_change_no_count(tmp_path, monkeypatch):
     # As on another processor, where Valgrind's own code is left alone.
     others = [name for name in _REPLACED if name != "emit_AMD64Instr"]
     monkeypatch.setattr("drcompile.measure.valgrind._REPLACED", others)
+    monkeypatch.setattr("drcompile.measure.valgrind._KNOWN_DECODERS", ())
     sources = shutil.copytree(SOURCES, tmp_path / "sources")
     shortcuts = sources / "shortcuts.c"
     shortcuts.write_text(shortcuts.read_text().replace("#if defined(VGA_amd64)", "#if 0"))

@@ -50,7 +50,7 @@ def valgrind_counter() -> Counter:
             "MKL_CBWR": "COMPATIBLE",
             "ONEDNN_MAX_CPU_ISA": "SSE41",
         }
-    options = ("-q", "--vgdb=no", "--command-line-only=yes", "--fair-sched=try")
+    options = ("-q", "--vgdb=no", "--command-line-only=yes", "--fair-sched=try", "--sanity-level=0")
     return Counter(
         f"Valgrind {valgrind.version}",
         {"kind": "valgrind", "library": str(folder / "client.so")},

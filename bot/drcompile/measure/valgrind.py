@@ -15,6 +15,8 @@ SOURCES = Path(__file__).parent / "native"
 TOOL = "drcompile"
 # Valgrind's own functions that the sources stand in for.
 _REPLACED = "vgPlain_di_notify_mmap", "sanityCheckIRSB", "emit_AMD64Instr"
+# The releases whose decoder blocks.c knows. Others count the same without it, more slowly.
+_KNOWN_DECODERS = {f"3.{minor}" for minor in range(16, 28)}
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,10 @@ def _compile(compiler: str, valgrind: Valgrind, folder: Path) -> None:
         f"VGPV_{arch}_{system}_vanilla",
     ]
     support = valgrind.libraries / f"libgcc-sup-{platform}.a"
+    sources, replaced = ["tool.c", "shortcuts.c"], [*_REPLACED]
+    if arch == "amd64" and ".".join(valgrind.version.split(".")[:2]) in _KNOWN_DECODERS:
+        sources.append("blocks.c")
+        replaced.append("disInstr_AMD64")
     common = [compiler, "-O2", f"-I{valgrind.include}"]
     tool = [
         *common,
@@ -123,8 +129,8 @@ def _compile(compiler: str, valgrind: Valgrind, folder: Path) -> None:
         *("-fno-stack-protector", "-fno-builtin", "-fno-strict-aliasing", "-fno-pie", "-no-pie"),
         *("-static", "-nodefaultlibs", "-nostartfiles", "-u", "_start", "-Wl,--build-id=none"),
         f"-Wl,-Ttext-segment={valgrind.variables['valt_load_address']}",
-        *(f"-Wl,--wrap={function}" for function in _REPLACED),
-        *(str(SOURCES / source) for source in ("tool.c", "shortcuts.c")),
+        *(f"-Wl,--wrap={function}" for function in replaced),
+        *(str(SOURCES / source) for source in sources),
         *("-o", str(folder / f"{TOOL}-{platform}")),
         *(f"-L{valgrind.libraries}", f"-lcoregrind-{platform}", f"-lvex-{platform}", "-lgcc"),
         *([str(support)] if support.exists() else []),

@@ -20,7 +20,7 @@
 
 /* The total is `origin + balance`. Valgrind runs one thread at a time, so these need no lock.
 
-   Valgrind looks for signals only between time slices, of about half a million instructions. The
+   Valgrind looks for signals only between time slices, of half a million instructions or more. The
    profiler needs its timer sooner, so it may ask for the slice to end at some count. `origin` is
    that count, which makes the check for it a test of the balance's sign. */
 #define NEVER (1LL << 62)
