@@ -11,11 +11,17 @@ compile_through_aot = torch.compile(backend="aot_eager_decomp_partition", fullgr
     variants={
         "inference_nosubclass_cpu": {"training": False, "subclass": False},
         "training_nosubclass_cpu": {"training": True, "subclass": False},
+    },
+    warmup={"inputs": 2},
+    cost=25,
+)
+@benchmark(
+    variants={
         "inference_subclass_cpu": {"training": False, "subclass": True},
         "training_subclass_cpu": {"training": True, "subclass": True},
     },
     warmup={"inputs": 2},
-    cost=25,
+    cost=50,
 )
 def aotdispatcher(training, subclass, inputs=100):
     tensors = [torch.ones(100, requires_grad=training) for _ in range(inputs)]
@@ -33,7 +39,7 @@ def aotdispatcher(training, subclass, inputs=100):
     return lambda: double_each(*tensors)
 
 
-@benchmark(warmup={"layers": 2}, cost=40)
+@benchmark(warmup={"layers": 2}, cost=55)
 def aotdispatcher_partitioner_cpu(layers=100):
     weights = [torch.ones(16, 16, requires_grad=True) for _ in range(layers)]
     start = torch.ones(16, 16)
@@ -47,7 +53,7 @@ def aotdispatcher_partitioner_cpu(layers=100):
     return lambda: chain(start, *weights)
 
 
-@benchmark(cost=20)
+@benchmark(cost=30)
 def aotdispatcher_partitioner_cpu2():
     """Many chains of uses that run side by side."""
     start = torch.ones(4, 4, requires_grad=True)

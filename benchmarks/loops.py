@@ -11,7 +11,7 @@ from drcompile import benchmark
         "eager_dynamic": {"backend": "eager", "dynamic": True},
     },
     warmup={"steps": 6},
-    cost=20,
+    cost=30,
 )
 @benchmark(name="add_loop_inductor", warmup={"steps": 6}, cost=170)
 @benchmark(

@@ -17,12 +17,12 @@ class ListOfLinears(nn.Module):
         return x
 
 
-@benchmark(name="basic_modules_ListOfLinears_eager", warmup={"layers": 2}, cost=8)
+@benchmark(name="basic_modules_ListOfLinears_eager", warmup={"layers": 2}, cost=12)
 @benchmark(
     name="basic_modules_ListOfLinears",
     variants={"inductor": {"backend": "inductor"}},
     warmup={"layers": 2},
-    cost=90,
+    cost=110,
 )
 @benchmark(
     name="basic_modules_ListOfLinears_inductor",
@@ -54,7 +54,7 @@ class Tree(nn.Module):
         return x + self.after(x) + self.offset
 
 
-@benchmark(name="basic_NestedModule_eager", warmup={"depth": 1}, cost=25)
+@benchmark(name="basic_NestedModule_eager", warmup={"depth": 1}, cost=40)
 def nested_modules(depth=3):
     model, x = Tree(depth), torch.ones(10)
     return lambda: torch.compile(model, backend="eager", dynamic=False)(x)

@@ -1,15 +1,28 @@
 """Reasoning about integers and floats whose values are not known while compiling."""
 
+import os
+import shutil
+
 import torch
 
 from drcompile import benchmark
 
+filled_caches = {}
+
 
 def from_cache(function, *inputs):
-    """PyTorch's figure is the least of five compiles that share Inductor's cache, so a hit."""
+    """PyTorch's figure is the least of five compiles that share Inductor's cache, so a hit.
+
+    Filling the cache is dearer than the hit, so the warm-up does it, and each sample takes a copy.
+    """
     torch._dynamo.config.capture_scalar_outputs = True
-    torch.compile(function, fullgraph=True)(*inputs)
-    torch.compiler.reset()
+    filled = filled_caches.get(function.__code__)
+    if filled and os.path.isdir(filled):
+        shutil.copytree(filled, os.environ["TORCHINDUCTOR_CACHE_DIR"], dirs_exist_ok=True)
+    else:
+        torch.compile(function, fullgraph=True)(*inputs)
+        torch.compiler.reset()
+        filled_caches[function.__code__] = os.environ["TORCHINDUCTOR_CACHE_DIR"]
     return lambda: torch.compile(function, fullgraph=True)(*inputs)
 
 
@@ -18,24 +31,24 @@ def digits(count):
     return torch.randint(10, (count,))
 
 
-@benchmark(warmup={"terms": 3}, cost=70)
-def symint_sum(terms=200):
-    return from_cache(lambda values: torch.tensor(sum(values.tolist())), digits(terms))
+@benchmark(cost=55)
+def symint_sum():
+    return from_cache(lambda values: torch.tensor(sum(values.tolist())), digits(200))
 
 
-@benchmark(warmup={"terms": 3}, cost=70)
-def symint_sum_loop(terms=200):
+@benchmark(cost=65)
+def symint_sum_loop():
     def add_up(values):
         total = 0
         for value in values.tolist():
             total += value
         return torch.tensor(total)
 
-    return from_cache(add_up, digits(terms))
+    return from_cache(add_up, digits(200))
 
 
-@benchmark(warmup={"pieces": 2}, cost=45)
-def update_hint_regression(pieces=20):
+@benchmark(cost=35)
+def update_hint_regression():
     def cut(vector, lengths):
         sizes = lengths.tolist()
         for size in sizes:
@@ -43,7 +56,7 @@ def update_hint_regression(pieces=20):
             torch._check(size <= 20)
         return vector.split(sizes)
 
-    lengths = digits(pieces)
+    lengths = digits(20)
     return from_cache(cut, torch.ones(int(lengths.sum())), lengths)
 
 
