@@ -1,5 +1,6 @@
 """The comment on a pull request, in the style of PyTorch's Dr. CI."""
 
+import functools
 import shlex
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -35,6 +36,7 @@ _SECTIONS: dict[Verdict, tuple[str, str]] = {
 }
 _REBASE = "👉 **Rebase** once the target branch has a fix, and these will gate again."
 _COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Limit", "Samples")
+_SHORT_ROW = 128
 
 
 def comment(report: Report, context: Context, limit: int | None = None) -> str:
@@ -64,15 +66,18 @@ def headline(report: Report, context: Context) -> str:
 
 def body(report: Report, context: Context, limit: int | None = None) -> str:
     """Within `limit` characters, by leaving out the rows that matter least."""
-    whole = _body(report, context, len(report.rows))
-    if limit is None or len(whole) <= limit:
-        return whole
-    # No row takes fewer than 20 characters.
-    sizes = range(min(len(report.rows), max(limit, 0) // 20) + 1)
-    shown = bisect_right(sizes, limit, key=lambda rows: len(_body(report, context, rows))) - 1
-    if shown < 0:
-        return "The report does not fit here."[: max(limit, 0)]
-    return _body(report, context, shown)
+    showing = functools.cache(functools.partial(_body, report, context))
+    rows = len(report.rows)
+    if limit is None:
+        return showing(rows)
+    # Doubling from a guess, so that a report far over the limit is never written out whole.
+    most = min(rows, max(limit // _SHORT_ROW, 1))
+    while most < rows and len(showing(most)) <= limit:
+        most = min(rows, 2 * most)
+    shown = most
+    if len(showing(most)) > limit:
+        shown = bisect_right(range(most), limit, key=lambda count: len(showing(count))) - 1
+    return showing(shown) if shown >= 0 else "The report does not fit here."[: max(limit, 0)]
 
 
 def _body(report: Report, context: Context, shown: int) -> str:
