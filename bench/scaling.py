@@ -1,15 +1,18 @@
 """Ten times the benchmarks in a comparison, and ten times the rows in a report."""
 
 import contextlib
-import gc
+import io
+import itertools
 import os
 import sys
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from unittest import mock
 
 from bench import memory
@@ -22,6 +25,7 @@ from drcompile.measure.git import git, resolve
 from tests.fake_github.actions import World
 
 BENCHMARKS, ROWS = (5, 50), (300, 3_000)
+TURNS = 3
 _SETTINGS = Settings(suite=("suite.py",))
 _SUITE = """\
 from drcompile import benchmark
@@ -54,8 +58,7 @@ def _more_benchmarks() -> Iterator[Finding]:
 
 
 def _more_rows() -> Iterator[Finding]:
-    _jobs(2)  # Imports are paid for once.
-    few, many = map(_jobs, ROWS)
+    few, many = _jobs()
     what = "{1:,} rows beside {0}".format(*ROWS)
     yield at_most(f"{what}: the report job's CPU time", many.seconds, few.seconds, 10)
     yield _growth(f"{what}: its memory", many.peak, few.peak)
@@ -91,25 +94,32 @@ def _comparing(count: int) -> tuple[float, int]:
     return seconds, max(readings)
 
 
-def _jobs(rows: int) -> _Jobs:
-    """Against the tests' fake GitHub, with made-up counts. Every row is a regression."""
+def _jobs() -> list[_Jobs]:
+    """For each of ROWS. They take turns of equal work, so that a noisy machine favours neither."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, no_proxy="127.0.0.1"))
+        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        runners = {rows: stack.enter_context(_repository(rows)) for rows in ROWS}
+        runners[min(ROWS)]()  # Imports are paid for once.
+        seconds = defaultdict(list)
+        for _ in range(TURNS):
+            for rows, run in runners.items():
+                seconds[rows] += [run().seconds for _ in range(max(ROWS) // rows)]
+        tracemalloc.start()  # It slows them down, so only now.
+        stack.callback(tracemalloc.stop)
+        return [replace(run(), seconds=fmean(seconds[rows])) for rows, run in runners.items()]
+
+
+@contextlib.contextmanager
+def _repository(rows: int) -> Iterator[Callable[[], _Jobs]]:
+    """On the tests' fake GitHub, with made-up counts. Every row is a regression."""
     names = [f"src/benchmark_{number}" for number in range(rows)]
-    with (
-        tempfile.TemporaryDirectory(prefix="drcompile-bench-") as folder,
-        mock.patch.dict(os.environ, no_proxy="127.0.0.1"),
-        contextlib.redirect_stdout(sys.stderr),
-    ):
-        world = World(Path(folder), files=dict.fromkeys(names, 100))
+    with tempfile.TemporaryDirectory(prefix="drcompile-bench-") as folder:
+        world, costs = World(Path(folder), files=dict.fromkeys(names, 100)), itertools.count(104)
         try:
-            # Tracing memory slows it down, so the time is the least of three other runs.
-            runs = [_run(world, dict.fromkeys(names, cost)) for cost in (104, 105, 106)]
-            timed = min(runs, key=lambda run: run.seconds)
-            tracemalloc.start()
-            traced = _run(world, dict.fromkeys(names, 107))
+            yield lambda: _run(world, dict.fromkeys(names, next(costs)))
         finally:
-            tracemalloc.stop()
             world.server.close()
-    return _Jobs(timed.seconds, traced.peak, timed.plan_calls, timed.report_calls)
 
 
 def _run(world: World, costs: dict[str, int]) -> _Jobs:
@@ -119,12 +129,10 @@ def _run(world: World, costs: dict[str, int]) -> _Jobs:
     run = world.start()
     planned = len(requests)
     run.upload(*run.parts())
-    gc.freeze()  # Or the job's collections would walk the fake's objects too.
     tracemalloc.clear_traces()
     began = time.thread_time()  # The fake runs on other threads.
     run.report_job()
     seconds, peak = time.thread_time() - began, tracemalloc.get_traced_memory()[1]
-    gc.unfreeze()
     if world.state(pull) != "failure":
         sys.exit("The report job did not block the pull request.")
     return _Jobs(seconds, peak, planned - before, len(requests) - planned)
