@@ -118,6 +118,14 @@ def test_a_long_report_fits_worst_first_and_stays_valid():
     assert "more in the [full report]" in said
 
 
+@pytest.mark.parametrize("rows", [3, 129, 257, 700])
+def test_a_report_that_just_fits_is_whole_and_one_that_just_does_not_is_cut(rows):
+    report = report_of(*(CALM.model_copy(update={"name": f"r{n}"}) for n in range(rows)))
+    whole = comment(report, ON_GITHUB)
+    assert comment(report, ON_GITHUB, limit=len(whole)) == whole
+    assert len(comment(report, ON_GITHUB, limit=len(whole) - 1)) < len(whole)
+
+
 def test_what_a_pull_request_wrote_makes_no_markup():
     evil = "</details><img src=x> @team [a](http://x.y) `|\n```\n# big"
     crash = Run(name=evil, metric=evil, base=working(), head=Series(errors=[evil] * 2))

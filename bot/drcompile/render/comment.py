@@ -36,7 +36,7 @@ _SECTIONS: dict[Verdict, tuple[str, str]] = {
 }
 _REBASE = "👉 **Rebase** once the target branch has a fix, and these will gate again."
 _COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Limit", "Samples")
-_SHORT_ROW = 128
+_SHORT_ROW, _FEW_ROWS = 128, 128
 
 
 def comment(report: Report, context: Context, limit: int | None = None) -> str:
@@ -71,8 +71,9 @@ def body(report: Report, context: Context, limit: int | None = None) -> str:
     if limit is None:
         return showing(rows)
     # Doubling from a guess, so that a report far over the limit is never written out whole.
-    most = min(rows, max(limit // _SHORT_ROW, 1))
-    while most < rows and len(showing(most)) <= limit:
+    most = min(rows, max(limit // _SHORT_ROW, _FEW_ROWS))
+    # The line that stands for the last few rows may be longer than they are, so try the whole.
+    while most < rows and (rows <= 2 * most or len(showing(most)) <= limit):
         most = min(rows, 2 * most)
     shown = most
     if len(showing(most)) > limit:
