@@ -16,13 +16,14 @@ def from_cache(function, *inputs):
     Filling the cache is dearer than the hit, so the warm-up does it, and each sample takes a copy.
     """
     torch._dynamo.config.capture_scalar_outputs = True
-    filled = filled_caches.get(function.__code__)
+    key = function.__code__, *(each.shape for each in inputs)
+    filled = filled_caches.get(key)
     if filled and os.path.isdir(filled):
         shutil.copytree(filled, os.environ["TORCHINDUCTOR_CACHE_DIR"], dirs_exist_ok=True)
     else:
         torch.compile(function, fullgraph=True)(*inputs)
         torch.compiler.reset()
-        filled_caches[function.__code__] = os.environ["TORCHINDUCTOR_CACHE_DIR"]
+        filled_caches[key] = os.environ["TORCHINDUCTOR_CACHE_DIR"]
     return lambda: torch.compile(function, fullgraph=True)(*inputs)
 
 
@@ -65,7 +66,7 @@ class HalfTheSum(torch.nn.Module):
         return sum(scalar.item() for scalar in scalars) // 2
 
 
-# A full warm-up: SymPy keeps what it learns of each symbol.
+# No smaller warm-up would do: SymPy keeps what it learns of each symbol.
 @benchmark(cost=30)
 def sum_floordiv_regression():
     model, scalars = HalfTheSum(), [torch.tensor(value) for value in range(2, 102)]

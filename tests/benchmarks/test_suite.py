@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -67,7 +69,7 @@ def describe():
 
 
 def rehearse(name):
-    """Its warm-up, which is the same code on a smaller model. The CPU stands in for a GPU."""
+    """Its warm-up: the same code, mostly on a smaller model. The CPU stands in for a GPU."""
     import torch
 
     from drcompile.worker import torch_adapter
@@ -108,6 +110,23 @@ def test_each_does_the_work_it_is_meant_to(name):
     wanted = ONE_GRAPH | {"backward": False} | WORK[name]
     work = with_torch(rehearse, name)
     assert {kind: work[kind] for kind in wanted} == wanted
+
+
+def sample_after_warm_up(name, folder):
+    import torch
+
+    each, counters = suite()[name], torch._dynamo.utils.counters
+    with torch._dynamo.config.patch(capture_scalar_outputs=False):
+        sample.warm_up(each, f"{folder}/warm-up")
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{folder}/sample"
+        counters.clear()
+        each.set_up()()
+    shutil.rmtree(f"{folder}/warm-up")
+    return [counters["inductor"][f"fxgraph_cache_{kind}"] for kind in ("miss", "hit")]
+
+
+def test_a_sample_hits_the_cache_that_its_warm_up_filled(tmp_path):
+    assert with_torch(sample_after_warm_up, "update_hint_regression", str(tmp_path)) == [0, 1]
 
 
 def test_the_import_benchmark_starts_with_nothing_imported():

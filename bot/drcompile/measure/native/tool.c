@@ -123,7 +123,8 @@ ULong __wrap_vgPlain_di_notify_mmap(Addr address, Bool allow_valgrind_files, Int
 void __wrap_sanityCheckIRSB(void) {}
 
 static void after_options(void) {
-  /* Chasing may merge both arms of a branch into one block, and count the arm not taken. */
+  /* Chasing may merge both arms of a branch into one block, and count the arm not taken.
+     blocks.c turns it on again for plain jumps and calls. */
   VG_(clo_vex_control).guest_chase = False;
 }
 
