@@ -4,15 +4,21 @@ export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 PIP := .venv/bin/pip --disable-pip-version-check install --quiet
 TORCH := torch==2.13.0+cpu
 CPU_INDEX := https://download.pytorch.org/whl/cpu
+PYTEST := .venv/bin/pytest -q -n 2 --dist loadgroup --durations 10
 
-.PHONY: demo test lint calibrate calibrate-history bench bench-history check-install system-demo system-test
+.PHONY: demo test test-long test-tools lint calibrate calibrate-history bench bench-history check-install system-demo system-test
 
 demo: .venv/.runtime
 	.venv/bin/drcompile demo
 
-test: lint | system-test
+test: lint | test-tools
+	$(PYTEST) -m "not long"
+
+test-long: | test-tools
+	$(PYTEST) -m long
+
+test-tools: | system-test
 	scripts/install-act.sh || [ -z "$$DRCOMPILE_REQUIRE_TOOLS" ]
-	.venv/bin/pytest -q -n 2 --dist loadgroup --durations 10
 
 lint: .venv/.dev
 	.venv/bin/ruff check

@@ -16,6 +16,10 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [test, test-long]
     permissions:
       contents: read
     steps:
@@ -27,6 +31,7 @@ jobs:
           python-version: "3.11"
       - name: Allow the network namespace that act runs in
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: make test
+      - run: make "$TARGET"
         env:
+          TARGET: ${{ matrix.target }}
           DRCOMPILE_REQUIRE_TOOLS: "1"

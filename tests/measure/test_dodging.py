@@ -4,7 +4,7 @@ import pytest
 
 from tests.repos import Repo
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dodging")]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.xdist_group("dodging")]
 
 SUITE = """
     import os, threading, time

@@ -38,5 +38,6 @@ def test_comment_lost_shard_red_override_green_and_a_slower_push_red(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_trunk_is_recorded_by_two_shards_and_a_comment_moves_the_anchor(tmp_path):
     play("trunk", tmp_path)

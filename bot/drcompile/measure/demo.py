@@ -26,7 +26,7 @@ from drcompile import benchmark
 
 
 @benchmark(warmup={"layers": 2})
-def sine_network_training(layers=24):
+def sine_network_training(layers=LAYERS):
     weights = [torch.ones(16, 16, requires_grad=True) for _ in range(layers)]
 
     @torch.compile(backend="aot_eager_decomp_partition", fullgraph=True)
@@ -40,8 +40,9 @@ def sine_network_training(layers=24):
 }
 
 
-def build(directory: Path) -> Path:
-    repo = torch_repository(directory / "torch-source", _FILES)
+def build(directory: Path, layers: int = 24) -> Path:
+    files = {path: content.replace("LAYERS", str(layers)) for path, content in _FILES.items()}
+    repo = torch_repository(directory / "torch-source", files)
     source = (repo / _EDITED).read_text("utf-8")
     mistake = 'log.debug(f"Graph after dead code elimination:\\n{self}")'
     for branch, line, subject in (
