@@ -7,49 +7,53 @@ import torch
 
 from drcompile import benchmark
 
+TERMS, PIECES = 200, 20
 filled_caches = {}
 
 
-def from_cache(function, *inputs):
+def from_cache(function, inputs_for, size, full_size):
     """PyTorch's figure is the least of five compiles that share Inductor's cache, so a hit.
 
     Filling the cache is dearer than the hit, so the warm-up does it, and each sample takes a copy.
+    The warm-up's own hit stays small: after a full one, `symint_sum_loop` counts 40% more, since
+    SymPy then compares symbols that are equal but not identical.
     """
     torch._dynamo.config.capture_scalar_outputs = True
-    key = function.__code__, *(each.shape for each in inputs)
-    filled = filled_caches.get(key)
+    folder, filled = os.environ["TORCHINDUCTOR_CACHE_DIR"], filled_caches.get(function.__code__)
     if filled and os.path.isdir(filled):
-        shutil.copytree(filled, os.environ["TORCHINDUCTOR_CACHE_DIR"], dirs_exist_ok=True)
+        shutil.copytree(filled, folder, dirs_exist_ok=True)
     else:
-        torch.compile(function, fullgraph=True)(*inputs)
-        torch.compiler.reset()
-        filled_caches[key] = os.environ["TORCHINDUCTOR_CACHE_DIR"]
+        for each in sorted({size, full_size}):
+            torch.compile(function, fullgraph=True)(*inputs_for(each))
+            torch.compiler.reset()
+        filled_caches[function.__code__] = folder
+    inputs = inputs_for(size)
     return lambda: torch.compile(function, fullgraph=True)(*inputs)
 
 
 def digits(count):
     torch.manual_seed(0)
-    return torch.randint(10, (count,))
+    return (torch.randint(10, (count,)),)
 
 
-@benchmark(cost=55)
-def symint_sum():
-    return from_cache(lambda values: torch.tensor(sum(values.tolist())), digits(200))
+@benchmark(warmup={"terms": 3}, cost=55)
+def symint_sum(terms=TERMS):
+    return from_cache(lambda values: torch.tensor(sum(values.tolist())), digits, terms, TERMS)
 
 
-@benchmark(cost=65)
-def symint_sum_loop():
+@benchmark(warmup={"terms": 3}, cost=65)
+def symint_sum_loop(terms=TERMS):
     def add_up(values):
         total = 0
         for value in values.tolist():
             total += value
         return torch.tensor(total)
 
-    return from_cache(add_up, digits(200))
+    return from_cache(add_up, digits, terms, TERMS)
 
 
-@benchmark(cost=35)
-def update_hint_regression():
+@benchmark(warmup={"pieces": 2}, cost=35)
+def update_hint_regression(pieces=PIECES):
     def cut(vector, lengths):
         sizes = lengths.tolist()
         for size in sizes:
@@ -57,8 +61,11 @@ def update_hint_regression():
             torch._check(size <= 20)
         return vector.split(sizes)
 
-    lengths = digits(20)
-    return from_cache(cut, torch.ones(int(lengths.sum())), lengths)
+    def vector_and_lengths(count):
+        (lengths,) = digits(count)
+        return torch.ones(int(lengths.sum())), lengths
+
+    return from_cache(cut, vector_and_lengths, pieces, PIECES)
 
 
 class HalfTheSum(torch.nn.Module):
@@ -66,7 +73,7 @@ class HalfTheSum(torch.nn.Module):
         return sum(scalar.item() for scalar in scalars) // 2
 
 
-# No smaller warm-up would do: SymPy keeps what it learns of each symbol.
+# A full warm-up: SymPy keeps what it learns of each symbol.
 @benchmark(cost=30)
 def sum_floordiv_regression():
     model, scalars = HalfTheSum(), [torch.tensor(value) for value in range(2, 102)]
