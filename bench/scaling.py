@@ -101,7 +101,7 @@ def _jobs() -> list[_Jobs]:
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         runners = {rows: stack.enter_context(_repository(rows)) for rows in ROWS}
         runners[min(ROWS)]()  # Imports are paid for once.
-        seconds = defaultdict(list)
+        seconds: dict[int, list[float]] = defaultdict(list)
         for _ in range(TURNS):
             for rows, run in runners.items():
                 seconds[rows] += [run().seconds for _ in range(max(ROWS) // rows)]
