@@ -19,14 +19,15 @@ def from_cache(function, inputs_for, size, full_size):
     SymPy then compares symbols that are equal but not identical.
     """
     torch._dynamo.config.capture_scalar_outputs = True
-    folder, filled = os.environ["TORCHINDUCTOR_CACHE_DIR"], filled_caches.get(function.__code__)
+    folder = os.environ["TORCHINDUCTOR_CACHE_DIR"]
+    filled = filled_caches.get((function.__code__, size))
     if filled and os.path.isdir(filled):
         shutil.copytree(filled, folder, dirs_exist_ok=True)
     else:
         for each in sorted({size, full_size}):
             torch.compile(function, fullgraph=True)(*inputs_for(each))
             torch.compiler.reset()
-        filled_caches[function.__code__] = folder
+            filled_caches[function.__code__, each] = folder
     inputs = inputs_for(size)
     return lambda: torch.compile(function, fullgraph=True)(*inputs)
 
