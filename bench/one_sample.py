@@ -23,8 +23,9 @@ from drcompile.render.figures import count
 BENCHMARK = "aotdispatcher_partitioner_cpu"
 AGREEMENT = 0.005
 # Taking turns, and mirrored, so that a machine that slows down or speeds up favours none.
-_HALF = ("native", "none", "ours", "callgrind", "ours", "none")
-TURNS = (*_HALF, *reversed(_HALF))
+_HALF = ("none", "ours", "callgrind", "ours", "none")
+# A native sample is so short that a moment's slowness can double it, so there are many.
+TURNS = tuple(turn for tool in (*_HALF, *reversed(_HALF)) for turn in (tool, "native"))
 _PATIENCE = 3600
 
 

@@ -4,19 +4,19 @@ import os
 import sys
 import tempfile
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from bench import memory, one_sample, pytorch_method, shards
+from bench import one_sample, pytorch_method, shards
 from bench.finding import Finding, at_most, faster
-from bench.pytorch_method import SCRIPTS, SUBSET
+from bench.pytorch_method import SCRIPTS, SUBSET, Script, Times
 from bench.stock_tools import callgrind
-from calibrate.case import Edit
+from bench.turns import Clock, Job, take_turns
 from calibrate.harmless import commented
 from calibrate.slowdowns import starting
 from drcompile.cli.output import show, tell
@@ -31,9 +31,12 @@ from drcompile.measure.single import open_tree
 from drcompile.measure.workers import Root
 from drcompile.render.terminal import for_terminal
 
-SETTINGS = Settings(overlay=("torch",))
+# A sample's time-out runs on during the others' turns.
+SETTINGS = Settings(overlay=("torch",), timeout=1800)
 NAMES = tuple(name for script in SCRIPTS for name in script.names)
 SHARDS, RUNNER_GB = 4, 7
+# In seconds, and about in proportion to the work.
+NATIVE_TURN, HARMLESS_TURN, SLOWER_TURN = 2.0, 4.0, 5.5
 _UNCHANGED = dict.fromkeys(NAMES, "unchanged")
 
 EDITED, AT_FAULT = "torch/_functorch/partitioners.py", "min_cut_rematerialization_partition"
@@ -48,21 +51,22 @@ for node in joint_module.graph.nodes:
 class _Costs(Progress):
     """Seconds that each benchmark keeps a core busy, for one side. Roots are no benchmark's."""
 
-    def __init__(self) -> None:
+    def __init__(self, branch: str, clock: Clock) -> None:
+        self._branch, self._clock, self._began = branch, clock, clock()
         self.seconds: dict[str, float] = defaultdict(float)
         self._thread = threading.local()
 
     def restart(self) -> None:
-        self._thread.since = time.perf_counter()
+        self._thread.since = self._clock()
 
     def stage(self, text: str, samples: int = 0) -> None:
-        tell(f"[{time.strftime('%X')}] {text}")
+        tell(f"[{self._branch} {self._clock() - self._began:4.0f} s] {text}")
 
     def sampled(self, name: str, side: str, count: int | None) -> None:
-        spent = time.perf_counter() - self._thread.since
+        spent = self._clock() - self._thread.since
         self.seconds[name] += spent / 2
         self.restart()
-        tell(f"[{time.strftime('%X')}]   {side} {name}, {spent:.0f} s")
+        self.stage(f"  {side} {name}, {spent:.0f} s")
 
 
 @dataclass(frozen=True)
@@ -76,39 +80,47 @@ def findings() -> Iterator[Finding]:
     with tempfile.TemporaryDirectory(prefix="drcompile-bench-") as scratch:
         folder = Path(scratch)
         repo = torch_repository(folder / "torch-source", {})
-        native = pytorch_method.natively()
-        slowed = pytorch_method.run(SUBSET, callgrind(folder), folder)
-        tell("\n".join(f"{script.names[0]}: {times}" for script, times in native.items()))
-        tell(f"Under Callgrind: {slowed}")
+        source = (repo / EDITED).read_text("utf-8")
+        for branch, edit in (("harmless", commented), ("slower", starting(AT_FAULT, _MISTAKE))):
+            add_branch(repo, branch, branch, {EDITED: edit(source)})
+        native = Job(pytorch_method.natively, NATIVE_TURN)
+        harmless = Job(partial(_pull_request, repo, "harmless"), HARMLESS_TURN)
+        slower = Job(partial(_pull_request, repo, "slower"), SLOWER_TURN)
+        take_turns(native, harmless, slower)
 
-        harmless = _pull_request(repo, "harmless", commented)
-        if _verdicts(harmless.report) != _UNCHANGED:
-            yield Finding("The harmless one is unchanged in every row", "no", "", "", held=False)
-        # The baselines do the same work on each side, so one is run, and doubled.
-        one_side = sum(times.wall for times in native.values())
-        what = "A harmless pull request, beside PyTorch's method natively"
-        yield at_most(what, harmless.seconds, 2 * one_side, 1.25)
-        sample = one_sample.measured()[0]
-        most = sample["callgrind"] / sample["native"]
-        one_side = pytorch_method.scaled_up([*native.values()], native[SUBSET], slowed, most)
-        what = "The same, beside that method under Callgrind (scaled up)"
-        yield faster(what, harmless.seconds, 2 * one_side, 20)
-        yield _balance(repo, harmless.costs)
-
-        with memory.watching(every=2) as readings:
-            slower = _pull_request(repo, "slower", starting(AT_FAULT, _MISTAKE))
+        yield from _beside_pytorch(harmless.result, native.result, folder)
+        yield _balance(repo, harmless.result.costs)
         what = "One that slows the partitioner, confirmed and explained, beside the harmless one"
-        yield at_most(what, slower.seconds, harmless.seconds, 1.5)
-        peak, target = max(readings) / 1e9, f"under {RUNNER_GB} GB"
-        yield Finding("Its peak memory", f"{peak:.1f} GB", "", "", target, peak < RUNNER_GB)
-        if not _is_explained(slower.report):
+        yield at_most(what, slower.result.seconds, harmless.result.seconds, 1.5)
+        if not _is_explained(slower.result.report):
             yield Finding(f"Blocking {SLOWED} alone, for {AT_FAULT}", "no", "", "", held=False)
+        peak, target = max(harmless.peak_memory, slower.peak_memory) / 1e9, f"under {RUNNER_GB} GB"
+        yield Finding("Their peak memory", f"{peak:.1f} GB", "", "", target, peak < RUNNER_GB)
 
 
-def _pull_request(repo: Path, branch: str, edit: Edit) -> _Outcome:
-    add_branch(repo, branch, branch, {EDITED: edit((repo / EDITED).read_text("utf-8"))})
+def _beside_pytorch(
+    harmless: _Outcome, native: dict[Script, Times], folder: Path
+) -> Iterator[Finding]:
+    if _verdicts(harmless.report) != _UNCHANGED:
+        yield Finding("The harmless one is unchanged in every row", "no", "", "", held=False)
+    tell("\n".join(f"{script.names[0]}: {times}" for script, times in native.items()))
+    # The baselines do the same work on each side, so one is run, and doubled.
+    one_side = sum(times.wall for times in native.values())
+    what = "A harmless pull request, beside PyTorch's method natively"
+    yield at_most(what, harmless.seconds, 2 * one_side, 1.25)
+
+    slowed = pytorch_method.run(SUBSET, callgrind(folder), folder)
+    tell(f"Under Callgrind: {slowed}")
+    sample = one_sample.measured()[0]
+    most = sample["callgrind"] / sample["native"]
+    one_side = pytorch_method.scaled_up([*native.values()], native[SUBSET], slowed, most)
+    what = "The same, beside that method under Callgrind (scaled up)"
+    yield faster(what, harmless.seconds, 2 * one_side, 20)
+
+
+def _pull_request(repo: Path, branch: str, clock: Clock) -> _Outcome:
     request = Request(repo, resolve(repo, "main"), resolve(repo, branch), SETTINGS, patterns=NAMES)
-    costs, hand_over = _Costs(), Root._hand_over
+    costs, hand_over = _Costs(branch, clock), Root._hand_over
 
     def noting(*args: Any) -> None:
         hand_over(*args)
@@ -118,9 +130,9 @@ def _pull_request(repo: Path, branch: str, edit: Edit) -> _Outcome:
         mock.patch.dict(os.environ, DRCOMPILE_COUNTER="valgrind"),
         mock.patch.object(Root, "_hand_over", noting),
     ):
-        began = time.perf_counter()
+        began = clock()
         report = judge([measure(request, costs)], SETTINGS)
-        seconds = time.perf_counter() - began
+        seconds = clock() - began
     if report.error:
         sys.exit(report.error)
     show(for_terminal(report))

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,21 +66,23 @@ class Times:
     """Its own CPU seconds outside them, mostly to import."""
 
 
-def natively() -> dict[Script, Times]:
+def natively(clock: Callable[[], float]) -> dict[Script, Times]:
     with tempfile.TemporaryDirectory(prefix="drcompile-bench-") as folder:
         primer = [sys.executable, "-c", _PRIMER]
         subprocess.run(primer, env=os.environ | {"TMPDIR": folder}, check=True)
-        return {script: run(script, NO_COUNTER, Path(folder)) for script in SCRIPTS}
+        return {script: run(script, NO_COUNTER, Path(folder), clock) for script in SCRIPTS}
 
 
-def run(script: Script, counter: Counter, folder: Path) -> Times:
+def run(
+    script: Script, counter: Counter, folder: Path, clock: Callable[[], float] = time.perf_counter
+) -> Times:
     arguments = json.dumps([vars(script), counter.spec])
     command = [*counter.launcher, sys.executable, __file__, arguments]
-    began = time.perf_counter()
+    began = clock()
     said = subprocess.check_output(
         command, env=os.environ | counter.variables | {"TMPDIR": str(folder)}
     )
-    return Times(time.perf_counter() - began, *json.loads(said.splitlines()[-1]))
+    return Times(clock() - began, *json.loads(said.splitlines()[-1]))
 
 
 def scaled_up(native: Sequence[Times], subset: Times, slowed: Times, most: float) -> float:

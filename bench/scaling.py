@@ -11,12 +11,13 @@ import tracemalloc
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from unittest import mock
 
-from bench import memory
 from bench.finding import Finding, at_most
+from bench.turns import Clock, Job, take_turns
 from drcompile.config import Settings
 from drcompile.judge.report import judge
 from drcompile.measure.checkout import NOBODY
@@ -26,6 +27,7 @@ from tests.fake_github.actions import World
 
 BENCHMARKS, ROWS = (5, 50), (300, 3_000)
 TURNS = 3
+_TURN_PER_BENCHMARK = 0.04
 _SETTINGS = Settings(suite=("suite.py",))
 _SUITE = """\
 from drcompile import benchmark
@@ -51,10 +53,11 @@ def findings() -> Iterator[Finding]:
 
 
 def _more_benchmarks() -> Iterator[Finding]:
-    (few_seconds, few_peak), (seconds, peak) = map(_comparing, BENCHMARKS)
+    few, many = (Job(partial(_comparing, n), n * _TURN_PER_BENCHMARK) for n in BENCHMARKS)
+    take_turns(few, many)
     what = "{1} plain benchmarks beside {0}".format(*BENCHMARKS)
-    yield at_most(f"{what}: time", seconds, few_seconds, 10)
-    yield _growth(f"{what}: memory", peak, few_peak)
+    yield at_most(f"{what}: time", many.result, few.result, 10)
+    yield _growth(f"{what}: memory", many.peak_memory, few.peak_memory)
 
 
 def _more_rows() -> Iterator[Finding]:
@@ -74,7 +77,7 @@ def _growth(what: str, large: int, small: int) -> Finding:
     return Finding(what, *sizes, f"{ratio:.2f}×", "10× at most", ratio <= 10)
 
 
-def _comparing(count: int) -> tuple[float, int]:
+def _comparing(count: int, clock: Clock) -> float:
     with tempfile.TemporaryDirectory(prefix="drcompile-bench-") as folder:
         repo = Path(folder)
         git(repo, "init", "-q")
@@ -85,13 +88,12 @@ def _comparing(count: int) -> tuple[float, int]:
             git(repo, "add", "--all")
             git(repo, "commit", "-q", "--no-gpg-sign", "-m", remark, variables=NOBODY)
         request = Request(repo, resolve(repo, "HEAD~"), resolve(repo, "HEAD"), _SETTINGS)
-        with memory.watching(every=0.2) as readings:
-            began = time.perf_counter()
-            report = judge([measure(request)], _SETTINGS)
-            seconds = time.perf_counter() - began
+        began = clock()
+        report = judge([measure(request)], _SETTINGS)
+        seconds = clock() - began
     if [row.verdict for row in report.rows] != ["unchanged"] * count:
         sys.exit(report.error or "A harmless change to the plain benchmarks was not unchanged.")
-    return seconds, max(readings)
+    return seconds
 
 
 def _jobs() -> list[_Jobs]:

@@ -1,0 +1,60 @@
+"""A process and all below it, as one thing to stop, resume and weigh."""
+
+import contextlib
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+
+def family(pid: int) -> list[int]:
+    """Parents first. Workers lead sessions of their own, so no one signal reaches them all."""
+    children = []
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            children += _read(pid, f"task/{thread}/children").split()
+    return [pid, *(below for child in children for below in family(int(child)))]
+
+
+def stop(pid: int) -> None:
+    """Until none is awake, since one may be half-way through a fork."""
+    while True:
+        members = family(pid)
+        _send(members, signal.SIGSTOP)
+        time.sleep(0.002)
+        if not any(map(_is_awake, members)) and family(pid) == members:
+            return
+
+
+def resume(pid: int) -> None:
+    _send(family(pid)[::-1], signal.SIGCONT)
+
+
+def memory(pid: int) -> int:
+    """In bytes. A page that forks share counts once, and libraries are not shared with others."""
+    own, mapped = 0, 0
+    for member in family(pid):
+        found = re.findall(r"^(\w+): +(\d+) kB", _read(member, "smaps_rollup"), re.MULTILINE)
+        if sizes := {name: 1024 * int(size) for name, size in found}:
+            own += sizes["Pss_Anon"] + sizes["Pss_Shmem"]
+            mapped = max(mapped, sizes["Rss"] - sizes["Anonymous"])
+    return own + mapped
+
+
+def _send(pids: list[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def _is_awake(pid: int) -> bool:
+    """Not state D: that is how the parent of a stopped `vfork` waits."""
+    return _read(pid, "stat").rpartition(") ")[2].startswith(("R", "S"))
+
+
+def _read(pid: int, name: str) -> str:
+    try:
+        return Path("/proc", str(pid), name).read_text(errors="replace")
+    except OSError:  # It has just ended.
+        return ""

@@ -1,0 +1,88 @@
+"""Long jobs that take short turns on the whole machine, each with a clock of its own.
+
+A shared host changes speed by a fifth or more within minutes. One after the other, two jobs
+would differ by that much for the same work.
+"""
+
+import contextlib
+import multiprocessing
+import sys
+import time
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from typing import Any, Generic, TypeVar
+
+from bench import processes
+
+Result = TypeVar("Result")
+Clock = Callable[[], float]
+_FORKS = multiprocessing.get_context("fork")
+
+
+class Job(Generic[Result]):
+    """`turn` is in seconds. In proportion to the jobs' lengths, it makes them end together."""
+
+    result: Result
+
+    def __init__(self, work: Callable[[Clock], Result], turn: float) -> None:
+        self.peak_memory = 0
+        self._work, self._turn = work, turn
+        self._waited = _FORKS.RawValue("d", 0)
+        self._stopped_at = 0.0
+        self._pid = 0
+
+    def clock(self) -> float:
+        """It stands still during the others' turns."""
+        while True:
+            waited: float = self._waited.value
+            now = time.perf_counter()
+            if waited == self._waited.value:
+                return now - waited
+
+    def take_turn(self) -> bool:
+        """Whether it needs another."""
+        if self._pid:
+            self._waited.value += time.perf_counter() - self._stopped_at
+            processes.resume(self._pid)
+        else:
+            self._start()
+        if self._answer.poll(self._turn):
+            try:
+                self.result = self._answer.recv()
+            except EOFError:
+                sys.exit("A job ended without a result. Its error is above.")
+            self._process.join()
+            return False
+        self._stopped_at = time.perf_counter()
+        processes.stop(self._pid)
+        # Reading it is dear, so it is done on nobody's clock.
+        self.peak_memory = max(self.peak_memory, processes.memory(self._pid))
+        return True
+
+    def end(self) -> None:
+        if self._pid and self._process.is_alive():
+            self._process.terminate()
+            processes.resume(self._pid)
+            self._process.join()
+
+    def _start(self) -> None:
+        self._answer, theirs = _FORKS.Pipe(duplex=False)
+        self._process = _FORKS.Process(target=self._run, args=[theirs])
+        with theirs:
+            self._process.start()
+        self._pid = self._process.pid or 0
+
+    def _run(self, answer: Connection) -> None:
+        with contextlib.suppress(KeyboardInterrupt):
+            answer.send(self._work(self.clock))
+
+
+def take_turns(*jobs: Job[Any]) -> None:
+    """Each then has its `result`."""
+    waiting: Sequence[Job[Any]] = jobs
+    try:
+        while waiting:
+            waiting = [job for job in waiting if job.take_turn()]
+    finally:
+        for job in jobs:
+            job.end()

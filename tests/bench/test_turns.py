@@ -1,0 +1,73 @@
+"""The speed table's ratios rest on jobs that never run at once, and clocks that know it."""
+
+import itertools
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+
+import pytest
+
+from bench import processes
+from bench.turns import Job, take_turns
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+# Writes its letter until both letters have had a few turns.
+SCRIBE = """
+import itertools, os, sys, time
+letter, file = sys.argv[1:]
+log = os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+while os.write(log, letter.encode()) and len(list(itertools.groupby(open(file).read()))) < 8:
+    time.sleep(0.002)
+"""
+
+
+def scribble(letter, file, clock):
+    began, really = clock(), time.perf_counter()
+    subprocess.run([sys.executable, "-c", SCRIBE, letter, file], start_new_session=True, check=True)
+    return clock() - began, time.perf_counter() - really
+
+
+class Noted(Job):
+    def __init__(self, letter, file, turns):
+        super().__init__(partial(scribble, letter, file), 0.1)
+        self.letter, self.file, self.turns = letter, file, turns
+
+    def take_turn(self):
+        before = len(self.file.read_text())
+        more = super().take_turn()
+        self.turns.append((self.letter, set(self.file.read_text()[before:])))
+        return more
+
+
+def test_a_grandchild_in_its_own_session_runs_only_in_its_jobs_turns(tmp_path):
+    file, turns = tmp_path / "letters", []
+    file.touch()
+    take_turns(Noted("a", file, turns), Noted("b", file, turns))
+    assert all(written <= {letter} for letter, written in turns)
+    assert len(list(itertools.groupby(file.read_text()))) >= 8
+
+
+def test_the_clocks_share_the_time_out_between_them(tmp_path):
+    jobs = [Job(partial(scribble, letter, tmp_path / "letters"), 0.1) for letter in "ab"]
+    began = time.perf_counter()
+    take_turns(*jobs)
+    assert sum(job.result[0] for job in jobs) <= time.perf_counter() - began
+    assert all(0 < own < real for own, real in (job.result for job in jobs))
+
+
+def test_a_job_that_fails_ends_the_others():
+    before = processes.family(os.getpid())
+    with pytest.raises(SystemExit, match="without a result"):
+        take_turns(Job(lambda _: time.sleep(600), 0.05), Job(lambda _: sys.exit(1), 0.05))
+    assert set(processes.family(os.getpid())) <= set(before)
+
+
+def test_memory_that_forks_share_counts_once():
+    holder = "import os, sys; held = b'x' * 2**27; os.fork(); os.fork(); print(); sys.stdin.read()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", holder], **pipes) as process:
+        assert process.stdout.read(4) == b"\n" * 4
+        assert 2**27 < processes.memory(process.pid) < 2**28
