@@ -28,6 +28,7 @@ GUARD_HOOK = "torch._dynamo.guards:profile_guard_manager"
 BREAK_HOOK = "torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break"
 RECOMPILE_HOOK = "torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"
 
+INDUCTOR = "torch._inductor.compile_fx"
 GUARD_REPEATS = 9
 
 
@@ -37,7 +38,23 @@ def prepare_root() -> None:
     torch.ones(1, requires_grad=True).sum().backward()
     _find(EXPORT_HOOK)
     torch.compile(lambda x: x + 1, backend="eager")(torch.ones(1))
+    _import_inductor()
     reset()
+
+
+def _import_inductor() -> None:
+    """AOTAutograd's backends need it too. If it is broken, only those that do must fail."""
+    try:
+        importlib.import_module(INDUCTOR)
+    except Exception as error:
+        failure = error
+
+        # A second try would run half-imported modules again, and fail on something else.
+        def find_spec(name: str, *_: object) -> None:
+            if name == INDUCTOR:
+                raise failure
+
+        sys.meta_path.insert(0, SimpleNamespace(find_spec=find_spec))
 
 
 def has_gpu() -> bool:
