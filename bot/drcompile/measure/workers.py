@@ -136,7 +136,7 @@ class Root:
         folder = scratch_path(self.side)
         line = _Line(ours, folder.with_suffix(".log"))
         with theirs, contextlib.closing(line):
-            self._hand_over(theirs)
+            self._hand_over(theirs, max(seconds, IMPORT_SECONDS))
             theirs.close()
             group = line.receive(IMPORT_SECONDS, "starting")["group"]
             try:
@@ -149,11 +149,11 @@ class Root:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(group, signal.SIGKILL)
 
-    def _hand_over(self, connection: socket.socket) -> None:
+    def _hand_over(self, connection: socket.socket, seconds: float) -> None:
         with self._lock:
             if not self._ready and self._failure is None:
                 try:
-                    self._ready = self._line.receive(IMPORT_SECONDS, "starting Python")["ready"]
+                    self._ready = self._line.receive(seconds, "starting Python")["ready"]
                 except (WorkerError, UserError) as error:
                     self._failure = error
             if self._failure:

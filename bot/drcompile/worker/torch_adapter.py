@@ -7,6 +7,7 @@ import importlib
 import linecache
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -43,15 +44,17 @@ def prepare_root() -> None:
 
 
 def _import_inductor() -> None:
-    """AOTAutograd's backends need it too. If it is broken, only those that do must fail."""
+    """Most hosts need it. If it is broken, the others must still work."""
     try:
         importlib.import_module(INDUCTOR)
     except Exception as error:
         failure = error
+        frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+        unfinished = {f.f_globals.get("__name__") for f in frames if f.f_code.co_name == "<module>"}
 
         # A second try would run half-imported modules again, and fail on something else.
         def find_spec(name: str, *_: object) -> None:
-            if name == INDUCTOR:
+            if name in unfinished:
                 raise failure
 
         sys.meta_path.insert(0, SimpleNamespace(find_spec=find_spec))
