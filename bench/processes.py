@@ -8,6 +8,10 @@ import time
 from pathlib import Path
 
 
+def can_list() -> bool:
+    return os.path.exists("/proc/thread-self/children")
+
+
 def family(pid: int) -> list[int]:
     """Parents first. Workers lead sessions of their own, so no one signal reaches them all."""
     children = []
@@ -29,6 +33,11 @@ def stop(pid: int) -> None:
 
 def resume(pid: int) -> None:
     _send(family(pid)[::-1], signal.SIGCONT)
+
+
+def kill(pid: int) -> None:
+    stop(pid)
+    _send(family(pid), signal.SIGKILL)
 
 
 def memory(pid: int) -> int:

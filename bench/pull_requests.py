@@ -23,6 +23,7 @@ from drcompile.cli.output import show, tell
 from drcompile.config import Settings
 from drcompile.formats.report import Report
 from drcompile.judge.report import judge
+from drcompile.measure import machine
 from drcompile.measure.comparison import Request, measure
 from drcompile.measure.demo import add_branch, torch_repository
 from drcompile.measure.git import resolve
@@ -86,7 +87,9 @@ def findings() -> Iterator[Finding]:
         native = Job(pytorch_method.natively, NATIVE_TURN)
         harmless = Job(partial(_pull_request, repo, "harmless"), HARMLESS_TURN)
         slower = Job(partial(_pull_request, repo, "slower"), SLOWER_TURN)
-        take_turns(native, harmless, slower)
+        # The memory that waiting jobs hold must not cost another job a core.
+        with mock.patch.object(machine, "memory", return_value=machine.memory()):
+            take_turns(native, harmless, slower)
 
         yield from _beside_pytorch(harmless.result, native.result, folder)
         yield _balance(repo, harmless.result.costs)

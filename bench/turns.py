@@ -13,9 +13,11 @@ from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
 
 from bench import processes
+from drcompile.measure.interrupts import uninterrupted
 
 Result = TypeVar("Result")
 Clock = Callable[[], float]
+_CLEAN_UP_SECONDS = 20
 _FORKS = multiprocessing.get_context("fork")
 
 
@@ -61,9 +63,12 @@ class Job(Generic[Result]):
 
     def end(self) -> None:
         if self._pid and self._process.is_alive():
-            self._process.terminate()
             processes.resume(self._pid)
-            self._process.join()
+            self._process.terminate()
+            self._process.join(_CLEAN_UP_SECONDS)
+            if self._process.is_alive():
+                processes.kill(self._pid)
+                self._process.join()
 
     def _start(self) -> None:
         self._answer, theirs = _FORKS.Pipe(duplex=False)
@@ -79,10 +84,13 @@ class Job(Generic[Result]):
 
 def take_turns(*jobs: Job[Any]) -> None:
     """Each then has its `result`."""
+    if not processes.can_list():
+        sys.exit("This kernel lists no child processes. Use one with CONFIG_PROC_CHILDREN.")
     waiting: Sequence[Job[Any]] = jobs
     try:
         while waiting:
             waiting = [job for job in waiting if job.take_turn()]
     finally:
-        for job in jobs:
-            job.end()
+        with uninterrupted():
+            for job in jobs:
+                job.end()

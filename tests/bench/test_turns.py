@@ -1,18 +1,21 @@
 """The speed table's ratios rest on jobs that never run at once, and clocks that know it."""
 
+import contextlib
 import itertools
 import os
+import signal
 import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from bench import processes
 from bench.turns import Job, take_turns
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = pytest.mark.skipif(not processes.can_list(), reason="needs Linux's lists of children")
 
 # Writes its letter until both letters have had a few turns.
 SCRIBE = """
@@ -58,11 +61,50 @@ def test_the_clocks_share_the_time_out_between_them(tmp_path):
     assert all(0 < own < real for own, real in (job.result for job in jobs))
 
 
+def spin(clock):
+    began, spent = clock(), time.process_time()
+    while time.process_time() - spent < 0.3:
+        pass
+    return clock() - began
+
+
+def test_a_clock_shows_no_less_than_the_work_done():
+    jobs = Job(spin, 0.1), Job(spin, 0.1)
+    take_turns(*jobs)
+    # A job runs on for a moment while it is being stopped.
+    assert min(job.result for job in jobs) > 0.2
+
+
 def test_a_job_that_fails_ends_the_others():
     before = processes.family(os.getpid())
     with pytest.raises(SystemExit, match="without a result"):
         take_turns(Job(lambda _: time.sleep(600), 0.05), Job(lambda _: sys.exit(1), 0.05))
     assert set(processes.family(os.getpid())) <= set(before)
+
+
+def deaf(file, _):
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    with subprocess.Popen(["sleep", "600"], start_new_session=True) as child:
+        file.write_text(f"/proc/{child.pid}/cmdline")
+
+
+def fail_after(file, _):
+    while not file.exists():
+        time.sleep(0.01)
+    sys.exit(1)
+
+
+def test_a_job_that_will_not_end_is_killed_with_its_workers(tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.turns._CLEAN_UP_SECONDS", 0.1)
+    file = tmp_path / "worker"
+    with pytest.raises(SystemExit):
+        take_turns(Job(partial(deaf, file), 0.5), Job(partial(fail_after, file), 0.05))
+    with contextlib.suppress(OSError):
+        for _ in range(500):
+            if not Path(file.read_text()).read_text():
+                return
+            time.sleep(0.01)
+        pytest.fail("The worker lives on.")
 
 
 def test_memory_that_forks_share_counts_once():
