@@ -27,7 +27,7 @@ from tests.fake_github.actions import World
 
 BENCHMARKS, ROWS = (5, 50), (300, 3_000)
 TURNS = 3
-_TURN_PER_BENCHMARK = 0.04
+_TURN_SECONDS = 0.2
 _SETTINGS = Settings(suite=("suite.py",))
 _SUITE = """\
 from drcompile import benchmark
@@ -53,7 +53,9 @@ def findings() -> Iterator[Finding]:
 
 
 def _more_benchmarks() -> Iterator[Finding]:
-    few, many = (Job(partial(_comparing, n), n * _TURN_PER_BENCHMARK) for n in BENCHMARKS)
+    few, many = (
+        Job(partial(_comparing, n), _TURN_SECONDS, n // min(BENCHMARKS)) for n in BENCHMARKS
+    )
     take_turns(few, many)
     what = "{1} plain benchmarks beside {0}".format(*BENCHMARKS)
     yield at_most(f"{what}: time", many.result, few.result, 10)

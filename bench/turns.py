@@ -22,12 +22,16 @@ _FORKS = multiprocessing.get_context("fork")
 
 
 class Job(Generic[Result]):
-    """`turn` is in seconds. In proportion to the jobs' lengths, it makes them end together."""
+    """`turn` is in seconds. In proportion to the jobs' lengths, it makes them end together.
+
+    Memory is read after each turn. To compare two jobs' peaks, give them equal turns, and the
+    longer job more `in_a_row`.
+    """
 
     result: Result
 
-    def __init__(self, work: Callable[[Clock], Result], turn: float) -> None:
-        self.peak_memory = 0
+    def __init__(self, work: Callable[[Clock], Result], turn: float, in_a_row: int = 1) -> None:
+        self.peak_memory, self.in_a_row = 0, in_a_row
         self._work, self._turn = work, turn
         self._waited = _FORKS.RawValue("d", 0)
         self._stopped_at = 0.0
@@ -89,7 +93,7 @@ def take_turns(*jobs: Job[Any]) -> None:
     waiting: Sequence[Job[Any]] = jobs
     try:
         while waiting:
-            waiting = [job for job in waiting if job.take_turn()]
+            waiting = [job for job in waiting if all(job.take_turn() for _ in range(job.in_a_row))]
     finally:
         with uninterrupted():
             for job in jobs:

@@ -34,8 +34,8 @@ def scribble(letter, file, clock):
 
 
 class Noted(Job):
-    def __init__(self, letter, file, turns):
-        super().__init__(partial(scribble, letter, file), 0.1)
+    def __init__(self, letter, file, turns, in_a_row=1):
+        super().__init__(partial(scribble, letter, file), 0.1, in_a_row)
         self.letter, self.file, self.turns = letter, file, turns
 
     def take_turn(self):
@@ -51,6 +51,13 @@ def test_a_grandchild_in_its_own_session_runs_only_in_its_jobs_turns(tmp_path):
     take_turns(Noted("a", file, turns), Noted("b", file, turns))
     assert all(written <= {letter} for letter, written in turns)
     assert len(list(itertools.groupby(file.read_text()))) >= 8
+
+
+def test_a_job_takes_as_many_turns_in_a_row_as_it_is_given(tmp_path):
+    file, turns = tmp_path / "letters", []
+    file.touch()
+    take_turns(Noted("a", file, turns), Noted("b", file, turns, in_a_row=3))
+    assert "".join(letter for letter, _ in turns).startswith("abbbabbb")
 
 
 def test_the_clocks_share_the_time_out_between_them(tmp_path):
