@@ -130,12 +130,14 @@ class Rules(BaseModel, frozen=True):
 
 class Settings(_Table):
     suite: Strings = (BUILTIN,)
+    helpers: Strings | None = None
     threshold: Percent = 1.0
     creep_budget: Percent = CREEP_BUDGET
     block_on: BlockOn = ()
     benchmarks: dict[str, BenchmarkSettings] = {}
 
     setup: Text | None = None
+    reuse_build: bool = True
     python: Text | None = None
     env: Annotated[dict[VariableName, Text | None], BeforeValidator(_variables)] = {}
     """None passes the caller's value through."""

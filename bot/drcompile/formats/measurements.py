@@ -76,6 +76,14 @@ class Environment(Value):
     packages: dict[str, str] = {}
 
 
+class Unmeasured(Value):
+    """A file that the change edits, and whose effect no count shows."""
+
+    path: str
+    reason: Literal["suite", "lfs", "other_copy"]
+    """The other side's version ran; it is a Git LFS pointer; or a module of its name was loaded."""
+
+
 class Measurements(Value):
     format: Literal[1] = FORMAT
     base: str
@@ -94,6 +102,7 @@ class Measurements(Value):
     """False if the sides have the same packages, and nothing was loaded from the checkout."""
     changed_suite: list[str] = []
     """Benchmark files and helpers that head adds, edits or deletes."""
+    unmeasured: list[Unmeasured] = []
     changed_settings: list[str] = []
     """Names of the settings that head changes."""
     changed_lines: dict[str, list[tuple[int, int]]] = {}

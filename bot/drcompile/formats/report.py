@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from drcompile.formats.measurements import Environment, Site, WorkKind
+from drcompile.formats.measurements import Environment, Site, Unmeasured, WorkKind
 from drcompile.formats.value import Value
 
 Verdict = Literal[
@@ -118,5 +118,6 @@ class Report(Value):
     packages: list[PackageChange] = []
     drift: Drift | None = None
     changed_suite: list[str] = []
+    unmeasured: list[Unmeasured] = []
     changed_settings: list[str] = []
     notes: list[str] = []

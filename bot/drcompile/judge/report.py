@@ -46,6 +46,7 @@ def judge(parts: Sequence[Measurements], settings: Settings) -> Report:
         packages=_package_changes(first.base_environment, first.head_environment),
         drift=_drift(rows),
         changed_suite=first.changed_suite,
+        unmeasured=list(dict.fromkeys(file for part in parts for file in part.unmeasured)),
         changed_settings=first.changed_settings,
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
     )

@@ -1,0 +1,104 @@
+"""Which files make up the suite. The gate's `paths` and measuring both go by this definition."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from drcompile.config import BUILTIN, Settings
+
+_BENCHMARK_WORDS = {"bench", "benches", "benchmark", "benchmarks", "benchmarking", "perf"}
+_FOLDER_WORDS = _BENCHMARK_WORDS | {"test", "tests"}
+
+
+def benchmark_files(settings: Settings, paths: Iterable[str]) -> list[str]:
+    """The paths that `suite` names."""
+    patterns = own_patterns(settings.suite)
+    return [path for path in paths if any(names(pattern, path) for pattern in patterns)]
+
+
+def suite_files(settings: Settings, paths: Collection[str]) -> set[str]:
+    """The benchmark files and their helpers, out of all the `paths` of a tree."""
+    named = benchmark_files(settings, paths)
+    if settings.helpers is not None:
+        return {*named, *(path for path in paths if is_listed(settings.helpers, path))}
+    folders = {PurePosixPath(path).parent for path in named}
+    tests = [_default_helpers(folder, paths) for folder in folders]
+    return {*named, *(path for path in paths if any(test(path) for test in tests))}
+
+
+def own_patterns(patterns: Iterable[str]) -> list[str]:
+    """The entries of `suite` that name files of the project."""
+    return [pattern for pattern in patterns if pattern.lower() != BUILTIN]
+
+
+def names(pattern: str, path: str) -> bool:
+    """Whether an entry of `suite` names this file. A folder names the Python files in it."""
+    if not path.endswith(".py") or path.endswith("__init__.py"):
+        return False
+    glob, parts = _split(pattern), path.split("/")
+    return _match(glob, parts) or glob == parts[:-1]
+
+
+def is_listed(helpers: Iterable[str], path: str) -> bool:
+    """Whether `helpers` names this file, or a folder above it."""
+    parts = path.split("/")
+    return any(
+        _match([*glob, "**"], parts) or glob == parts[: len(glob)] for glob in map(_split, helpers)
+    )
+
+
+def _split(pattern: str) -> list[str]:
+    return [part for part in re.split(r"[/\\]", pattern) if part not in ("", ".")]
+
+
+def _match(glob: Sequence[str], parts: Sequence[str]) -> bool:
+    """As in a shell: `*` stays in one folder and `**` does not."""
+    if not glob:
+        return not parts
+    if glob[0] == "**":
+        return any(_match(glob[1:], parts[skip:]) for skip in range(len(parts) + 1))
+    return bool(parts) and fnmatchcase(parts[0], glob[0]) and _match(glob[1:], parts[1:])
+
+
+def _default_helpers(folder: PurePosixPath, paths: Collection[str]) -> Callable[[str], bool]:
+    """A test for the helpers of the benchmark files in `folder`, where `helpers` is unset."""
+    downwards = [*reversed(folder.parents), folder][1:]
+    if downwards and _words(downwards[0].name) & _FOLDER_WORDS:
+        return _under(downwards[0])
+    if _in_library(downwards, paths):
+        if not _words(folder.name) & _FOLDER_WORDS:
+            return lambda _: False
+        # Python in a subfolder is another package, which may well be the code under test.
+        inside = _under(folder)
+        return lambda path: inside(path) and (_beside(path, folder) or not path.endswith(".py"))
+    if homes := [each for each in downwards if _words(each.name) & _BENCHMARK_WORDS]:
+        return _under(homes[-1])
+    if _words(folder.name) & _FOLDER_WORDS:
+        return _under(folder)
+    return lambda path: (
+        _beside(path, folder) and bool(_words(PurePosixPath(path).stem) & _BENCHMARK_WORDS)
+    )
+
+
+def _in_library(downwards: Sequence[PurePosixPath], paths: Collection[str]) -> bool:
+    """Whether the outermost package of these folders is not one of benchmarks or tests."""
+    for folder in downwards:
+        # What stands in a `src` is a package even without an __init__.py.
+        if f"{folder}/__init__.py" in paths or folder.parent.name == "src":
+            return not _words(folder.name) & _FOLDER_WORDS or folder.parent.name == "src"
+    return False
+
+
+def _under(folder: PurePosixPath) -> Callable[[str], bool]:
+    prefix = f"{folder}/"
+    return lambda path: path.startswith(prefix)
+
+
+def _beside(path: str, folder: PurePosixPath) -> bool:
+    return (posixpath.dirname(path) or ".") == str(folder)
+
+
+def _words(name: str) -> set[str]:
+    return set(re.split(r"[^a-z]+", name.lower()))
