@@ -9,6 +9,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -27,10 +28,8 @@ while os.write(log, letter.encode()) and len(list(itertools.groupby(open(file).r
 """
 
 
-def scribble(letter, file, clock):
-    began, really = clock(), time.perf_counter()
+def scribble(letter, file, _):
     subprocess.run([sys.executable, "-c", SCRIBE, letter, file], start_new_session=True, check=True)
-    return clock() - began, time.perf_counter() - really
 
 
 class Noted(Job):
@@ -53,33 +52,36 @@ def test_a_grandchild_in_its_own_session_runs_only_in_its_jobs_turns(tmp_path):
     assert len(list(itertools.groupby(file.read_text()))) >= 8
 
 
-def test_a_job_takes_as_many_turns_in_a_row_as_it_is_given(tmp_path):
-    file, turns = tmp_path / "letters", []
-    file.touch()
-    take_turns(Noted("a", file, turns), Noted("b", file, turns, in_a_row=3))
-    assert "".join(letter for letter, _ in turns).startswith("abbbabbb")
+class Scripted(Job):
+    def __init__(self, letter, turns, log, in_a_row=1):
+        super().__init__(None, 0, in_a_row)
+        self.letter, self.turns, self.log = letter, turns, log
+
+    def take_turn(self):
+        self.log.append(self.letter)
+        return self.log.count(self.letter) < self.turns
 
 
-def test_the_clocks_share_the_time_out_between_them(tmp_path):
-    jobs = [Job(partial(scribble, letter, tmp_path / "letters"), 0.1) for letter in "ab"]
-    began = time.perf_counter()
-    take_turns(*jobs)
-    assert sum(job.result[0] for job in jobs) <= time.perf_counter() - began
-    assert all(0 < own < real for own, real in (job.result for job in jobs))
+def test_a_job_takes_as_many_turns_in_a_row_as_it_is_given():
+    log = []
+    take_turns(Scripted("a", 3, log), Scripted("b", 7, log, in_a_row=3))
+    assert "".join(log) == "abbbabbbab"
 
 
-def spin(clock):
-    began, spent = clock(), time.process_time()
-    while time.process_time() - spent < 0.3:
-        pass
-    return clock() - began
-
-
-def test_a_clock_shows_no_less_than_the_work_done():
-    jobs = Job(spin, 0.1), Job(spin, 0.1)
-    take_turns(*jobs)
-    # A job runs on for a moment while it is being stopped.
-    assert min(job.result for job in jobs) > 0.2
+def test_a_clock_runs_in_its_jobs_turns_and_stands_still_between_them(monkeypatch):
+    clock = SimpleNamespace(perf_counter=lambda: now)
+    monkeypatch.setattr("bench.turns.time", clock)
+    job = Job(lambda _: signal.pause(), 0.01)
+    try:
+        now = 10
+        job.take_turn()
+        now = 70
+        job.take_turn()
+        assert job.clock() == 10
+        now = 75
+        assert job.clock() == 15
+    finally:
+        job.end()
 
 
 def test_a_job_that_fails_ends_the_others():
@@ -92,7 +94,8 @@ def test_a_job_that_fails_ends_the_others():
 def deaf(file, _):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as child:
-        file.write_text(f"/proc/{child.pid}/cmdline")
+        file.with_suffix(".new").write_text(f"/proc/{child.pid}/cmdline")
+        file.with_suffix(".new").rename(file)
 
 
 def fail_after(file, _):
@@ -106,12 +109,12 @@ def test_a_job_that_will_not_end_is_killed_with_its_workers(tmp_path, monkeypatc
     file = tmp_path / "worker"
     with pytest.raises(SystemExit):
         take_turns(Job(partial(deaf, file), 0.5), Job(partial(fail_after, file), 0.05))
-    with contextlib.suppress(OSError):
-        for _ in range(500):
-            if not Path(file.read_text()).read_text():
-                return
+    worker = Path(file.read_text())
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        deadline = time.monotonic() + 300
+        while worker.read_text():
+            assert time.monotonic() < deadline, "The worker lives on."
             time.sleep(0.01)
-        pytest.fail("The worker lives on.")
 
 
 def test_memory_that_forks_share_counts_once():

@@ -8,10 +8,8 @@ from typer.testing import CliRunner
 
 from drcompile.cli.app import app
 from drcompile.formats.pytorch import read_results
-from drcompile.measure import single
-from drcompile.measure.counters import Choice, Proof
-from tests.clock import CLOCK, clock_opens
 from tests.repos import Repo, library
+from tests.stand_in import standing_in
 
 BASE = """
     class BenchmarkBase:
@@ -170,14 +168,14 @@ def test_scripts_are_counted_logged_and_checked_as_pytorch_does(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not clock_opens(), reason="perf_event_open is barred")
 def test_a_gpu_benchmark_is_skipped_and_the_rest_of_the_folder_runs(tmp_path, monkeypatch):
     repo = folder_of(tmp_path / "project", compiling=COMPILING, declared=DECLARED)
     monkeypatch.chdir(repo.path)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setattr(single, "choose_counter", lambda: Choice(CLOCK, Proof(1, 1)))
     csv = tmp_path / "result.csv"
-    done = CliRunner().invoke(app, ["run", "--csv", str(csv), "--verbose"], catch_exceptions=False)
+    with standing_in():
+        command = ["run", "--csv", str(csv), "--verbose"]
+        done = CliRunner().invoke(app, command, catch_exceptions=False)
     assert list(read_results(csv.read_bytes(), "result.csv")) == [
         ("add_cpu", "compile_time_instruction_count"),
         ("call", "instruction_count"),

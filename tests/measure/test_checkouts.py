@@ -4,9 +4,9 @@ import pytest
 
 from drcompile.cli.compare import request_for
 from drcompile.cli.project import open_project
-from tests.clock import compare_natively
 from tests.projects import environment, prepared, value
 from tests.repos import SETTINGS, Repo, drcompile, library
+from tests.stand_in import compare_natively
 
 SETUPTOOLS = '[tool.setuptools]\npackage-dir = {"" = "code"}\n'
 

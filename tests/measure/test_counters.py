@@ -1,4 +1,5 @@
 import json
+import mmap
 import os
 import re
 import shutil
@@ -11,9 +12,9 @@ from drcompile.errors import UserError
 from drcompile.measure.counters import HARDWARE, Counter, choose_counter, prove, valgrind_counter
 from drcompile.measure.valgrind import _REPLACED, SOURCES, build_tool, find_valgrind
 from drcompile.worker.counter import open_counter
-from tests.clock import CLOCK, clock_opens
+from drcompile.worker.problem import Unmeasurable
 
-needs_clock = pytest.mark.skipif(not clock_opens(), reason="perf_event_open is barred here")
+PAGE_FAULTS = [1, 2]
 
 # Callgrind writes a part each time getppid is entered, so its second part is the same region.
 REGION = """
@@ -99,12 +100,15 @@ def test_hardware_is_chosen_when_it_really_counts(monkeypatch):
     assert choose_counter(counting).counter is counting
 
 
-@needs_clock
 def test_the_system_call_path_reads_a_software_event():
-    read = open_counter(CLOCK.spec)
-    first = read()
-    sum(range(10**6))
-    assert 0 <= first < read() < 2**62
+    try:
+        read = open_counter(HARDWARE.spec | {"event": PAGE_FAULTS})
+    except Unmeasurable:
+        pytest.skip("perf_event_open is barred here")
+    with mmap.mmap(-1, 100 * mmap.PAGESIZE) as memory:
+        first = read()
+        memory[:: mmap.PAGESIZE] = b"." * 100
+        assert 0 <= first < read() < 2**62
 
 
 def test_an_event_that_the_kernel_refuses_is_an_error():

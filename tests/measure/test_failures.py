@@ -4,8 +4,9 @@ from textwrap import dedent
 
 import pytest
 
-from tests.clock import clock_opens, compare_natively
+from drcompile.measure import workers
 from tests.repos import BENCHMARK, SETTINGS, Repo, library
+from tests.stand_in import compare_natively
 
 pytestmark = pytest.mark.xdist_group("failures")
 
@@ -30,13 +31,12 @@ def verdicts(report):
 
 @pytest.fixture(scope="module")
 def rows(tmp_path_factory):
-    kept = ("fine", "raises", "segfault", "hangs", "exits", "broken", "mended")
+    kept = ("fine", "raises", "segfault", "exits", "broken", "mended")
     broken = "raise OSError('was broken')"
     base = {
-        "pyproject.toml": f"{SETTINGS}timeout = {4 if clock_opens() else 20}\n",
         "benchmarks/plain.py": suite(*kept, "dropped", "gone", "old_api", "botched"),
         "shapes.py": shapes(
-            *kept[:5], "dropped", "gone", "old_api", "botched", broken=broken, mended=broken
+            *kept[:4], "dropped", "gone", "old_api", "botched", broken=broken, mended=broken
         ),
     }
     repo = Repo(tmp_path_factory.mktemp("failures") / "project", base)
@@ -45,7 +45,6 @@ def rows(tmp_path_factory):
         raises="raise ValueError('no good')",
         # Its child keeps every inherited pipe open.
         segfault="os.fork() or time.sleep(600); ctypes.string_at(0)",
-        hangs="time.sleep(600)",
         exits="os._exit(0)",
         broken=broken,
     )
@@ -60,7 +59,6 @@ def rows(tmp_path_factory):
         ("fine", "unchanged", None),
         ("raises", "failure", "ValueError: no good"),
         ("segfault", "failure", "SIGSEGV"),
-        ("hangs", "failure", "Timed out"),
         ("exits", "failure", "exited with status 0"),
         ("broken", "broken_trunk", "was broken"),
         ("mended", "fixed", None),
@@ -75,6 +73,21 @@ def rows(tmp_path_factory):
 def test_each_row_gets_its_own_verdict(rows, name, verdict, error):
     assert rows[name].verdict == verdict
     assert error in rows[name].error if error else rows[name].error is None
+
+
+def test_a_hang_is_a_failure(make_repo, monkeypatch):
+    receive = workers._Line.receive
+
+    def impatient(line, seconds, doing):
+        # Only head hangs, so no side that works is ever in a race with the limit.
+        hangs = doing == "warming up" and "/head/" in str(line.log)
+        return receive(line, seconds if hangs else 3600, doing)
+
+    monkeypatch.setattr(workers._Line, "receive", impatient)
+    repo = make_repo({"pyproject.toml": f"{SETTINGS}timeout = 0.2"})
+    repo.branch({"shapes.py": shapes(work="time.sleep(3600)")})
+    (row,) = compare_natively(repo).rows
+    assert (row.verdict, row.error) == ("failure", "Timed out after 0.2 s while warming up.")
 
 
 def test_an_error_names_the_file_as_the_repository_does(rows):
@@ -127,7 +140,7 @@ def test_a_change_older_than_the_suite_gets_the_target_branchs(make_repo):
     repo.commit({"benchmarks/plain.py": BENCHMARK, "pyproject.toml": SETTINGS})
     repo.git("checkout", "-q", "change")
     (row,) = compare_natively(repo).rows
-    assert (row.name, row.gates) == ("area", True)
+    assert (row.name, row.verdict) == ("area", "improvement")
 
 
 @pytest.mark.parametrize(

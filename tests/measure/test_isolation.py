@@ -9,8 +9,8 @@ from drcompile.config import Settings
 from drcompile.judge.report import judge
 from drcompile.measure import comparison
 from drcompile.measure.counters import NO_COUNTER, Choice, Proof
-from tests.clock import compare_natively
 from tests.repos import SETTINGS, library
+from tests.stand_in import compare_natively
 
 # Enough of torch for the fork tree, which only benchmarks that import it go through.
 TORCH = {

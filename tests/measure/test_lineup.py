@@ -4,8 +4,8 @@ from textwrap import dedent
 
 import pytest
 
-from tests.clock import compare_natively
 from tests.repos import BENCHMARK, SETTINGS
+from tests.stand_in import compare_natively
 
 AREA = dedent(BENCHMARK)
 VOLUME = AREA.replace("area", "volume")

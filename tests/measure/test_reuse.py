@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.clock import compare_natively
 from tests.projects import extension, package, prepared, publish, pyproject, use_index, value
 from tests.repos import SETTINGS, library
+from tests.stand_in import compare_natively
 
 COPY, EDITABLE = "uv pip install .", "uv pip install -e ."
 EDIT = {"src/shapes/core.py": "VALUE = 2\ndef work():\n    return sum(range(200_000))\n"}

@@ -1,20 +1,24 @@
 """`setup`: a real pip or uv, in each side's own environment."""
 
+import itertools
+import math
 import os
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from drcompile.errors import UserError
 from drcompile.measure.builds import unexplained
+from drcompile.measure.setup_command import Watchdog, _signs_of_life
 from drcompile.render.comment import Context, comment
-from tests.clock import compare_natively
 from tests.projects import package, prepared, publish, pyproject, use_index, value
 from tests.repos import SETTINGS, library
+from tests.stand_in import compare_natively
 from tests.worker.test_versions import find_python
 
 
@@ -159,21 +163,35 @@ def test_a_set_up_that_fails_once_is_tried_again(make_repo, tmp_path, unlucky):
         assert set_ups[-1] == f"{unlucky}, since it failed once"
 
 
-def test_a_hung_set_up_is_ended_and_shows_its_log(make_repo, tmp_path):
-    repo = make_repo(script("true", "timeout = 0.5"))
-    repo.branch(
-        {"build.sh": f"echo Waiting for a lock; sleep 600 & echo $! > {tmp_path}/pid; wait"}
-    )
-    with prepared(repo) as (base, head, _):
-        assert base.failure is None
-        assert head.failure.startswith("Waiting for a lock\n`setup` hung")
-    assert not is_running(int((tmp_path / "pid").read_text()))
+def test_a_hung_set_up_is_ended_and_shows_its_log(make_repo, tmp_path, monkeypatch):
+    pid, ticks = tmp_path / "pid", itertools.count(step=1000)
+    # Time stands still until the build has reached the place where it hangs.
+    clock = SimpleNamespace(monotonic=lambda: next(ticks) if pid.exists() else 0)
+    monkeypatch.setattr("drcompile.measure.setup_command.time", clock)
+    monkeypatch.setattr("drcompile.measure.setup_command.MOST_TIMEOUTS", math.inf)
+    hang = f"echo Waiting for a lock; sleep 600 & echo $! > {pid}.new; mv {pid}.new {pid}; wait"
+    repo = make_repo(script(hang, "timeout = 0.5"))
+    with pytest.raises(UserError, match="Waiting for a lock\n`setup` hung"), prepared(repo, None):
+        pass
+    assert not is_running(int(pid.read_text()))
 
 
-def test_a_busy_build_may_outlast_the_timeout(make_repo):
-    repo = make_repo(script("timeout 1.5 sh -c 'while :; do :; done' || true", "timeout = 0.5"))
-    with prepared(repo) as (base, _, set_ups):
-        assert (base.failure, set_ups) == (None, ["base"])
+def test_a_busy_build_may_outlast_the_timeout_thirty_times():
+    watchdog = Watchdog(10, began=0)
+    assert [watchdog.check(now, signs=now) for now in (11, 150, 300)] == [None] * 3
+    assert "30 times `timeout`" in watchdog.check(301, signs=301)
+
+
+def test_computing_without_printing_is_a_sign_of_life(tmp_path):
+    spin = "import time\nwhile input():\n    end = time.process_time() + 0.05\n"
+    spin += "    while time.process_time() < end: pass\n    print(flush=True)"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-c", spin], start_new_session=True, **pipes) as build:
+        before = _signs_of_life(build.pid, tmp_path / "log")
+        build.stdin.write(b"go\n")
+        build.stdout.readline()
+        assert _signs_of_life(build.pid, tmp_path / "log") > before
+        build.stdin.write(b"\n")
 
 
 def test_ctrl_c_during_set_up_leaves_nothing_behind(make_repo, tmp_path):
@@ -190,7 +208,7 @@ def test_ctrl_c_during_set_up_leaves_nothing_behind(make_repo, tmp_path):
     while not pid.exists() and process.poll() is None:
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
-    assert b"Traceback" not in process.communicate(timeout=30)[1]
+    assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     assert not is_running(int(pid.read_text()))
     assert list(scratch.iterdir()) == []

@@ -1,13 +1,13 @@
 """The worker runs in the project's Python, which has none of our dependencies."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.clock import compare_natively
-from tests.repos import library
+from tests.repos import SETTINGS, library
 
 
 def find_python(version):
@@ -22,16 +22,14 @@ def find_python(version):
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
-def test_the_worker_runs_under_each_supported_python(version, make_repo, monkeypatch):
-    monkeypatch.setenv("DRCOMPILE_PYTHON", find_python(version))
-    repo = make_repo()
-    repo.branch({"shapes.py": library(400_000)})
-    # The counter here is a clock, and on a busy machine its noise can outweigh a profile's work.
-    for _ in range(5):
-        report = compare_natively(repo, profile_all=True)
-        assert report.environment.python.startswith(f"{version}.")
-        assert report.outcome == "pass", report
-        first = report.rows[0].causes[:1]
-        if named := any(cause.function.endswith(("work", "<genexpr>")) for cause in first):
-            break
-    assert named, report
+def test_the_worker_runs_under_each_supported_python(version, make_repo, tmp_path):
+    repo, file = make_repo({"shapes.py": library(2_000)}), tmp_path / "report.json"
+    repo.branch({"shapes.py": library(20_000)})
+    variables = {"DRCOMPILE_PYTHON": find_python(version), "DRCOMPILE_COUNTER": "valgrind"}
+    # A limit that is far off, so that two pairs settle it.
+    repo.write({"pyproject.toml": SETTINGS + 'threshold = "5000%"'})
+    result = repo.run("explain", "-k", "area", "--json", file, env=variables)
+    assert result.status == 0, result.err
+    report = json.loads(file.read_text())
+    assert report["environment"]["python"].startswith(f"{version}.")
+    assert report["rows"][0]["causes"][0]["function"] == "work"

@@ -49,24 +49,36 @@ def run_setup(
 
 
 def _wait(process: subprocess.Popen[bytes], log: Path, timeout: float) -> str | None:
-    began = active = time.monotonic()
-    signs = None
+    watchdog = Watchdog(timeout, time.monotonic())
     while True:
         with contextlib.suppress(subprocess.TimeoutExpired):
             return _verdict(process.wait(min(2, timeout / 4)))
-        now, before, signs = time.monotonic(), signs, _signs_of_life(process.pid, log)
-        if signs is None or signs != before:
-            active = now
-        if now - active > timeout:
+        if trouble := watchdog.check(time.monotonic(), _signs_of_life(process.pid, log)):
+            return trouble
+
+
+class Watchdog:
+    """Decides when a build has hung, from the time and its signs of life."""
+
+    def __init__(self, timeout: float, began: float) -> None:
+        self._timeout, self._began, self._active = timeout, began, began
+        self._signs: object = None
+
+    def check(self, now: float, signs: object) -> str | None:
+        """Why to stop the build, if it is time. `signs` is None where the system does not tell."""
+        if signs is None or signs != self._signs:
+            self._active, self._signs = now, signs
+        if now - self._active > self._timeout:
             return (
-                f"`setup` hung: it printed and computed nothing for {timeout:g} s. "
+                f"`setup` hung: it printed and computed nothing for {self._timeout:g} s. "
                 "Check that it waits for no input, or raise `timeout`."
             )
-        if now - began > MOST_TIMEOUTS * timeout:
+        if now - self._began > MOST_TIMEOUTS * self._timeout:
             return (
-                f"`setup` timed out after {MOST_TIMEOUTS * timeout:g} s, which is "
+                f"`setup` timed out after {MOST_TIMEOUTS * self._timeout:g} s, which is "
                 f"{MOST_TIMEOUTS} times `timeout`. Raise that if the build needs longer."
             )
+        return None
 
 
 def _verdict(status: int) -> str | None:
