@@ -31,6 +31,7 @@ has_browser() {
 
 if [ "${1:-demo}" = test ]; then
   need iproute2 command -v ip
+  need git-lfs command -v git-lfs
   grep -qs '^ID.*ubuntu' /etc/os-release || need chromium has_browser
   install_missing
   # Ubuntu's own is a snap, which does not run in a container.

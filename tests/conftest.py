@@ -13,6 +13,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def _outside_actions(monkeypatch):
+    monkeypatch.delenv("RUNNER_TEMP", raising=False)
+
+
 @pytest.fixture
 def make_repo(tmp_path):
     return lambda files=None, name="project": Repo(tmp_path / name, files)

@@ -1,12 +1,17 @@
 """Each side gets its own tree, whatever the repository's layout and however it was cloned."""
 
+import os
+
 import pytest
 
 from drcompile.cli.compare import request_for
 from drcompile.cli.project import open_project
+from drcompile.config import Settings
+from drcompile.judge.report import judge
+from drcompile.measure.comparison import Request, measure
 from tests.projects import environment, prepared, value
 from tests.repos import SETTINGS, Repo, drcompile, library
-from tests.stand_in import compare_natively
+from tests.stand_in import compare_natively, standing_in
 
 SETUPTOOLS = '[tool.setuptools]\npackage-dir = {"" = "code"}\n'
 
@@ -117,3 +122,52 @@ def test_a_moved_pin_with_no_set_up_is_said_to_be_unmeasured(make_repo):
     repo.branch({"pyproject.toml": pinned.format("2.14.1")})
     (note,) = compare_natively(repo).notes
     assert "`pyproject.toml` changes, but no `setup` ran" in note
+
+
+@pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
+def test_an_edit_that_git_was_told_to_ignore_reaches_head(make_repo, mark):
+    repo = make_repo({"size.py": "VALUE = 1\n"})
+    repo.git("update-index", mark, "size.py")
+    repo.write({"size.py": "VALUE = 22\n"})
+    with prepared(repo) as (base, head, _):
+        assert (value(base, "size"), value(head, "size")) == ("1", "22")
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_what_a_sparse_checkout_leaves_out_is_not_deleted_on_head(make_repo):
+    repo = make_repo({"far/size.py": "VALUE = 1\n"})
+    repo.git("sparse-checkout", "set", "benchmarks")
+    with prepared(repo) as (_, head, _):
+        assert value(head, "far.size") == "1"
+
+
+@pytest.mark.parametrize("target", ["{repo}/real/size.py", "../project/real/size.py", "{alias}"])
+def test_a_link_into_the_checkout_leads_to_each_sides_own_file(make_repo, tmp_path, target):
+    repo = make_repo({"real/size.py": "VALUE = 1\n"})
+    (tmp_path / "alias.py").symlink_to(repo.path / "real/size.py")
+    (repo.path / "size.py").symlink_to(target.format(repo=repo.path, alias=tmp_path / "alias.py"))
+    repo.commit({})
+    repo.branch({"real/size.py": "VALUE = 2\n"})
+    with prepared(repo) as (base, head, _):
+        assert (value(base, "size"), value(head, "size")) == ("1", "2")
+
+
+def test_the_sides_go_into_the_runners_own_temporary_folder(make_repo, tmp_path, monkeypatch):
+    (tmp_path / "runner").mkdir()
+    monkeypatch.setenv("RUNNER_TEMP", str(tmp_path / "runner"))
+    with prepared(make_repo()) as (base, _, _):
+        assert base.folder.is_relative_to(tmp_path / "runner")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can hand a folder to another user")
+def test_a_container_job_works_in_a_workspace_that_another_user_owns(make_repo, monkeypatch):
+    repo = make_repo()
+    base, head = repo.git("rev-parse", "HEAD"), repo.branch({"shapes.py": library(40_000)})
+    os.chown(repo.path, 1001, 1001)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    request = Request(repo.path, base, head, Settings(suite=["benchmarks"]))
+    with standing_in():
+        assert measure(request).error
+        monkeypatch.setenv("GITHUB_WORKSPACE", str(repo.path))
+        assert judge([measure(request)], request.settings).outcome == "blocked"

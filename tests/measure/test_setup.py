@@ -48,7 +48,6 @@ def test_installs_into_the_sides_own_environment(make_repo, index, monkeypatch, 
         for side in (base, head):
             assert value(side, "dep", "m.__file__").startswith(f"{side.folder}/venv/")
             assert list(side.folder.glob("venv/lib/*/site-packages/__pycache__/dep.*.pyc"))
-            assert value(side, "sys", "hasattr(m, '_drcompile_witness')") == "False"
         assert len(base.python.executable) == len(head.python.executable)
     assert not (tmp_path / "the-users-own").exists()
     assert repo.git("status", "--porcelain", "--ignored") == ""

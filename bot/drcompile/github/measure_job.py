@@ -1,5 +1,6 @@
 """The measure job: the one that runs the project's code, and so holds no credential."""
 
+import contextlib
 import re
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from drcompile.github.runner import Runner
 from drcompile.history.branch import REF as HISTORY
 from drcompile.history.recording import measure_record
 from drcompile.history.store import Store
+from drcompile.measure import lfs
 from drcompile.measure.checkout import git_path
 from drcompile.measure.comparison import Request, measure
 from drcompile.measure.git import ask, git, read_file, try_resolve
@@ -33,6 +35,8 @@ def fetch(runner: Runner, plan: Plan | TrunkPlan, repo: Path) -> None:
     if isinstance(plan, Plan):
         commits = dict.fromkeys((plan.head, plan.base, plan.target, plan.settings_commit))
         remote.fetch(runner, repo, ["--depth=1"], list(commits))
+        for commit in commits:
+            lfs.download(repo, commit, remote.credential(runner))
         return
     # Trunk comes whole, since an anchor can be any of its commits. A self-hosted runner's workspace
     # may hold an earlier run's refs, and the shallow commits of pull requests.
@@ -43,6 +47,13 @@ def fetch(runner: Runner, plan: Plan | TrunkPlan, repo: Path) -> None:
     remote.fetch(runner, repo, ["--unshallow"] if shallow else [], wanted)
     if shallow:
         git(repo, "prune")
+    # A file whose content is missing for an older anchor stays a pointer on both sides.
+    previous = try_resolve(repo, f"{plan.commit}^")
+    with contextlib.suppress(UserError):  # The next step reports a record that it cannot read.
+        tip = Store(repo).contents().summary.tip
+        previous = tip.commit if tip else previous
+    for commit in filter(None, (plan.commit, previous)):
+        lfs.download(repo, commit, remote.credential(runner))
 
 
 def measure_job(

@@ -1,16 +1,18 @@
 """Running `setup` for the sides, so that they differ only by what the change does."""
 
+import contextlib
 import dataclasses
+import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.measure import environments
-from drcompile.measure.build_inputs import Trace, first_build_file, traced
-from drcompile.measure.checkout import check_out
+from drcompile.measure.build_inputs import why_build_again
 from drcompile.measure.git import git
 from drcompile.measure.import_roots import project_name
 from drcompile.measure.interpreter import (
@@ -19,9 +21,8 @@ from drcompile.measure.interpreter import (
     inspect_python,
     pinned_variables,
 )
-from drcompile.measure.mirrors import RebuildError, built_files
 from drcompile.measure.progress import Progress
-from drcompile.measure.reuse import reuse_build
+from drcompile.measure.reuse import reasons_to_rebuild, reuse_build
 from drcompile.measure.setup_command import run_setup
 from drcompile.measure.workspace import Workspace
 
@@ -46,7 +47,7 @@ def build_sides(
     if all(name in builds and builds[name].failure for name in space.commits):
         where = " on the merge base and on head" if len(builds) == 2 else ""
         raise UserError(
-            f"`setup` fails{where}. Mend it in [tool.drcompile], or what it builds. Its log ends:\n"
+            f"`setup` fails{where}. Fix it in [tool.drcompile], or what it builds. Its log ends:\n"
             f"{builds['head'].failure}"
         )
     for name, build in builds.items():
@@ -61,19 +62,16 @@ class _Builder:
         self._command = settings.setup or ""
         python = choose_python(settings, space.repo)
         self._python = inspect_python(python, pinned_variables(settings))
-        self._trace: Trace | None = None
+        self._reasons: list[str] = []
         self._compiled: set[str] = set()
 
     def both(self) -> dict[str, Build]:
-        changed = first_build_file(self._space)
-        builds = {"base": self.build("base", watch=changed is None)}
-        why = f"{changed} changed" if changed else "the merge base's failed"
-        if self._trace and not builds["base"].failure:
-            self.compile("base")
-            try:
-                return builds | {"head": self._reuse(self._trace, builds["base"])}
-            except RebuildError as reason:
-                why = str(reason)
+        why = why_build_again(self._space) if self._settings.reuse_build else "`reuse-build` is off"
+        builds = {"base": self.build("base", watch=why is None)}
+        why = why or ("the merge base's failed" if builds["base"].failure else None)
+        why = why or next(iter(self._reasons), None)
+        if why is None:
+            return builds | {"head": self._reuse()}
         builds["head"] = self.build("head", why)
         failed = [name for name, build in builds.items() if build.failure]
         if len(failed) == 1:  # A download that broke off must neither block nor pass a change.
@@ -82,12 +80,10 @@ class _Builder:
             self._settle(builds, "head" if failed == ["base"] else "base")
         return builds
 
-    def _reuse(self, trace: Trace, base: Build) -> Build:
+    def _reuse(self) -> Build:
+        self.compile("base")
         self._progress.stage("Reusing the merge base's build for head")
-        replaced = reuse_build(self._space, self._command, trace, base.python.packages)
-        folder = self._space.folder / "head"
-        variables = environments.active_variables(self._settings, folder)
-        environments.compile_files(environments.python_in(folder), replaced, variables)
+        reuse_build(self._space)
         self._compiled.add("head")
         return dataclasses.replace(self._inspect("head"), reused=True)
 
@@ -120,16 +116,14 @@ class _Builder:
         space, folder = self._space, self._space.folder / name
         shutil.rmtree(folder, ignore_errors=True)
         self._compiled.discard(name)
-        check_out(space.store, space.commits[name], folder / "tree", space.repo)
+        space.trees.check_out(space.commits[name], folder / "tree")
         (folder / "tmp").mkdir()
         variables = environments.setup_variables(self._settings, folder)
         environments.create_environment(self._python.executable, folder, variables)
-        timeout = self._settings.timeout
-        if watch:
-            with traced(folder, variables) as self._trace:
-                failure = run_setup(self._command, folder, self._trace.variables, timeout)
-        else:
-            failure = run_setup(self._command, folder, variables, timeout)
+        with contextlib.ExitStack() as stack:
+            if watch:
+                self._reasons = stack.enter_context(reasons_to_rebuild(space))
+            failure = run_setup(self._command, folder, variables, self._settings.timeout)
         (folder / "tmp").mkdir(exist_ok=True)  # `setup` may have tidied it away.
         if failure:
             short = failure.replace(f"{folder}/tree/", "").replace(f"{folder}/", "")
@@ -168,10 +162,18 @@ class _Builder:
         return Build(
             dataclasses.replace(python, packages=packages),
             provides=frozenset(top for each in own for top in python.provided.get(each, ())),
-            native=any(
-                ".so" in file.suffixes for file in built_files(folder, files, within=("tree",))
-            ),
+            native=_has_built_library(tree, files),
         )
+
+
+def _has_built_library(tree: Path, tracked: Collection[str]) -> bool:
+    for parent, folders, names in os.walk(tree):
+        inside = Path(parent).relative_to(tree)
+        # A tracked folder is a submodule.
+        folders[:] = [name for name in folders if str(inside / name) not in tracked]
+        if any(".so" in Path(n).suffixes and str(inside / n) not in tracked for n in names):
+            return True
+    return False
 
 
 def unexplained(base: Mapping[str, str], head: Mapping[str, str], diff: str) -> list[str]:

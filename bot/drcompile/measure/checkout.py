@@ -1,12 +1,13 @@
-"""Private copies of commits. They borrow the user's objects, and leave no trace there."""
+"""Private repositories. They borrow the user's objects, and leave no trace there."""
 
 import contextlib
+import functools
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from drcompile.errors import UserError
 from drcompile.measure.git import (
     ask,
     git,
@@ -14,7 +15,6 @@ from drcompile.measure.git import (
     resolve,
     submodules_in,
     try_git,
-    try_resolve,
 )
 
 NOBODY = {
@@ -22,6 +22,7 @@ NOBODY = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "drcompile"), ("EMAIL", "drcompile@localhost"))
 }
+_PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.ignoreStat=false")
 _DEPTHS = (64, 1024, 2**31 - 1)
 
 
@@ -89,11 +90,18 @@ def snapshot(repo: Path, store: Path) -> str:
         shutil.copy2(own_index, index)
     # The user's own settings for line ends and filters apply, but all writes go to `store`.
     private = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(store / ".git/objects")}
-    git(repo, "-c", "core.splitIndex=false", "add", "--all", variables=private)
+    run = functools.partial(git, repo, *_PLAIN_INDEX, variables=private)
+    # Git does not look at files with these marks. A sparse checkout's absent files keep theirs.
+    entries = run("ls-files", "-v", "-z").split("\0")
+    assumed = [entry[2:] for entry in entries if entry[:1].islower()]
+    skipped = [e[2:] for e in entries if e[:1] in ("s", "S") and os.path.lexists(repo / e[2:])]
+    for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
+        if paths:
+            run("update-index", flag, "-z", "--stdin", data=os.fsencode("\0".join(paths)))
+    run("add", "--all")
     for path, commit in inner.items():
-        entry = ("--cacheinfo", "160000", commit, path)
-        git(repo, "-c", "core.splitIndex=false", "update-index", "--add", *entry, variables=private)
-    tree = git(repo, "-c", "core.splitIndex=false", "write-tree", variables=private)
+        run("update-index", "--add", "--cacheinfo", "160000", commit, path)
+    tree = run("write-tree")
     if tree == git(repo, "rev-parse", f"{head}^{{tree}}"):
         return head
     return git(
@@ -110,31 +118,11 @@ def snapshot(repo: Path, store: Path) -> str:
 
 
 def _snapshot_submodules(repo: Path, head: str, store: Path) -> dict[str, str]:
-    """Those with uncommitted edits, which `git add` would leave out."""
+    """Each one with its uncommitted edits, which `git add` would leave out."""
     commits = {}
     for path in submodules_in(list_files(repo, head)) if (repo / ".gitmodules").exists() else ():
-        if (repo / path / ".git").exists() and ask(repo / path, "status", "--porcelain"):
+        if (repo / path / ".git").exists():
             with (store / ".git/objects/info/alternates").open("a") as alternates:
                 alternates.write(f"{git_path(repo / path, 'objects')}\n")
             commits[path] = snapshot(repo / path, store)
     return commits
-
-
-def check_out(store: Path, commit: str, folder: Path, original: Path) -> None:
-    """`original` is the user's checkout, whose submodules may save a download."""
-    borrow(store, folder)
-    git(folder, "-c", "core.autocrlf=false", "checkout", "-q", "--detach", commit)
-    if not (folder / ".gitmodules").exists():
-        return
-    for path, pinned in submodules_in(list_files(folder, commit)).items():
-        sources = (original / path, store) if (original / path / ".git").exists() else ()
-        if source := next((each for each in sources if try_resolve(each, pinned)), None):
-            check_out(source, pinned, folder / path, original / path)
-            continue
-        done = try_git(folder, "submodule", "update", "--init", "--recursive", "--", path)
-        if done.returncode:
-            raise UserError(
-                f"Cannot get the submodule {path} at {pinned[:7]}: "
-                f"{done.stderr.decode(errors='replace').strip()[-400:]}\n"
-                "Fetch that commit in your checkout of the submodule, and try again."
-            )

@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from drcompile.config import Settings
@@ -89,10 +89,3 @@ def compile_packages(python: str, variables: Mapping[str, str]) -> None:
         command = [python, "-I", "-S", "-m", "compileall", *options, str(site)]
         # It fails over any one file of other syntax, which nothing imports.
         subprocess.run(command, env=variables, capture_output=True, check=False)
-
-
-def compile_files(python: str, files: Collection[Path], variables: Mapping[str, str]) -> None:
-    if files:
-        command = [python, "-I", "-S", "-m", "compileall", "-qq", "-i", "-"]
-        names = b"\n".join(map(os.fsencode, files))
-        subprocess.run(command, input=names, env=variables, capture_output=True, check=False)

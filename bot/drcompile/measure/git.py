@@ -20,10 +20,23 @@ def try_git(
     environment = {key: value for key, value in os.environ.items() if key not in _REDIRECTS}
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
     command = ["git", "-C", str(repo), "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0"]
+    command += _runners_workspace(repo)
     try:
         return subprocess.run([*command, *args], capture_output=True, env=environment, input=data)
     except FileNotFoundError:
         raise UserError("git is not installed. Install it: `sudo apt-get install git`.") from None
+
+
+def _runners_workspace(repo: Path) -> list[str]:
+    """Options that let a container's user into a job's workspace, which the runner's user owns.
+
+    Git checks the owner only of a repository that it has to search for. Before 2.38 it ignores
+    `safe.directory` on the command line.
+    """
+    workspace = os.environ.get("GITHUB_WORKSPACE")
+    if not workspace or not repo.is_relative_to(workspace) or not (repo / ".git").exists():
+        return []
+    return [f"--git-dir={repo / '.git'}", f"--work-tree={repo}"]
 
 
 def git(

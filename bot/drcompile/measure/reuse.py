@@ -1,83 +1,44 @@
-"""Making head from the merge base's build, where a change touches only Python source."""
+"""Making head from the merge base's build, where that build used nothing that the change edits."""
 
 import contextlib
 import mmap
 import os
 import shutil
-from collections.abc import Collection
-from glob import escape
+from collections.abc import Iterator
 from pathlib import Path
 
-from drcompile.measure.build_inputs import Trace, beside_input, first_input, named_patterns
 from drcompile.measure.git import git
-from drcompile.measure.mirrors import Mirrors, RebuildError
+from drcompile.measure.watch import watching
 from drcompile.measure.workspace import Workspace
 
 # Larger files are linked even in the checkout, where a later build step might write to them.
 _LARGE = 2**20
 _ARCHIVES = (".whl", ".zip", ".egg", ".pack", ".idx")
+_HEAD = ".git/HEAD"
 
 
-def reuse_build(
-    space: Workspace, command: str, trace: Trace, dependencies: Collection[str]
-) -> list[Path]:
-    """Returns the installed copies that it has replaced, which have no byte code yet.
-
-    Raises `RebuildError`, before anything is made, if the result could differ from a build.
-    """
-    base, head = space.folder / "base", space.folder / "head"
-    copies = _copies_to_update(space, command, trace, dependencies)
-    _clone(base, head)
-    tree = head / "tree"
-    git(tree, "-c", "core.autocrlf=false", "checkout", "-q", "--detach", space.commits["head"])
-    replaced = []
-    for path, places in copies.items():
-        kept = path in space.files["head"]
-        for place in (head / each.relative_to(base) for each in places):
-            place.unlink(missing_ok=True)  # It is a hard link to the merge base's.
-            if kept:
-                place.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(tree / path, place)
-                replaced.append(place)
-            _forget(place)
-        _forget(tree / path)
-    return replaced
+@contextlib.contextmanager
+def reasons_to_rebuild(space: Workspace) -> Iterator[list[str]]:
+    """Wraps the merge base's `setup`. If the list is empty afterwards, head's would do the same."""
+    tree, reasons = space.folder / "base/tree", list[str]()
+    # pyproject.toml is always read, so its changes are judged by their content. Every git command
+    # reads HEAD, and git can give a file's content without opening that file.
+    paths = [_HEAD, *(path for path in space.changed if path != "pyproject.toml")]
+    with watching((path, tree / path) for path in paths) as used:
+        yield reasons
+    # Moving a folder tells the files in it nothing.
+    gone = {path for path in paths if not (tree / path).exists()}
+    reasons += [f"the build uses {path}" for path in sorted(used - {_HEAD} | gone)]
+    if _HEAD in used and len(paths) > 1:
+        reasons.append("the build uses git")
 
 
-def _copies_to_update(
-    space: Workspace, command: str, trace: Trace, dependencies: Collection[str]
-) -> dict[str, set[Path]]:
-    folder, files = space.folder / "base", space.files["base"]
-    tree = folder / "tree"
-    if not trace.complete:
-        raise RebuildError("`setup` replaces its environment, so its inputs are not known")
-    if not (tree / ".git").is_dir():
-        raise RebuildError("`setup` removes the checkout's .git")
-    mirrors = Mirrors(folder, files, dependencies)
-    options = ("--name-only", "-z", "--no-renames", "--ignore-submodules")
-    rewritten = set(git(tree, "diff", *options, space.commits["base"]).split("\0"))
-    added = [path for path in space.changed if path not in files]
-    rewritten.update(path for path in added if os.path.lexists(tree / path))
-    if clash := rewritten.intersection(space.changed):
-        raise RebuildError(f"`setup` writes to {min(clash)}")
-    inputs = mirrors.origins(trace.files)
-    source = [path for path in space.changed if path != "pyproject.toml"]
-    if path := first_input(source, inputs, named_patterns(command, tree, files)):
-        raise RebuildError(f"the build uses {path}")
-    if path := beside_input(added, inputs):
-        raise RebuildError(f"the build may use {path}")
-    return {p: mirrors.copies(p) if p in files else mirrors.new_copies(p) for p in source}
-
-
-def _forget(file: Path) -> None:
-    """Drop its byte code, and folders left empty, which would still import as packages."""
-    cache = file.parent / "__pycache__"
-    for compiled in cache.glob(f"{escape(file.stem)}.*.pyc"):
-        compiled.unlink()
-    with contextlib.suppress(OSError):
-        cache.rmdir()
-    with contextlib.suppress(OSError):
-        os.removedirs(file.parent)
+def reuse_build(space: Workspace) -> None:
+    """Make head a copy of the merge base's checkout and environment, with the changed files."""
+    tree, commit = space.folder / "head/tree", space.commits["head"]
+    _clone(space.folder / "base", space.folder / "head")
+    git(tree, "update-ref", "--no-deref", "HEAD", commit)
+    space.trees.write(commit, space.changed, tree)
 
 
 def _clone(source: Path, target: Path) -> None:

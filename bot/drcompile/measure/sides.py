@@ -6,7 +6,6 @@ from pathlib import Path
 from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.measure.builds import Build, build_sides
-from drcompile.measure.checkout import check_out
 from drcompile.measure.environments import active_variables, compile_packages
 from drcompile.measure.git import submodules_in
 from drcompile.measure.import_roots import import_roots, modules_of
@@ -48,7 +47,7 @@ def _side(
         variables = active_variables(settings, folder)
     else:
         progress.stage(f"Checking out {name}")
-        check_out(space.store, space.commits[name], tree, space.repo)
+        space.trees.check_out(space.commits[name], tree)
         (folder / "tmp").mkdir()
         variables = pinned_variables(settings) | {"TMPDIR": str(folder / "tmp")}
         executable = choose_python(settings, space.repo, asked)

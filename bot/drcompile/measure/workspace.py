@@ -1,6 +1,7 @@
 """The scratch folder of one measurement, and the commits in it."""
 
 import contextlib
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from drcompile.measure.checkout import borrow, fetch_missing_files, snapshot
 from drcompile.measure.git import list_files, resolve
 from drcompile.measure.interrupts import uninterrupted
+from drcompile.measure.trees import Trees
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Workspace:
         return {side: list_files(self.store, commit) for side, commit in self.commits.items()}
 
     @cached_property
+    def trees(self) -> Trees:
+        return Trees(self.store, self.repo, self.commits.values())
+
+    @cached_property
     def changed(self) -> list[str]:
         head = self.files["head"]
         base = self.files.get("base", head)
@@ -51,7 +57,10 @@ def workspace(repo: Path, base: str | None, head: str | None) -> Iterator[Worksp
     commits["head"] = known_as = resolve(repo, head or "HEAD")
     for commit in commits.values():
         fetch_missing_files(repo, commit)
-    folder = Path(tempfile.mkdtemp(prefix="drcompile-")).resolve()
+    # A runner's /tmp may be a small RAM disk, and two environments take gigabytes.
+    parent = os.environ.get("RUNNER_TEMP", "")
+    parent = parent if os.path.isdir(parent) else tempfile.gettempdir()
+    folder = Path(tempfile.mkdtemp(prefix="drcompile-", dir=parent)).resolve()
     try:
         borrow(repo, folder / "store")
         if head is None:
