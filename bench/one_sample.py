@@ -17,7 +17,7 @@ from drcompile.measure.checkout import empty_repository
 from drcompile.measure.counters import NO_COUNTER, Counter, valgrind_counter
 from drcompile.measure.progress import Progress
 from drcompile.measure.single import Tree, open_tree
-from drcompile.measure.workers import Roots, scratch_path
+from drcompile.measure.workers import Roots
 from drcompile.render.figures import count
 
 BENCHMARK = "aotdispatcher_partitioner_cpu"
@@ -71,9 +71,8 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
             order = {
                 "counter": counters[name].spec,
                 "seed": seed,
-                "folder": str(scratch_path(side)),
+                "folder": str(side.sandboxes.scratch_path()),
                 "fork": True,
-                "packages": [],
                 "profile": None,
             }
             began = time.perf_counter()

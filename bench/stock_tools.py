@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 from drcompile.measure.counters import NO_COUNTER, Counter, valgrind_counter
-from drcompile.measure.valgrind import find_compiler, find_valgrind
+from drcompile.measure.native_cache import find_compiler
+from drcompile.measure.valgrind import find_valgrind
 
 # A meter reads its counter once as a region starts, and once as it ends.
 _SWITCH = """

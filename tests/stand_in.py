@@ -57,5 +57,7 @@ def compare_natively(repo, target="main", **fields):
     settings = parse_settings(repo.git("show", f"{target}:pyproject.toml").encode())
     base, tip = merge_base(repo.path, target, "HEAD"), repo.git("rev-parse", target)
     with standing_in():
-        request = comparison.Request(repo.path, base, "HEAD", settings, tip, **fields)
+        request = comparison.Request(
+            repo.path, base, "HEAD", settings, tip, settings_from=tip, **fields
+        )
         return judge([comparison.measure(request)], settings)

@@ -117,7 +117,7 @@ def sample_after_warm_up(name, folder):
 
     each, counters = suite()[name], torch._dynamo.utils.counters
     with torch._dynamo.config.patch(capture_scalar_outputs=False):
-        sample.warm_up(each, f"{folder}/warm-up")
+        sample.run(each, sample.warm_up(each, f"{folder}/warm-up"), each.warm_up)
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{folder}/sample"
         counters.clear()
         each.set_up()()

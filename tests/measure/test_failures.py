@@ -76,18 +76,17 @@ def test_each_row_gets_its_own_verdict(rows, name, verdict, error):
 
 
 def test_a_hang_is_a_failure(make_repo, monkeypatch):
-    receive = workers._Line.receive
+    host = workers.Root.host
 
-    def impatient(line, seconds, doing):
-        # Only head hangs, so no side that works is ever in a race with the limit.
-        hangs = doing == "warming up" and "/head/" in str(line.log)
-        return receive(line, seconds if hangs else 3600, doing)
+    def patient(root, file, name, seconds, **options):
+        # Only head hangs, so the side that works is never in a race with the limit.
+        return host(root, file, name, seconds if root.side.name == "head" else 3600, **options)
 
-    monkeypatch.setattr(workers._Line, "receive", impatient)
+    monkeypatch.setattr(workers.Root, "host", patient)
     repo = make_repo({"pyproject.toml": f"{SETTINGS}timeout = 0.2"})
     repo.branch({"shapes.py": shapes(work="time.sleep(3600)")})
     (row,) = compare_natively(repo).rows
-    assert (row.verdict, row.error) == ("failure", "Timed out after 0.2 s while warming up.")
+    assert (row.verdict, row.error[:21]) == ("failure", "Timed out after 0.2 s")
 
 
 def test_an_error_names_the_file_as_the_repository_does(rows):

@@ -10,7 +10,7 @@ import pytest
 from drcompile.worker.counter import Meter
 from drcompile.worker.declaration import COMPILE_TIME, GUARDS, WHOLE_CALL, Benchmark
 from drcompile.worker.problem import Problem, Unmeasurable
-from drcompile.worker.sample import observe, warm_up
+from drcompile.worker.sample import observe, run, warm_up
 from tests.torch_process import with_torch
 
 pytestmark = pytest.mark.slow
@@ -232,7 +232,7 @@ def warm_up_beside_starting_workers(folder):
     timer = threading.Timer(0.3, ready.set_result, [None])
     declared = Benchmark("x", WHOLE_CALL, list, lambda: timer.start, None, "x.py", 1, None, True)
     with mock.patch.object(AsyncCompile, "_ready_future", ready), mock.patch("gc.collect"):
-        warm_up(declared, folder)
+        run(declared, warm_up(declared, folder), declared.warm_up)
     return ready.done()
 
 

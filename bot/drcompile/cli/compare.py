@@ -16,7 +16,7 @@ from drcompile.formats.report import Report
 from drcompile.judge.report import judge
 from drcompile.measure import git
 from drcompile.measure.checkout import deepen, empty_repository
-from drcompile.measure.comparison import Request, measure
+from drcompile.measure.comparison import WORKING_TREE, Request, measure
 from drcompile.render.comment import Context, comment
 from drcompile.render.page import page
 from drcompile.render.terminal import for_terminal
@@ -105,6 +105,7 @@ def request_for(
         settings=project.settings,
         target=target,
         patterns=tuple(patterns),
+        settings_from=WORKING_TREE if head else None,
         own_settings=head is None,
         base_python=base_python,
         head_python=head_python,

@@ -46,6 +46,8 @@ class Series(Value):
     samples: list[Sample] = []
     errors: list[str] = []
     """The last lines of each crash or timeout. Each comes from another round."""
+    refused: bool = False
+    """An error says that it cannot be counted, rather than that its code is broken."""
     profile: OptionalProfile = None
     guard_latency_us: float | None = None
 
@@ -108,6 +110,8 @@ class Measurements(Value):
     changed_lines: dict[str, list[tuple[int, int]]] = {}
     """For each changed Python file, the first and last line of each change at head."""
     notes: list[str] = []
+    base_setup_log: str | None = None
+    """The end of its log, if `setup` failed on the merge base."""
     error: str | None = None
     """Why nothing could be compared."""
 

@@ -121,3 +121,4 @@ class Report(Value):
     unmeasured: list[Unmeasured] = []
     changed_settings: list[str] = []
     notes: list[str] = []
+    base_setup_log: str | None = None

@@ -72,6 +72,7 @@ def measure_job(
             settings,
             target=plan.target,
             patterns=plan.patterns,
+            settings_from=plan.settings_commit,
             wanted=partial(paths.wanted, settings),
             shard=number,
             shards=plan.shards,

@@ -31,7 +31,7 @@ def judge(parts: Sequence[Measurements], settings: Settings) -> Report:
                 except UnfinishedError:
                     continue
                 rows.append(explained(row, run, part.changed_lines))
-        error = _what_is_missing(parts, rows)
+        error = _why_refused(parts, rows, settings) or _what_is_missing(parts, rows)
     rows.sort(key=lambda row: (_WORST_FIRST[row.verdict], -abs(row.change_percent or 0), row.name))
     outcome: Outcome = "error" if error else "blocked" if any(r.blocks for r in rows) else "pass"
     return Report(
@@ -49,6 +49,7 @@ def judge(parts: Sequence[Measurements], settings: Settings) -> Report:
         unmeasured=list(dict.fromkeys(file for part in parts for file in part.unmeasured)),
         changed_settings=first.changed_settings,
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+        base_setup_log=next(filter(None, (part.base_setup_log for part in parts)), None),
     )
 
 
@@ -72,6 +73,23 @@ def _why_not_comparable(parts: Sequence[Measurements]) -> str | None:
     return None
 
 
+def _why_refused(
+    parts: Sequence[Measurements], rows: Sequence[Row], settings: Settings
+) -> str | None:
+    """A benchmark that cannot be counted would otherwise pass as `broken_trunk` for ever."""
+    runs = (run for part in parts for run in part.runs)
+    names = {run.name for run in runs if run.head.refused or (run.edited and run.edited.refused)}
+    refused = [
+        row
+        for row in rows
+        if row.name in names and row.verdict in ("broken_trunk", "failure")
+        if not settings.rules(row.name).unstable
+    ]
+    if not refused:
+        return None
+    return f"Cannot count {_some([row.name for row in refused])}. {refused[0].error}"
+
+
 def _what_is_missing(parts: Sequence[Measurements], rows: Sequence[Row]) -> str | None:
     shards, judged = parts[0].shards, {row.name for row in rows}
     missing = [name for name in parts[0].selected if name not in judged]
@@ -86,13 +104,14 @@ def _what_is_missing(parts: Sequence[Measurements], rows: Sequence[Row]) -> str 
     if all(_says_nothing(row) for row in rows):
         return (
             "Nothing was measured: every benchmark fails on both sides or was skipped. "
-            "Mend them on the target branch, or run on a machine that has what they need."
+            "Fix them on the target branch, or run on a machine that has what they need."
         )
     if not any(part.informative for part in parts) and not any(r.blocks and r.error for r in rows):
         return (
             "No benchmark loaded any code from the checkout, and both sides have the same "
             "packages, so the comparison says nothing. Point `suite` at benchmarks that import "
-            "this project, or set `setup` or `overlay`."
+            "this project, or set `setup` or `overlay`. If the library is in the suite's folder, "
+            "set `helpers`."
         )
     return None
 

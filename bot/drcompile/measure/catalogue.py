@@ -4,13 +4,15 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from drcompile.errors import UserError
+from drcompile.measure.channel import WorkerError
 from drcompile.measure.counters import NO_COUNTER
 from drcompile.measure.parallel import in_parallel
 from drcompile.measure.side import Side
 from drcompile.measure.suite_files import Suite
-from drcompile.measure.workers import Roots, WorkerError
+from drcompile.measure.workers import Root, Roots, TryAgainError
 from drcompile.worker.declaration import COMPILE_TIME
 
 MAX_BENCHMARKS = 5000
@@ -78,8 +80,7 @@ def _discover(side: Side, suite: Suite, seconds: float, roots: Roots) -> Catalog
     in_suite = {str(side.tree / path): path for path in paths}
     for path in paths:
         try:
-            with root.host(path, None, max(seconds, 60)) as host:
-                answer = host.answer
+            answer = _describe(root, path, seconds)
         except WorkerError as error:
             catalogue.broken[path] = _with_hint(side.relative(str(error)), side)
             continue
@@ -90,9 +91,16 @@ def _discover(side: Side, suite: Suite, seconds: float, roots: Roots) -> Catalog
         if answer["torch"] and not has_torch and len(paths) - paths.index(path) > 2:
             # The other files need not each import it. If Dynamo is broken, their samples say so.
             has_torch, faster = True, roots.start(side, NO_COUNTER, _ASK_NVML, torch=True)
-            with contextlib.suppress(WorkerError), faster.host(path, None, max(seconds, 60)):
+            with contextlib.suppress(WorkerError):
+                _describe(faster, path, seconds)
                 root = faster
     return catalogue
+
+
+def _describe(root: Root, path: str, seconds: float) -> dict[str, Any]:
+    while True:
+        with contextlib.suppress(TryAgainError), root.host(path, None, max(seconds, 60)) as host:
+            return host.answer
 
 
 def _with_hint(error: str, side: Side) -> str:

@@ -1,31 +1,36 @@
 """Measuring head against a merge base: the one path that the bot and the command line share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from drcompile.config import Settings, check_patterns, matches
 from drcompile.errors import UserError
-from drcompile.formats.measurements import Environment, Measurements, Run
+from drcompile.formats.measurements import Environment, Measurements
 from drcompile.formats.value import storable
-from drcompile.measure import machine
+from drcompile.measure import caveats, machine
 from drcompile.measure.build_inputs import unbuilt_notes
-from drcompile.measure.bytecode import byte_compile
+from drcompile.measure.bytecode import byte_compile, files_of
 from drcompile.measure.catalogue import discover
+from drcompile.measure.checkout import snapshot
 from drcompile.measure.counters import choose_counter
 from drcompile.measure.git import changed_lines
 from drcompile.measure.lineup import Contestant, line_up, shard_of
 from drcompile.measure.profiles import within_budget
 from drcompile.measure.progress import Progress
 from drcompile.measure.provenance import Provenance
-from drcompile.measure.rounds import settle, try_edited
+from drcompile.measure.rounds import settle
 from drcompile.measure.sampler import Sampler
 from drcompile.measure.side import Side
 from drcompile.measure.sides import prepare_sides
-from drcompile.measure.suite_files import put_suite
+from drcompile.measure.suite_files import SuiteInstaller
+from drcompile.measure.suite_runs import SuiteRuns
 from drcompile.measure.suites import Suites, check_against, find_suites
 from drcompile.measure.workspace import Workspace, workspace
+
+WORKING_TREE = "the working tree"
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Request:
     target: str | None = None
     """The target branch's tip, whose benchmarks serve where the merge base has none."""
     patterns: tuple[str, ...] = ()
+    settings_from: str | None = None
+    """The commit that has the settings, or WORKING_TREE. Its benchmarks are the last resort."""
     wanted: Callable[[str, Sequence[str]], bool] | None = None
     """Whether a benchmark watches any of the changed files. If none does, all are measured."""
     shard: int = 1
@@ -68,7 +75,7 @@ def measure(request: Request, progress: Progress | None = None) -> Measurements:
 def _measure(request: Request, space: Workspace, progress: Progress, known: dict[str, Any]) -> None:
     """Fills `known` as it goes, so that an error still comes with what was learned."""
     settings = request.settings
-    suites = find_suites(space, settings, request.target)
+    suites = find_suites(space, settings, request.target, _source(request, space))
     known |= {"changed_suite": suites.changed_files, "changed_settings": suites.changed_settings}
     counter = choose_counter().counter
     pythons = {"base": request.base_python, "head": request.head_python}
@@ -81,21 +88,34 @@ def _measure(request: Request, space: Workspace, progress: Progress, known: dict
             packages={} if base.failure or head.failure else side.python.packages,
         )
 
+    if base.failure:
+        known["base_setup_log"] = storable(base.failure)
+
     progress.stage("Finding benchmarks")
     suite_paths = suites.base.pinned.keys() | suites.head.pinned.keys()
-    byte_compile(sides, leave=suite_paths)
-    lineup = _find_lineup(request, space, sides, suites)
+    byte_compile({side: files_of(side) for side in sides})
+    installer = SuiteInstaller(space, sides, [suites.base, suites.head])
+    lineup = _find_lineup(request, space, sides, suites, installer)
     known["suite_size"] = len(lineup)
-    lineup = _select(request, lineup, space.changed)
+    lineup = _select(request, lineup, space.changed, suite_paths)
     known["selected"] = sorted(each.entry.name for each in lineup)
 
-    provenance = Provenance(sides, space.changed, suite_paths)
+    provenance = Provenance(space.repo, sides, space.changed, suite_paths)
     sampler = Sampler(counter, settings.timeout, provenance, progress)
-    mine = shard_of(lineup, request.shard, request.shards)
-    runs = _sample(request, sampler, sides, suites, mine, len(lineup))
+    sample = partial(
+        settle, sampler, sides, settings=settings, rows=len(lineup), profile_all=request.profile_all
+    )
+    suite_runs = SuiteRuns(sides, suites, installer, sample)
+    runs = suite_runs.run(shard_of(lineup, request.shard, request.shards), sampler)
+    known["unmeasured"] = caveats.unmeasured(space, suites, suite_runs.replaced, provenance)
     chosen = request.base_python != request.head_python
     unbuilt = not chosen and (request.base_python or not settings.setup)
-    known["notes"] = _hook_notes(sampler) + (unbuilt_notes(space) if unbuilt else [])
+    known["notes"] = [
+        *caveats.notes(space, sides, runs, provenance),
+        *(unbuilt_notes(space) if unbuilt else []),
+        *suites.notes,
+        *caveats.hook_notes(sampler),
+    ]
     same_python = (base.python.version, base.python.packages) == (
         head.python.version,
         head.python.packages,
@@ -108,13 +128,24 @@ def _measure(request: Request, space: Workspace, progress: Progress, known: dict
         known["changed_lines"] = {file: edits[file] for file in edits.keys() - suite_paths}
 
 
+def _source(request: Request, space: Workspace) -> Callable[[], str] | None:
+    commit = request.settings_from
+    if commit == WORKING_TREE:
+        return partial(snapshot, space.repo, space.store)
+    return (lambda: commit) if commit else None
+
+
 def _find_lineup(
-    request: Request, space: Workspace, sides: Sequence[Side], suites: Suites
+    request: Request,
+    space: Workspace,
+    sides: Sequence[Side],
+    suites: Suites,
+    installer: SuiteInstaller,
 ) -> list[Contestant]:
     base, head = sides
     own = [(base, suites.base), (head, suites.head)]
     for side, suite in own:
-        put_suite(side.tree, suite, [])
+        installer.install(side, dict.fromkeys(suite.pinned, suite))
     at_base, at_head = discover(own, request.settings.timeout)
     # The target branch's settings may well name a benchmark that is newer than this change.
     fitting = request.settings if request.own_settings else suites.head_settings
@@ -128,7 +159,9 @@ def _find_lineup(
     return lineup
 
 
-def _select(request: Request, lineup: list[Contestant], changed: Sequence[str]) -> list[Contestant]:
+def _select(
+    request: Request, lineup: list[Contestant], changed: Sequence[str], suite: Set[str]
+) -> list[Contestant]:
     if request.patterns:
         # A file that does not import may be the one that holds what was asked for.
         unnamed = [each for each in lineup if each.entry.name.endswith(".py")]
@@ -137,46 +170,7 @@ def _select(request: Request, lineup: list[Contestant], changed: Sequence[str]) 
             check_patterns(request.patterns, (each.entry.name for each in lineup), "-k")
         return chosen or unnamed
     wanted = request.wanted
-    if wanted is None or not any(wanted(each.entry.name, changed) for each in lineup):
+    # Any file of the suite may be a helper to any benchmark.
+    if wanted is None or not suite.isdisjoint(changed):
         return lineup
-    # A benchmark that the change touches is tried, whatever it watches.
-    return [e for e in lineup if e.added or e.edited or wanted(e.entry.name, changed)]
-
-
-def _sample(
-    request: Request,
-    sampler: Sampler,
-    sides: Sequence[Side],
-    suites: Suites,
-    lineup: Sequence[Contestant],
-    rows: int,
-) -> list[Run]:
-    runs: list[Run] = []
-    for added, suite, other in (
-        (False, suites.base, suites.head),
-        (True, suites.head, suites.base),
-    ):
-        if suite.pinned != other.pinned:
-            for side in sides:
-                put_suite(side.tree, suite, [other])
-        group = [each for each in lineup if each.added == added]
-        runs += settle(
-            sampler, sides, group, request.settings, rows, profile_all=request.profile_all
-        )
-    edited = try_edited(sampler, sides[1], [each.edited for each in lineup if each.edited])
-    return [run.model_copy(update={"edited": edited.get(run.name)}) for run in runs]
-
-
-def _hook_notes(sampler: Sampler) -> list[str]:
-    for side, other in (("base", "head"), ("head", "base")):
-        if lost := sampler.missing_hooks[side] & sampler.used_hooks[other]:
-            raise UserError(
-                f"The torch on {side} lacks {min(lost).replace(':', '.')}, through which the "
-                "other side was counted, so the counts do not compare. Keep that name, or use "
-                'metric="instruction_count".'
-            )
-    return [
-        f"The torch on {side} lacks {hook.replace(':', '.')}, so what uses it is not seen."
-        for side, hooks in sampler.missing_hooks.items()
-        for hook in sorted(hooks)
-    ]
+    return [each for each in lineup if wanted(each.entry.name, changed)] or lineup

@@ -14,6 +14,7 @@ from drcompile.shipped import PACKAGE
 
 WORKER = str(PACKAGE / "worker" / "start.py")
 TOLERANCE = 0.001
+_VALGRIND_MARCH = {"x86_64": "x86-64-v3", "aarch64": "armv8-a"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Counter:
     """What worker/counter.py opens."""
     launcher: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
+    march: str | None = None
+    """The newest instruction set that it can run, as a compiler names it. None is any."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,7 @@ def valgrind_counter() -> Counter:
     variables = {"VALGRIND_LIB": str(folder)}
     if platform.machine() == "x86_64":
         variables |= {
-            # Valgrind has no AVX-512, which kernels built with -march=native would use.
-            "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
+            # Valgrind has no AVX-512.
             "ATEN_CPU_CAPABILITY": "avx2",
             # That settles it, and Inductor need not build a trial program in every host.
             "TORCHINDUCTOR_VEC_ISA_OK": "1",
@@ -56,6 +58,7 @@ def valgrind_counter() -> Counter:
         {"kind": "valgrind", "library": str(folder / "client.so")},
         (str(valgrind.launcher), f"--tool={TOOL}", *options),
         variables,
+        _VALGRIND_MARCH.get(platform.machine()),
     )
 
 

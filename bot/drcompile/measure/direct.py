@@ -68,7 +68,7 @@ def _developers_environment(repo: Path) -> str | None:
 
 def try_out(stage: Stage, settings: Settings, patterns: Sequence[str]) -> list[Trial]:
     roots = import_roots(stage.tree)
-    suite = find_suite("", stage.files, settings.suite)
+    suite = find_suite("", stage.files, settings)
     variables = {"TORCHINDUCTOR_COMPILE_THREADS": "1", **passed_variables(settings.env)}
     with tempfile.TemporaryDirectory(prefix="drcompile-", ignore_cleanup_errors=True) as folder:
         request, results = Path(folder, "request.json"), Path(folder, "results.jsonl")

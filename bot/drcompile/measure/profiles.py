@@ -81,7 +81,7 @@ class _Functions:
         """As the repository knows it, even where `setup` installed a copy."""
         side = self._side
         # Such files get a new name in every sample.
-        if file.startswith((f"{side.folder}/tmp/", "<eval_with_key>")):
+        if file.startswith((f"{side.folder}/run/", "<eval_with_key>")):
             return "<generated>"
         return side.source_of(file)
 

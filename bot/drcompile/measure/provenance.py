@@ -1,108 +1,153 @@
 """Proof that each side ran its own code."""
 
 import filecmp
+import os
 import posixpath
-import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from drcompile.errors import UserError
 from drcompile.measure.side import Side
+from drcompile.shipped import shipped
+
+_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 class Provenance:
-    """Checks where the modules of every sample came from."""
+    """Checks where the modules of every sample came from. `repo` is the user's checkout."""
 
-    def __init__(self, sides: Sequence[Side], changed: Collection[str], suite: Collection[str]):
-        self._sides, self._changed, self._suite = sides, set(changed), suite
+    def __init__(
+        self, repo: Path, sides: Sequence[Side], changed: Collection[str], suite: Collection[str]
+    ) -> None:
+        self._repo, self._sides, self._suite = repo.resolve(), sides, suite
+        self._edits = sorted(set(changed).difference(suite))
+        self._tracked = {path for side in sides for path in side.files}
         # Both sides' modules: one that head deletes must not come back from another copy.
-        self._paths = {name: path for side in sides for name, path in side.modules.items()}
-        self._paths |= _changed_packages(sides[-1].files, changed)
-        tops = {name.partition(".")[0] for name in self._paths}
-        edits = self._changed.difference(suite)
-        self._touched = {name.partition(".")[0] for name, p in self._paths.items() if p in edits}
-        tops.update(*(side.provides for side in sides))
-        self._nested: dict[str, set[str]] = defaultdict(set)
-        """Changed files by the name they would have as modules, however deep their project is."""
-        for name, path in _likely_modules({path for side in sides for path in side.files}):
-            tops.add(name.partition(".")[0])
-            if path in edits:
-                self._nested[name].add(path)
-        self.packages = sorted(tops - sys.stdlib_module_names - {"__main__"})
+        self._known = {name: path for side in sides for name, path in side.modules.items()}
+        self._tops = {name.partition(".")[0] for name in self._known}
+        self._possible = _possible_modules(self._tracked)
+        self._checked: set[tuple[str, str, str]] = set()
         # A library that `setup` compiled for each side is loaded without any import to see.
         self.used_checkout = all(side.compiled for side in sides)
+        self.doubtful: set[str] = set()
+        """Changed files that a module of the same name, from elsewhere, may have stood in for."""
+        self.shared: set[str] = set()
+        """Files that both sides loaded from the user's checkout, which the change leaves alone."""
 
     def check(self, side: Side, loaded: Mapping[str, str]) -> None:
+        """Raise if one of these modules, given by name and file, is the wrong copy."""
         for name, file in loaded.items():
-            path = side.modules.get(name) or self._paths.get(name)
-            if file.startswith(f"{side.tree}/"):
-                self.used_checkout |= side.relative(file) not in self._suite
-            elif path is not None:
-                if not self._is_installed_copy(side, name, file, path):
-                    raise _wrong_copy(side, name, file, path)
-                self.used_checkout |= path not in self._suite
-            else:
-                for nested in self._nested.get(name, ()):
-                    if self._is_foreign_copy(side, file, nested):
-                        raise _wrong_copy(side, name, file, nested)
-                self.used_checkout |= name.partition(".")[0] in side.provides
+            if (side.name, name, file) not in self._checked:
+                self._check(side, name, Path(file))
+                self._checked.add((side.name, name, file))
 
-    def _is_installed_copy(self, side: Side, name: str, file: str, path: str) -> bool:
-        """Whether this side's own `setup` put it there, from the checkout."""
-        if not file.startswith(f"{side.folder}/"):
-            return False
-        top = name.partition(".")[0]
-        if top not in self._touched or path in self._suite or _same(side.tree / path, file):
+    def _check(self, side: Side, name: str, file: Path) -> None:
+        real = file.resolve()
+        in_checkout = self._path_in_checkout(side, real)
+        # An overlay links in the installed package's generated files, wherever those are.
+        if file.is_relative_to(side.tree) and in_checkout not in self._tracked:
+            file = real if real.is_relative_to(side.tree) else file
+            self.used_checkout |= str(file.relative_to(side.tree)) not in self._suite
+        elif real.is_relative_to(side.tree):
+            self.used_checkout |= str(real.relative_to(side.tree)) not in self._suite
+        elif any(real.is_relative_to(other.folder) for other in self._sides if other is not side):
+            raise _wrong_copy(side, name, file, "own files")
+        elif in_checkout:
+            self._check_users_checkout(side, name, real, in_checkout)
+        else:
+            self._check_copy(side, name, file)
+
+    def _path_in_checkout(self, side: Side, real: Path) -> str | None:
+        """None unless it is in the user's checkout, and no part of an environment kept there."""
+        elsewhere = (side.folder.parent, shipped("benchmarks"))
+        if not real.is_relative_to(self._repo) or any(map(real.is_relative_to, elsewhere)):
+            return None
+        path = real.relative_to(self._repo)
+        installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+        return None if installed and str(path) not in self._tracked else str(path)
+
+    def _check_users_checkout(self, side: Side, name: str, file: Path, path: str) -> None:
+        """Both sides share that checkout, as through an editable install or a `.pth` file."""
+        sources = [path, *self._possible.get(name, ())]
+        if name.partition(".")[0] in self._tops or any(self._edits_of(name, p) for p in sources):
+            raise _wrong_copy(side, name, file, path)
+        self.shared.add(path)
+
+    def _check_copy(self, side: Side, name: str, file: Path) -> None:
+        """A module from an environment: a dependency, a build of the project, or a release."""
+        own = file.is_relative_to(side.folder)
+        built = own and name.partition(".")[0] in side.provides
+        known = side.modules.get(name) or self._known.get(name)
+        if known and not own:
+            raise _wrong_copy(side, name, file, known)
+        paths = [known] if known else self._possible.get(name, [])
+        if built or known:
+            self.used_checkout |= not any(path in self._suite for path in paths)
+        for path in paths:
+            source, copy = _root_of(name, path), _root_of(name, str(file))
+            stale = [
+                edit
+                for edit in self._edits_of(name, path)
+                if not self._is_current(side, edit, Path(copy, edit[len(source) :]), built=built)
+            ]
+            if stale and (known or built or self._is_the_projects(name, path, file)):
+                raise _wrong_copy(side, name, file, path)
+            # Code that the change vendors, or stops vendoring, has the installed library's name.
+            if all(path in each.files for each in self._sides):
+                self.doubtful.update(stale)
+
+    def _edits_of(self, name: str, path: str) -> list[str]:
+        """The changed files of the top-level package that `path` is in, as the module `name`."""
+        root, top = _root_of(name, path), name.partition(".")[0]
+        return [e for e in self._edits if e == path or e.startswith(f"{root}{top}/")]
+
+    def _is_current(self, side: Side, path: str, copy: Path, *, built: bool) -> bool:
+        """Whether `copy` can have come from this side's version of a changed file."""
+        if not copy.is_file():
+            return built or path not in side.files or not path.endswith(".py")
+        if _same(side.tree / path, copy):
             return True
-        if path not in self._changed:  # Else it is a release, which may never load what changed.
-            return top in side.provides
-        # A build may rewrite or compile a file, but then it must have run on this very source.
-        stale = any(_same(other.tree / path, file) for other in self._sides)
-        return top in side.provides and not side.reused and not stale
+        # A build may rewrite a file, but then it must have run on this very source.
+        return built and not any(_same(other.tree / path, copy) for other in self._sides)
 
-    def _is_foreign_copy(self, side: Side, file: str, path: str) -> bool:
-        """The name alone proves nothing, since examples and test data borrow those of libraries."""
-        if _same(side.tree / path, file):
+    def _is_the_projects(self, name: str, path: str, file: Path) -> bool:
+        """A name alone proves nothing, since examples and test data borrow those of libraries."""
+        if not all(path in side.files for side in self._sides):
             return False
-        if file.endswith(f"/{path}"):
+        twins = [side for side in self._sides if _same(side.tree / path, file)]
+        if str(file).endswith(f"/{path}") or (twins and file.stat().st_size):
             return True
-        # Code that the change vendors, or stops vendoring, is a copy of the installed library.
-        edited = all(path in each.files for each in self._sides)
-        return edited and any(_same(other.tree / path, file) for other in self._sides)
+        root = _root_of(name, path).rstrip("/")
+        near = [posixpath.join(f, n) for f in (root, posixpath.dirname(root)) for n in _BUILD_FILES]
+        is_package = "." in name or path.endswith("/__init__.py")
+        return is_package and not self._tracked.isdisjoint(near)
 
 
-def _wrong_copy(side: Side, name: str, file: str, path: str) -> UserError:
+def _wrong_copy(side: Side, name: str, file: Path, path: str) -> UserError:
     return UserError(
         f"On {side.name}, {name} was loaded from {file} and not from the checkout's {path}, so the "
         "change would not be measured. Uninstall that copy, or have `setup` install the checkout."
     )
 
 
-def _same(source: Path, file: str) -> bool:
-    return source.is_file() and Path(file).is_file() and filecmp.cmp(source, file, shallow=False)
+def _same(source: Path, file: Path) -> bool:
+    return source.is_file() and file.is_file() and filecmp.cmp(source, file, shallow=False)
 
 
-def _changed_packages(files: Collection[str], changed: Collection[str]) -> dict[str, str]:
-    """Changed modules under a folder that is not on the import path, by their likely names."""
-    found = {}
-    for path in changed:
-        parts = Path(path).with_suffix("").parts
-        inside = len(parts) > 2 and f"{parts[0]}/{parts[1]}/__init__.py" in files
-        if path.endswith(".py") and inside and f"{parts[0]}/__init__.py" not in files:
-            found[".".join(parts[1:]).removesuffix(".__init__")] = path
+def _root_of(name: str, file: str) -> str:
+    """The folder on the import path from which `file` is the module `name`, with its slash."""
+    depth = name.count(".") + 1 + os.path.basename(file).startswith("__init__.")
+    return "".join(f"{part}/" for part in file.split("/")[:-depth])
+
+
+def _possible_modules(paths: Collection[str]) -> dict[str, list[str]]:
+    """The files that each name could mean, were any folder that is no package on the path."""
+    found = defaultdict(list)
+    for path in sorted(each for each in paths if each.endswith(".py")):
+        parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+        for start in range(len(parts)):
+            if start and "/".join([*parts[:start], "__init__.py"]) in paths:
+                break
+            found[".".join(parts[start:])].append(path)
     return found
-
-
-def _likely_modules(files: Collection[str]) -> Iterator[tuple[str, str]]:
-    """The name and path of each file that is in a package, or under a `src` at any depth."""
-    for path in (each for each in files if each.endswith(".py")):
-        root = folder = posixpath.dirname(path)
-        while root and f"{root}/__init__.py" in files:
-            root = posixpath.dirname(root)
-        if "/src/" in f"{root}/":
-            root = f"{root}/".rpartition("/src/")[0] + "/src"
-        elif root == folder:
-            continue
-        name = path[len(root) : -len(".py")].strip("/").removesuffix("/__init__")
-        yield name.replace("/", "."), path

@@ -1,10 +1,12 @@
 """Sampling a lineup in rounds, until the judge wants no more."""
 
 import itertools
+import threading
 from collections.abc import Sequence
 
 from drcompile.config import Settings
 from drcompile.formats.measurements import Run, Series
+from drcompile.judge import collisions
 from drcompile.judge.row import TRIES, judge_row, pairs_wanted
 from drcompile.measure.catalogue import Entry
 from drcompile.measure.lineup import Contestant
@@ -23,9 +25,33 @@ def settle(
     *,
     profile_all: bool = False,
 ) -> list[Run]:
-    """`rows` is the size of the whole report. Regressions are profiled, or all rows if asked."""
+    """`rows` is the size of the whole report. Regressions are profiled, or all rows if asked.
+
+    If samples turn out to have left files for each other, all are taken again, one at a time.
+    """
+    for side in sides:
+        side.sandboxes.note_checkout()
+    while True:
+        runs = _settle(sampler, sides, lineup, settings, rows, profile_all)
+        shared = [side.sandboxes.clean_checkout() for side in sides]
+        if not any(shared) or sides[0].sandboxes.exclusive:
+            return runs
+        sampler.progress.stage("Starting again, since samples left files for each other")
+        for side in sides:
+            side.sandboxes.exclusive = threading.Lock()
+
+
+def _settle(
+    sampler: Sampler,
+    sides: Sequence[Side],
+    lineup: Sequence[Contestant],
+    settings: Settings,
+    rows: int,
+    profile_all: bool,
+) -> list[Run]:
     entries = {each.entry.name: each.entry for each in lineup}
     runs = {each.entry.name: _empty_run(each) for each in lineup}
+    tries = dict.fromkeys(runs, 1)
 
     def wanted(name: str) -> int:
         return pairs_wanted(runs[name], settings.rules(name), rows)
@@ -34,6 +60,15 @@ def settle(
         row = judge_row(runs[name], settings.rules(name), rows)
         return row.change_percent is not None and (profile_all or row.verdict == "regression")
 
+    def start_again_if_disturbed(name: str) -> None:
+        run, rules = runs[name], settings.rules(name)
+        if tries[name] > 1 or not collisions.needs_more_tries(run, rules.threshold):
+            return
+        if wanted(name) or judge_row(run, rules, rows).verdict == "flaky":
+            tries[name] = collisions.TRIES
+            base, head = (s.model_copy(update={"samples": []}) for s in (run.base, run.head))
+            runs[name] = run.model_copy(update={"base": base, "head": head})
+
     def profiling(entry: Entry, side: Side) -> Job:
         return Job(entry, side, len(PASSES), profiled=runs[entry.name].head.samples[-1].count)
 
@@ -41,7 +76,7 @@ def settle(
         for job, new in zip(jobs, current.run(stage, jobs), strict=True):
             run = runs[job.entry.name]
             # A profile or a timing that fails must not change a verdict.
-            new = new if decides else new.model_copy(update={"errors": []})
+            new = new if decides else new.model_copy(update={"errors": [], "refused": False})
             merged = _joined(getattr(run, job.side.name), new)
             runs[run.name] = run.model_copy(update={job.side.name: merged})
 
@@ -51,8 +86,14 @@ def settle(
             break
         with sampler.round(number) as current:
             stage = "Confirming in new processes" if number else "Counting"
-            jobs = [Job(entries[name], side, pairs[name]) for name in pairs for side in sides]
+            jobs = [
+                Job(entries[name], side, pairs[name], tries=tries[name])
+                for name in pairs
+                for side in sides
+            ]
             take(current, stage, jobs, decides=True)
+            for name in pairs:
+                start_again_if_disturbed(name)
             settled = [entries[name] for name in pairs if not wanted(name)]
             slower = [entry for entry in settled if to_explain(entry.name)]
             take(current, "Profiling", [profiling(e, side) for e in slower for side in sides])
@@ -92,6 +133,7 @@ def _joined(old: Series, new: Series) -> Series:
     return Series(
         samples=old.samples + new.samples,
         errors=old.errors + new.errors,
+        refused=old.refused or new.refused,
         profile=new.profile or old.profile,
         guard_latency_us=new.guard_latency_us or old.guard_latency_us,
     )

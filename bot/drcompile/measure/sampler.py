@@ -5,6 +5,7 @@ import random
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,15 +13,19 @@ from pydantic import ValidationError
 
 from drcompile.errors import UserError
 from drcompile.formats.measurements import Sample, Series, Site
+from drcompile.judge.collisions import least_disturbed
 from drcompile.measure import machine
 from drcompile.measure.catalogue import Entry
+from drcompile.measure.channel import RefusedError, WorkerError
 from drcompile.measure.counters import NO_COUNTER, Counter
+from drcompile.measure.native_cache import build_allocator
 from drcompile.measure.parallel import in_parallel
 from drcompile.measure.profiles import PASSES, join_passes
 from drcompile.measure.progress import Progress
 from drcompile.measure.provenance import Provenance
 from drcompile.measure.side import Side
-from drcompile.measure.workers import IMPORT_SECONDS, Host, Root, Roots, WorkerError, scratch_path
+from drcompile.measure.workers import IMPORT_SECONDS, Host, Root, Roots, TryAgainError
+from drcompile.worker.declaration import WHOLE_CALL
 
 # Hash seeds and layouts differ from run to run, so that a second run is fresh evidence.
 _chance = random.SystemRandom()
@@ -35,6 +40,12 @@ class Job:
     """If not, it runs natively, and gives only its errors and its guards' latency."""
     profiled: int = 0
     """If set, about what a sample counts. The job then gives a profile, and no samples."""
+    tries: int = 1
+    """How many runs each sample is the lowest of."""
+
+    @property
+    def runs(self) -> int:
+        return self.samples * self.tries
 
 
 class Sampler:
@@ -45,6 +56,10 @@ class Sampler:
         self.provenance, self.progress = provenance, progress
         self.used_hooks: dict[str, set[str]] = {"base": set(), "head": set()}
         self.missing_hooks: dict[str, set[str]] = {"base": set(), "head": set()}
+        self.allocator: str | None = None
+        # Valgrind's tool has needed a compiler already. A hardware counter does without.
+        with contextlib.suppress(UserError):
+            self.allocator = str(build_allocator())
 
     @contextlib.contextmanager
     def round(self, number: int) -> Iterator["Round"]:
@@ -65,26 +80,30 @@ class Round:
         """One series for each job."""
         if not jobs:
             return []
-        self._sampler.progress.stage(stage, sum(job.samples for job in jobs))
+        self._sampler.progress.stage(stage, sum(job.runs for job in jobs))
         reserved = sum(_root_memory(side) for side in {j.side for j in jobs if _forks(j.entry)})
-        # The dearest first, so that no core is left alone with a long one at the end.
-        order = sorted(range(len(jobs)), key=lambda at: -jobs[at].entry.seconds * jobs[at].samples)
+        # The longest first, so that no core is left alone with a long one at the end.
+        order = sorted(range(len(jobs)), key=lambda at: -jobs[at].entry.seconds * jobs[at].runs)
         done = in_parallel(
             lambda at: self._do(jobs[at]), order, machine.jobs(reserved), self._roots
         )
         return [series for _, series in sorted(zip(order, done, strict=True), key=lambda x: x[0])]
 
     def _do(self, job: Job) -> Series:
-        if job.profiled:
-            return self._profile(job)
+        while True:
+            with contextlib.suppress(TryAgainError):
+                return self._profile(job) if job.profiled else self._count(job)
+
+    def _count(self, job: Job) -> Series:
         fields: dict[str, Any] = {"samples": []}
         try:
             for result in self._results(job):
                 fields |= self._read(job, result, fields["samples"])
         except WorkerError as error:
             fields["errors"] = [job.side.relative(str(error))[-4000:]]
+            fields["refused"] = isinstance(error, RefusedError)
             self._sampler.progress.sampled(job.entry.name, job.side.name, None)
-        return Series(**fields)
+        return Series(**fields | {"samples": least_disturbed(fields["samples"], job.tries)})
 
     def _profile(self, job: Job) -> Series:
         """Whatever goes wrong here costs the profile, and no more."""
@@ -100,47 +119,58 @@ class Round:
         if job.side.failure:
             raise WorkerError(job.side.failure)
         if _forks(entry):
-            with self._shared_root(job).host(entry.file, entry.name, timeout) as host:
+            with self._host(self._shared_root(job), job, timeout) as host:
                 if host.answer["forkable"]:
-                    for index in range(job.samples):
+                    for index in range(job.runs):
                         yield self._take(host, job, index, fork=True)
                     return
-        for index in range(job.samples):
-            with contextlib.closing(self._start_root(job, index, torch=False)) as root:
-                seconds = timeout + (IMPORT_SECONDS if entry.torch else 0)
-                with root.host(entry.file, entry.name, seconds) as host:
-                    yield self._take(host, job, index, fork=False)
+        seconds = timeout + (IMPORT_SECONDS if entry.torch else 0)
+        for index in range(job.runs):
+            with (
+                contextlib.closing(self._start_root(job, torch=False)) as root,
+                self._host(root, job, seconds) as host,
+            ):
+                yield self._take(host, job, index, fork=False)
+
+    def _host(self, root: Root, job: Job, seconds: float) -> AbstractContextManager[Host]:
+        entry = job.entry
+        return root.host(
+            entry.file,
+            entry.name,
+            seconds,
+            cold=entry.cold,
+            profiled=bool(job.profiled),
+            # A compile is varied enough to average the allocator out, and a plain loop is not.
+            allocator=self._sampler.allocator if entry.metric == WHOLE_CALL else None,
+            seed=_chance.getrandbits(60),
+        )
 
     def _shared_root(self, job: Job) -> Root:
         with self._lock:
             key = job.side.name, job.counted
             if key not in self._shared:
-                self._shared[key] = self._start_root(job, 0, torch=True)
+                self._shared[key] = self._start_root(job, torch=True)
             return self._shared[key]
 
-    def _start_root(self, job: Job, index: int, *, torch: bool) -> Root:
-        variables = {"PYTHONHASHSEED": str(self._hash_seed + index), "PYTHONDONTWRITEBYTECODE": "1"}
+    def _start_root(self, job: Job, *, torch: bool) -> Root:
+        variables = {"PYTHONHASHSEED": str(self._hash_seed), "PYTHONDONTWRITEBYTECODE": "1"}
         if job.entry.gpu:
             # With one, Triton's compiler runs in the counted process, and drowns Inductor.
             variables["TORCHINDUCTOR_COMPILE_THREADS"] = "2"
         else:
             variables["CUDA_VISIBLE_DEVICES"] = ""
-        if not job.entry.torch:
-            # Python's own allocator has steps as the heap grows, which a tight loop can land on.
-            variables["PYTHONMALLOC"] = "malloc"
         return self._roots.start(job.side, self._counter(job), variables, torch=torch)
 
     def _counter(self, job: Job) -> Counter:
         return self._sampler.counter if job.counted else NO_COUNTER
 
     def _take(self, host: Host, job: Job, index: int, *, fork: bool) -> dict[str, Any]:
-        folder = scratch_path(job.side)
+        folder = job.side.sandboxes.scratch_path()
         order = {
             "counter": self._counter(job).spec,
             "seed": _chance.getrandbits(60),
             "folder": str(folder),
             "fork": fork,
-            "packages": self._sampler.provenance.packages,
             "profile": {"pass": PASSES[index], "expected": job.profiled} if job.profiled else None,
         }
         try:

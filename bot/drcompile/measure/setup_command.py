@@ -6,12 +6,15 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from drcompile.measure.counters import WORKER
 from drcompile.measure.interrupts import uninterrupted
 from drcompile.measure.workers import end_session
+from drcompile.worker.processes import statuses
 
 # A build may take hours, so it hangs only by being idle for `timeout`, or busy for this many.
 MOST_TIMEOUTS = 30
@@ -25,13 +28,13 @@ def run_setup(
     """The end of its log and what went wrong, or None if it worked."""
     bash = shutil.which("bash")
     shell = [bash, "--noprofile", "--norc", "-eo", "pipefail"] if bash else ["/bin/sh", "-e"]
-    log = folder / "tmp/setup.log"
+    log = folder / "setup.log"
     with log.open("wb") as output:
         process = subprocess.Popen(
-            [*shell, "-c", command],
+            [sys.executable, "-I", "-S", WORKER, "supervisor", *shell, "-c", command],
             cwd=folder / "tree",
             env=variables,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,
@@ -39,10 +42,11 @@ def run_setup(
         try:
             trouble = _wait(process, log, timeout)
         finally:
-            with uninterrupted():
+            # Leaving `process` closes its standard input.
+            with uninterrupted(), process:
+                end_session(process)
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)  # All there is without /proc.
-                end_session(process)
         if trouble is None:
             return None
     return "\n".join([*_last_lines(log, variables), trouble])
@@ -90,12 +94,7 @@ def _verdict(status: int) -> str | None:
 
 def _signs_of_life(session: int, log: Path) -> tuple[int, int] | None:
     """Output and CPU time so far, or None on a system that does not tell."""
-    ticks = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError, IndexError):
-            fields = stat.read_bytes().rpartition(b")")[2].split()
-            if int(fields[3]) == session:
-                ticks.append(sum(map(int, fields[11:15])))
+    ticks = [sum(map(int, fields[11:15])) for _, fields in statuses() if int(fields[3]) == session]
     return (log.stat().st_size if log.exists() else 0, sum(ticks)) if ticks else None
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drcompile.measure.interpreter import Interpreter
+from drcompile.measure.sandbox import Sandboxes
 
 
 @dataclass(frozen=True, eq=False)
@@ -11,7 +12,7 @@ class Side:
     name: str
     """Either "base" or "head": of one length, since the length of a path moves the count."""
     folder: Path
-    """Holds all that is this side's own: checkout, environment, caches and logs."""
+    """Holds all that is this side's own: checkout, environment and sandboxes."""
     files: dict[str, str]
     """Its tracked paths, as `git.list_files` gives them."""
     modules: dict[str, str]
@@ -22,14 +23,13 @@ class Side:
     """Folders for the start of the import path."""
     last: list[str]
     """Folders for its end."""
+    sandboxes: Sandboxes
     failure: str | None = None
     """The log of a `setup` that failed."""
     provides: frozenset[str] = frozenset()
     """The top-level names that `setup` installed from the checkout."""
     compiled: bool = False
     """Its own run of `setup` left native code in the checkout, which anything may load."""
-    reused: bool = False
-    """It is the merge base's build, with the changed files put in."""
 
     @property
     def tree(self) -> Path:

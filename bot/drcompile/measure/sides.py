@@ -12,6 +12,7 @@ from drcompile.measure.import_roots import import_roots, modules_of
 from drcompile.measure.interpreter import choose_python, inspect_python, pinned_variables
 from drcompile.measure.overlay import lay_over, refuse_native_changes
 from drcompile.measure.progress import Progress
+from drcompile.measure.sandbox import Sandboxes
 from drcompile.measure.side import Side
 from drcompile.measure.workspace import Workspace
 
@@ -69,10 +70,10 @@ def _side(
         variables,
         first=[] if installed else paths,
         last=paths if installed else [],
+        sandboxes=Sandboxes(folder, variables, settings.env),
         failure=build.failure,
         provides=build.provides,
         compiled=build.native and not build.reused,
-        reused=build.reused,
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from drcompile.config import Settings, check_patterns, matches
 from drcompile.errors import UserError
 from drcompile.formats.measurements import Series
-from drcompile.measure.bytecode import byte_compile
+from drcompile.measure.bytecode import byte_compile, files_of
 from drcompile.measure.catalogue import Entry, discover
 from drcompile.measure.counters import choose_counter
 from drcompile.measure.progress import Progress
@@ -24,6 +24,7 @@ from drcompile.worker.declaration import GUARDS
 
 @dataclass(frozen=True)
 class Tree:
+    repo: Path
     side: Side
     entries: list[Entry]
 
@@ -40,18 +41,19 @@ def open_tree(
     """A private copy of `commit`, or of the working tree, and the benchmarks asked for."""
     with workspace(repo, None, commit) as space:
         check_suite_patterns(settings, space.files["head"])
-        suite = find_suite(space.commits["head"], space.files["head"], settings.suite)
+        suite = find_suite(space.commits["head"], space.files["head"], settings)
         (side,) = prepare_sides(space, settings, {"head": python}, progress)
         progress.stage("Finding benchmarks")
-        byte_compile([side], leave=suite.pinned)
+        byte_compile({side: files_of(side)})
         (catalogue,) = discover([(side, suite)], settings.timeout)
         for file, error in catalogue.broken.items():
-            raise UserError(side.failure or f"{file} does not import. Mend it:\n{error}")
+            raise UserError(side.failure or f"{file} does not import. Fix it:\n{error}")
         check_against(settings, catalogue, side.files)
         if not catalogue.entries:
             raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
         check_patterns(patterns, catalogue.entries, "-k")
         yield Tree(
+            repo,
             side,
             [
                 entry
@@ -65,7 +67,7 @@ def count_tree(
     tree: Tree, settings: Settings, samples: int, progress: Progress
 ) -> tuple[dict[str, Series], list[str]]:
     """The counts by name, for those that are not skipped, and the hooks that torch lacks."""
-    provenance = Provenance([tree.side], (), ())
+    provenance = Provenance(tree.repo, [tree.side], (), ())
     sampler = Sampler(choose_counter().counter, settings.timeout, provenance, progress)
     entries = [entry for entry in tree.entries if not entry.skipped]
     guards = [entry for entry in entries if entry.metric == GUARDS]

@@ -1,18 +1,22 @@
-"""Which files make up the suite, and putting the same ones on both sides."""
+"""One commit's suite, and putting the same suite on both sides."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+import contextlib
+import os
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path, PurePosixPath
 
-from drcompile.config import BUILTIN
-from drcompile.measure.git import git
+from drcompile.config import Settings
+from drcompile.measure.bytecode import byte_compile
+from drcompile.measure.environments import site_packages
+from drcompile.measure.side import Side
+from drcompile.measure.trees import Trees
+from drcompile.measure.watch import watching
+from drcompile.measure.workspace import Workspace
 from drcompile.shipped import shipped
-
-_BENCHMARK_WORDS = {"bench", "benches", "benchmark", "benchmarks", "benchmarking", "perf"}
-_TEST_WORDS = {"test", "tests"}
+from drcompile.suite import benchmark_files, own_patterns, suite_files
 
 
 @dataclass(frozen=True)
@@ -30,73 +34,112 @@ class Suite:
         return [*map(str, built_in), *self.files]
 
 
-def find_suite(commit: str, files: Mapping[str, str], patterns: Collection[str]) -> Suite:
-    globs = own_patterns(patterns)
-    named = [path for path in files if any(names(glob, path) for glob in globs)]
-    is_helper = _helper_test(named)
-    pinned = {path: files[path] for path in (*named, *filter(is_helper, files))}
-    return Suite(commit, len(globs) < len(patterns), tuple(named), pinned)
+def find_suite(commit: str, files: Mapping[str, str], settings: Settings) -> Suite:
+    # A submodule is never replaced, so a change to one is measured like any other.
+    pinned = {
+        p: files[p] for p in sorted(suite_files(settings, files)) if " commit " not in files[p]
+    }
+    builtin = len(own_patterns(settings.suite)) < len(settings.suite)
+    return Suite(commit, builtin, tuple(benchmark_files(settings, files)), pinned)
 
 
-def own_patterns(patterns: Iterable[str]) -> list[str]:
-    return [pattern for pattern in patterns if pattern.lower() != BUILTIN]
+Versions = Mapping[str, Suite | None]
+"""For each path, the suite whose version of it is wanted. None wants no such file."""
 
 
-def names(pattern: str, path: str) -> bool:
-    """As in a shell: `*` stays in one folder and `**` does not. A folder names its files."""
-    if not path.endswith(".py") or path.endswith("__init__.py"):
-        return False
-    glob, parts = PurePosixPath(pattern.replace("\\", "/")).parts, PurePosixPath(path).parts
-    return _match(glob, parts) or glob == parts[:-1]
+def shared_versions(
+    owner: Suite, other: Suite, owners_files: Collection[str], left_out: Collection[str]
+) -> Versions:
+    """What both sides get while they run the benchmarks of `owner`.
+
+    They get the files that only `other` has as well, since its side's library may need them.
+    """
+    folders = {str(parent) for path in owner.pinned for parent in PurePosixPath(path).parents}
+
+    def clashes(path: str) -> bool:
+        return path in folders or any(str(p) in owner.pinned for p in PurePosixPath(path).parents)
+
+    extra = [path for path in other.pinned if path not in owners_files]
+    versions = {path: None if path in left_out or clashes(path) else other for path in extra}
+    return versions | dict.fromkeys(owner.pinned, owner)
 
 
-def _match(glob: tuple[str, ...], parts: tuple[str, ...]) -> bool:
-    if not glob:
-        return not parts
-    if glob[0] == "**":
-        return any(_match(glob[1:], parts[skip:]) for skip in range(len(parts) + 1))
-    return bool(parts) and fnmatchcase(parts[0], glob[0]) and _match(glob[1:], parts[1:])
+class SuiteInstaller:
+    """Changes the suite's files in the sides' trees, and wherever `setup` installed copies."""
+
+    def __init__(self, space: Workspace, sides: Sequence[Side], suites: Sequence[Suite]) -> None:
+        self._trees: Trees = space.trees
+        self._sides, self._commits = sides, space.commits
+        self._paths = {path for suite in suites for path in suite.pinned}
+        self._present = {side: {p: side.files.get(p) for p in self._paths} for side in sides}
+        self._copies = {
+            side: {path: _installed_copies(side, path) for path in self._paths} for side in sides
+        }
+
+    def install(self, side: Side, versions: Versions) -> None:
+        """Give the side these versions, and its own of the suites' other files."""
+        wanted = {path: (self._commits[side.name], side.files.get(path)) for path in self._paths}
+        for path, suite in versions.items():
+            wanted[path] = (suite.commit, suite.pinned[path]) if suite else ("", None)
+        present = self._present[side]
+        due = {path: pair for path, pair in wanted.items() if pair[1] != present[path]}
+        for path in due:
+            for file in self._places(side, path):
+                _remove(file, side.folder)
+            present[path] = due[path][1]
+        written = {path: commit for path, (commit, entry) in due.items() if entry}
+        for commit in set(written.values()):
+            self._trees.write(commit, {p for p in written if written[p] == commit}, side.tree)
+        for path in written:
+            for copy in self._copies[side][path] if (side.tree / path).is_file() else ():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(side.tree / path, copy)
+        byte_compile({side: [file for path in written for file in self._places(side, path)]})
+
+    @contextlib.contextmanager
+    def watching_replaced(self) -> Iterator[set[tuple[str, str]]]:
+        """Yields the side and path of each file that is not the side's own, once it has used it."""
+        replaced = [
+            ((side.name, path), each)
+            for side in self._sides
+            for path, entry in self._present[side].items()
+            if entry != side.files.get(path)
+            for file in self._places(side, path)
+            for each in (file, *_byte_code(file))
+        ]
+        with watching(replaced) as used:
+            yield used
+
+    def _places(self, side: Side, path: str) -> list[Path]:
+        return [side.tree / path, *self._copies[side][path]]
 
 
-def _words(name: str) -> set[str]:
-    return set(re.split(r"[^a-z]+", name.lower()))
+def _installed_copies(side: Side, path: str) -> list[Path]:
+    """Where `setup` put this file, or would have if the side had it."""
+    parts = path.split("/")
+    starts = [at for at, part in enumerate(parts) if part.removesuffix(".py") in side.provides]
+    places = [site.joinpath(*parts[at:]) for at in starts for site in site_packages(side.folder)]
+    return [
+        place
+        for place in places
+        if (place.is_file() if path in side.files else place.parent.is_dir())
+        and not place.resolve().is_relative_to(side.tree)
+    ]
 
 
-def _helper_test(named: Collection[str]) -> Callable[[str], bool]:
-    """Helpers go by name, since pinning the code under test would hide every change to it."""
-    whole, shared = set(), set()
-    for folder in {PurePosixPath(path).parent for path in named}:
-        homes = [f for f in (folder, *folder.parents) if _words(f.name) & _BENCHMARK_WORDS]
-        if homes or _words(folder.name) & _TEST_WORDS:
-            whole.add(f"{homes[0] if homes else folder}/")
-        else:
-            shared.add(folder)
-    prefixes = tuple(whole)
-
-    def is_helper(path: str) -> bool:
-        if path.startswith(prefixes):
-            return True
-        file = PurePosixPath(path) if shared else None
-        return bool(file and file.parent in shared and _words(file.stem) & _BENCHMARK_WORDS)
-
-    return is_helper
+def _byte_code(file: Path) -> list[Path]:
+    pattern = f"__pycache__/{escape(file.stem)}.*.pyc"
+    return list(file.parent.glob(pattern)) if file.suffix == ".py" else []
 
 
-def put_suite(tree: Path, suite: Suite, others: Iterable[Suite]) -> None:
-    """Make `tree` hold this suite's files, and none that only the others have."""
-    wanted = [path for path, entry in suite.pinned.items() if " blob " in entry]
-    stale = {path for other in others for path in other.pinned} - suite.pinned.keys()
-    for path in (*wanted, *stale):
-        file = tree / path
-        # A pull request can make any folder a link to somewhere else.
-        if not file.parent.resolve().is_relative_to(tree):
-            continue
-        if path in stale and file.is_file():
-            file.unlink()
-        # Byte code is checked by size and second, so it could outlive its source.
-        for compiled in file.parent.glob(f"__pycache__/{escape(file.stem)}.*.pyc"):
-            compiled.unlink()
-    if wanted:
-        options = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        data = "\0".join(wanted).encode(errors="surrogateescape")
-        git(tree, "--literal-pathspecs", "checkout", "-q", suite.commit, *options, data=data)
+def _remove(file: Path, within: Path) -> None:
+    """With its byte code, and with folders left empty, which would still import as packages."""
+    # A pull request can make any folder a link to somewhere else.
+    if not file.parent.resolve().is_relative_to(within):
+        return
+    for each in (file, *_byte_code(file)):
+        if each.is_file() or each.is_symlink():
+            each.unlink()
+    for folder in (file.parent / "__pycache__", file.parent):
+        with contextlib.suppress(OSError):
+            os.removedirs(folder)

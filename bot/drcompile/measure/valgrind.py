@@ -1,17 +1,15 @@
 """Finding Valgrind, and building our tool against it."""
 
-import hashlib
 import os
 import re
 import shutil
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from drcompile.errors import UserError
+from drcompile.measure.native_cache import SOURCES, built_once
 
-SOURCES = Path(__file__).parent / "native"
 TOOL = "drcompile"
 # Valgrind's own functions that the sources stand in for.
 _REPLACED = "vgPlain_di_notify_mmap", "sanityCheckIRSB", "emit_AMD64Instr"
@@ -28,10 +26,6 @@ class Valgrind:
     core_preload: Path
     variables: dict[str, str]
     """From valgrind.pc."""
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drcompile"
 
 
 def find_valgrind() -> Valgrind:
@@ -72,41 +66,11 @@ def find_valgrind() -> Valgrind:
     )
 
 
-def find_compiler() -> str:
-    compiler = shutil.which("gcc") or shutil.which("cc")
-    if compiler is None:
-        raise UserError(
-            "There is no C compiler to build the counter with. "
-            "Install one: `sudo apt-get install gcc libc6-dev`."
-        )
-    return compiler
-
-
 def build_tool(valgrind: Valgrind) -> Path:
     """The folder that holds the tool and `client.so`. Built on first use."""
-    digest = hashlib.sha256(repr(valgrind).encode() + Path(__file__).read_bytes())
-    digest.update(str(valgrind.core_preload.stat().st_mtime_ns).encode())
-    for source in sorted(SOURCES.iterdir()):
-        digest.update(source.read_bytes())
-    folder = cache_folder() / f"valgrind-{digest.hexdigest()[:16]}"
-    if folder.is_dir():
-        return folder
-    compiler = find_compiler()
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            # Moved into place whole, so that a killed build leaves nothing to be trusted later.
-            staged = Path(scratch, "tool")
-            staged.mkdir()
-            _compile(compiler, valgrind, staged)
-            staged.rename(folder)
-    except OSError as error:
-        if not folder.is_dir():  # Else another run won the race.
-            raise UserError(
-                f"Cannot write the counter to {folder.parent} ({error.strerror}). "
-                "Set XDG_CACHE_HOME to a folder you can write to."
-            ) from None
-    return folder
+    inputs = f"{valgrind!r} {valgrind.core_preload.stat().st_mtime_ns}".encode()
+    inputs += b"".join(file.read_bytes() for file in (Path(__file__), *sorted(SOURCES.iterdir())))
+    return built_once("valgrind", inputs, lambda cc, folder: _compile(cc, valgrind, folder))
 
 
 def _compile(compiler: str, valgrind: Valgrind, folder: Path) -> None:

@@ -1,106 +1,42 @@
 """Driving the fork tree in worker/tree.py, and ending all of it."""
 
 import contextlib
-import itertools
-import json
 import os
 import signal
 import socket
 import subprocess
 import threading
-import time
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from drcompile.errors import UserError
+from drcompile.measure.channel import Channel, WorkerError
+from drcompile.measure.compiler_shim import portable_compiler
 from drcompile.measure.counters import WORKER, Counter
 from drcompile.measure.interrupts import uninterrupted
+from drcompile.measure.sandbox import Keep, Sandbox
 from drcompile.measure.side import Side
+from drcompile.worker.processes import kill_descendants, kill_session
 
 # Importing a CUDA build of torch under Valgrind takes about a minute.
 IMPORT_SECONDS = 300
-MAX_MESSAGE = 64 * 2**20
-
-_serial = itertools.count()
 
 
-class WorkerError(Exception):
-    """The project's code crashed or hung. The message is its last words."""
-
-
-def scratch_path(side: Side) -> Path:
-    """A new name of fixed length."""
-    return side.folder / "tmp" / f"{next(_serial):08}"
-
-
-class _Line:
-    """A socket to a worker, and the file that the worker prints to."""
-
-    def __init__(self, connection: socket.socket, log: Path) -> None:
-        self.socket, self.log = connection, log
-        self._reader = connection.makefile("rb")
-
-    def send(self, message: Mapping[str, Any]) -> None:
-        with contextlib.suppress(OSError):  # The next receive says why it has gone.
-            self.socket.sendall(json.dumps(message).encode() + b"\n")
-
-    def receive(self, seconds: float, doing: str) -> dict[str, Any]:
-        try:
-            self.socket.settimeout(seconds)
-            line = self._reader.readline(MAX_MESSAGE)
-        except TimeoutError:
-            raise self.failure(f"Timed out after {seconds:g} s while {doing}.") from None
-        except OSError:
-            line = b""
-        if not line.endswith(b"\n"):
-            raise self.failure(f"The process died while {doing}.")
-        message: dict[str, Any] = json.loads(line)
-        if "error" in message:
-            # A lone surrogate, as from a file name that is not UTF-8, cannot be written as JSON.
-            said = message["error"].encode(errors="backslashreplace").decode()
-            raise (UserError if message["fatal"] else WorkerError)(said)
-        return message
-
-    def expect(self, seconds: float, doing: str) -> dict[str, Any]:
-        """An answer, where news of an exit is a failure."""
-        message = self.receive(seconds, doing)
-        if (status := message.get("exit")) is None:
-            return message
-        if status >= 0:
-            raise self.failure(f"The process exited with status {status} while {doing}.")
-        name = (
-            signal.Signals(-status).name if -status in signal.Signals.__members__.values() else ""
-        )
-        hint = " It may have run out of memory." if name == "SIGKILL" else ""
-        raise self.failure(f"The process was killed by {name or -status} while {doing}.{hint}")
-
-    def failure(self, what: str) -> WorkerError:
-        tail = b""
-        with contextlib.suppress(OSError), self.log.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 4000))
-            tail = file.read()
-        lines = [line for line in tail.decode(errors="replace").splitlines() if line.strip()]
-        # Python's fault handler goes on to list the worker's own frames and every extension.
-        ours = f"{os.path.dirname(WORKER)}/"
-        lines = [line for line in lines if ours not in line and "Extension modules" not in line]
-        return WorkerError("\n".join([*lines[-8:], what]))
-
-    def close(self) -> None:
-        self._reader.close()
-        self.socket.close()
+class TryAgainError(Exception):
+    """The worker failed for want of a file that was held back. A new one will have it."""
 
 
 class Host:
     """A process that has imported one benchmark file."""
 
-    def __init__(self, line: _Line, answer: dict[str, Any]) -> None:
-        self._line, self.answer = line, answer
+    def __init__(self, channel: Channel, sandbox: Sandbox, answer: dict[str, Any]) -> None:
+        self._channel, self._sandbox, self.answer = channel, sandbox, answer
 
     def sample(self, order: Mapping[str, Any], seconds: float) -> dict[str, Any]:
-        self._line.send(order)
-        result = self._line.expect(seconds, "taking a sample")
-        self._line.receive(IMPORT_SECONDS, "ending a sample")
+        self._sandbox.restore()
+        self._channel.send(order)
+        result = self._channel.expect(seconds, "taking a sample")
+        self._channel.receive(IMPORT_SECONDS, "ending a sample")
         return result
 
 
@@ -110,86 +46,111 @@ class Root:
     def __init__(
         self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
     ) -> None:
-        self.side = side
-        ours, theirs = socket.socketpair()
-        self._line = _Line(ours, scratch_path(side).with_suffix(".log"))
-        with theirs, self._line.log.open("wb") as log:
-            self._process = subprocess.Popen(
-                [*counter.launcher, side.python.executable, WORKER, "tree", str(theirs.fileno())],
-                cwd=side.tree,
-                env={**counter.variables, **side.variables, **variables},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
-        self._line.send({"first": side.first, "last": side.last, "torch": torch})
+        self.side, self._emulated = side, bool(counter.launcher)
+        # Without torch it loads nothing of the project's, and needs none of the user's data.
+        self._sandbox = side.sandboxes.open(empty=not torch)
+        self._channel = Channel(emulated=self._emulated)
+        connection, output = self._channel.their_ends
+        variables = {**counter.variables, **side.variables, **self._sandbox.variables, **variables}
+        self._process = subprocess.Popen(
+            [*counter.launcher, side.python.executable, WORKER, "tree", str(connection)],
+            cwd=side.tree,
+            env=variables | portable_compiler(side, counter),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[connection],
+            start_new_session=True,
+        )
+        self._channel.close_their_ends()
+        self._channel.send({"first": side.first, "last": side.last, "torch": torch})
         self._lock = threading.Lock()
-        self._ready = False
+        self._ready = self._closed = False
         self._failure: Exception | None = None
 
     @contextlib.contextmanager
-    def host(self, file: str, name: str | None, seconds: float) -> Iterator[Host]:
-        """Warmed up for the benchmark `name`. With None, its answer describes the file."""
-        ours, theirs = socket.socketpair()
-        folder = scratch_path(self.side)
-        line = _Line(ours, folder.with_suffix(".log"))
-        with theirs, contextlib.closing(line):
-            self._hand_over(theirs, max(seconds, IMPORT_SECONDS))
-            theirs.close()
-            group = line.receive(IMPORT_SECONDS, "starting")["group"]
-            try:
-                path = str(self.side.tree / file)
-                line.send({"file": path, "name": name, "log": str(line.log), "folder": str(folder)})
-                yield Host(
-                    line, line.expect(seconds, "warming up" if name else f"importing {file}")
-                )
-            finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(group, signal.SIGKILL)
+    def host(self, file: str, name: str | None, seconds: float, **options: Any) -> Iterator[Host]:
+        """Warmed up for the benchmark `name`. With None, its answer describes the file.
 
-    def _hand_over(self, connection: socket.socket, seconds: float) -> None:
+        `options` are for `_host` in worker/tree.py.
+        """
+        with contextlib.ExitStack() as stack:
+            if exclusive := self.side.sandboxes.exclusive:
+                stack.enter_context(exclusive)
+            channel = stack.enter_context(contextlib.closing(Channel(emulated=self._emulated)))
+            self._hand_over(channel, max(seconds, IMPORT_SECONDS))
+            sandbox = self.side.sandboxes.open(name, inside=self._sandbox)
+            stack.callback(sandbox.close)
+            stack.callback(_end_warden, channel.receive(IMPORT_SECONDS, "starting")["warden"])
+            request = {"file": str(self.side.tree / file), "name": name, **options}
+            channel.send(request | {"folder": str(sandbox.folder), "variables": sandbox.variables})
+            try:
+                answer = channel.expect(seconds, f"importing {file}")
+                if name is not None:
+                    answer = _warm_up(channel, sandbox, seconds)
+                yield Host(channel, sandbox, answer)
+            except WorkerError as error:
+                if sandbox.concede(str(error)):
+                    raise TryAgainError from None
+                raise
+
+    def _hand_over(self, channel: Channel, seconds: float) -> None:
         with self._lock:
+            if self._closed:
+                raise WorkerError("Stopped.")
             if not self._ready and self._failure is None:
-                try:
-                    self._ready = self._line.receive(seconds, "starting Python")["ready"]
-                except (WorkerError, UserError) as error:
-                    self._failure = error
+                self._await_start(seconds)
             if self._failure:
                 raise type(self._failure)(*self._failure.args)
             try:
-                socket.send_fds(self._line.socket, [b"."], [connection.fileno()])
+                socket.send_fds(self._channel.socket, [b"."], channel.their_ends)
             except OSError:
-                raise self._line.failure("The worker died.") from None
+                raise self._channel.failure("The worker died.") from None
+            channel.close_their_ends()
+
+    def _await_start(self, seconds: float) -> None:
+        try:
+            self._ready = self._channel.receive(seconds, "starting Python")["ready"]
+            self._sandbox.save()
+        except (WorkerError, UserError) as error:
+            self._failure = error
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                if self._process.wait(1) == -signal.SIGILL:
+                    self._failure = self._channel.ended(-signal.SIGILL, "starting Python")
 
     def close(self) -> None:
-        if self._process.returncode is None:
+        if not self._closed:
             end_session(self._process)
-        with self._lock:
-            self._line.close()
+            with self._lock:
+                self._closed = True
+                self._channel.close()
+                # What torch has imported may remember the root's folders, which all forks share.
+                self.side.sandboxes.leaked |= self._ready and self._sandbox.has_grown()
+                self._sandbox.close()
+
+
+def _warm_up(channel: Channel, sandbox: Sandbox, seconds: float) -> dict[str, Any]:
+    sandbox.save()
+    channel.send({})
+    answer = channel.expect(seconds, "warming up")
+    if answer["inherits_warm_up"] or sandbox.keep is Keep.EVERYTHING:
+        sandbox.save()
+    return answer
+
+
+def _end_warden(pid: int) -> None:
+    kill_descendants(pid)
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
 
 
 def end_session(leader: subprocess.Popen[bytes]) -> None:
     """Kill a process that leads its own session, and all that it has started."""
+    if leader.returncode is None:
+        kill_descendants(leader.pid)
     leader.kill()
-    deadline = time.monotonic() + 10
-    while (members := _session_members(leader.pid)) and time.monotonic() < deadline:
-        for pid in members:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, signal.SIGKILL)
-        time.sleep(0.01)
+    kill_session(leader.pid)
     leader.wait()
-
-
-def _session_members(session: int) -> list[int]:
-    members = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError, IndexError):
-            fields = stat.read_bytes().rpartition(b")")[2].split()
-            if int(fields[3]) == session and fields[0] != b"Z":
-                members.append(int(stat.parent.name))
-    return members
 
 
 class Roots(contextlib.AbstractContextManager["Roots"]):

@@ -3,14 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from drcompile.formats.measurements import Site
+from drcompile.formats.measurements import Site, Unmeasured
 from drcompile.formats.report import Report, Row, WorkChange
 from drcompile.render import figures
 from drcompile.render.causes import cause_paragraphs
 from drcompile.render.context import Context
 from drcompile.render.markdown import advice, block, code, one_line, text
 
-MOST_SITES = 3
+MOST_SITES, MOST_UNMEASURED = 3, 20
+_WHY_UNMEASURED = {
+    "suite": "Both sides run one version of the suite's files. To measure library code that is "
+    "among them, leave it out of `helpers`.",
+    "lfs": "Git LFS could not supply the content, so both sides read pointers.",
+    "other_copy": "A module of the same name was loaded from outside the checkout. If that is a "
+    "copy of this code, have `setup` install the checkout.",
+}
 
 
 def about_rows(rows: Sequence[Row], head: str | None, context: Context) -> list[str]:
@@ -93,23 +100,35 @@ def why_no_verdict(report: Report) -> list[str]:
 
 def remarks(report: Report) -> list[str]:
     """What concerns the report as a whole, and blocks nothing."""
-    said = []
+    said = _unmeasured(report.unmeasured)
+    if report.base_setup_log:
+        said += [
+            "🚧 `setup` fails on the merge base, so nothing was compared. Its log ends:",
+            block(report.base_setup_log, 25),
+        ]
     if drift := report.drift:
         said.append(
             f"📈 {drift.rising} of {drift.rows} unchanged benchmarks rose a little, by a median of "
             f"{drift.percent:.2f}%. This does not block, but such steps add up."
         )
     if report.changed_suite:
-        said.append(
-            f"✏️ This PR touches benchmark files ({_listed(report.changed_suite)}). "
-            "Both sides ran the files as they were before it."
-        )
+        said.append(f"✏️ This PR touches benchmark files ({_listed(report.changed_suite)}).")
     if report.changed_settings:
         said.append(
             f"⚙️ This PR changes settings ({_listed(report.changed_settings)}). "
             "The gate applies them only after the merge."
         )
-    return said + [advice(note, 400) for note in report.notes[:5]]
+    return said + [advice(note, 400) for note in report.notes[:10]]
+
+
+def _unmeasured(files: Sequence[Unmeasured]) -> list[str]:
+    paths: dict[str, list[str]] = defaultdict(list)
+    for file in files:
+        paths[file.reason].append(code(file.path, 100))
+    return [
+        f"⚠️ **Not measured**: {figures.some(each, MOST_UNMEASURED)}. {_WHY_UNMEASURED[reason]}"
+        for reason, each in paths.items()
+    ]
 
 
 def _listed(names: Sequence[str]) -> str:

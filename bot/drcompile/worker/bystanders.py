@@ -5,16 +5,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from typing import Any
 
+from .imports import once_imported
 from .patching import replaced
+from .processes import statuses
 
 
 def other_threads() -> list[str]:
+    threading = sys.modules.get("threading")
+    if threading is None:
+        return []
     # tqdm's monitor only sleeps, and comes with any progress bar.
     return [
         thread.name
@@ -24,17 +27,7 @@ def other_threads() -> list[str]:
 
 
 def _living_children() -> int:
-    found = 0
-    me = str(os.getpid()).encode()
-    for entry in os.listdir("/proc") if sys.platform == "linux" else ():
-        if entry.isdigit():
-            with (
-                contextlib.suppress(OSError, ValueError),
-                open(f"/proc/{entry}/stat", "rb") as file,
-            ):
-                state, parent = file.read().rpartition(b")")[2].split()[:2]
-                found += parent == me and state != b"Z"
-    return found
+    return sum(int(fields[1]) == os.getpid() for _, fields in statuses())
 
 
 def _faults_of_ended_children() -> bytes | None:
@@ -55,25 +48,33 @@ class Bystanders:
     @contextlib.contextmanager
     def watch(self) -> Iterator[None]:
         """By wrapping: an audit hook would also run on every `id()`, and inflate the count."""
-        posix = sys.modules.get("_posixsubprocess")
-        spawners: list[tuple[Any, str]] = [(subprocess.Popen, "__init__"), (posix, "fork_exec")]
-        spawners += [(os, name) for name in ("fork", "system", "posix_spawn", "posix_spawnp")]
-        spawners = [each for each in spawners if hasattr(*each)]
-        start = threading.Thread.start
-
-        def start_named(thread: threading.Thread) -> None:
-            if type(thread).__name__ != "TMonitor":
-                self.threads.add(thread.name)
-            start(thread)
-
         with contextlib.ExitStack() as stack:
-            stack.enter_context(replaced(threading.Thread, "start", start_named))
-            for owner, name in spawners:
-                stack.enter_context(replaced(owner, name, self._tallied(getattr(owner, name))))
+
+            def tally(owner: object, name: str) -> None:
+                if hasattr(owner, name):
+                    stack.enter_context(replaced(owner, name, self._tallied(getattr(owner, name))))
+
+            def name_threads(threading: Any) -> None:
+                start = self._named(threading.Thread.start)
+                stack.enter_context(replaced(threading.Thread, "start", start))
+
+            for name in ("fork", "system", "posix_spawn", "posix_spawnp"):
+                tally(os, name)
+            stack.enter_context(once_imported("subprocess", lambda m: tally(m.Popen, "__init__")))
+            tally(sys.modules.get("_posixsubprocess"), "fork_exec")
+            stack.enter_context(once_imported("threading", name_threads))
             yield
         # Native code, and a spawner that was imported by name, go round the wrappers.
         ended = int(_faults_of_ended_children() != self._faults)
         self.children = max(self.children, ended, _living_children())
+
+    def _named(self, start: Any) -> Any:
+        def named(thread: Any) -> None:
+            if type(thread).__name__ != "TMonitor":
+                self.threads.add(thread.name)
+            start(thread)
+
+        return named
 
     def _tallied(self, spawn: Any) -> Any:
         @functools.wraps(spawn)

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import json
+import marshal
 import os
-import py_compile
-import shutil
+import struct
 import sys
 
 
 def main() -> None:
-    for first, *others in json.load(sys.stdin):
-        # A file that does not compile fails when it is imported, where the error is shown.
-        with contextlib.suppress(py_compile.PyCompileError, OSError):
-            compiled = importlib.util.cache_from_source(first)
+    for group in json.load(sys.stdin):
+        with open(group[0], "rb") as file:
+            source = file.read()
+        try:
             # Neither side's path is stored, so that importing costs both the same.
-            mode = py_compile.PycInvalidationMode.CHECKED_HASH
-            py_compile.compile(first, compiled, "source.py", doraise=True, invalidation_mode=mode)
-            for other in others:
-                copy = importlib.util.cache_from_source(other)
-                os.makedirs(os.path.dirname(copy), exist_ok=True)
-                shutil.copyfile(compiled, copy)
+            code = marshal.dumps(compile(source, "source.py", "exec", dont_inherit=True))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue  # It fails when it is imported, where the error is shown.
+        for path in group:
+            _write(path, code)
+
+
+def _write(path: str, code: bytes) -> None:
+    """Checked by time and size, as usual. A check by hash would make every comment cost."""
+    status, cache = os.stat(path), importlib.util.cache_from_source(path)
+    header = struct.pack("<III", 0, int(status.st_mtime) & 0xFFFFFFFF, status.st_size & 0xFFFFFFFF)
+    os.makedirs(os.path.dirname(cache), exist_ok=True)
+    # Not in place: a reused build's file may be a hard link to the merge base's.
+    with open(f"{cache}.new", "wb") as file:
+        file.write(importlib.util.MAGIC_NUMBER + header + code)
+    os.replace(f"{cache}.new", cache)

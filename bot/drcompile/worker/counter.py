@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 import struct
 from collections.abc import Callable
@@ -19,6 +20,8 @@ _PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241, "ppc64le": 319, "s390x": 331,
 _INHERIT, _PINNED, _EXCLUDE_KERNEL, _EXCLUDE_HYPERVISOR = 1 << 1, 1 << 2, 1 << 5, 1 << 6
 _INHERIT_THREAD = 1 << 35
 _FD_CLOEXEC = 8
+_WITH_TIMES = 1 | 2  # Enabled, and running.
+_PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 
 
 def open_counter(spec: dict[str, Any]) -> Read | None:
@@ -34,7 +37,7 @@ def open_counter(spec: dict[str, Any]) -> Read | None:
     return None
 
 
-def open_perf_event(kind: int, config: int) -> int:
+def open_perf_event(kind: int, config: int, cpu: int = -1) -> int:
     number = _PERF_EVENT_OPEN.get(os.uname().machine)
     if number is None:
         raise Unmeasurable(f"perf_event_open is not known on {os.uname().machine}")
@@ -43,21 +46,45 @@ def open_perf_event(kind: int, config: int) -> int:
     user_only = _PINNED | _EXCLUDE_KERNEL | _EXCLUDE_HYPERVISOR
     # Threads count, as they do under Valgrind, where the kernel can do that (5.13 and later).
     for flags in (user_only | _INHERIT | _INHERIT_THREAD, user_only):
-        attributes = struct.pack("=IIQQQQQ", kind, 128, config, 0, 0, 0, flags).ljust(128, b"\0")
-        rest = map(ctypes.c_long, (0, -1, -1, _FD_CLOEXEC))
+        attributes = struct.pack("=IIQQQQQ", kind, 128, config, 0, 0, _WITH_TIMES, flags)
+        rest = map(ctypes.c_long, (0, cpu, -1, _FD_CLOEXEC))
         descriptor: int = libc.syscall(
-            ctypes.c_long(number), ctypes.create_string_buffer(attributes), *rest
+            ctypes.c_long(number), ctypes.create_string_buffer(attributes, 128), *rest
         )
         if descriptor >= 0:
             return descriptor
-    raise Unmeasurable(f"perf_event_open failed: {os.strerror(ctypes.get_errno())}")
+    raise Unmeasurable(why_refused(ctypes.get_errno(), _paranoia()))
+
+
+def why_refused(code: int, paranoia: int) -> str:
+    said = f"perf_event_open failed: {os.strerror(code)}"
+    if code in (errno.EACCES, errno.EPERM) and paranoia > 2:
+        return (
+            f"{said}, since kernel.perf_event_paranoid is {paranoia}. "
+            "To allow it, run `sudo sysctl kernel.perf_event_paranoid=2`"
+        )
+    return said
+
+
+def _paranoia() -> int:
+    try:
+        with open(_PARANOID) as file:
+            return int(file.read())
+    except (OSError, ValueError):
+        return 0
 
 
 def _read_perf_event(descriptor: int) -> int:
-    data = os.read(descriptor, 8)
-    if len(data) != 8:
+    data = os.read(descriptor, 24)
+    if len(data) != 24:
         raise Unmeasurable("Another program took the hardware counter. Stop it, and try again.")
-    return int(struct.unpack("=Q", data)[0])
+    count, enabled, running = struct.unpack("=QQQ", data)
+    if running != enabled:
+        raise Unmeasurable(
+            "The hardware counter ran only part of the time, as it does on a processor with two "
+            "kinds of core. Set DRCOMPILE_COUNTER=valgrind."
+        )
+    return int(count)
 
 
 class Meter:

@@ -16,6 +16,7 @@ GUARDS = "guard_instruction_count"
 METRICS = (COMPILE_TIME, WHOLE_CALL, GUARDS)
 
 SetUp = Callable[[], Callable[[], object]]
+Loop = Callable[[Callable[[Callable[[], object]], None]], None]
 F = TypeVar("F", bound=Callable[..., Callable[[], object]])
 
 
@@ -31,6 +32,8 @@ class Benchmark:
     cost: float | None = None
     inherits_warm_up: bool = False
     """Its samples start with what the warm-up compiled and cached."""
+    loop: Loop | None = None
+    """Runs iterations without end, and hands each one's call to its argument."""
 
 
 # A list, not a scan of the module: a second function of one name would hide the first.

@@ -19,7 +19,7 @@ from .seeds import pin_seeds
 
 def visit(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
     """Call `meet` on each of the file's benchmarks, where it can run, until that returns True."""
-    _provide_api()
+    provide_api()
     # As for a script, helpers beside the file can be imported by their bare names.
     sys.path.insert(0, os.path.dirname(file))
     if scripts.is_script(file):
@@ -102,7 +102,7 @@ def lacking(benchmark: Benchmark) -> str | None:
     return None if torch_adapter.has_gpu() else "It needs a CUDA GPU, and torch finds none here."
 
 
-def _provide_api() -> None:
+def provide_api() -> None:
     """Make `from drcompile import benchmark` work, and reach this worker's own list."""
     try:
         api = importlib.import_module("drcompile")

@@ -9,6 +9,13 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import random
+import sys
+
+
+def install_allocator(library: str, seed: int) -> None:
+    """Have measure/native/allocator.c serve Python's objects. It needs a GIL."""
+    if "t" not in sys.abiflags:
+        ctypes.PyDLL(library).drcompile_install_allocator(ctypes.c_uint64(seed))
 
 
 def redraw(seed: int) -> object:

@@ -12,6 +12,10 @@ class Problem(Exception):
     """The message says it all, so no traceback is shown."""
 
 
+class Refused(Problem):
+    """One benchmark cannot be counted, though its code may be sound."""
+
+
 class Unmeasurable(Problem):
     """The fault of the machine or of the torch in use, and so of neither side."""
 

@@ -40,6 +40,10 @@ def _count(spec: str) -> int:
         loop(turns)
         return read() - before
 
+    # A counter may work on one kind of core only, and reading it on another then fails.
+    for core in sorted(os.sched_getaffinity(0)):
+        os.sched_setaffinity(0, [core])
+        counted(1)
     # The difference takes out the cost of the calls themselves.
     calls = min(counted(1) for _ in range(3))
     return counted(TURNS + 1) - calls

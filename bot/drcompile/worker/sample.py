@@ -7,31 +7,48 @@ import gc
 import os
 import shutil
 import sys
-import tempfile
-import types
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any
 
 from .bystanders import Bystanders
 from .counter import Meter, open_counter
 from .declaration import WHOLE_CALL, Benchmark, SetUp
 from .layout import redraw
-from .problem import Problem
+from .laziness import lazy_kind
+from .problem import Problem, Refused
 from .seeds import pin_seeds
 
-_LAZY = types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType
+Steps = Generator[None, SetUp, None]
+"""Is sent the set-up of each iteration in turn, and ends after the last that it needs."""
 
 
-def warm_up(benchmark: Benchmark, folder: str) -> None:
+class Done(BaseException):
+    """Leaves a script's loop, through any `except Exception` in it."""
+
+
+def run(benchmark: Benchmark, steps: Steps, *set_ups: SetUp | None) -> None:
+    """Feed the steps from the benchmark's own loop if it has one, and else from `set_ups`."""
+
+    def feed(set_up: SetUp) -> None:
+        try:
+            steps.send(set_up)
+        except StopIteration:
+            raise Done from None
+
+    next(steps)
+    with contextlib.suppress(Done):
+        if benchmark.loop:
+            benchmark.loop(lambda call: feed(lambda: call))
+        for set_up in filter(None, set_ups):
+            feed(set_up)
+
+
+def warm_up(benchmark: Benchmark, folder: str) -> Steps:
     """Pay for lazy imports and first-use tables, which are no part of compiling a model."""
-    if benchmark.warm_up is None:
-        return
     _use_cache(folder)
     pin_seeds()
-    call = _set_up(benchmark.warm_up)
     # Watched like a sample, so that the hooks' own first use is paid for too.
-    observe(benchmark.metric, call, Meter(None), check=False)
-    del call
+    observe(benchmark.metric, _set_up((yield)), Meter(None), check=False)
     if "torch._dynamo" in sys.modules:
         from . import torch_adapter
 
@@ -41,32 +58,41 @@ def warm_up(benchmark: Benchmark, folder: str) -> None:
     gc.collect()
 
 
-def take(benchmark: Benchmark, request: dict[str, Any]) -> dict[str, Any]:
-    meter = Meter(open_counter(request["counter"]))
-    if request["profile"]:
+def take(benchmark: Benchmark, order: dict[str, Any]) -> Generator[None, SetUp, dict[str, Any]]:
+    meter = Meter(open_counter(order["counter"]))
+    if order["profile"]:
         from . import profiling
 
-        meter = profiling.meter_for(request, meter.read)
-    _use_cache(request["folder"], inherit=benchmark.inherits_warm_up and bool(benchmark.warm_up))
-    tempfile.tempdir = request["folder"]
-    ballast = redraw(request["seed"])
+        meter = profiling.meter_for(order, meter.read)
+    inherits = benchmark.inherits_warm_up and bool(benchmark.warm_up)
+    _use_cache(order["folder"], inherit=inherits)
+    ballast = redraw(order["seed"])
     pin_seeds()
-    result = observe(benchmark.metric, _set_up(benchmark.set_up), meter)
+    if inherits and benchmark.metric == WHOLE_CALL:
+        # Redrawing the layout empties CPython's caches, which would swamp one short call.
+        _set_up((yield))()
+    result = observe(benchmark.metric, _set_up((yield)), meter)
     del ballast
-    if request["profile"]:
+    if order["profile"]:
         result["profile"] = profiling.result(meter)
     return result
 
 
 def try_out(benchmark: Benchmark, folder: str) -> dict[str, Any]:
     """Run it once, uncounted, in a process that may have run others."""
+    result: dict[str, Any] = {}
+
+    def once() -> Steps:
+        result.update(observe(benchmark.metric, _set_up((yield)), Meter(None)))
+
     if "torch._dynamo" in sys.modules:
         from . import torch_adapter
 
         torch_adapter.reset()
     _use_cache(folder)
     pin_seeds()
-    return observe(benchmark.metric, _set_up(benchmark.set_up), Meter(None))
+    run(benchmark, once(), benchmark.set_up)
+    return result
 
 
 def observe(
@@ -83,11 +109,15 @@ def observe(
         stack.enter_context(bystanders.watch())
         if observer:
             stack.enter_context(observer.watch())
-        with meter if metric == WHOLE_CALL else contextlib.nullcontext():
-            lazy = isinstance(call(), _LAZY)
+        region = meter if metric == WHOLE_CALL else contextlib.nullcontext()
+        with region:
+            returned = call()
+        lazy = lazy_kind(returned)
+        with region:
+            del returned  # Freeing the result is part of the call's cost.
     if lazy:
-        raise Problem(
-            "The counted function returned a generator or a coroutine, which never ran. "
+        raise Refused(
+            f"The counted function returned a {lazy}, which is lazy, so its work never ran. "
             "Consume it, as in `return lambda: list(work())`."
         )
     result: dict[str, Any] = {

@@ -1,12 +1,14 @@
 """Scripts in the style of PyTorch's pr_time_benchmarks, run as they are.
 
 A script names its benchmarks only by measuring them. So it runs as the main program, and
-`collect_all` hands each one to us in place of counting it.
+`collect_all` hands each one to us. To sample one, we let the base class run its own loop, and take
+over each call of `_work`.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import os
 import re
@@ -50,11 +52,12 @@ def run(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
     if os.path.basename(file) == f"{BASE}.py":
         return
     errors: list[Exception] = []
+    own_loop = base.collect_all
 
     def collect_all(instance: Any) -> Any:
         instance.results = []
         try:
-            benchmark = _describe(instance, file)
+            benchmark = _describe(instance, file, own_loop)
             if not (benchmark and meet(benchmark)):
                 return instance
         except Exception as error:
@@ -139,7 +142,7 @@ def _ask(instance: Any, *names: str) -> Any:
     return None
 
 
-def _describe(instance: Any, file: str) -> Benchmark | None:
+def _describe(instance: Any, file: str, own_loop: Callable[[Any], Any]) -> Benchmark | None:
     name, kind = _ask(instance, "name"), type(instance).__name__
     metrics = [m for m, on in _SWITCHES.items() if _ask(instance, f"_drcompile_{on}", f"_{on}")]
     if not metrics:
@@ -150,37 +153,60 @@ def _describe(instance: Any, file: str) -> Benchmark | None:
         raise Problem(f"{name} in {file} enables both metrics. Keep one.")
     on_gpu = str(_ask(instance, "device", "_device")).startswith("cuda")
     cold = _ask(instance, "_drcompile_with_iterations", "_num_iterations") == 1
-    iterations = _Iterations(instance, rehearse=metrics[0] == WHOLE_CALL and not cold)
+    iterations = _Iterations(instance, own_loop)
     work = getattr(instance._work, "__code__", None)
     return Benchmark(
         name=name.strip(),
         metric=metrics[0],
-        set_up=iterations.counted,
+        set_up=iterations.next,
         warm_up=None if cold else iterations.next,
         requires="cuda" if on_gpu or _ask(instance, "_is_gpu") else None,
         file=file,
         line=work.co_firstlineno if work and work.co_filename == file else 1,
         inherits_warm_up=True,
+        loop=iterations.loop,
     )
 
 
 class _Iterations:
     """PyTorch records the least of five in one process, which is any but the first."""
 
-    def __init__(self, instance: Any, *, rehearse: bool) -> None:
-        self._instance, self._rehearse = instance, rehearse
-        self._begun = False
+    def __init__(self, instance: Any, own_loop: Callable[[Any], Any]) -> None:
+        self._instance, self._own_loop = instance, own_loop
+        self._work: Callable[[], object] = instance._work
+        self._prepare_once = functools.cache(getattr(instance, "_prepare_once", lambda: None))
 
     def next(self) -> Callable[[], object]:
-        if not self._begun:
-            self._begun = True
-            self._instance._prepare_once()
+        """Prepare an iteration as the plainest base class would."""
+        self._prepare_once()
         self._instance._prepare()
-        work: Callable[[], object] = self._instance._work
-        return work
+        return self._work
 
-    def counted(self) -> Callable[[], object]:
-        if self._rehearse:
-            # Redrawing the layout empties CPython's caches, which would swamp one short call.
-            self.next()()
-        return self.next()
+    def loop(self, take: Callable[[Callable[[], object]], None]) -> None:
+        """Run the base class's loop again and again, with `take` in the place of `_work`."""
+        calls = 0
+
+        def work() -> None:
+            nonlocal calls
+            calls += 1
+            take(self._work)
+
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(replaced(self._instance, "_work", work))
+            if hasattr(self._instance, "_prepare_once"):
+                stack.enter_context(replaced(self._instance, "_prepare_once", self._prepare_once))
+            if "torch._dynamo" in sys.modules:
+                from . import torch_adapter
+
+                stack.enter_context(torch_adapter.own_counters_idle())
+            before = -1
+            while calls > before:
+                before = calls
+                try:
+                    self._own_loop(self._instance)
+                except Exception:
+                    if calls:
+                        raise
+        # The loop never got as far as `_work`, as one that insists on a hardware counter does not.
+        while True:
+            take(self.next())

@@ -6,20 +6,26 @@ import random
 import sys
 from typing import Any
 
-_seed = random.Random.seed
 _spare = random.Random(0)
 
 
-def pin_seeds() -> None:
+def pin_random(module: Any) -> None:
+    """Pin one copy of `random`. A cold benchmark imports a copy of its own."""
     entropy = random.Random(1)
+    plain = vars(module).setdefault("_drcompile_seed", module.Random.seed)
 
     def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
-        _seed(self, entropy.getrandbits(64) if a is None else a, version)
+        plain(self, entropy.getrandbits(64) if a is None else a, version)
 
     # `random.Random()` and `numpy.random.default_rng()` would ask the system for a seed.
-    setattr(random.Random, "seed", seed)  # noqa: B010
-    vars(random)["_urandom"] = entropy.randbytes
-    random.seed(0)
+    module.Random.seed = seed
+    module._urandom = entropy.randbytes
+    module.seed(0)
+
+
+def pin_seeds() -> None:
+    if hasattr(sys.modules.get("random"), "Random"):
+        pin_random(sys.modules["random"])
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(0)
     if "torch" in sys.modules:

@@ -10,10 +10,13 @@ if __name__ == "__main__":
     HERE = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(HERE)]
 
+    AT_START = frozenset(sys.modules)
+
     import importlib
     import types
 
     package = types.ModuleType("_drcompile_worker")
     package.__path__ = [HERE]
+    vars(package)["MODULES_AT_START"] = AT_START
     sys.modules[package.__name__] = package
     importlib.import_module(f"{package.__name__}.{sys.argv[1]}").main(*sys.argv[2:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import importlib.util
 import linecache
 import re
 import sys
@@ -17,8 +18,9 @@ import torch._dynamo
 
 from .counter import Meter
 from .declaration import COMPILE_TIME, GUARDS
+from .imports import once_imported
 from .patching import replaced
-from .problem import Problem, Unmeasurable
+from .problem import Problem, Refused, Unmeasurable
 
 FRAME_HOOK = "torch._dynamo.utils:_instruction_counter"
 FRAME_SWITCH = "torch._dynamo.config:record_compile_time_instruction_count"
@@ -28,6 +30,11 @@ BACKWARD_SIGNAL = "torch._dynamo.callback:CallbackTrigger.LAZY_BACKWARD"
 GUARD_HOOK = "torch._dynamo.guards:profile_guard_manager"
 BREAK_HOOK = "torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break"
 RECOMPILE_HOOK = "torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"
+OWN_COUNTERS = (
+    "torch._C:_instruction_counter.start",
+    "torch._C:_instruction_counter.end",
+    "torch._dynamo.utils:CompileTimeInstructionCounter.value",
+)
 
 INDUCTOR = "torch._inductor.compile_fx"
 GUARD_REPEATS = 9
@@ -81,6 +88,16 @@ def await_compile_workers() -> None:
         ready.result()
 
 
+@contextlib.contextmanager
+def own_counters_idle() -> Iterator[None]:
+    """Let PyTorch's own loop run without a hardware counter. It refuses a count of zero."""
+    with contextlib.ExitStack() as stack:
+        for hook in OWN_COUNTERS:
+            if found := _find(hook):
+                stack.enter_context(replaced(*found, lambda *_: 1))
+        yield
+
+
 def never_compile(*functions: Any) -> None:
     for function in functions:
         if hasattr(function, "__code__"):
@@ -131,7 +148,7 @@ class Observer:
             if self.metric == COMPILE_TIME:
                 self._require(FRAME_SWITCH, lambda _: True)
                 self._require(FRAME_HOOK, self._frame_counter)
-                self._hook(EXPORT_HOOK, self._export)
+                self._hook_on_import(EXPORT_HOOK, self._export)
                 if _find(BACKWARD_SIGNAL):
                     self._hook(BACKWARD_HOOK, self._lazy_backward)
                 else:
@@ -157,7 +174,7 @@ class Observer:
         lacks = "".join(f" This torch lacks {_dotted(hook)}." for hook in self.missing_hooks)
         if compiled:
             hook = _dotted(GUARD_HOOK if self.metric == GUARDS else FRAME_HOOK)
-            raise Problem(
+            raise Refused(
                 f"It compiled, but torch {torch.__version__} never called {hook}, so nothing was "
                 f'counted.{lacks} To count the whole call, use metric="instruction_count".'
             )
@@ -173,6 +190,14 @@ class Observer:
         else:
             self.missing_hooks.append(hook)
         return found is not None
+
+    def _hook_on_import(self, hook: str, wrap: Callable[[Any], Any]) -> None:
+        """Importing the module now would take its imports out of a cold compile's count."""
+        module = hook.partition(":")[0]
+        if module in sys.modules or importlib.util.find_spec(module):
+            self._stack.enter_context(once_imported(module, lambda _: self._hook(hook, wrap)))
+        else:
+            self.missing_hooks.append(hook)
 
     def _require(self, hook: str, wrap: Callable[[Any], Any]) -> None:
         if not self._hook(hook, wrap):

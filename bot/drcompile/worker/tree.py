@@ -1,7 +1,7 @@
 """The fork tree, as seen from inside. measure/workers.py drives it.
 
     root      imports torch once, then forks on request
-    └ warden  leads a process group, and reports how its host ended
+    └ warden  reports how its host ended, and adopts what the host leaves running
       └ host  imports one benchmark's file and warms up
         └ sample
 
@@ -16,17 +16,23 @@ import gc
 import json
 import os
 import resource
-import signal
 import socket
 import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import discovery, sample
 from .bystanders import other_threads
 from .declaration import Benchmark
-from .problem import Unmeasurable, describe
-from .seeds import pin_seeds
+from .imports import forget_own_imports, once_imported
+from .layout import install_allocator
+from .problem import HERE, Refused, Unmeasurable, describe
+from .processes import adopt_orphans, kill_descendants
+from .seeds import pin_random, pin_seeds
+
+_ours = [os.getpid()]
+"""The processes of the tree down to this one. Any other is a fork that the project made."""
 
 
 class Channel:
@@ -48,6 +54,7 @@ def main(descriptor: str) -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable(all_threads=False)
     gc.disable()
+    adopt_orphans()
     channel = Channel(int(descriptor))
     _reporting(channel, lambda: _root(channel))
     os._exit(0)
@@ -70,93 +77,119 @@ def _root(channel: Channel) -> None:
 
         torch_adapter.prepare_root()
     channel.send({"ready": True})
-    wardens: set[int] = set()
     try:
-        while descriptors := socket.recv_fds(channel.socket, 1, 1)[1]:
-            wardens = {pid for pid in wardens if not os.waitpid(pid, os.WNOHANG)[0]}
-            if pid := os.fork():
-                wardens.add(pid)
-                os.close(descriptors[0])
+        while descriptors := socket.recv_fds(channel.socket, 1, 2)[1]:
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+            if _fork():
+                for descriptor in descriptors:
+                    os.close(descriptor)
             else:
                 os.close(channel.socket.detach())
-                _warden(Channel(descriptors[0]))
+                _warden(*descriptors)
     finally:
         # The driver has gone, perhaps killed. A hung sample would never notice.
-        for pid in wardens:
-            with contextlib.suppress(OSError):
-                os.killpg(pid, signal.SIGKILL)
+        kill_descendants(os.getpid())
 
 
-def _warden(channel: Channel) -> NoReturn:
+def _warden(connection: int, output: int) -> NoReturn:
     try:
         os.setpgid(0, 0)
-        channel.send({"group": os.getpid()})
-        _in_fork(channel, lambda: _host(channel))
+        adopt_orphans()
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
+        channel = Channel(connection)
+        channel.send({"warden": os.getpid()})
+        if not (host := _fork()):
+            _reporting(channel, lambda: _host(channel))
+            os._exit(0)
+        # On the pid, not the socket: a crashed process's own child may hold that open.
+        while (ended := os.wait())[0] != host:
+            pass
+        channel.send({"exit": os.waitstatus_to_exitcode(ended[1])})
+        kill_descendants(os.getpid())
     finally:
         os._exit(0)
 
 
 def _host(channel: Channel) -> None:
     request = channel.receive()
-    log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    sys.argv = [request["file"]]
-    if request["name"] is None:
-        channel.send({**discovery.describe_file(request["file"]), "torch": "torch" in sys.modules})
+    file, name = request["file"], request["name"]
+    os.environ.update(request["variables"])
+    tempfile.tempdir = None
+    sys.argv = [file]
+    if name is None:
+        channel.send({**discovery.describe_file(file), "torch": "torch" in sys.modules})
         return
-    folder = request["folder"]
-    discovery.use(request["file"], request["name"], lambda found: _serve(channel, found, folder))
+    if request.get("allocator"):
+        install_allocator(request["allocator"], request["seed"])
+    if request.get("profiled"):
+        from . import profiling  # noqa: F401  (while the modules that it needs are still loaded)
+    discovery.provide_api()
+    if request.get("cold"):
+        forget_own_imports()
+
+    def serve(benchmark: Benchmark) -> None:
+        steps = _steps(channel, benchmark, request["folder"])
+        sample.run(benchmark, steps, benchmark.warm_up, benchmark.set_up)
+
+    with once_imported("random", pin_random):
+        discovery.use(file, name, serve)
 
 
-def _serve(channel: Channel, benchmark: Benchmark, folder: str) -> None:
-    sample.warm_up(benchmark, folder)
+def _steps(channel: Channel, benchmark: Benchmark, folder: str) -> sample.Steps:
+    """Warm up, and then take each sample in a fork that goes on from here, inside any loop."""
+    channel.send({"imported": True})
+    channel.receive()  # The driver has noted which files the import wrote.
+    if benchmark.warm_up:
+        yield from sample.warm_up(benchmark, folder)
     # A fork loses the other threads, and hangs on any lock that one of them held.
-    channel.send({"forkable": not other_threads()})
-
-    def take(order: dict[str, Any]) -> None:
-        result = sample.take(benchmark, order)
-        channel.send({**result, "modules": _module_files(set(order["packages"]))})
-
+    channel.send({"forkable": not other_threads(), "inherits_warm_up": benchmark.inherits_warm_up})
     while order := channel.receive():
-        if not order["fork"]:
-            take(order)
-            return
-        _in_fork(channel, lambda: take(order))
+        if order["fork"] and (pid := _fork()):
+            channel.send({"exit": os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])})
+            continue
+        result = yield from sample.take(benchmark, order)
+        if os.getpid() in _ours:
+            channel.send({**result, "modules": _module_files()})
+        break
+    os._exit(0)
 
 
-def _module_files(packages: set[str]) -> dict[str, str]:
-    """Where the project's modules really came from."""
+def _module_files() -> dict[str, str]:
+    """Where each module came from, but for the standard library's and the worker's own."""
     files = {}
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] in packages:
-            # Not getattr: lazy modules import on any lookup.
-            with contextlib.suppress(AttributeError):
-                file = object.__getattribute__(module, "__dict__").get("__file__")
-                if isinstance(file, str) and os.path.isabs(file):
-                    files[name] = file
+        # Not getattr: lazy modules import on any lookup.
+        with contextlib.suppress(AttributeError):
+            file = object.__getattribute__(module, "__dict__").get("__file__")
+            if isinstance(file, str) and os.path.isabs(file) and not _is_shared(name, file):
+                files[name] = file
     return files
 
 
-def _in_fork(channel: Channel, work: Callable[[], None]) -> None:
-    """Wait on the pid, not the socket: a crashed process's own child may hold that open."""
-    pid = os.fork()
-    if not pid:
-        try:
-            _reporting(channel, work)
-        finally:
-            os._exit(0)
-    channel.send({"exit": os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])})
+def _is_shared(name: str, file: str) -> bool:
+    if name == "drcompile" or name.startswith("drcompile.worker"):
+        return file.startswith(os.path.dirname(HERE))
+    return name.partition(".")[0] in sys.stdlib_module_names or file.startswith(HERE)
+
+
+def _fork() -> int:
+    if not (pid := os.fork()):
+        _ours.append(os.getpid())
+    return pid
 
 
 def _reporting(channel: Channel, work: Callable[[], None]) -> None:
-    pid = os.getpid()
     try:
         work()
     except BaseException as error:
-        if os.getpid() != pid:
+        if os.getpid() not in _ours:
             # The project's own fork has ended. That is for its parent to judge, not for us.
             code = error.code if isinstance(error, SystemExit) else 1
             os._exit(code & 0xFF if isinstance(code, int) else int(code is not None))
+        kinds = {"fatal": isinstance(error, Unmeasurable), "refused": isinstance(error, Refused)}
         with contextlib.suppress(OSError):
-            channel.send({"error": describe(error), "fatal": isinstance(error, Unmeasurable)})
+            channel.send({"error": describe(error), **kinds})

@@ -1,0 +1,67 @@
+"""Building the shipped C sources on first use, into the user's cache."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from drcompile.errors import UserError
+
+SOURCES = Path(__file__).parent / "native"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drcompile"
+
+
+def find_compiler() -> str:
+    compiler = shutil.which("gcc") or shutil.which("cc")
+    if compiler is None:
+        raise UserError(
+            "There is no C compiler to build the counter with. "
+            "Install one: `sudo apt-get install gcc libc6-dev`."
+        )
+    return compiler
+
+
+def built_once(name: str, inputs: bytes, build: Callable[[str, Path], None]) -> Path:
+    """The folder that `build`, given a compiler and a folder, makes for these inputs."""
+    folder = cache_folder() / f"{name}-{hashlib.sha256(inputs).hexdigest()[:16]}"
+    if folder.is_dir():
+        return folder
+    compiler = find_compiler()
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            # Moved into place whole, so that a killed build leaves nothing to be trusted later.
+            staged = Path(scratch, name)
+            staged.mkdir()
+            build(compiler, staged)
+            staged.rename(folder)
+    except OSError as error:
+        if not folder.is_dir():  # Else another run won the race.
+            raise UserError(
+                f"Cannot write the counter to {folder.parent} ({error.strerror}). "
+                "Set XDG_CACHE_HOME to a folder you can write to."
+            ) from None
+    return folder
+
+
+def build_allocator() -> Path:
+    """The library that native/allocator.c becomes."""
+    source = SOURCES / "allocator.c"
+
+    def build(compiler: str, folder: Path) -> None:
+        command = [compiler, "-O2", "-shared", "-fPIC", str(source), "-o", f"{folder}/allocator.so"]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise UserError(
+                f"The allocator did not build:\n{done.stderr.strip()[-1500:]}\n"
+                "Install gcc and libc6-dev."
+            )
+
+    inputs = source.read_bytes() + os.uname().machine.encode()
+    return built_once("allocator", inputs, build) / "allocator.so"

@@ -1,0 +1,57 @@
+"""Ending all that a process has started, even what has left its session. The driver uses it too."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+_SET_CHILD_SUBREAPER = 36
+_PATIENCE = 10
+
+
+def adopt_orphans() -> None:
+    """Make a daemon that a descendant starts this process's child, and not init's."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def statuses() -> Iterator[tuple[int, list[bytes]]]:
+    """Each living process, with the fields of its `stat`: state, parent, group, session, ..."""
+    for name in os.listdir("/proc") if sys.platform == "linux" else ():
+        if name.isdigit():
+            with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as file:
+                fields = file.read().rpartition(b")")[2].split()
+                if fields and fields[0] != b"Z":
+                    yield int(name), fields
+
+
+def kill_descendants(ancestor: int) -> None:
+    def descendants() -> list[int]:
+        children: dict[int, list[int]] = {}
+        for pid, fields in statuses():
+            children.setdefault(int(fields[1]), []).append(pid)
+        found = children.pop(ancestor, [])
+        for pid in found:
+            found += children.pop(pid, [])
+        return found
+
+    _kill_until_none(descendants)
+
+
+def kill_session(session: int) -> None:
+    _kill_until_none(lambda: [pid for pid, fields in statuses() if int(fields[3]) == session])
+
+
+def _kill_until_none(find: Callable[[], list[int]]) -> None:
+    """One may fork just as it is killed."""
+    deadline = time.monotonic() + _PATIENCE
+    while (living := find()) and time.monotonic() < deadline:
+        for pid in living:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.005)
