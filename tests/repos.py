@@ -23,6 +23,17 @@ def library(turns=20_000):
     return f"def work():\n    return sum(i * i for i in range({turns}))\n"
 
 
+def settings(suite, more=""):
+    return f'[tool.drcompile]\nsuite = ["{suite}"]\n{more}\n'
+
+
+def benchmark(call="shapes.work", imports="import shapes", name="area", options=""):
+    return (
+        f"{imports}\nfrom drcompile import benchmark\n"
+        f'@benchmark(metric="instruction_count", {options})\ndef {name}():\n    return {call}\n'
+    )
+
+
 @dataclass
 class Result:
     status: int

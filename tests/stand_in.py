@@ -32,6 +32,21 @@ unsigned long long drcompile_count(void) {
   return 100 * events;
 }
 """
+# Enough of torch for the fork tree, which only benchmarks that import it go through.
+TINY_TORCH = {
+    "torch/__init__.py": """
+import os
+IMPORTED_BY = os.getpid()
+def anything(*args, **kwargs):
+    return anything
+ones = compile = manual_seed = anything.sum = anything.backward = anything
+""",
+    "torch/_dynamo.py": """
+from collections import Counter
+from types import SimpleNamespace
+utils, reset = SimpleNamespace(counters={"stats": Counter()}), dict
+""",
+}
 
 
 @functools.cache
@@ -52,12 +67,17 @@ def standing_in():
         yield
 
 
-def compare_natively(repo, target="main", **fields):
-    """As CI compares, with the target branch's settings, and ten times as fast."""
-    settings = parse_settings(repo.git("show", f"{target}:pyproject.toml").encode())
+def compare_natively(repo, target="main", settings_from=None, **fields):
+    """As CI compares, and ten times as fast. The settings are by default the target branch's."""
     base, tip = merge_base(repo.path, target, "HEAD"), repo.git("rev-parse", target)
+    source = settings_from or tip
+    settings = parse_settings(repo.git("show", f"{source}:pyproject.toml").encode())
+    request = comparison.Request(
+        repo.path, base, "HEAD", settings, tip, settings_from=source, **fields
+    )
     with standing_in():
-        request = comparison.Request(
-            repo.path, base, "HEAD", settings, tip, settings_from=tip, **fields
-        )
         return judge([comparison.measure(request)], settings)
+
+
+def verdicts(report):
+    return {row.name: row.verdict for row in report.rows}

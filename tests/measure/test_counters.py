@@ -1,3 +1,4 @@
+import errno
 import json
 import mmap
 import os
@@ -11,7 +12,7 @@ import pytest
 from drcompile.errors import UserError
 from drcompile.measure.counters import HARDWARE, Counter, choose_counter, prove, valgrind_counter
 from drcompile.measure.valgrind import _REPLACED, SOURCES, build_tool, find_valgrind
-from drcompile.worker.counter import open_counter
+from drcompile.worker.counter import open_counter, why_refused
 from drcompile.worker.problem import Unmeasurable
 
 PAGE_FAULTS = [1, 2]
@@ -135,3 +136,19 @@ def test_a_shim_is_resolved_to_the_real_interpreter(make_repo, tmp_path):
     result = make_repo().run("run", "--samples", "1", env={"DRCOMPILE_PYTHON": str(shim)})
     assert result.status == 0, result.err
     assert re.search(r"area +\d+\.\d+ M", result.out)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
+def test_a_counter_that_works_on_some_cores_only_is_passed_over(monkeypatch):
+    monkeypatch.delenv("DRCOMPILE_COUNTER", raising=False)
+    one_core = HARDWARE.spec | {"event": [*PAGE_FAULTS, min(os.sched_getaffinity(0))]}
+    choice = choose_counter(Counter("hardware", one_core))
+    if "perf_event_open failed" in choice.why_not_hardware:
+        pytest.skip("perf_event_open is barred here")
+    assert choice.counter.name.startswith("Valgrind")
+    assert "ran only part of the time" in choice.why_not_hardware
+
+
+def test_a_refusal_names_the_kernel_setting_behind_it():
+    assert "kernel.perf_event_paranoid is 4" in why_refused(errno.EACCES, 4)
+    assert "paranoid" not in why_refused(errno.ENOENT, 4) + why_refused(errno.EACCES, 2)

@@ -6,7 +6,7 @@ import pytest
 
 from drcompile.measure import workers
 from tests.repos import BENCHMARK, SETTINGS, Repo, library
-from tests.stand_in import compare_natively
+from tests.stand_in import compare_natively, verdicts
 
 pytestmark = pytest.mark.xdist_group("failures")
 
@@ -23,10 +23,6 @@ def shapes(*working, **bodies):
     bodies |= dict.fromkeys(working, "return sum(range(9999))")
     functions = (f"def {name}():\n    {body}\n" for name, body in bodies.items())
     return "import ctypes, os, subprocess, time\n" + "".join(functions)
-
-
-def verdicts(report):
-    return {row.name: row.verdict for row in report.rows}
 
 
 @pytest.fixture(scope="module")

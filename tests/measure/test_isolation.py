@@ -10,23 +10,8 @@ from drcompile.judge.report import judge
 from drcompile.measure import comparison
 from drcompile.measure.counters import NO_COUNTER, Choice, Proof
 from tests.repos import SETTINGS, library
-from tests.stand_in import compare_natively
+from tests.stand_in import TINY_TORCH, compare_natively
 
-# Enough of torch for the fork tree, which only benchmarks that import it go through.
-TORCH = {
-    "torch/__init__.py": """
-        import os
-        IMPORTED_BY = os.getpid()
-        def anything(*args, **kwargs):
-            return anything
-        ones = compile = manual_seed = anything.sum = anything.backward = anything
-    """,
-    "torch/_dynamo.py": """
-        from collections import Counter
-        from types import SimpleNamespace
-        utils, reset = SimpleNamespace(counters={"stats": Counter()}), dict
-    """,
-}
 IN_TURN = """
     import os, torch
     from drcompile import benchmark
@@ -43,7 +28,7 @@ IN_TURN = """
 
 
 def test_a_fork_has_seen_nothing_but_its_own_warm_up(make_repo):
-    report = compare_natively(make_repo(TORCH | {"benchmarks/plain.py": IN_TURN}))
+    report = compare_natively(make_repo(TINY_TORCH | {"benchmarks/plain.py": IN_TURN}))
     assert [(row.error, row.pairs >= 2) for row in report.rows] == [(None, True)] * 3
 
 

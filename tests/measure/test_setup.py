@@ -235,8 +235,12 @@ def test_a_released_copy_in_place_of_the_checkout_is_an_error(make_repo, index):
     assert "not from the checkout's src/shapes/__init__.py" in report.error
 
 
-def test_mending_a_broken_set_up_does_not_block(make_repo):
-    repo = make_repo(script("exit 1"))
+def test_fixing_a_broken_set_up_may_land_and_the_comment_says_that_nothing_was_compared(make_repo):
+    repo = make_repo(script("echo No compiler.; exit 1"))
     repo.branch({"build.sh": "true"})
     report = compare_natively(repo)
     assert (report.outcome, [row.verdict for row in report.rows]) == ("pass", ["fixed"])
+    said = comment(report, Context())
+    assert "nothing was compared" in said
+    assert "No compiler." in said
+    assert "No regression" not in said

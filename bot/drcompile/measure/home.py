@@ -60,12 +60,12 @@ class Replica:
 def plan_home(home: Path, granted: Collection[str]) -> Replica:
     """`granted` are the caches that turned out to hold data."""
     replica = _plan(home, _STANDARD, granted)
-    taken = {*replica.folders, *replica.links}
-    replica.links += [
-        path
-        for path in _MODELS
-        if (home / path).is_dir() and taken.isdisjoint((path, os.path.dirname(path)))
-    ]
+    for path in _MODELS:
+        # Its own entry, or the one for the folder of `.cache` that holds it.
+        top = "/".join(path.split("/")[:2])
+        if top in replica.withheld and (home / path).is_dir():
+            replica.links.append(path)
+    replica.withheld = [path for path in replica.withheld if path not in _MODELS]
     return replica
 
 

@@ -9,15 +9,15 @@ from typing import Any
 
 def import_roots(tree: Path) -> list[str]:
     """Relative, and in the order for the import path. "." is always last."""
-    tools = _pyproject(tree).get("tool")
-    hatch = _dig(tools, "hatch", "build", "targets", "wheel", "packages")
+    tools = read_pyproject(tree).get("tool")
+    hatch = dig(tools, "hatch", "build", "targets", "wheel", "packages")
     named = [
-        *_dig(tools, "setuptools", "package-dir", ""),
-        *_dig(tools, "setuptools", "packages", "find", "where"),
+        *dig(tools, "setuptools", "package-dir", ""),
+        *dig(tools, "setuptools", "packages", "find", "where"),
         *(str(PurePosixPath(package).parent) for package in hatch),
-        *_dig(tools, "uv", "build-backend", "module-root"),
-        *_dig(tools, "maturin", "python-source"),
-        *_dig(tools, "pdm", "build", "package-dir"),
+        *dig(tools, "uv", "build-backend", "module-root"),
+        *dig(tools, "maturin", "python-source"),
+        *dig(tools, "pdm", "build", "package-dir"),
     ]
     usual = [
         name for name in ("src", "lib", "python") if not (tree / name / "__init__.py").exists()
@@ -42,17 +42,18 @@ def modules_of(paths: Iterable[str], roots: Collection[str]) -> dict[str, str]:
 
 def project_name(tree: Path) -> str:
     """As installers spell it, or empty."""
-    return re.sub(r"[-_.]+", "-", "".join(_dig(_pyproject(tree), "project", "name"))).lower()
+    return re.sub(r"[-_.]+", "-", "".join(dig(read_pyproject(tree), "project", "name"))).lower()
 
 
-def _pyproject(tree: Path) -> dict[str, Any]:
+def read_pyproject(tree: Path) -> dict[str, Any]:
     try:
         return tomllib.loads((tree / "pyproject.toml").read_text("utf-8-sig"))
     except (OSError, ValueError):
         return {}
 
 
-def _dig(table: Any, *keys: str) -> list[str]:
+def dig(table: Any, *keys: str) -> list[str]:
+    """The strings that stand under these keys, whatever the file holds."""
     for key in keys:
         table = table.get(key) if isinstance(table, dict) else None
     return [
