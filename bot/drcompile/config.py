@@ -3,8 +3,9 @@
 import codecs
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
+from glob import escape
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -167,6 +168,11 @@ class Settings(_Table):
                 merged |= {key: value for key, value in table if value is not None}
         return Rules.model_validate(merged)
 
+    def for_names(self, names: Collection[str]) -> "Settings":
+        """With each table that has one of these very names applying to that benchmark alone."""
+        tables = {_literal(pattern, names): table for pattern, table in self.benchmarks.items()}
+        return self.model_copy(update={"benchmarks": tables})
+
     def differences(self, other: "Settings") -> list[str]:
         # A later table wins, so their order is a setting too.
         ours, theirs = (
@@ -177,6 +183,16 @@ class Settings(_Table):
 
 def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name.lower(), pattern.strip().lower())
+
+
+def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:
+    """The names that the patterns select. A pattern that is a name, like `a[1]`, is no glob."""
+    globs = [_literal(pattern, names) for pattern in patterns]
+    return [name for name in names if any(matches(name, glob) for glob in globs)]
+
+
+def _literal(pattern: str, names: Collection[str]) -> str:
+    return escape(pattern) if pattern in names else pattern
 
 
 def check_patterns(patterns: Iterable[str], names: Iterable[str], where: str) -> None:

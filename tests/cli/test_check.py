@@ -93,3 +93,17 @@ def test_a_file_that_is_not_there_is_status_two_even_outside_a_repository(tmp_pa
     assert (result.status, result.out) == (2, "")
     assert "Cannot read typo.csv: No such file" in result.err
     assert (tmp_path / "new.csv").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("first", "results"), [("a,memory,TBD,TBD", ""), ("a,memory,unknown,later", "a,memory,5\n")]
+)
+def test_a_first_row_without_numbers_is_not_taken_for_a_header(check, first, results):
+    with pytest.raises(UserError, match=r"line 1: the count '\w+' is not a whole number"):
+        check(f"{first}\nb,m,10,0.1\n", f"{results}b,m,10\n")
+
+
+def test_a_refreshed_file_keeps_its_comments(check):
+    text = "# Counts, by name\na,m,{},0.1,raised in May\n\n\n\n# Noisy\nb,m,10,0.2\n# The end\n"
+    check(text.format(100), "a,m,200\nb,m,10\n", ("e.csv", "r.csv", "e.csv"))
+    assert Path("e.csv").read_text() == text.format(200)

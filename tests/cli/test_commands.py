@@ -65,11 +65,15 @@ def test_the_working_tree_is_measured_and_left_as_it_was(make_repo, tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_run_that_is_stopped_leaves_no_process_and_no_result(make_repo, tmp_path, ending):
+@pytest.mark.parametrize("stage", ["setup", "benchmark"])
+def test_a_stopped_run_leaves_no_process_and_no_result(make_repo, tmp_path, stage, ending):
     scratch, started, result = tmp_path / "scratch", tmp_path / "started", tmp_path / "out.json"
     scratch.mkdir()
-    hang = f"import os\ndef work():\n    os.system('sleep 600 & touch {started}; sleep 600')"
-    repo = make_repo({"shapes.py": hang})
+    result.write_text('{"outcome": "pass"}')
+    hang = f"setsid sleep 600 & touch {started}; sleep 600"
+    in_setup = {"pyproject.toml": f'{SETTINGS}setup = "{hang}"'}
+    in_benchmark = {"shapes.py": f"import os\ndef work():\n    os.system({hang!r})"}
+    repo = make_repo(in_setup if stage == "setup" else in_benchmark)
     before = fingerprint(repo.path)
     with subprocess.Popen(
         [sys.executable, "-m", "drcompile", "compare", "--json", result],
@@ -126,7 +130,7 @@ def test_outside_a_repository_it_says_where_to_run(tmp_path):
     ("files", "said"),
     [
         ({"benchmarks/plain.py": BENCHMARK.replace("return ", "")}, "returned NoneType"),
-        ({"shapes.py": "def work():\n    yield 1 / 0"}, "returned a generator"),
+        ({"shapes.py": "def work():\n    yield 1 / 0"}, "returned a generator, which is lazy"),
     ],
 )
 def test_a_benchmark_that_gives_nothing_to_count_is_told_what_to_return(make_repo, files, said):

@@ -179,3 +179,18 @@ def test_a_file_in_the_way_is_named(project):
     project({".github": "a file"})
     with pytest.raises(UserError, match=r"Cannot use .*\.github"):
         init(ACTION)
+
+
+@pytest.mark.parametrize(
+    ("tables", "python"),
+    [
+        ('[tool.other]\npython = "3.10"\n[project]\nrequires-python = ">=3.13"', "3.13"),
+        ('[tool.other]\npython = "3.10"\n[tool.poetry.dependencies]\npython = "~3.11"', "3.11"),
+        ('[project]\nrequires-python = ">=3.10"\n[tool.drcompile]\npython = "3.14"', "3.14"),
+    ],
+)
+def test_another_tools_python_is_not_taken_for_the_projects(project, tables, python):
+    repo = project()
+    (repo.path / "pyproject.toml").write_text(tables)
+    init(ACTION)
+    assert f'python-version: "{python}"' in (repo.path / WORKFLOW).read_text()

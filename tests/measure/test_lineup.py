@@ -4,8 +4,8 @@ from textwrap import dedent
 
 import pytest
 
-from tests.repos import BENCHMARK, SETTINGS
-from tests.stand_in import compare_natively
+from tests.repos import BENCHMARK, SETTINGS, benchmark, library
+from tests.stand_in import compare_natively, verdicts
 
 AREA = dedent(BENCHMARK)
 VOLUME = AREA.replace("area", "volume")
@@ -69,3 +69,14 @@ def test_a_change_does_not_answer_for_settings_that_main_has_replaced(make_repo,
     repo.git("checkout", "-q", "change")
     report = compare_natively(repo)
     assert (report.error, report.outcome) == (None, "pass")
+
+
+def test_an_exact_name_wins_over_its_reading_as_a_glob(make_repo):
+    both = "".join(benchmark(options=f'name="{name}"') for name in ("a[1]", "a1"))
+    table = '[tool.drcompile.benchmarks."a[1]"]\nunstable = true\n'
+    repo = make_repo({"benchmarks/plain.py": both, "pyproject.toml": SETTINGS + table})
+    repo.branch({"shapes.py": library(40_000)})
+    assert verdicts(compare_natively(repo)) == {"a1": "regression", "a[1]": "unstable"}
+    assert verdicts(compare_natively(repo, patterns=("a[1]",))) == {"a[1]": "unstable"}
+    assert "a1" not in repo.run("list", "-k", "a[1]").out
+    assert "a1" in repo.run("list", "-k", "a[12]").out

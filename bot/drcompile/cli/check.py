@@ -19,8 +19,9 @@ def check(
     new_expected: Annotated[Path, typer.Argument(help="Where to write EXPECTED, refreshed.")],
 ) -> None:
     """Check counts against expected ones, as PyTorch's check_results.py does."""
-    expectations = read_expected(_read(expected), str(expected))
+    expected_data = _read(expected)
     results = read_results(_read(result), str(result))
+    expectations = read_expected(expected_data, str(expected), results)
     check_writable(new_expected)
     if new_expected.is_file() and new_expected.samefile(result):
         raise UserError(f"Writing {new_expected} would destroy the results. Name another file.")

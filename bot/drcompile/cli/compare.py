@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from drcompile.cli.output import STATUS, check_writable, complain, show, tell, write
+from drcompile.cli.output import STATUS, clear_outputs, complain, show, tell, write
 from drcompile.cli.progress import live_progress
 from drcompile.cli.project import ConfigFile, Patterns, Project, open_project
 from drcompile.config import Settings, parse_settings
@@ -54,7 +54,7 @@ def compare(
     head_python: HeadPython = None,
 ) -> None:
     """Measure HEAD against its merge base with BASE."""
-    check_writable(json, markdown, html)
+    clear_outputs(json, markdown, html)
     parts: list[Measurements] = []
     settings = Settings()
     try:

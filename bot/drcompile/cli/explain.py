@@ -16,7 +16,7 @@ from drcompile.cli.compare import (
     request_for,
     show_report,
 )
-from drcompile.cli.output import COULD_NOT_TELL, check_writable, complain, show, write
+from drcompile.cli.output import COULD_NOT_TELL, clear_outputs, complain, show, write
 from drcompile.cli.project import ConfigFile, open_project
 from drcompile.errors import UserError
 from drcompile.formats.measurements import Measurements
@@ -45,7 +45,7 @@ def explain(
 
     Exit status: 0 explained, 2 could not.
     """
-    check_writable(json, html)
+    clear_outputs(json, html)
     parts: list[Measurements] = []
     try:
         if not names:

@@ -10,7 +10,7 @@ from drcompile.cli.progress import live_progress
 from drcompile.cli.project import ConfigFile, Patterns, Project
 from drcompile.cli.site import site
 from drcompile.cli.trunk import Remote, open_history, recorded_trend
-from drcompile.config import check_patterns, matches
+from drcompile.config import check_patterns, matching
 from drcompile.formats.history import BRANCH
 from drcompile.history.commits import in_range
 from drcompile.history.recording import measure_record
@@ -78,8 +78,16 @@ def show_trend(patterns: Patterns = None, remote: Remote = None, config: ConfigF
     trend = recorded_trend(store, remote)
     known = trend.summary.benchmarks
     check_patterns(patterns or (), known, "-k")
-    names = [name for name in known if any(matches(name, each) for each in patterns or ["*"])]
-    show(*overview(trend, names, project.settings, datetime.now(UTC), detailed=bool(patterns)))
+    names = matching(known, patterns or ["*"])
+    show(
+        *overview(
+            trend,
+            names,
+            project.settings.for_names(known),
+            datetime.now(UTC),
+            detailed=bool(patterns),
+        )
+    )
 
 
 @app.command()
@@ -104,7 +112,7 @@ def anchor(
             f"{one_line(name)}: anchored at {track.anchor.commit[:7]}, and "
             f"{track.creep_percent:+z.2f}% since."
             for name, track in summary.benchmarks.items()
-            if any(matches(name, each) for each in patterns or ["*"])
+            if name in matching(summary.benchmarks, patterns or ["*"])
         )
     )
     if remote is None and git.ask(project.repo, "remote"):

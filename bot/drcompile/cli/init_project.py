@@ -7,7 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drcompile.measure.git import ask, git, try_resolve
-from drcompile.measure.import_roots import import_roots, modules_of, project_name
+from drcompile.measure.import_roots import (
+    dig,
+    import_roots,
+    modules_of,
+    project_name,
+    read_pyproject,
+)
 
 _NOT_THE_PRODUCT = re.compile(
     r"(tests?|testing|docs?|examples?|scripts?|tools|bench.*|perf|setup|conftest|noxfile|test_.*)"
@@ -51,12 +57,13 @@ def survey(repo: Path) -> Project:
 
 def _python(repo: Path) -> str:
     """One that the project allows, since its installer refuses any other."""
-    wanted = re.search(
-        r"""^\s*(?:requires-python|python)\s*=\s*["'](.*?)["']""",
-        _read(repo / "pyproject.toml"),
-        re.MULTILINE,
-    )
-    bounds = re.findall(r"([<>=!~^]*)\s*3\.(\d+)(\.[\d*]+)?", wanted[1] if wanted else "")
+    tables = read_pyproject(repo)
+    own = re.fullmatch(r"3\.\d+", "".join(dig(tables, "tool", "drcompile", "python")).strip())
+    if own:
+        return own[0]
+    wanted = dig(tables, "project", "requires-python")
+    wanted = wanted or dig(tables, "tool", "poetry", "dependencies", "python")
+    bounds = re.findall(r"([<>=!~^]*)\s*3\.(\d+)(\.[\d*]+)?", "".join(wanted))
     allowed = [minor for minor in _PYTHONS if all(_allows(minor, *bound) for bound in bounds)]
     pinned = re.search(r"\b3\.(\d+)", _read(repo / ".python-version"))
     if pinned and int(pinned[1]) in allowed:

@@ -26,7 +26,7 @@ def list_benchmarks(
     table = plain_table(["Benchmark", "Counts", "Where"], ["Limit"])
     table.columns[0].no_wrap = True
     for entry in entries:
-        rules = project.settings.rules(entry.name)
+        rules = project.settings.for_names(tree.names).rules(entry.name)
         limit = (
             "skipped"
             if entry.skipped

@@ -1,5 +1,6 @@
 """Where commands write: the terminal, files and the exit status."""
 
+import contextlib
 import os
 import re
 import sys
@@ -55,6 +56,15 @@ def check_writable(*paths: Path | None) -> None:
             raise UserError(f"Cannot write {path}: there is no folder {path.parent}. Create it.")
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise UserError(f"Cannot write {path}: permission denied. Name another file.")
+
+
+def clear_outputs(*paths: Path | None) -> None:
+    """Remove older results, which would pass for this run's if it were stopped."""
+    check_writable(*paths)
+    for path in filter(None, paths):
+        with contextlib.suppress(OSError):  # `write` says what is wrong.
+            if path.is_file() and not path.absolute().is_relative_to("/dev"):
+                path.resolve().unlink()
 
 
 def write(path: Path, content: str) -> None:

@@ -9,7 +9,7 @@ import typer
 from drcompile.cli.output import (
     COULD_NOT_TELL,
     STATUS,
-    check_writable,
+    clear_outputs,
     complain,
     show,
     tell,
@@ -56,7 +56,7 @@ def run(
             raise UserError("--csv and --verbose give counts. Leave them out, or --no-count.")
         _run_uncounted(project, patterns or [], python)
         return
-    check_writable(csv)
+    clear_outputs(csv)
     with (
         live_progress() as progress,
         open_tree(project.repo, None, project.settings, patterns or [], progress, python) as tree,

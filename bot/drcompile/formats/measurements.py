@@ -96,6 +96,8 @@ class Measurements(Value):
     head_environment: Environment | None = None
     selected: list[str] = []
     """Every benchmark that was to be measured, in any shard. One with no run is an error."""
+    exact_tables: list[str] = []
+    """The patterns of the settings' tables that are benchmarks' own names, and so no globs."""
     shard: Tally = 1
     shards: Tally = 1
     suite_size: Tally = 0

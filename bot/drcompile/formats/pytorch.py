@@ -5,12 +5,13 @@ result     name,metric,count
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from drcompile.errors import UserError
-from drcompile.formats.spreadsheet import Line, read_sheet, readings, write_sheet
+from drcompile.formats.spreadsheet import Line, Sheet, read_sheet, readings, write_sheet
 
 Key = tuple[str, str]
 """A benchmark's name and its metric."""
@@ -29,24 +30,44 @@ _COLUMNS = tuple(_HEADINGS)
 class Expectation:
     count: int
     margin: Fraction
+    above: tuple[str, ...] = field(default=(), compare=False)
+    """The comment lines before it, which a refreshed file keeps."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """Its further cells."""
+    below: tuple[str, ...] = field(default=(), compare=False)
+    """For the last row, the comment lines after it."""
 
 
-def read_expected(data: bytes, source: str) -> dict[Key, Expectation]:
-    records = list(_records(data, source, _COLUMNS))
-    marks = _decimal_marks(records)
-    return {each.key: Expectation(_count(each, marks), _margin(each)) for each in records}
+def read_expected(data: bytes, source: str, counted: Container[Key] = ()) -> dict[Key, Expectation]:
+    """A line whose key is in `counted` is a row, however much it looks like a header."""
+    sheet = read_sheet(data, source)
+    records = list(_records(sheet, source, _COLUMNS, counted))
+    marks, rows = _decimal_marks(records), {}
+    comments = deque(sheet.comments.items())
+    for each in records:
+        above = []
+        while comments and comments[0][0] < each.line:
+            above.append(comments.popleft()[1])
+        below = tuple(text for _, text in comments) if each is records[-1] else ()
+        numbers = _count(each, marks), _margin(each)
+        rows[each.key] = Expectation(*numbers, tuple(above), each.notes, below)
+    return rows
 
 
 def read_results(data: bytes, source: str) -> dict[Key, int]:
-    records = list(_records(data, source, _COLUMNS[:3]))
+    records = list(_records(read_sheet(data, source), source, _COLUMNS[:3], ()))
     marks = _decimal_marks(records)
     return {each.key: _count(each, marks) for each in records}
 
 
 def write_expected(rows: Mapping[Key, Expectation]) -> str:
     """Three blank lines keep edits of neighbouring rows from conflicting in git."""
-    lines = (write_sheet([(*key, e.count, repr(float(e.margin)))]) for key, e in rows.items())
-    return "\n\n\n".join(lines)
+    return "\n\n\n".join(
+        "".join(f"{comment}\n" for comment in row.above)
+        + write_sheet([(*key, row.count, repr(float(row.margin)), *row.notes)])
+        + "".join(f"{comment}\n" for comment in row.below)
+        for key, row in rows.items()
+    )
 
 
 def write_results(rows: Mapping[Key, int]) -> str:
@@ -58,11 +79,14 @@ class _Record:
     place: str
     key: Key
     numbers: tuple[str, ...]
+    line: int
+    notes: tuple[str, ...]
 
 
-def _records(data: bytes, source: str, columns: Sequence[str]) -> Iterator[_Record]:
-    sheet = read_sheet(data, source)
-    header, lines = _split_header(sheet.lines)
+def _records(
+    sheet: Sheet, source: str, columns: Sequence[str], counted: Container[Key]
+) -> Iterator[_Record]:
+    header, lines = _split_header(sheet.lines, counted)
     order = _order(header, len(columns))
     if not lines:
         raise UserError(f"{source} has no rows. Each line should be {','.join(columns)}.")
@@ -82,15 +106,18 @@ def _records(data: bytes, source: str, columns: Sequence[str]) -> Iterator[_Reco
         if key in seen:
             raise UserError(f"{place}: {key} is on line {seen[key]} too. Keep one of the two.")
         seen[key] = line.number
-        yield _Record(place, key, tuple(cells[2:]))
+        notes = tuple(cell for at, cell in enumerate(line.cells) if cell and at not in order)
+        yield _Record(place, key, tuple(cells[2:]), line.number, notes)
 
 
-def _split_header(lines: list[Line]) -> tuple[Line | None, list[Line]]:
-    """A header has only words, and titles may stand above it."""
+def _split_header(lines: list[Line], counted: Container[Key]) -> tuple[Line | None, list[Line]]:
+    """A header has only words, each once, and titles may stand above it."""
     for at, line in enumerate(lines):
         if len(line.cells) > 2:
             is_data = re.search(r"\d", "".join(line.cells[2:])) or readings(line.cells[0])
-            if not is_data and not line.cells[1].endswith("instruction_count"):
+            named = [cell for cell in line.cells[:4] if cell]
+            is_row = len(set(named)) < len(named) or line.cells[:2] in counted
+            if not is_data and not is_row and not line.cells[1].endswith("instruction_count"):
                 return line, lines[at + 1 :]
             titles = all(len(above.cells) == 1 and " " in above.cells[0] for above in lines[:at])
             return None, lines[at:] if titles else lines

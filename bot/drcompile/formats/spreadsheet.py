@@ -5,8 +5,8 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from drcompile.errors import UserError
@@ -14,6 +14,7 @@ from drcompile.errors import UserError
 MAX_BYTES = 4 * 2**20
 
 _SEPARATORS = ",;\t|"
+_COMMENT = r'"?# '
 _NOT_DATA = r"# |sep=.?$|```\w*$"
 # What a spreadsheet would run as a formula, or we would skip.
 _NOT_TEXT = rf"'*(?:[=+\-@]|{_NOT_DATA})"
@@ -30,6 +31,8 @@ class Line:
 class Sheet:
     lines: list[Line]
     separator: str
+    comments: Mapping[int, str] = field(default_factory=dict)
+    """By line number."""
 
 
 def read_sheet(data: bytes, source: str) -> Sheet:
@@ -52,7 +55,8 @@ def read_sheet(data: bytes, source: str) -> Sheet:
         Line(line.number, tuple(cell for at, cell in enumerate(line.cells) if at in used or cell))
         for line in sheet.lines
     ]
-    return Sheet(lines, sheet.separator)
+    numbered = enumerate(map(str.strip, text.split("\n")), 1)
+    return Sheet(lines, sheet.separator, {n: t for n, t in numbered if re.match(_COMMENT, t)})
 
 
 def _decode(data: bytes, source: str) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +72,7 @@ def measure_job(
             target=plan.target,
             patterns=plan.patterns,
             settings_from=plan.settings_commit,
-            wanted=partial(paths.wanted, settings),
+            wanted=paths.wanted,
             shard=number,
             shards=plan.shards,
         )

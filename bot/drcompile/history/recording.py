@@ -133,10 +133,9 @@ class _Meter:
         part = measure(request, self.progress)
         report = judge([part], request.settings)
         runs = {run.name: run for run in part.runs}
+        settings = request.settings.for_names(part.exact_tables)
         steps = {
-            clipped(row.name): step_of(
-                row, runs[row.name], request.settings.rules(row.name).unstable
-            )
+            clipped(row.name): step_of(row, runs[row.name], settings.rules(row.name).unstable)
             for row in report.rows
         }
         return part, report, steps

@@ -21,6 +21,7 @@ def judge(parts: Sequence[Measurements], settings: Settings) -> Report:
     if not parts:
         return Report(base=None, head=None, outcome="error", error="No measurements arrived.")
     first = parts[0]
+    settings = settings.for_names(first.exact_tables)
     error = _why_not_comparable(parts)
     rows: list[Row] = []
     if error is None:

@@ -1,12 +1,12 @@
 """Measuring head against a merge base: the one path that the bot and the command line share."""
 
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from drcompile.config import Settings, check_patterns, matches
+from drcompile.config import Settings, check_patterns, matching
 from drcompile.errors import UserError
 from drcompile.formats.measurements import Environment, Measurements
 from drcompile.formats.value import storable
@@ -46,7 +46,7 @@ class Request:
     patterns: tuple[str, ...] = ()
     settings_from: str | None = None
     """The commit that has the settings, or WORKING_TREE. Its benchmarks are the last resort."""
-    wanted: Callable[[str, Sequence[str]], bool] | None = None
+    wanted: Callable[[Settings, str, Sequence[str]], bool] | None = None
     """Whether a benchmark watches any of the changed files. If none does, all are measured."""
     shard: int = 1
     shards: int = 1
@@ -97,7 +97,9 @@ def _measure(request: Request, space: Workspace, progress: Progress, known: dict
     installer = SuiteInstaller(space, sides, [suites.base, suites.head])
     lineup = _find_lineup(request, space, sides, suites, installer)
     known["suite_size"] = len(lineup)
-    lineup = _select(request, lineup, space.changed, suite_paths)
+    known["exact_tables"] = [e.entry.name for e in lineup if e.entry.name in settings.benchmarks]
+    settings = settings.for_names(known["exact_tables"])
+    lineup = _select(replace(request, settings=settings), lineup, space.changed, suite_paths)
     known["selected"] = sorted(each.entry.name for each in lineup)
 
     provenance = Provenance(space.repo, sides, space.changed, suite_paths)
@@ -165,7 +167,8 @@ def _select(
     if request.patterns:
         # A file that does not import may be the one that holds what was asked for.
         unnamed = [each for each in lineup if each.entry.name.endswith(".py")]
-        chosen = [e for e in lineup if any(matches(e.entry.name, p) for p in request.patterns)]
+        names = set(matching({each.entry.name for each in lineup}, request.patterns))
+        chosen = [each for each in lineup if each.entry.name in names]
         if chosen or not unnamed:
             check_patterns(request.patterns, (each.entry.name for each in lineup), "-k")
         return chosen or unnamed
@@ -173,4 +176,4 @@ def _select(
     # Any file of the suite may be a helper to any benchmark.
     if wanted is None or not suite.isdisjoint(changed):
         return lineup
-    return [each for each in lineup if wanted(each.entry.name, changed)] or lineup
+    return [each for each in lineup if wanted(request.settings, each.entry.name, changed)] or lineup

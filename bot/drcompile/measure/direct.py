@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from drcompile.config import Settings, check_patterns
+from drcompile.config import Settings, check_patterns, matching
 from drcompile.errors import UserError
 from drcompile.formats.trial import Trial
 from drcompile.measure.catalogue import Catalogue, Entry
@@ -145,7 +145,9 @@ def _read(
         if not catalogue.entries:
             raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
         check_patterns(patterns, catalogue.entries, "-k")
-    return [_for_the_user(trial, stage) for trial in trials]
+    # The worker took each name as it came, and could not know that an exact one would follow.
+    unwanted = catalogue.entries.keys() - matching(catalogue.entries, patterns or ["*"])
+    return [_for_the_user(trial, stage) for trial in trials if trial.name not in unwanted]
 
 
 def _for_the_user(trial: Trial, stage: Stage) -> Trial:

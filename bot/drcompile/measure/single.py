@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from drcompile.config import Settings, check_patterns, matches
+from drcompile.config import Settings, check_patterns, matching
 from drcompile.errors import UserError
 from drcompile.formats.measurements import Series
 from drcompile.measure.bytecode import byte_compile, files_of
@@ -27,6 +27,9 @@ class Tree:
     repo: Path
     side: Side
     entries: list[Entry]
+    """Those that were asked for."""
+    names: set[str]
+    """Those of the whole suite."""
 
 
 @contextlib.contextmanager
@@ -52,15 +55,8 @@ def open_tree(
         if not catalogue.entries:
             raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
         check_patterns(patterns, catalogue.entries, "-k")
-        yield Tree(
-            repo,
-            side,
-            [
-                entry
-                for name, entry in sorted(catalogue.entries.items())
-                if not patterns or any(matches(name, pattern) for pattern in patterns)
-            ],
-        )
+        names = matching(sorted(catalogue.entries), patterns or ["*"])
+        yield Tree(repo, side, [catalogue.entries[name] for name in names], {*catalogue.entries})
 
 
 def count_tree(
