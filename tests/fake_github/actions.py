@@ -6,6 +6,7 @@ A project here keeps what each benchmark costs in `src/NAME`, so git decides wha
 import contextlib
 import json
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -19,13 +20,17 @@ from drcompile.github.report_job import report_job
 from drcompile.github.runner import Runner
 from drcompile.github.session import open_session
 from drcompile.shipped import shipped
-from tests.fake_github import payloads
+from tests.fake_github import expressions, payloads
 from tests.fake_github.model import BOT, NAME, OWNER, Hub
 from tests.fake_github.origin import Origin
 from tests.fake_github.server import Server
 
-JOBS = yaml.safe_load((shipped("workflows") / "drcompile.yml").read_text())["jobs"]
 _MACHINE = Environment(machine="x86_64", counter="Valgrind 3.19.0", python="3.11.7")
+
+
+@cache
+def _workflow(file, mention):
+    return yaml.safe_load(file.read_text().replace("'@bot'", f"'{mention}'"))
 
 
 def series(cost):
@@ -56,10 +61,13 @@ def made_up(origin, asked, shard, head_costs=None):
 
 
 class World:
-    """A repository with the gate installed. Each token has the rights that the workflow gives."""
+    """A repository with the gate installed.
 
-    def __init__(self, folder: Path, settings="", files=None, clone_of=None):
-        self.folder = folder
+    The workflows decide which events start a job, and what rights its token has.
+    """
+
+    def __init__(self, folder: Path, settings="", files=None, clone_of=None, mention="@bot"):
+        self.folder, self.workflows, self.mention = folder, shipped("workflows"), mention
         self.hub = Hub(Origin(folder / "origin.git", clone_of))
         self.server = Server(self.hub)
         self.variable, self.bot, self.extra_rights = "", BOT, {}
@@ -68,8 +76,22 @@ class World:
             usual = {"pyproject.toml": f"[tool.drcompile]\n{settings}", "src/a": 100, "src/b": 100}
             self.hub.land(usual | (files or {}))
 
+    def workflow(self, name):
+        return _workflow(self.workflows / name, self.mention)
+
     def configure(self, settings):
+        """The settings change, and no event tells of it."""
         self.hub.land({"pyproject.toml": f"[tool.drcompile]\n{settings}"})
+
+    def push_settings(self, settings):
+        self.configure(settings)
+        events = self.workflow("drcompile.yml")[True]  # How YAML 1.1 reads the key `on`.
+        if "pyproject.toml" in events["push"]["paths"]:
+            self.hub.deliveries.append(("push",))
+
+    def change_settings(self, settings):
+        self.push_settings(settings)
+        return self.drain()
 
     def start(self, delivery=None):
         """A run of the oldest event not yet delivered, with its plan job done."""
@@ -118,17 +140,23 @@ class World:
 
 
 class WorkflowRun:
-    jobs = JOBS
+    file = "drcompile.yml"
 
     def __init__(self, world, delivery):
+        self.jobs = world.workflow(self.file)["jobs"]
         self.world, self.event, self.attempt = world, delivery[0], 1
         self.record = world.hub.start_run(self.event)
         self.variable = world.variable
         self.folder = world.folder / f"run-{self.record.id}"
         self.folder.mkdir()
         self.measured, self.out = self.folder / "measurements", self.folder / "report"
-        (self.folder / "event.json").write_text(json.dumps(payloads.webhook(world.hub, delivery)))
+        self.payload = payloads.webhook(world.hub, delivery)
+        (self.folder / "event.json").write_text(json.dumps(self.payload))
         self.plan = None
+
+    def starts(self, job, **needs):
+        github = {"event_name": self.event, "event": self.payload}
+        return expressions.holds(self.jobs[job]["if"], {"github": github, "needs": needs})
 
     def variables(self, job):
         world, url = self.world, self.world.hub.url
@@ -165,6 +193,8 @@ class WorkflowRun:
             yield open_session(runner, line)
 
     def plan_job(self):
+        if not self.starts("plan"):
+            return self
         with self._session("plan") as session:
             plan_job(session)
         self.plan = read_plan(self.outputs["plan"]) if self.outputs else None

@@ -2,8 +2,6 @@
 
 from unittest.mock import patch
 
-import yaml
-
 from drcompile.formats.history import BRANCH, SUMMARY, Record, read_file
 from drcompile.formats.plan import read_plan
 from drcompile.formats.summary import read_summary
@@ -12,13 +10,12 @@ from drcompile.github.runner import Runner
 from drcompile.github.trunk_jobs import plan_trunk_job, record_job
 from drcompile.history import recording
 from drcompile.measure.progress import Progress
-from drcompile.shipped import shipped
 from tests.fake_github.actions import WorkflowRun, made_up
 from tests.fake_github.origin import git
 
 
 class TrunkRun(WorkflowRun):
-    jobs = yaml.safe_load((shipped("workflows") / "drcompile-trunk.yml").read_text())["jobs"]
+    file = "drcompile-trunk.yml"
 
     def __init__(self, world, delivery=("schedule",), **variables):
         super().__init__(world, delivery)
@@ -66,7 +63,8 @@ def record_trunk(world, files=None, **options):
 
 def say_on(world, issue, body, by="write"):
     world.hub.comment(issue, body, by)
-    return TrunkRun(world, world.hub.deliveries.pop()).record_job()
+    run = TrunkRun(world, world.hub.deliveries.pop())
+    return run.record_job() if run.starts("record", plan={"result": "skipped"}) else run.end()
 
 
 def summary(world):

@@ -38,13 +38,20 @@ def test_one_comment_is_edited_from_push_to_push(world):
     assert [comment.by for comment in pull.comments].count(BOT) == 1
 
 
-@pytest.mark.parametrize("by", ["read", "triage", "stranger", "other[bot]"])
+@pytest.mark.parametrize("by", ["read", "triage", "stranger"])
 def test_a_run_needs_write_access(world, by):
     pull = world.open(SLOWER, author=by, fork=True)
     assert world.say(pull, "@bot benchmark", by) == []
     assert pull.comments[0].reactions == {"confused"}
     assert world.replies(pull)[0].startswith("Starting a run needs write access")
     assert world.state(pull) == "pending"
+
+
+def test_another_bots_comment_starts_no_job(world):
+    pull = world.open(SLOWER)
+    before = len(world.server.requests)
+    assert world.say(pull, "@bot benchmark", "other[bot]") == []
+    assert len(world.server.requests) == before
 
 
 def test_a_custom_role_counts_as_the_one_it_is_built_on(world):
@@ -81,7 +88,7 @@ def test_what_is_not_said_to_the_bot_is_ignored(world, body):
 
 
 def test_help_is_for_everyone_and_a_typo_gets_a_suggestion(make_world):
-    world = make_world('mention = "/perf"')
+    world = make_world('mention = "/perf"', mention="/perf")
     pull = world.open(SLOWER)
     world.say(pull, "/perf -h", "stranger")
     world.say(pull, "/perf benchmrk")
