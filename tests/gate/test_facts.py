@@ -1,5 +1,7 @@
 """The log, and its fold."""
 
+from dataclasses import replace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,6 +40,11 @@ def test_a_fact_reads_back_as_written_and_fits_a_status(text, by):
     assert from_status(status) == fact
     assert len(status.description) <= 140
     assert max(map(ord, status.description)) <= 0xFFFF
+
+
+def test_a_field_that_a_later_release_adds_is_passed_over():
+    status = to_status(SEEN)
+    assert from_status(replace(status, url=f"{status.url},more,colour=red")) == SEEN
 
 
 def test_other_statuses_are_no_facts():

@@ -1,17 +1,18 @@
 """The log: facts about a commit, each stored as a commit status that nobody can edit.
 
-A fact's words are the status's description, and its fields are the fragment of its link.
+A fact's fields are the fragment of its link. Open pull requests hold these links, so a kind's
+`context`, `tag` and `positions` never change, and neither does the name of any other field.
 """
 
 import hashlib
 from dataclasses import dataclass
 from typing import ClassVar, Literal
-from urllib.parse import quote, unquote
 
 from pydantic import ValidationError
 
 from drcompile.formats.report import Outcome
 from drcompile.formats.value import Value
+from drcompile.gate import links
 
 REQUIRED = "drcompile"
 MAX_DESCRIPTION = 140
@@ -30,6 +31,9 @@ class Status:
 
 class Fact(Value):
     context: ClassVar[str] = f"{REQUIRED}/runs"
+    tag: ClassVar[str]
+    positions: ClassVar[tuple[str, ...]]
+    """The fields that are stored by position. Others go by name, and need a default."""
 
     text: str
     url: str
@@ -41,16 +45,25 @@ class Fact(Value):
 class Seen(Fact):
     """The commit was this pull request's head."""
 
+    tag = "Seen"
+    positions = ("pull", "subject", "need")
+
     need: Literal["run", "nothing", "impossible"]
 
 
 class Started(Fact):
+    tag = "Started"
+    positions = ("pull", "subject", "run", "attempt", "settings")
+
     run: int
     attempt: int
     settings: str
 
 
 class Finished(Fact):
+    tag = "Finished"
+    positions = ("pull", "subject", "run", "attempt", "settings", "outcome", "sizes")
+
     run: int
     attempt: int
     settings: str
@@ -61,6 +74,8 @@ class Finished(Fact):
 
 class Override(Fact):
     context = f"{REQUIRED}/overrides"
+    tag = "Override"
+    positions = ("pull", "subject", "by", "source", "after", "accepts")
 
     by: str
     source: str
@@ -77,24 +92,30 @@ class Override(Fact):
 
 class Withdrawn(Fact):
     context = f"{REQUIRED}/overrides"
+    tag = "Withdrawn"
+    positions = ("pull", "subject", "source")
 
     source: str
 
 
 class MergeAsked(Fact):
     context = f"{REQUIRED}/merges"
+    tag = "MergeAsked"
+    positions = ("pull", "subject", "source")
 
     source: str
 
 
 class MergeAnswered(Fact):
     context = f"{REQUIRED}/merges"
+    tag = "MergeAnswered"
+    positions = ("pull", "subject", "source")
 
     source: str
 
 
 _KINDS = {
-    kind.__name__: kind
+    kind.tag: kind
     for kind in (Seen, Started, Finished, Override, Withdrawn, MergeAsked, MergeAnswered)
 }
 
@@ -118,25 +139,25 @@ def note(text: str) -> str:
 
 def to_status(fact: Fact) -> Status:
     """Always `success`: a fact must not add a cross or a spinner of its own to the pull request."""
-    values = [quote(str(getattr(fact, name)), safe="") for name in _fields(type(fact))]
-    link = f"{fact.url}#{','.join([type(fact).__name__, *values])}"
+    values = [str(getattr(fact, name)) for name in fact.positions]
+    rest = fact.model_dump(exclude={"text", "url", *fact.positions}, exclude_defaults=True)
+    named = {name: str(value) for name, value in rest.items()}
+    link = links.write(links.Link(fact.url, fact.tag, values, named))
     return Status(fact.context, "success", _PREFIX + note(fact.text), link)
 
 
 def from_status(status: Status) -> Fact | None:
-    url, _, fragment = status.url.partition("#")
-    name, *values = fragment.split(",")
-    kind = _KINDS.get(name)
+    link = links.read(status.url)
+    kind = _KINDS.get(link.tag)
     if kind is None or kind.context != status.context.lower():
         return None
-    fields = dict(zip(_fields(kind), map(unquote, values), strict=False))
+    fields = {
+        "text": status.description.removeprefix(_PREFIX),
+        **{name: value for name, value in link.named.items() if name in kind.model_fields},
+        **dict(zip(kind.positions, link.values, strict=False)),
+        "url": link.url,
+    }
     try:
-        text = status.description.removeprefix(_PREFIX)
-        return kind.model_validate({"text": text, "url": url, **fields})
+        return kind.model_validate(fields)
     except ValidationError:
         return None
-
-
-def _fields(kind: type[Fact]) -> list[str]:
-    """Stored by position, so a new field goes last and has a default."""
-    return [name for name in kind.model_fields if name not in ("text", "url")]

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from drcompile.formats.history import Sha
 from drcompile.formats.report import Verdict
@@ -23,6 +23,8 @@ _BODY = re.compile(r"<!-- results -->\n(.*)\n<!-- /results -->", re.DOTALL)
 
 class Memory(Value):
     """Any writer can edit a comment, so nothing here counts unless the log bears it out."""
+
+    model_config = ConfigDict(extra="ignore")
 
     result: str = ""
     """Which result the visible rows are."""
