@@ -1,5 +1,6 @@
 """Trunk's record, as it lies on the data branch. Public: every later release must read it."""
 
+import contextlib
 import json
 from typing import Annotated, Any, Final, Literal, TypeVar
 
@@ -20,10 +21,16 @@ Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Percent = Annotated[float, Field(gt=-100, lt=1e9)]
 Position = Annotated[int, Field(ge=0, lt=10**9)]
-STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+TOLERANT = ConfigDict(extra="ignore", allow_inf_nan=False)
 
 
-class Mark(Value):
+class Stored(Value):
+    """A part of a file on the data branch, to which a later release may have added fields."""
+
+    model_config = TOLERANT
+
+
+class Mark(Stored):
     """A commit of trunk."""
 
     commit: Sha
@@ -33,14 +40,14 @@ class Mark(Value):
     """When it was committed."""
 
 
-class Override(Value):
+class Override(Stored):
     by: Text
     reason: Text
     cost: Annotated[dict[Text, Percent], Field(max_length=MAX_BENCHMARKS)] = {}
     """The rises that were accepted, in percent by benchmark. Empty if they are not known."""
 
 
-class Change(Value):
+class Change(Stored):
     """One commit that landed on trunk."""
 
     commit: Sha
@@ -48,8 +55,12 @@ class Change(Value):
     pull: Annotated[int, Field(gt=0, lt=2**31)] | None = None
     override: Override | None = None
 
+    @property
+    def identity(self) -> str:
+        return self.commit
 
-class Platform(Value):
+
+class Platform(Stored):
     machine: Text
     """The CPU and the libc."""
     counter: Text
@@ -57,7 +68,7 @@ class Platform(Value):
     torch: Text | None = None
 
 
-class Culprit(Value):
+class Culprit(Stored):
     """The first of a step's causes, or its caller if the commit edits only that."""
 
     function: Text
@@ -68,7 +79,7 @@ class Culprit(Value):
 
 
 # There may be a million of these, and a model takes several times the memory.
-@dataclass(frozen=True, slots=True, config=STRICT)
+@dataclass(frozen=True, slots=True, config=TOLERANT)
 class Step:
     """One benchmark on two commits, on one machine."""
 
@@ -96,7 +107,7 @@ class Step:
 Steps = Annotated[dict[Text, Step], Field(max_length=MAX_BENCHMARKS)]
 
 
-class Record(Value):
+class Record(Stored):
     """A commit, compared with the one recorded before it."""
 
     format: Literal[1] = FORMAT
@@ -113,8 +124,12 @@ class Record(Value):
     checks: Steps = {}
     """Re-measurements against the anchor, which is each one's `base`."""
 
+    @property
+    def identity(self) -> str:
+        return self.at.commit
 
-class Anchor(Value):
+
+class Anchor(Stored):
     """From this recorded commit on, creep is counted afresh."""
 
     at: Mark
@@ -130,9 +145,13 @@ class Anchor(Value):
         return not self.benchmarks or name in self.benchmarks
 
 
-class Anchors(Value):
+class Anchors(Stored):
     format: Literal[1] = FORMAT
     anchors: list[Anchor] = []
+
+    @property
+    def identity(self) -> None:
+        return None
 
 
 class NewerFormatError(UserError):
@@ -163,11 +182,49 @@ def read_file(kind: type[File], data: bytes, name: str) -> File:
     raise UserError(f"{name} is not valid ({problem}). Restore it or delete it, and try again.")
 
 
-def file_text(value: Value) -> bytes:
-    """JSON with a line for each benchmark or commit, so that it diffs well."""
+def file_text(value: Value, replaces: bytes | None = None) -> bytes:
+    """JSON with a line for each benchmark or commit, so that it diffs well.
+
+    It keeps the fields of the file that it `replaces` that this release does not know.
+    """
     fields = {"format": FORMAT} | value.model_dump(mode="json", exclude_defaults=True)
+    if replaces:
+        with contextlib.suppress(UserError):  # A damaged summary is made again.
+            old = read_file(type(value), replaces, "")
+            _keep_unknown(old, json.loads(replaces), value, fields)
     lines = ",\n".join(f" {_json(key)}: {_spread(item)}" for key, item in fields.items())
     return f"{{\n{lines}\n}}\n".encode()
+
+
+def _keep_unknown(old: Any, old_json: Any, new: Any, new_json: Any) -> None:
+    """Copy unknown fields into `new_json`, for each part that is still there."""
+    if isinstance(old, list):
+        for item, item_json in zip(old, old_json, strict=True):
+            if isinstance(item_json, dict) and (at := _place_of(item, new)) is not None:
+                _keep_unknown(item, item_json, new[at], new_json[at])
+    elif isinstance(old, dict):
+        for key in old.keys() & new.keys():
+            _keep_unknown(old[key], old_json[key], new[key], new_json[key])
+    elif isinstance(old_json, dict) and _identity(old) == _identity(new):
+        known = type(old).model_fields if isinstance(old, Value) else old.__dataclass_fields__
+        for key, item_json in old_json.items():
+            if key not in known:
+                new_json[key] = item_json
+            elif key in new_json:
+                _keep_unknown(getattr(old, key), item_json, getattr(new, key), new_json[key])
+
+
+def _place_of(part: object, parts: list[object]) -> int | None:
+    wanted = _identity(part)
+    return next((at for at, each in enumerate(parts) if _identity(each) == wanted), None)
+
+
+def _identity(part: object) -> object:
+    """What stays the same when a part is brought up to date.
+
+    Most have none but their value: what was added to one measurement is not true of the next.
+    """
+    return getattr(part, "identity", part)
 
 
 def _spread(item: Any) -> str:

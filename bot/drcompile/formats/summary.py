@@ -7,21 +7,21 @@ from pydantic.dataclasses import dataclass
 
 from drcompile.formats.history import (
     FORMAT,
-    STRICT,
     SUMMARY,
+    TOLERANT,
     Change,
     Culprit,
     Mark,
     Platform,
     Sha,
+    Stored,
     read_file,
 )
-from drcompile.formats.value import Value
 
 Silence = Literal["flaky", "quarantined", "broken"]
 
 
-class Rise(Value):
+class Rise(Stored):
     """A step up that is clear of the noise."""
 
     at: Mark
@@ -35,7 +35,7 @@ class Rise(Value):
     cause: Culprit | None = None
 
 
-@dataclass(slots=True, config=STRICT)
+@dataclass(slots=True, config=TOLERANT)
 class Track:
     """One benchmark. A level is the product of its ratios, from 1 at its first record."""
 
@@ -65,6 +65,10 @@ class Track:
     silent_since: Mark | None = None
 
     @property
+    def identity(self) -> None:
+        return None
+
+    @property
     def creep_percent(self) -> float:
         return 100 * (self.level / self.anchor_level - 1)
 
@@ -73,13 +77,17 @@ class Track:
         return self.broken_since is not None and self.fixed_at is None
 
 
-class Summary(Value):
+class Summary(Stored):
     format: Literal[1] = FORMAT
     records: int = 0
     tip: Mark | None = None
     """The newest commit that is recorded."""
     platform: Platform | None = None
     benchmarks: dict[str, Track] = {}
+
+    @property
+    def identity(self) -> None:
+        return None
 
 
 def read_summary(data: bytes) -> Summary:

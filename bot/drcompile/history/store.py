@@ -22,6 +22,7 @@ from drcompile.formats.history import (
     read_file,
 )
 from drcompile.formats.summary import Summary, read_summary
+from drcompile.formats.value import Value
 from drcompile.history.branch import Branch, Edit, State
 from drcompile.history.records import clipped, merged
 from drcompile.judge.trend import NeedsRecordsError, Trend, extended, trend
@@ -36,6 +37,7 @@ class Contents:
 
     def __init__(self, state: State) -> None:
         self._state = state
+        self._files: dict[str, bytes] = {}
         found = [each for path in state.blobs if (each := _RECORD.fullmatch(path))]
         self._paths = {each[2]: each[0] for each in found}
         self.positions = {each[2]: int(each[1]) for each in found}
@@ -90,8 +92,14 @@ class Contents:
                 return extended(summary, new[0])
         return trend(self.records(new), self.anchors).summary if new else summary
 
+    def written(self, values: Mapping[str, Value]) -> dict[str, bytes]:
+        """The new text of these files, by path."""
+        return {path: file_text(value, self._file(path)) for path, value in values.items()}
+
     def _file(self, path: str) -> bytes | None:
-        return next(self._state.read([path])) if path in self._state.blobs else None
+        if path in self._state.blobs and path not in self._files:
+            self._files[path] = next(self._state.read([path]))
+        return self._files.get(path)
 
 
 class Store:
@@ -136,9 +144,9 @@ class Store:
             summary = contents.summary_with(new)
             if not new:
                 return "", {}
-            files = {_path(record): file_text(record) for record in new}
+            files = contents.written({**{_path(each): each for each in new}, SUMMARY: summary})
             more = f" and {len(new) - 1} more" if len(new) > 1 else ""
-            return f"Record {new[-1].at.commit[:12]}{more}", files | {SUMMARY: file_text(summary)}
+            return f"Record {new[-1].at.commit[:12]}{more}", files
 
         self._branch.change(edit)
         return summary
@@ -173,7 +181,7 @@ class Store:
             )
             anchors = Anchors(anchors=[*contents.anchors, anchor])
             summary = trend(contents.records(), anchors.anchors).summary
-            files = {ANCHORS: file_text(anchors), SUMMARY: file_text(summary)}
+            files = contents.written({ANCHORS: anchors, SUMMARY: summary})
             return f"Move the anchor to {at.commit[:12]}", files
 
         self._branch.change(edit)
