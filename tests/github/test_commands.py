@@ -1,5 +1,7 @@
 """`@bot benchmark` and the label `benchmark`, from the event to the status and the comment."""
 
+import re
+
 import pytest
 
 from tests.fake_github.model import BOT
@@ -16,7 +18,7 @@ def test_regression_goes_pending_then_red_and_is_still_commented(world):
     run = world.start()
     assert asked.reactions == {"+1"}
     assert world.status(pull) == ("pending", "Measuring this commit and its merge base")
-    assert "1 Pending" in world.report(pull)
+    assert "## ⏳ 1 Pending\n" in world.report(pull)
 
     run.finish()
     assert world.status(pull) == ("failure", "1 regression: +6.0% in a")
@@ -30,7 +32,7 @@ def test_one_comment_is_edited_from_push_to_push(world):
     world.say(pull, "@bot benchmark")
     world.push(pull, {"src/a": 100})
     assert "## ⏳ Not measured yet" in world.report(pull)
-    assert "The last result, for another commit" in world.report(pull)
+    assert "The last result, which no longer counts" in world.report(pull)
     world.say(pull, "@bot benchmark")
     assert world.status(pull) == ("success", "No regression in 2 benchmarks")
     assert "## ✅ You can merge normally!" in world.report(pull)
@@ -93,10 +95,18 @@ def test_help_is_for_everyone_and_a_typo_gets_a_suggestion(make_world):
     world.say(pull, "/perf -h", "stranger")
     world.say(pull, "/perf benchmrk")
     usage, typo = world.replies(pull)
-    assert '`/perf benchmark -f "reason"`' in usage
+    assert '`/perf benchmark -f "why it is worth it"`' in usage
     assert (
         typo == 'There is no command `benchmrk`. Did you mean "benchmark"? `/perf help` lists them.'
     )
+
+
+def test_help_names_the_role_for_each_way_to_override(make_world):
+    world = make_world('override-role = "admin"\nmerge = "squash"')
+    pull = world.open(SLOWER)
+    world.say(pull, "@bot help")
+    forcing = [line for line in world.replies(pull)[0].splitlines() if " -f" in line]
+    assert [line.endswith("| admin access |") for line in forcing] == [True] * 3
 
 
 def test_a_selection_informs_and_leaves_the_status(world):
@@ -106,7 +116,13 @@ def test_a_selection_informs_and_leaves_the_status(world):
     assert world.state(pull) == "pending"
     (reply,) = world.replies(pull)
     assert "No regression in 1 benchmark" in reply
-    assert "merge normally" not in reply
+    assert "Selected: 1 of 1 benchmark." in reply
+    summary = (run.folder / "summary.md").read_text()
+    assert not re.search("merge normally|gates? this PR", reply + summary)
+
+    world.say(pull, "@bot benchmark -k a")
+    assert "NEW REGRESSION" in world.replies(pull)[-1]
+    assert "Intended?" not in world.replies(pull)[-1]
 
     world.say(pull, "@bot benchmark")
     world.say(pull, "@bot benchmark -k b")

@@ -118,7 +118,7 @@ def test_a_command_that_cannot_be_carried_out_says_why_and_moves_nothing(world, 
         ("write", "@bot anchor", "needs maintain access"),
         ("maintain", "@bot anchor -k nothing_*", "matches no benchmark"),
         ("maintain", "@bot anchor abcdef0", "does not name one recorded commit"),
-        ("maintain", "@bot anchor add_loop", "`@bot anchor -k PATTERN`"),
+        ("maintain", "@bot anchor add_loop", '`@bot anchor -k "add_loop"`'),
         ("maintain", "@bot benchmark", "This issue takes one command"),
     ]:
         say_on(world, crept, body, by)

@@ -54,9 +54,10 @@ def test_a_clean_run_is_three_lines_and_a_folded_table():
     ("runs", "context", "expected"),
     [
         ([CALM], {}, "✅ You can merge normally!"),
-        ([CALM, NOISY, BROKEN], {}, "✅ You can merge normally! (2 Unrelated)"),
+        ([CALM, NOISY, BROKEN], {}, "✅ You can merge normally! (1 of 3 Checked, 2 Unrelated)"),
+        ([NOISY, BROKEN], {}, "⚠️ No benchmark was checked (2 Unrelated)"),
         ([SLOWER, FAILING, NOISY], {}, "❌ 1 Regression, 1 New Failure, 1 Unrelated"),
-        ([], {"pending": 4}, "⏳ No Regressions, 4 Pending"),
+        ([], {"pending": 4}, "⏳ 4 Pending"),
         ([SLOWER], {"pending": 4}, "❌ 1 Regression, 4 Pending"),
         ([SLOWER], {"overridden_by": "octocat"}, "⚠️ Overridden by octocat: 1 Regression"),
         ([SLOWER], {"report_only": True}, "⚠️ 1 Regression (report only)"),

@@ -68,7 +68,7 @@ def standing(draft: Draft) -> Standing | None:
 def _refuse_label(draft: Draft, event: Event) -> str | None:
     snapshot, policy = draft.snapshot, draft.job.policy
     again = messages.command_line(
-        policy.settings.mention, "benchmark", draft.head, (), "why it is worth it"
+        policy.settings.mention, "benchmark", draft.head, (), messages.EXAMPLE_REASON
     )
     used = any(getattr(fact, "source", "") == f"label-{event.id}" for fact in draft.log(draft.head))
     if event.actor == snapshot.bot or used:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from drcompile.formats.report import Verdict as RowVerdict
 from drcompile.gate import fold, sticky
 from drcompile.gate.facts import Fact, Finished, Status, note
 from drcompile.gate.policy import Policy
 from drcompile.gate.sizes import Sizes
 from drcompile.gate.snapshot import Snapshot, first_with_key
+from drcompile.render.totals import Totals
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Delivery:
     head: str
     fact: Finished
     sizes: Sizes
-    tally: Mapping[RowVerdict, int]
+    totals: Totals
     rows: Callable[[int], str]
     """The comment below its headline, in at most so many characters."""
 

@@ -9,14 +9,16 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from drcompile.formats.history import Sha
-from drcompile.formats.report import Verdict
+from drcompile.formats.report import BLOCKING, Verdict
 from drcompile.formats.value import Value
 from drcompile.gate.facts import Finished
 from drcompile.gate.sizes import Sizes, digest
+from drcompile.render.totals import Totals
 
 KEY = "report"
 MAX_CHARACTERS = 65536
 _MAX_UNPACKED = 2**20
+_COMPARED = {*BLOCKING, "unchanged", "improvement"}
 _MARKER = re.compile(r"<!-- drcompile ([\w-]+)(?: ([\w+/=]+))? -->")
 _BODY = re.compile(r"<!-- results -->\n(.*)\n<!-- /results -->", re.DOTALL)
 
@@ -32,11 +34,21 @@ class Memory(Value):
     result_sizes: str = ""
     tally: dict[Verdict, Annotated[int, Field(le=10**6)]] = Field(default_factory=dict)
     """Rows by verdict, to word the headline again when an override comes or goes."""
+    checked: int | None = None
+    """None in a comment of release 0.1.0."""
+    unmeasured: int = 0
+    same_commit: bool = False
     awaiting: int | None = None
     """The run that is due to write its result here."""
     overridden: Sha | None = None
     """The commit whose log holds the override in force."""
     sizes: list[Sizes] = Field(default_factory=list)
+
+    @property
+    def totals(self) -> Totals:
+        compared = sum(count for verdict, count in self.tally.items() if verdict in _COMPARED)
+        checked = compared if self.checked is None else self.checked
+        return Totals(self.tally, checked, self.unmeasured, self.same_commit)
 
     def recall(self, wanted: str) -> Sizes | None:
         return next((each for each in self.sizes if digest(each) == wanted), None)

@@ -1,8 +1,9 @@
 """The one comment that shows how a pull request stands."""
 
 import re
+from dataclasses import replace
 
-from drcompile.formats.report import Outcome, Report, Row
+from drcompile.formats.report import BLOCKING, Outcome
 from drcompile.gate import fold, sizes, sticky
 from drcompile.gate.facts import Finished, Override, Seen, Started
 from drcompile.gate.overrides import Standing
@@ -10,8 +11,9 @@ from drcompile.gate.snapshot import first_with_key
 from drcompile.gate.steps import Draft
 from drcompile.gate.sticky import Memory, Sticky
 from drcompile.render import messages
-from drcompile.render.comment import Context, headline
+from drcompile.render.comment import Context, headline_of
 from drcompile.render.markdown import folded
+from drcompile.render.totals import Totals
 
 # For the headline, an override's reason and earlier sizes, which can change while the rows stay.
 _SPARE = 8000
@@ -78,7 +80,10 @@ def _with_delivery(draft: Draft, old: Sticky, standing: Standing | None) -> Stic
             "result": sticky.result_name(delivery.head, verdict.fact),
             "run": delivery.fact.run,
             "result_sizes": delivery.fact.sizes,
-            "tally": dict(delivery.tally),
+            "tally": dict(delivery.totals.tally),
+            "checked": delivery.totals.checked,
+            "unmeasured": delivery.totals.unmeasured,
+            "same_commit": delivery.totals.same_commit,
             "sizes": [
                 delivery.sizes,
                 *([accepted] if accepted not in (None, delivery.sizes) else []),
@@ -104,6 +109,8 @@ def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
     if isinstance(fact, Started):
         merge_base = draft.snapshot.comparison.merge_base or ""
         parts.append(messages.measuring(draft.head, merge_base, settings.shards, fact.url))
+    elif verdict.stage == "waiting":
+        parts.append(messages.not_measured(draft.head, settings.mention, draft.snapshot.pull.fork))
     elif not (current and shown.rows):
         parts.append(messages.standing(draft.head, fact.text, fact.url))
     if shown.rows:
@@ -122,12 +129,11 @@ def _headline(
         return messages.unmeasured_headline(override.by)
     if stage in messages.HEADLINES:
         return messages.HEADLINES[stage]
-    # The headline goes by how many rows have each verdict, so stand-ins for them serve.
-    tally = memory.tally if memory else {}
-    rows: list[Row] = []
-    for kind, count in tally.items():
-        rows += [Row(name="", metric="", verdict=kind, threshold_percent=0)] * count
-    if stage == "blocked" and not any(row.blocks for row in rows):
+    totals = memory.totals if memory else None
+    if totals is None and stage == "pass":
+        return messages.PASSED  # The rows are gone, and the line below says what was checked.
+    totals = totals or Totals()
+    if stage == "blocked" and not any(totals.tally.get(each) for each in BLOCKING):
         return messages.blocked_headline(override.by if override else None)
     outcome: Outcome = "error" if stage == "error" else "blocked" if stage == "blocked" else "pass"
     context = Context(
@@ -135,8 +141,9 @@ def _headline(
         overridden_by=override.by if override else None,
         pending=policy.settings.shards if stage == "running" else 0,
     )
-    rows = [row for row in rows if not row.blocks] if stage == "pass" else rows
-    return headline(Report(base=None, head=None, outcome=outcome, rows=rows), context)
+    if stage == "pass":  # Anyone who can write may have edited the tally.
+        totals = replace(totals, tally={v: n for v, n in totals.tally.items() if v not in BLOCKING})
+    return headline_of(outcome, totals, context)
 
 
 def _toggle(rows: str, hint: str, visible: bool) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +26,7 @@ from drcompile.github.summary import for_report
 from drcompile.judge.report import judge
 from drcompile.render import messages
 from drcompile.render.comment import Context, body
+from drcompile.render.totals import totals_of
 
 
 @contextlib.contextmanager
@@ -56,6 +56,7 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
         run_url=session.runner.run_url,
         mention=session.policy.settings.mention,
         report_only=session.policy.mode != "block",
+        selection=bool(plan.patterns),
         trunk=for_report(session, plan.base, report),
     )
     preface = ""
@@ -108,8 +109,8 @@ def _delivery(
         outcome=report.outcome,
         sizes=sizes.digest(found),
     )
-    tally = Counter(row.verdict for row in report.rows)
-    return Delivery(plan.head, fact, found, tally, lambda limit: _rows(report, context, limit))
+    totals = totals_of(report)
+    return Delivery(plan.head, fact, found, totals, lambda limit: _rows(report, context, limit))
 
 
 def _deliver(session: Session, plan: Plan, settings: Settings, delivery: Delivery) -> str:

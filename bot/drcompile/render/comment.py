@@ -7,12 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from glob import escape
 
-from drcompile.formats.report import BLOCKING, Report, Row, Verdict
+from drcompile.formats.report import BLOCKING, Outcome, Report, Row, Verdict
 from drcompile.render import evidence, figures, trunk
 from drcompile.render.context import Context
 from drcompile.render.markdown import code, folded, table, text
+from drcompile.render.totals import Totals, totals_of
 
-__all__ = ["Context", "body", "comment", "headline"]
+__all__ = ["Context", "body", "comment", "headline", "headline_of"]
 
 _NOUNS: dict[Verdict, str] = {
     "regression": "Regression",
@@ -35,6 +36,11 @@ _SECTIONS: dict[Verdict, tuple[str, str]] = {
     "skipped": ("SKIPPED", "needs what this machine lacks"),
 }
 _REBASE = "👉 **Rebase** once the target branch has a fix, and these will gate again."
+_SAME_COMMIT = (
+    "Head and the merge base are the same commit, so no change was measured. The arguments may be "
+    "swapped: the base comes first, and then the head that has the change."
+)
+_NONE_CHECKED = "No benchmark was checked, so a slowdown would have gone unseen. See why below."
 _COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Limit", "Samples")
 _SHORT_ROW, _FEW_ROWS = 128, 128
 
@@ -45,23 +51,41 @@ def comment(report: Report, context: Context, limit: int | None = None) -> str:
 
 
 def headline(report: Report, context: Context) -> str:
-    tally = Counter(row.verdict for row in report.rows)
+    return headline_of(report.outcome, totals_of(report), context)
+
+
+def headline_of(outcome: Outcome, totals: Totals, context: Context) -> str:
+    tally = Counter(totals.tally)
     blocking = [figures.counted(tally[v], noun) for v, noun in _NOUNS.items() if tally[v]]
     unrelated = sum(tally[verdict] for verdict in _UNRELATED)
     rest = [
         f"{n:,} {word}" for n, word in ((context.pending, "Pending"), (unrelated, "Unrelated")) if n
     ]
-    failed = report.outcome == "error" and not context.pending
+    failed = outcome == "error" and not context.pending
     found = ", ".join([*(["Could not measure"] if failed else []), *blocking, *rest])
     if not blocking and not failed:
-        if context.pending:
-            return f"⏳ No Regressions, {found}"
-        return "✅ You can merge normally!" + (f" ({found})" if found else "")
+        return f"⏳ {found}" if context.pending else _passing(totals, rest, context)
     if context.overridden_by:
         return f"⚠️ Overridden by {text(context.overridden_by, 60)}: {found}"
     if context.report_only:
         return f"⚠️ {found} (report only)"
     return f"{'🚧' if failed else '❌'} {found}"
+
+
+def _passing(totals: Totals, asides: Sequence[str], context: Context) -> str:
+    if totals.same_commit:
+        return "⚠️ Head and the merge base are the same commit. Are the arguments swapped?"
+    if 0 < totals.checked < totals.rows:
+        asides = [f"{totals.checked:,} of {totals.rows:,} Checked", *asides]
+    if totals.unmeasured:
+        asides = [*asides, f"{figures.counted(totals.unmeasured, 'Changed File')} Not Measured"]
+    if not totals.checked:
+        claim = "⚠️ No benchmark was checked"
+    elif context.selection:
+        claim = "🔎 No regression in this selection"
+    else:
+        claim = "✅ You can merge normally!"
+    return f"{claim} ({', '.join(asides)})" if asides else claim
 
 
 def body(report: Report, context: Context, limit: int | None = None) -> str:
@@ -82,15 +106,18 @@ def body(report: Report, context: Context, limit: int | None = None) -> str:
 
 
 def _body(report: Report, context: Context, shown: int) -> str:
-    parts = [evidence.moved_packages(report), _as_of(report)]
+    found = totals_of(report)
+    parts = [evidence.moved_packages(report), _as_of(report, found, context)]
     if context.overridden_by and context.override_reason:
         parts.append(f"> {text(context.override_reason)}")
     if not context.pending:
         parts += evidence.why_no_verdict(report)
-    if report.outcome == "pass" and not context.pending:
-        parts.append("💚 No regression found.")
+    if found.same_commit:
+        parts.append(_SAME_COMMIT)
+    elif report.outcome == "pass" and not context.pending:
+        parts.append(_all_clear(found))
 
-    totals = Counter(row.verdict for row in report.rows)
+    totals = Counter(found.tally)
     groups: dict[Verdict, list[Row]] = defaultdict(list)
     for row in report.rows[:shown]:
         groups[row.verdict].append(row)
@@ -108,7 +135,16 @@ def _body(report: Report, context: Context, shown: int) -> str:
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
-def _as_of(report: Report) -> str | None:
+def _all_clear(totals: Totals) -> str:
+    if not totals.checked:
+        return _NONE_CHECKED
+    if totals.checked < totals.rows:
+        checked, rest = figures.counted(totals.checked, "benchmark"), totals.rows - totals.checked
+        return f"💚 No regression found in {checked}; {rest:,} more could not be checked."
+    return "💚 No regression found."
+
+
+def _as_of(report: Report, totals: Totals, context: Context) -> str | None:
     if not report.head:
         return None
     head = f"commit {code(evidence.short(report.head))}"
@@ -116,9 +152,11 @@ def _as_of(report: Report) -> str | None:
     line += f" with merge base {code(evidence.short(report.base))}." if report.base else "."
     if not report.rows:
         return line
-    gating, size = sum(row.gates for row in report.rows), max(report.suite_size, len(report.rows))
-    verb = "gates" if gating == 1 else "gate"
-    return f"{line} {gating:,} of {figures.counted(size, 'benchmark')} {verb} this PR."
+    suite = figures.counted(max(report.suite_size, totals.rows), "benchmark")
+    if context.selection:
+        return f"{line} Selected: {totals.rows:,} of {suite}."
+    verb = "gates" if totals.checked == 1 else "gate"
+    return f"{line} {totals.checked:,} of {suite} {verb} this PR."
 
 
 def _section(
@@ -170,6 +208,8 @@ def _next_steps(report: Report, context: Context) -> list[str]:
         commits = [report.base] if report.dirty else [report.base, report.head]
         words = [*map(evidence.short, commits), "-k", escape(blocking[0].name[:200])]
         lines.append(f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}")
+    if context.selection:
+        return lines
     stuck = blocking or (report.outcome == "error" and not context.pending)
     if stuck and context.report_only:
         lines.append("The gate only reports here, so the status stays green.")

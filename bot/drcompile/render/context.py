@@ -38,6 +38,8 @@ class Context:
     overridden_by: str | None = None
     override_reason: str | None = None
     pending: int = 0
+    selection: bool = False
+    """The run measured only what `-k` chose, and sets no status."""
     trunk: Trunk | None = None
 
     def line_url(self, commit: str | None, file: str, line: int | None) -> str | None:

@@ -1,16 +1,19 @@
 """All that the gate says on GitHub, bar the report itself.
 
 Status descriptions are plain text. Replies are Markdown, so users' text goes through `text` or
-`code`.
+`code`. A command always goes through `code`: `text` puts an invisible character after an `@`, and
+the copied command would then start no job.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from drcompile.config import Settings
-from drcompile.formats.report import Report
+from drcompile.formats.report import Report, Row
 from drcompile.render.figures import counted
 from drcompile.render.markdown import advice, code, table, text
+from drcompile.render.totals import totals_of
 
 # Status descriptions
 
@@ -44,15 +47,34 @@ def skipped_branch(branch: str) -> str:
 
 
 def result(report: Report) -> str:
+    """The parts that can be long come last, where a status is cut."""
     if report.outcome == "error":
         return f"Could not measure: {report.error}"
-    blocking = [row for row in report.rows if row.blocks]
-    if not blocking:
-        return f"No regression in {counted(len(report.rows), 'benchmark')}"
-    tally, worst = Counter(row.verdict for row in blocking), blocking[0]
-    found = ", ".join(counted(count, _BLOCKING[verdict]) for verdict, count in tally.items())
-    size = "" if worst.change_percent is None else f"{worst.change_percent:+.1f}% in "
-    return f"{found}: {size}{worst.name}"
+    totals, blocking = totals_of(report), [row for row in report.rows if row.blocks]
+    files = counted(totals.unmeasured, "changed file")
+    aside = f" ({files} not measured)" if totals.unmeasured else ""
+    if blocking:
+        tally, worst = Counter(row.verdict for row in blocking), blocking[0]
+        found = ", ".join(counted(count, _BLOCKING[verdict]) for verdict, count in tally.items())
+        size = "" if worst.change_percent is None else f"{worst.change_percent:+.1f}% in "
+        return f"{found}{aside}: {size}{worst.name}"
+    if totals.same_commit:
+        return "No change was measured: head and the merge base are the same commit"
+    if totals.checked == totals.rows:
+        return f"No regression in {counted(totals.rows, 'benchmark')}{aside}"
+    reasons = Counter(_why_unchecked(row) for row in report.rows if not row.gates)
+    why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+    if not totals.checked:
+        return f"No benchmark was checked{aside}: {why}"
+    some = f"{totals.checked:,} of {counted(totals.rows, 'benchmark')}"
+    return f"No regression in {some}{aside}. Not checked: {why}"
+
+
+def _why_unchecked(row: Row) -> str:
+    # Only quarantine keeps a row that was compared from gating.
+    if row.verdict in ("unstable", "unchanged", "improvement"):
+        return "quarantined"
+    return "broken on trunk" if row.verdict == "broken_trunk" else row.verdict
 
 
 def overridden(by: str, reason: str) -> str:
@@ -77,6 +99,7 @@ def queue_passes(pulls: Sequence[int]) -> str:
 
 # Commands that cannot be read
 
+EXAMPLE_REASON = "why it is worth it"
 ONE_COMMAND = "That comment has more than one command, so none was run. Give one at a time."
 PATTERN_DECIDES_NOTHING = (
     "`-k` only informs, so it does not go with `-f` or `merge`. Give them in separate comments."
@@ -93,9 +116,10 @@ def unknown_option(option: str, hint: str, mention: str) -> str:
 
 def stray_argument(argument: str, verb: str, mention: str) -> str:
     verb = verb if verb == "anchor" else "benchmark"
+    choose = command_line(mention, verb, "", [argument[:200]], None)
     return (
         f"{code(argument, 60)} is not an option, nor 7 or more characters of a commit's SHA. "
-        f"To choose benchmarks, write `{mention} {verb} -k PATTERN`."
+        f"To choose benchmarks, write {choose}."
     )
 
 
@@ -115,20 +139,22 @@ def too_many_patterns(most: int, length: int) -> str:
 def usage(settings: Settings) -> str:
     bot, overriders = settings.mention, f"{settings.override_role} access"
     askers = "write access" + (", or the author" if settings.author_can_ask else "")
-    mergers = "write access" if settings.merge != "off" else "nobody: `merge` is off"
+    off = "nobody: `merge` is off" if settings.merge == "off" else None
+    force = f'-f "{EXAMPLE_REASON}"'
     commands = [
-        (f"`{bot} benchmark [SHA]`", "Measures this PR against its merge base", askers),
-        (f"`{bot} benchmark -k PATTERN`", "Measures some benchmarks; the status stays", askers),
-        (f'`{bot} benchmark -f "reason"`', "Accepts the result as it stands", overriders),
-        (f"`{bot} merge [SHA]`", "Measures if need be, then merges", mergers),
-        (f'`{bot} merge -f "reason"`', "Accepts the result, then merges", mergers),
+        (f"`{bot} benchmark`", "Measures this PR against its merge base", askers),
+        (f'`{bot} benchmark -k "*"`', "Measures the benchmarks that match, and replies", askers),
+        (f"`{bot} benchmark {force}`", "Accepts the result as it stands", overriders),
+        (f"`{bot} merge`", "Measures if need be, then merges", off or "write access"),
+        (f"`{bot} merge {force}`", "Accepts the result, then merges", off or overriders),
         ("label `benchmark`", "Measures now, and on every push", askers),
         ("label `benchmark -f`", "Accepts; take it off to undo", overriders),
     ]
     listed = table(("Command", "Does", "Who"), commands, left=True)
     return (
         "**Dr. Compile** counts the instructions that each benchmark takes, on this PR and on its "
-        f"merge base.\n\n{listed}\n\nA command starts a line of a new comment."
+        f"merge base.\n\n{listed}\n\nA command starts a line of a new comment. Add a commit's SHA "
+        "to say which one you mean. `-k` takes a name or a glob, and leaves the status as it is."
     )
 
 
@@ -148,8 +174,14 @@ def command_line(
     mention: str, verb: str, commit: str, patterns: Sequence[str], reason: str | None
 ) -> str:
     """Ready to copy."""
-    options = [f'-k "{pattern}"' for pattern in patterns] + ([f'-f "{reason}"'] if reason else [])
+    options = [f"-k {_quoted(pattern)}" for pattern in patterns]
+    options += [f"-f {_quoted(reason)}"] if reason else []
     return code(" ".join([mention, verb, commit[:12], *options]), 5000)
+
+
+def _quoted(argument: str) -> str:
+    """A double quote inside could end it early, so those become single ones."""
+    return '"' + re.sub('["“”»]', "'", argument) + '"'
 
 
 def lacks_role(login: str, doing: str, role: str) -> str:
@@ -174,13 +206,13 @@ def retargeted(again: str) -> str:
 def already_measured(commit: str, found: str, url: str, mention: str) -> str:
     return (
         f"`{commit[:7]}` [has been measured]({url}) against this merge base, and that verdict "
-        f"stands: {text(found)}. A push is measured afresh, and `{mention} benchmark -k PATTERN` "
-        "takes a second look without changing the status."
+        f'stands: {text(found)}. A push is measured afresh, and `{mention} benchmark -k "*"` '
+        "takes a second look at the benchmarks that match, without changing the status."
     )
 
 
 def bad_settings(problem: str) -> str:
-    return f"Nothing can be measured until the settings are mended. {advice(problem)}"
+    return f"Nothing can be measured until the settings are fixed. {advice(problem)}"
 
 
 # Overrides
@@ -266,15 +298,16 @@ def merge_refused(said: Sequence[str]) -> str:
 
 def not_green(mention: str) -> str:
     return (
-        "The status `drcompile` is not green. Mend what the report shows, or comment "
-        f'`{mention} merge -f "why it is worth it"`.'
+        "The status `drcompile` is not green. Fix what the report shows, or comment "
+        f'`{mention} merge -f "{EXAMPLE_REASON}"`.'
     )
 
 
 # The main comment, where it has no rows of this commit to show
 
 HEADLINES = {"waiting": "⏳ Not measured yet", "exempt": "✅ No run needed"}
-EARLIER = "The last result, for another commit or base"
+PASSED = "Nothing blocks this PR"
+EARLIER = "The last result, which no longer counts"
 ONLY_INFORMS = "> This run measured only what `-k` chose, and did not set the status.\n\n"
 
 
@@ -285,6 +318,11 @@ def measuring(commit: str, merge_base: str, shards: int, url: str) -> str:
 
 def standing(commit: str, description: str, url: str) -> str:
     return f"As of commit `{commit[:7]}`: {advice(description)} ([details]({url}))"
+
+
+def not_measured(commit: str, mention: str, fork: bool) -> str:
+    command = command_line(mention, "benchmark", commit if fork else "", (), None)
+    return f"To measure commit `{commit[:7]}`, comment {command}."
 
 
 def selection(patterns: Sequence[str], found: str) -> str:
@@ -300,4 +338,4 @@ def second_opinion(url: str) -> str:
 
 
 def _again(mention: str) -> str:
-    return f'To accept this commit too, comment `{mention} benchmark -f "why it is worth it"`.'
+    return f'To accept this commit too, comment `{mention} benchmark -f "{EXAMPLE_REASON}"`.'

@@ -145,7 +145,7 @@ def _silence(idle: Tracks, context: Context, rows: int) -> list[str]:
     return [
         "### Gating nothing for a week",
         *_table(("Benchmark", "Why", "Since"), cells, rows, left=True),
-        "A slowdown in these would go through. Mend them, or take them out of the suite.",
+        "A slowdown in these would go through. Fix them, or take them out of the suite.",
     ]
 
 
@@ -195,10 +195,11 @@ def _breakage(name: str, trunk: Trunk, context: Context) -> str | None:
 
 
 def usage(settings: Settings) -> str:
-    command = code(f'{settings.mention} anchor [SHA] [-k PATTERN] ["reason"]')
+    command = code(f'{settings.mention} anchor "why it is worth it"')
     return (
         f"This issue takes one command, from people with {settings.override_role} access: "
-        f"{command}. It counts creep afresh from a recorded commit, by default the newest."
+        f"{command}. It counts creep afresh from the newest record. Add a recorded commit's SHA "
+        "to start from that one, or `-k` and a name or glob to choose benchmarks."
     )
 
 

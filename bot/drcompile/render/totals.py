@@ -1,0 +1,33 @@
+"""A report in a few numbers: all that its headline may claim."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from drcompile.formats.report import Report, Verdict
+
+
+@dataclass(frozen=True)
+class Totals:
+    tally: Mapping[Verdict, int] = field(default_factory=dict)
+    """Rows by verdict."""
+    checked: int = 0
+    """Rows in which a slowdown would have blocked."""
+    unmeasured: int = 0
+    """Changed files whose effect no count shows."""
+    same_commit: bool = False
+    """The two sides have the same code and the same packages."""
+
+    @property
+    def rows(self) -> int:
+        return sum(self.tally.values())
+
+
+def totals_of(report: Report) -> Totals:
+    differ = report.base != report.head or report.dirty or report.packages
+    return Totals(
+        Counter(row.verdict for row in report.rows),
+        checked=sum(row.gates for row in report.rows),
+        unmeasured=len({file.path for file in report.unmeasured}),
+        same_commit=report.head is not None and not differ,
+    )
