@@ -71,7 +71,7 @@ class World:
         self.hub = Hub(Origin(folder / "origin.git", clone_of))
         self.server = Server(self.hub)
         self.variable, self.bot, self.extra_rights = "", BOT, {}
-        self.timeout, self.sleeps = 30, []
+        self.sleeps = []
         if clone_of is None:
             usual = {"pyproject.toml": f"[tool.drcompile]\n{settings}", "src/a": 100, "src/b": 100}
             self.hub.land(usual | (files or {}))
@@ -188,7 +188,8 @@ class WorkflowRun:
     @contextlib.contextmanager
     def _session(self, job):
         runner = Runner(self.variables(job))
-        line = Connection(runner, self.world.sleeps.append, self.world.timeout)
+        # A day, so that no request times out, though a whole other job may run inside one.
+        line = Connection(runner, self.world.sleeps.append, timeout=86400)
         with contextlib.closing(line):
             yield open_session(runner, line)
 

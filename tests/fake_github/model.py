@@ -63,6 +63,7 @@ class Pull:
     locked: bool = False
     queued: bool = False
     auto_merge_by: str | None = None
+    stacked: bool = False
     merge_commit: str | None = None
     labels: list = field(default_factory=list)
     comments: list = field(default_factory=list)
@@ -105,6 +106,13 @@ class Hub:
         self.merge_obstacle = None
         self.allows_auto_merge = False
         self.has_merge_queue = False
+        self.truncates_trees = False
+        self.budget = None
+        """What is left of the token's REST requests for this hour. None for no limit."""
+        self.lag = 0
+        """How many reads of its list miss a status or a comment that the API has just taken."""
+        self.unlisted = {}
+        self.alter_link = lambda url: url
 
     def tick(self):
         self.now += 1
@@ -149,6 +157,23 @@ class Hub:
         pull.base = base
         self.record(pull, "base_ref_changed", pull.author)
         self.wake(pull)
+
+    def close(self, pull):
+        pull.state = "closed"
+        self.wake(pull)
+
+    def expire(self):
+        """The retention period passes, which ends every status and workflow run."""
+        self.now += 90 * 86400
+        self.statuses.clear()
+        self.runs.clear()
+
+    def listed(self, items):
+        """One read of a list of statuses or comments."""
+        hidden = [each for each in items if self.unlisted.get(each.id)]
+        for each in hidden:
+            self.unlisted[each.id] -= 1
+        return [each for each in items if each not in hidden]
 
     def comment(self, pull, body, by="write"):
         comment = Comment(next(self.ids), by, body, self.tick())

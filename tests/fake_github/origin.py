@@ -87,6 +87,11 @@ class Origin:
     def read(self, commit, path):
         return self._ask("cat-file", "blob", f"{commit}:{path}")
 
+    def entries(self, commit):
+        """The type and the path of everything in it."""
+        lines = self._ask("ls-tree", "-r", "-t", commit).splitlines()
+        return [(line.split()[1], line.partition("\t")[2]) for line in lines]
+
     def blob_at(self, commit, path):
         return self._ask("rev-parse", f"{commit}:{path}")
 

@@ -12,8 +12,8 @@ ROUTES = []
 
 
 class Refusal(Exception):
-    def __init__(self, status, message):
-        self.status, self.message = status, message
+    def __init__(self, status, message, *errors):
+        self.status, self.message, self.errors = status, message, errors
 
 
 @dataclass
@@ -114,6 +114,14 @@ def get_file(call, path):
     return shaped("ContentFile", {"path": path, "size": len(data), "sha": blob, **fields})
 
 
+@route("GET", "/git/trees/{}", "contents")
+def get_tree(call, commit):
+    assert "recursive" in call.query
+    cut = call.hub.truncates_trees
+    entries = [{"type": kind, "path": path} for kind, path in call.hub.origin.entries(commit)]
+    return shaped("GitTree", {"tree": entries[:1] if cut else entries, "truncated": cut})
+
+
 @route("GET", "/git/blobs/{}", "contents")
 def get_blob(call, blob):
     content = base64.encodebytes(_found(call.hub.origin.blob(blob)).encode()).decode()
@@ -162,6 +170,8 @@ def merge(call, number):
     check_request("ReposOwnerRepoPullsPullNumberMergePutBody", call.body)
     hub, pull = call.hub, _pull(call, number)
     assert not pull.merged, "merged twice"
+    if pull.stacked:
+        raise Refusal(403, "Merging stacked PRs via this endpoint is not supported.")
     if call.body["sha"] != pull.head:
         raise Refusal(409, "Head branch was modified. Review and try the merge again.")
     if hub.merge_obstacle or hub.has_merge_queue:
@@ -174,7 +184,7 @@ def merge(call, number):
 def list_statuses(call, commit):
     if not call.hub.origin.has(commit):
         raise Refusal(422, f"No commit found for SHA: {commit}")
-    newest_first = reversed(call.hub.statuses.get(commit, []))
+    newest_first = reversed(call.hub.listed(call.hub.statuses.get(commit, [])))
     return [shaped("Status", payloads.status(each)) for each in newest_first]
 
 
@@ -188,7 +198,13 @@ def create_status(call, commit):
     assert len(text) <= 140, "description is too long (maximum is 140 characters)"
     assert max(map(ord, text)) <= 0xFFFF, "description doesn't accept 4-byte Unicode"
     assert re.fullmatch(r"https?://\S+", url)
-    made = call.hub.set_status(commit, context, state, text.strip(), url, call.by)
+    if sum(each.context == context for each in call.hub.statuses.get(commit, [])) >= 1000:
+        full = "This SHA and context has reached the maximum number of statuses."
+        error = {"resource": "Status", "code": "custom", "message": full}
+        raise Refusal(422, "Validation Failed", error)
+    link = call.hub.alter_link(url)
+    made = call.hub.set_status(commit, context, state, text.strip(), link, call.by)
+    call.hub.unlisted[made.id] = call.hub.lag
     return shaped("Status", payloads.status(made))
 
 
@@ -233,7 +249,7 @@ def list_events(call, number):
 
 @route("GET", r"/issues/(\d+)/comments", _thread_right)
 def list_comments(call, number):
-    comments = _thread(call, number).comments
+    comments = call.hub.listed(_thread(call, number).comments)
     return [shaped("IssueComment", payloads.comment(call.hub, each)) for each in comments]
 
 
@@ -241,6 +257,7 @@ def list_comments(call, number):
 def create_comment(call, number):
     pull = _thread(call, number)
     made = call.hub.comment(pull, _comment_body(call, pull), call.by)
+    call.hub.unlisted[made.id] = call.hub.lag
     return shaped("IssueComment", payloads.comment(call.hub, made))
 
 
@@ -290,7 +307,8 @@ def create_label(call):
     check_request("ReposOwnerRepoLabelsPostBody", call.body)
     assert len(call.body["description"]) <= 100
     if call.body["name"] in call.hub.labels:
-        raise Refusal(422, "Validation Failed")
+        error = {"resource": "Label", "code": "already_exists", "field": "name"}
+        raise Refusal(422, "Validation Failed", error)
     call.hub.labels[call.body["name"]] = call.body["color"]
     return shaped("Label", call.body)
 

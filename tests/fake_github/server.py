@@ -6,9 +6,9 @@ import os
 import re
 import subprocess
 import threading
-import time
 import traceback
 from dataclasses import dataclass
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
@@ -24,7 +24,7 @@ FAULTS = {
     "secondary limit": (403, {}, {"message": "You have exceeded a secondary rate limit."}),
     "hourly limit": (403, {"x-ratelimit-remaining": "0"}, {"message": "API rate limit exceeded"}),
 }
-LATE_FAULTS = ("502 after", "dropped after", "timeout after")
+LATE_FAULTS = ("502 after", "dropped after")
 """The request takes effect, and its answer is lost."""
 
 
@@ -89,23 +89,25 @@ class _Handler(BaseHTTPRequestHandler):
         request = f"{self.command} {unquote(url.path).removeprefix(_REPO)}"
         server.requests.append(request)
         effect = server.spring(f"{request} {data.decode()}")
+        if server.hub.budget is not None and url.path.startswith(_REPO):
+            effect = effect if server.hub.budget else "hourly limit"
+            server.hub.budget = max(server.hub.budget - 1, 0)
         try:
             if callable(effect):
                 effect()
             elif effect in FAULTS:
                 status, headers, body = FAULTS[effect]
-                reset = {"x-ratelimit-reset": str(int(time.time()) + 1800)}
+                reset = {"x-ratelimit-reset": str(server.hub.now + 1800)}
                 return self._send(status, headers | reset, body)
             with server.lock:
                 answer = self._answer(url, json.loads(data) if data else None)
         except Refusal as refusal:
-            answer = (refusal.status, {}, {"message": refusal.message})
+            errors = {"errors": refusal.errors} if refusal.errors else {}
+            answer = (refusal.status, {}, {"message": refusal.message, **errors})
         except Exception:
             server.problems.append(f"{request}\n{traceback.format_exc()}")
             answer = (422, {}, {"message": "The fake objects"})
-        if effect in ("dropped after", "timeout after"):
-            if effect == "timeout after":
-                self.rfile.read(1)  # Until the client hangs up.
+        if effect == "dropped after":
             self.close_connection = True
             return None
         return self._send(*(FAULTS["502"] if effect == "502 after" else answer))
@@ -181,7 +183,11 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(body, dict | list):
             body, headers = json.dumps(body), headers | {"Content-Type": "application/json"}
         data = body.encode() if isinstance(body, str) else body or b""
-        self.send_response(status)
+        hub = self.server.hub
+        if hub.budget is not None and self.path.startswith(_REPO):
+            headers = {"x-ratelimit-limit": 1000, "x-ratelimit-remaining": hub.budget} | headers
+        self.send_response_only(status)
+        self.send_header("Date", formatdate(hub.now, usegmt=True))
         for name, value in (headers | {"Content-Length": len(data)}).items():
             self.send_header(name, value)
         self.end_headers()

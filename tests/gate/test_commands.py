@@ -82,7 +82,7 @@ def test_quotes_code_and_hidden_text_are_not_commands(comment):
         ("@bot benchmark -f", "two words or more"),
         ('@bot benchmark -f "ok !"', "two words or more"),
         ("@bot benchmark -k", "needs a name or a glob"),
-        ("@bot benchmark partitioner", "-k PATTERN"),
+        ("@bot benchmark partitioner", '`@bot benchmark -k "partitioner"`'),
         ("@bot benchmark abc12", "7 or more characters"),
         ('@bot benchmark -k a -f "worth it"', "only informs"),
         ("@bot merge -k a", "only informs"),

@@ -42,6 +42,13 @@ def test_a_fact_reads_back_as_written_and_fits_a_status(text, by):
     assert max(map(ord, status.description)) <= 0xFFFF
 
 
+@given(st.text(min_size=1))
+def test_a_green_tick_of_the_log_does_not_read_as_a_verdict(text):
+    fact = finished(1, "blocked").model_copy(update={"text": note(f"1 regression: {text}")})
+    assert "regression" not in to_status(fact).description
+    assert from_status(to_status(fact)) == fact
+
+
 def test_a_field_that_a_later_release_adds_is_passed_over():
     status = to_status(SEEN)
     assert from_status(replace(status, url=f"{status.url},more,colour=red")) == SEEN
@@ -70,7 +77,7 @@ def test_a_slow_run_under_old_settings_does_not_replace_a_newer_one():
 
 
 def test_of_two_runs_started_at_once_the_first_counts():
-    assert fold.deciding_run([started(1), started(2)], "s") == started(1)
+    assert fold.deciding_run([started(1), started(2)], "s", "one") == started(1)
 
 
 def test_an_override_is_for_one_pull_request_and_one_base():

@@ -18,6 +18,28 @@ def test_one_typo_keeps_the_mode_and_never_lowers_a_right():
     assert "treshold" in found.problem
 
 
+@pytest.mark.parametrize(
+    ("table", "role"),
+    [
+        ('override-role = "admin"\n[[[', "admin"),
+        ('override-role = "admin"\noverride_role = "write"', "admin"),
+        ('overide-role = "admin"', "admin"),
+        ('overide-rol = ["admn"]', "admin"),
+        ('[tool.drcompile.benchmarks.a]\noverride-role = "admin"', "admin"),
+        ('[tool.drcompile.gate]\noverride-role = "admin"', "admin"),
+        ('override-role = "maintain"\ntreshold = "1%"', "maintain"),
+        ('treshold = "1%"\nmode = "blok"\npahts = ["src/**"]', "write"),
+    ],
+)
+def test_broken_settings_keep_the_role_only_where_it_can_still_be_read(table, role):
+    found = policy(table)
+    assert (bool(found.problem), found.settings.override_role) == (True, role)
+
+
+def test_a_syntax_error_keeps_the_mention_that_the_workflow_listens_for():
+    assert policy('mention = "/perf"  # Ours.\r\n[[[').settings.mention == "/perf"
+
+
 def test_the_variable_switches_off_even_broken_settings_and_a_typo_in_it_is_named():
     assert policy("[[[", "OFF").mode == "off"
     typo = policy("", "of")
@@ -46,16 +68,22 @@ def test_only_settings_that_can_change_a_verdict_allow_measuring_again():
         ([], "src/a.py", False),
         ([], "sub/requirements-dev.txt", True),
         ([], "requirements/base.txt", True),
-        ([], "perf/helper.py", True),
+        ([], "perf/bench_new.py", True),
+        (["**/models/**/*.py"], "src/models/gpt.py", True),
+        (["**/models/**/*.py"], "models/text/gpt.py", True),
+        (["**/models/**/*.py"], "src/old_models/gpt.py", False),
+        (["src", "!**/docs/**/*.md"], "src/docs/a.md", False),
+        (["**/" * 40 + "[ab].py"], "src/a.py", True),
+        (["."], "src/a.py", True),
     ],
 )
 def test_watched_paths(patterns, file, watched):
-    assert paths.needs_run(Settings(paths=patterns, suite=["perf/bench_*.py"]), [file]) == watched
+    assert paths.is_watched(Settings(paths=patterns, suite=["perf/bench_*.py"]), [file]) == watched
 
 
 def test_a_benchmarks_own_paths_add_to_the_watched_and_choose_it():
     settings = Settings(paths=["core"], benchmarks={"onnx_*": {"paths": ["onnx"]}})
-    assert paths.needs_run(settings, ["onnx/a.py"])
+    assert paths.is_watched(settings, ["onnx/a.py"])
     chosen = [paths.wanted(settings, name, ["onnx/a.py"]) for name in ("onnx_export", "other")]
     assert chosen == [True, False]
     assert paths.wanted(settings, "onnx_export", ["uv.lock"])
@@ -71,7 +99,8 @@ def test_a_benchmarks_own_paths_add_to_the_watched_and_choose_it():
     ],
 )
 def test_an_override_covers_its_size_plus_the_threshold(found, worse):
-    assert beyond({"a": Size("regression", 5.0, 1.0, {"graph_breaks": 1})}, {"a": found}) == worse
+    accepted = {"a": Size("regression", 5.0, 1.0, {"graph_breaks": 1})}
+    assert beyond([accepted], {"a": found}) == worse
 
 
 @pytest.mark.parametrize("packed", ["", " AAAA", " eNo=", " A"])

@@ -22,7 +22,7 @@ def test_regression_goes_pending_then_red_and_is_still_commented(world):
 
     run.finish()
     assert world.status(pull) == ("failure", "1 regression: +6.0% in a")
-    assert world.hub.status(pull.head).url.endswith(f"/actions/runs/{run.record.id}")
+    assert f"/actions/runs/{run.record.id}#" in world.hub.status(pull.head).url
     assert "## ❌ 1 Regression" in world.report(pull)
     assert len(pull.comments) == 2
 
@@ -165,7 +165,8 @@ def test_a_run_is_judged_by_the_settings_that_it_was_planned_with(world):
     run = world.start()
     world.configure('threshold = "10%"')
     run.finish()
-    assert world.state(pull) == "failure"
+    assert (run.result.outcome, world.state(pull)) == ("blocked", "pending")
+    assert "the settings have changed" in (run.folder / "summary.md").read_text()
 
 
 def test_two_requests_at_once_start_one_run(world):

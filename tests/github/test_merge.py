@@ -145,8 +145,17 @@ def test_the_default_permissions_get_a_word_on_what_to_change(world):
     world.extra_rights = {}
     pull = world.open(HARMLESS)
     world.say(pull, "@bot merge")
+    assert "> Resource not accessible by integration" in world.replies(pull)[-1]
     assert "`contents: write`" in world.replies(pull)[-1]
     assert world.state(pull) == "success"
+
+
+def test_a_403_for_another_reason_is_quoted_and_blames_no_permission(world):
+    pull = world.open(HARMLESS)
+    pull.stacked = True
+    world.say(pull, "@bot merge")
+    assert "> Merging stacked PRs via this endpoint is not supported." in world.replies(pull)[-1]
+    assert "contents: write" not in world.replies(pull)[-1]
 
 
 def test_ghstack_is_sent_to_its_own_tool(world):

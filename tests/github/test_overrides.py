@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.fake_github.trunk import record_trunk, records
+from tests.render.test_markdown import rendered
+
 FORCE, LABEL = '@bot benchmark -f "the new pass is worth it"', "benchmark -f"
 
 
@@ -229,3 +232,77 @@ def test_a_status_from_a_person_is_not_the_log(world, red):
     assert world.state(red) == "success"
     world.say(red, "@bot help")
     assert world.state(red) == "failure"
+
+
+def test_repeating_it_during_a_run_keeps_what_was_accepted(world, red):
+    world.say(red, FORCE)
+    world.hub.land({"other.txt": "words"})
+    world.hub.rebase(red)
+    run = world.start()
+    world.say(red, FORCE)
+    run.finish()
+    world.push(red, {"README.md": "words"})
+    assert (world.state(red), red.labels) == ("success", [LABEL])
+    world.push(red, {"src/a": 107.5})
+    assert (world.state(red), red.labels) == ("failure", [])
+
+
+@pytest.mark.parametrize("cost", [100, 103])
+def test_repeating_it_on_a_better_commit_keeps_what_was_accepted(world, red, cost):
+    world.say(red, FORCE)
+    world.push(red, {"src/a": cost})
+    world.say(red, FORCE)
+    world.push(red, {"src/a": 106.5})
+    assert (world.state(red), red.labels) == ("success", [LABEL])
+
+
+def test_repeating_it_accepts_each_row_at_its_largest(world, red):
+    world.push(red, {"src/b": 106})
+    world.say(red, "@bot benchmark")
+    world.say(red, FORCE)
+    world.push(red, {"src/a": 106.8, "src/b": 100})
+    world.say(red, FORCE)
+    world.push(red, {"src/a": 107.5, "src/b": 106})
+    assert world.state(red) == "success"
+    world.push(red, {"src/b": 107.5})
+    assert world.state(red) == "failure"
+
+
+def test_a_long_reason_is_kept_whole_from_push_to_push_and_in_trunks_record(world, red):
+    reason = "the new pass is worth it, " * 5 + "see https://example.test/design/passes"
+    world.say(red, f'@bot benchmark -f "{reason}"')
+    world.push(red, {"src/a": 106.5})
+    assert f"<p>{reason}</p>" in rendered(world.report(red))
+    world.hub.merge(red)
+    record_trunk(world)
+    assert records(world)[0].changes[0].override.reason == reason
+
+
+@pytest.mark.parametrize("loss", ["too long", "comment deleted"])
+def test_a_reason_that_cannot_be_kept_whole_is_linked(world, red, loss):
+    words = "worth it " * (100 if loss == "too long" else 20)
+    given = world.hub.comment(red, f'@bot benchmark -f "{words}"')
+    world.drain()
+    if loss == "comment deleted":
+        del red.comments[1]
+        world.say(red, "@bot help")
+    link = f"{world.hub.url}/acme/models/pull/1#issuecomment-{given.id}"
+    assert f"… ([in full]({link}))" in world.report(red)
+
+
+@pytest.mark.parametrize("by_label", [False, True])
+def test_once_github_has_deleted_its_statuses_the_reply_says_that_it_expired(world, red, by_label):
+    if by_label:
+        world.hub.label(red, LABEL)
+        world.drain()
+    else:
+        world.say(red, FORCE)
+    world.push(red, {"src/a": 106.5})
+    world.hub.expire()
+    world.refresh()
+    assert (world.state(red), red.labels) == ("pending", [])
+    (reply,) = world.replies(red)
+    assert "The override has expired" in reply
+    assert "The result has expired" in world.report(red)
+    world.say(red, reply.split("`")[-2])
+    assert world.state(red) == "success"

@@ -87,10 +87,31 @@ def test_a_second_pull_request_cannot_turn_a_shared_commit_green(make_world):
     world.open(head=pull.head, base="scratch", branch=pull.branch)
     assert world.status(pull) == ("failure", "#1: 1 regression: +6.0% in a")
 
-    pull.state = "closed"
-    world.hub.wake(pull)
+    world.hub.close(pull)
     world.drain()
     assert world.state(pull) == "success"
+
+
+@pytest.mark.parametrize("leaves", ["close", "push", "merge"])
+def test_a_red_pull_request_that_leaves_a_shared_commit_gives_the_other_its_verdict(
+    make_world, leaves
+):
+    world = make_world('skip-branches = ["scratch"]')
+    hub, red = world.hub, world.open(SLOWER)
+    world.say(red, "@bot benchmark")
+    hub.branches["scratch"] = hub.branches["main"]
+    other = world.open(head=red.head, base="scratch", branch="another")
+    assert world.state(other) == "failure"
+    if leaves == "close":
+        hub.close(red)
+        hub.budget = 200  # Too little for a sweep, so the event itself must do it.
+    elif leaves == "push":
+        hub.push(red, HARMLESS)
+    else:
+        hub.merge(red)
+        hub.open(HARMLESS)  # A merge wakes nothing, so it waits for any other event.
+    world.drain()
+    assert world.status(other) == ("success", "No run needed: skip-branches has scratch")
 
 
 def test_pull_requests_that_share_a_commit_share_its_run(world):
@@ -138,7 +159,7 @@ def test_a_run_with_no_measurements_ends_in_error_with_a_link_and_can_be_asked_a
     run = world.start().report_job()
     assert world.state(pull) == "error"
     assert "cancelled, timed out or crashed" in world.status(pull)[1]
-    assert world.hub.status(pull.head).url.endswith(str(run.record.id))
+    assert f"/actions/runs/{run.record.id}#" in world.hub.status(pull.head).url
     assert "Could not measure" in world.report(pull)
     world.say(pull, "@bot benchmark")
     assert world.state(pull) == "failure"
@@ -156,7 +177,7 @@ def test_a_run_that_never_reports_is_ended_by_the_daily_refresh(world, mode, sta
     world.start(("workflow_run", world.hub.start_run("schedule")))
     assert world.state(pull) == state
     assert "cancelled, timed out or crashed" in world.status(pull)[1]
-    assert world.hub.status(pull.head).url.endswith(str(run.record.id))
+    assert f"/actions/runs/{run.record.id}#" in world.hub.status(pull.head).url
 
 
 def test_an_error_is_not_retried_by_every_event(make_world):
@@ -250,7 +271,7 @@ def test_bad_settings_are_an_error_that_names_them_and_that_a_maintainer_can_pas
     assert world.state(pull) == "error"
     assert world.say(pull, "@bot benchmark") == []
     assert 'Did you mean "threshold"?' in world.replies(pull)[0]
-    world.say(pull, '@bot benchmark -f "mends the settings"')
+    world.say(pull, '@bot benchmark -f "fixes the settings"')
     assert world.state(pull) == "success"
 
 

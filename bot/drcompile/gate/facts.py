@@ -1,4 +1,4 @@
-"""The log: facts about a commit, each stored as a commit status that nobody can edit.
+"""The log: facts about a commit, each stored as a commit status, which nobody can edit.
 
 A fact's fields are the fragment of its link. Open pull requests hold these links, so a kind's
 `context`, `tag` and `positions` never change, and neither does the name of any other field.
@@ -34,6 +34,8 @@ class Fact(Value):
     tag: ClassVar[str]
     positions: ClassVar[tuple[str, ...]]
     """The fields that are stored by position. Others go by name, and need a default."""
+    caption: ClassVar[str | None] = None
+    """The description, for a kind whose text would mislead beside a green tick."""
 
     text: str
     url: str
@@ -47,13 +49,19 @@ class Seen(Fact):
 
     tag = "Seen"
     positions = ("pull", "subject", "need")
+    caption = "a new commit, base or settings. The status drcompile has the verdict"
 
     need: Literal["run", "nothing", "impossible"]
+    settings: str = ""
+    """The digest that a run must have been made under to count. Empty for that of the newest."""
+    policy: str = ""
+    """The fingerprint of the policy that `need` and overrides were judged by."""
 
 
 class Started(Fact):
     tag = "Started"
     positions = ("pull", "subject", "run", "attempt", "settings")
+    caption = "a run has started. The status drcompile has the verdict"
 
     run: int
     attempt: int
@@ -63,6 +71,7 @@ class Started(Fact):
 class Finished(Fact):
     tag = "Finished"
     positions = ("pull", "subject", "run", "attempt", "settings", "outcome", "sizes")
+    caption = "a run has ended. The status drcompile has the verdict"
 
     run: int
     attempt: int
@@ -83,7 +92,15 @@ class Override(Fact):
     after: int
     """The newest issue event at the time. A later removal of the label ends the override."""
     accepts: str = ""
-    """The digest of the rows that were seen. Empty if it holds for this commit only."""
+    """The digests of the rows that were seen, joined by dots. Empty for this commit only."""
+    settings: str = ""
+    """If it was carried to this commit, the digest of the settings that it was within."""
+    whole: str = ""
+    """The digest of the whole reason, if the text has lost some of it."""
+
+    @property
+    def accepted(self) -> list[str]:
+        return self.accepts.split(".") if self.accepts else []
 
     @property
     def reason(self) -> str:
@@ -110,6 +127,7 @@ class MergeAnswered(Fact):
     context = f"{REQUIRED}/merges"
     tag = "MergeAnswered"
     positions = ("pull", "subject", "source")
+    caption = "the request to merge has been answered in a comment"
 
     source: str
 
@@ -142,8 +160,9 @@ def to_status(fact: Fact) -> Status:
     values = [str(getattr(fact, name)) for name in fact.positions]
     rest = fact.model_dump(exclude={"text", "url", *fact.positions}, exclude_defaults=True)
     named = {name: str(value) for name, value in rest.items()}
+    named |= {"text": note(fact.text)} if fact.caption else {}
     link = links.write(links.Link(fact.url, fact.tag, values, named))
-    return Status(fact.context, "success", _PREFIX + note(fact.text), link)
+    return Status(fact.context, "success", _PREFIX + (fact.caption or note(fact.text)), link)
 
 
 def from_status(status: Status) -> Fact | None:

@@ -4,20 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from drcompile.gate.facts import (
-    REQUIRED,
-    Fact,
-    Finished,
-    Override,
-    Seen,
-    Started,
-    State,
-    Status,
-    Withdrawn,
-    fit,
-)
-from drcompile.gate.policy import Mode
-from drcompile.render import messages
+from drcompile.gate.facts import Fact, Finished, Override, Seen, Started, State, Status, Withdrawn
+from drcompile.gate.policy import Policy
+from drcompile.gate.stamp import Stamp, stamped
 
 Stage = Literal["blocked", "error", "waiting", "running", "pass", "exempt"]
 
@@ -38,6 +27,7 @@ class Verdict:
     stage: Stage
     fact: Seen | Started | Finished
     """The fact that decides the stage."""
+    seen: Seen
     override: Override | None = None
 
     @property
@@ -52,28 +42,40 @@ class Verdict:
 
 def verdict(log: Sequence[Fact], pull: int) -> Verdict | None:
     """None if the bot never saw the commit on this pull request. `log` is oldest first."""
-    seen = [fact for fact in log if isinstance(fact, Seen) and fact.pull == pull]
-    if not seen:
+    seen = last_seen(log, pull)
+    if seen is None:
         return None
-    subject = seen[-1].subject
-    overrides = [each for each in live_overrides(log, pull) if each.subject == subject]
+    overrides = [
+        each
+        for each in live_overrides(log, pull)
+        if each.subject == seen.subject and each.settings in ("", seen.settings)
+    ]
     override = overrides[-1] if overrides else None
-    run = deciding_run(log, subject)
+    run = deciding_run(log, seen.subject, seen.settings)
     if run is None:
-        return Verdict(_UNMEASURED[seen[-1].need], seen[-1], override)
-    return Verdict("running" if isinstance(run, Started) else run.outcome, run, override)
+        return Verdict(_UNMEASURED[seen.need], seen, seen, override)
+    return Verdict("running" if isinstance(run, Started) else run.outcome, run, seen, override)
 
 
-def deciding_run(log: Sequence[Fact], subject: str) -> Started | Finished | None:
-    """The first conclusive result under the newest run's settings, else that run's own state.
+def last_seen(log: Sequence[Fact], pull: int) -> Seen | None:
+    return next((f for f in reversed(log) if isinstance(f, Seen) and f.pull == pull), None)
+
+
+def runs_of(log: Sequence[Fact], subject: str) -> list[Started | Finished]:
+    return [f for f in log if isinstance(f, Started | Finished) and f.subject == subject]
+
+
+def deciding_run(log: Sequence[Fact], subject: str, settings: str) -> Started | Finished | None:
+    """The first conclusive result under these settings, else the newest run's own state.
 
     So measuring again never replaces a result, and a slow old run never replaces a newer one.
     Runs count whichever pull request started them: reopening is no second roll either.
+    Empty `settings` stand for those of the newest run.
     """
     current: Started | Finished | None = None
     conclusive: dict[str, Finished] = {}
-    for fact in log:
-        if not isinstance(fact, Started | Finished) or fact.subject != subject:
+    for fact in runs_of(log, subject):
+        if settings not in ("", fact.settings):
             continue
         if isinstance(fact, Finished):
             if fact.outcome != "error":
@@ -99,7 +101,7 @@ def live_overrides(log: Sequence[Fact], pull: int) -> list[Override]:
     ]
 
 
-def required(log: Sequence[Fact], pulls: Iterable[int], mode: Mode) -> Status | None:
+def required(log: Sequence[Fact], pulls: Iterable[int], policy: Policy) -> Status | None:
     """A status belongs to a commit, so pull requests that share one get the worst verdict."""
     verdicts = {pull: found for pull in sorted(pulls) if (found := verdict(log, pull))}
     if not verdicts:
@@ -107,20 +109,12 @@ def required(log: Sequence[Fact], pulls: Iterable[int], mode: Mode) -> Status | 
     pull = min(verdicts, key=lambda each: _WORST_FIRST.index(verdicts[each].state))
     worst = verdicts[pull]
     text = f"#{pull}: {worst.shown.text}" if len(verdicts) > 1 else worst.shown.text
-    return in_mode(Status(REQUIRED, worst.state, fit(text), worst.shown.url), mode)
-
-
-def in_mode(status: Status, mode: Mode) -> Status:
-    if mode == "off":
-        return Status(REQUIRED, "success", messages.SWITCHED_OFF, status.url)
-    if mode == "report":
-        text = fit(f"{messages.REPORT_ONLY} {status.description}")
-        return Status(REQUIRED, "success", text, status.url)
-    return status
-
-
-def mode_of(status: Status) -> Mode:
-    """The mode that a required status was set under."""
-    if status.description == messages.SWITCHED_OFF:
-        return "off"
-    return "report" if status.description.startswith(messages.REPORT_ONLY) else "block"
+    # One of them may not have been looked at since the settings changed.
+    policies = {each.seen.policy for each in verdicts.values()}
+    stamp = Stamp(
+        state=worst.state,
+        running=any(each.stage == "running" for each in verdicts.values()),
+        policy=policies.pop() if len(policies) == 1 else "",
+        pulls=frozenset(verdicts),
+    )
+    return stamped(stamp, text, worst.shown.url, policy)

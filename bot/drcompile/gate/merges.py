@@ -86,7 +86,8 @@ def _obstacle(draft: Draft, commit: str, asked: MergeAsked) -> str | None:
     if commit != draft.head or asked.subject != draft.snapshot.subject:
         return messages.MOVED
     if settings.merge == "off":
-        return messages.MERGE_IS_OFF
+        problem = draft.job.policy.problem
+        return messages.bad_settings(problem) if problem else messages.MERGE_IS_OFF
     if verdict and verdict.stage != "running" and _state(draft) != "success":
-        return messages.not_green(settings.mention)
+        return messages.not_green(settings.mention, verdict.shown.text)
     return None

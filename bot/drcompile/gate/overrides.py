@@ -1,13 +1,16 @@
 """`-f`: granting an override, carrying it to a new commit, and ending it."""
 
-from drcompile.gate import fold, sizes
-from drcompile.gate.facts import Finished, Override, Withdrawn
+from drcompile.gate import fold, sizes, sticky
+from drcompile.gate.facts import Finished, Override, Withdrawn, note
 from drcompile.gate.snapshot import OVERRIDE_LABEL, Event
 from drcompile.gate.steps import Append, Draft, Label
 from drcompile.render import messages
 
 Standing = tuple[str, Override]
 """An override in force, and the commit whose log holds it."""
+
+# Each has its digest in the status's link, and its rows in the comment.
+_MOST_ACCEPTED = 8
 
 
 def review(draft: Draft) -> Standing | None:
@@ -18,6 +21,12 @@ def review(draft: Draft) -> Standing | None:
         newest = max((event.id for event in draft.snapshot.events), default=0)
         _grant(draft, order.by, order.reason, order.source, order.at, newest)
     found = standing(draft)
+    while found and (refusal := _lost_right(draft, found[1].by)):
+        source = found[1].source
+        _withdraw(draft, source)
+        if (found := standing(draft)) is None:
+            _take_off(draft, f"lapse-{source}", refusal)
+            return None
     event = draft.snapshot.labelling(OVERRIDE_LABEL)
     if event and found is None:
         if refusal := _refuse_label(draft, event):
@@ -34,6 +43,14 @@ def review(draft: Draft) -> Standing | None:
     if OVERRIDE_LABEL not in draft.snapshot.pull.labels:
         draft.steps.append(Label(OVERRIDE_LABEL, on=True))
     return standing(draft)
+
+
+def _lost_right(draft: Draft, login: str) -> str | None:
+    """Why an override of this person's no longer counts, if `override-role` has been raised."""
+    policy, role = draft.job.policy, draft.snapshot.roles.get(login)
+    if role is None or not policy.rechecks_overrides or policy.may_override(role):
+        return None
+    return messages.lacks_role(login, "Overriding", policy.settings.override_role)
 
 
 def _ended(draft: Draft, override: Override) -> bool:
@@ -71,13 +88,23 @@ def _refuse_label(draft: Draft, event: Event) -> str | None:
         policy.settings.mention, "benchmark", draft.head, (), messages.EXAMPLE_REASON
     )
     used = any(getattr(fact, "source", "") == f"label-{event.id}" for fact in draft.log(draft.head))
-    if event.actor == snapshot.bot or used:
-        return messages.no_override_behind_label(again)
-    if not policy.may_override(snapshot.roles[event.actor]):
+    by_person = event.actor != snapshot.bot and not used
+    if by_person and not policy.may_override(snapshot.roles[event.actor]):
         return messages.lacks_role(event.actor, "Overriding", policy.settings.override_role)
-    if snapshot.retargeted_since(event.at):
-        return messages.retargeted(again)
-    return None if snapshot.was_head(event.at) else messages.unpinned(draft.head, again)
+    retargeted = snapshot.retargeted_since(event.at)
+    if by_person and not retargeted and snapshot.was_head(event.at):
+        return None
+    if _has_expired(draft):
+        return messages.override_expired(again)
+    if not by_person:
+        return messages.no_override_behind_label(again)
+    return messages.retargeted(again) if retargeted else messages.unpinned(draft.head, again)
+
+
+def _has_expired(draft: Draft) -> bool:
+    """The comment knows of an override that the log has lost. Only GitHub deletes statuses."""
+    commit = draft.snapshot.sticky.memory.overridden
+    return commit is not None and not any(isinstance(f, Override) for f in draft.log(commit))
 
 
 def _grant(draft: Draft, by: str, reason: str, source: str, at: int, after: int) -> None:
@@ -85,10 +112,36 @@ def _grant(draft: Draft, by: str, reason: str, source: str, at: int, after: int)
         return
     # Only a result that was there to be read can have been accepted.
     earlier = [fact for fact, time in draft.snapshot.logs[draft.head].entries if time <= at]
-    seen = fold.deciding_run(earlier, draft.snapshot.subject)
-    accepts = seen.sizes if isinstance(seen, Finished) and seen.outcome == "blocked" else ""
+    seen = fold.deciding_run(earlier, draft.snapshot.subject, draft.snapshot.settings)
+    digests = [seen.sizes] if isinstance(seen, Finished) and seen.outcome == "blocked" else []
+    # A second override adds to the first, and never takes from it.
+    if (before := standing(draft)) and not _lost_right(draft, before[1].by):
+        digests += before[1].accepted
     text = messages.overridden(by, reason)
-    draft.append(draft.head, Override, text, by=by, source=source, after=after, accepts=accepts)
+    draft.append(
+        draft.head,
+        Override,
+        text,
+        by=by,
+        source=source,
+        after=after,
+        accepts=".".join(_widest(digests, draft.snapshot.sticky.memory)),
+        whole="" if note(text) == text else sticky.reason_digest(sticky.kept_reason(reason)),
+    )
+
+
+def _widest(digests: list[str], memory: sticky.Memory) -> list[str]:
+    """Those that no other covers, newest first, and as many as the comment has room for."""
+    kept: dict[str, sizes.Sizes] = {}
+    for digest in digests:
+        rows = memory.recall(digest) or {}
+        if rows and any(sizes.covers(each, rows) for each in kept.values()):
+            continue
+        rest = {key: each for key, each in kept.items() if not each or not sizes.covers(rows, each)}
+        room = sizes.MAX_ROWS - sum(map(len, rest.values()))
+        if not rest or (len(rows) <= room and len(rest) < _MOST_ACCEPTED):
+            kept = rest | {digest: rows}
+    return list(kept)
 
 
 def _carry(draft: Draft, given: Standing) -> str | None:
@@ -100,8 +153,8 @@ def _carry(draft: Draft, given: Standing) -> str | None:
     mention = draft.job.policy.settings.mention
     if not override.accepts:
         return messages.lapsed_without_result(override.by, commit, mention)
-    accepted = memory.recall(override.accepts)
-    if accepted is None:
+    accepted = memory.accepted_by(override)
+    if not accepted:
         return messages.lapsed_unknown(override.by, mention)
     run, delivery = verdict.fact, draft.job.delivery
     if not isinstance(run, Finished) or run.outcome != "blocked":
@@ -112,7 +165,8 @@ def _carry(draft: Draft, given: Standing) -> str | None:
     if worse := sizes.beyond(accepted, found):
         return messages.lapsed_worse(override.by, draft.head, worse, mention)
     # It keeps the sizes first accepted, so that small steps cannot add up.
-    carried = override.model_copy(update={"subject": draft.snapshot.subject})
+    here = {"subject": draft.snapshot.subject, "settings": draft.snapshot.settings}
+    carried = override.model_copy(update=here)
     draft.steps.append(Append(draft.head, carried))
     return None
 

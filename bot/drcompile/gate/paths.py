@@ -1,10 +1,13 @@
 """Which changes need measuring, and by which benchmarks."""
 
 import posixpath
+import re
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
+from functools import cache
 
-from drcompile.config import BUILTIN, Settings
+from drcompile.config import Settings
+from drcompile.suite import benchmark_files, names, own_patterns, suite_files
 
 # A new torch changes compile time more than most edits do.
 _DEPENDENCY_NAMES = (
@@ -32,11 +35,39 @@ _DEPENDENCY_NAMES = (
 _DEPENDENCY_PATHS = ("**/requirements/*.txt", "**/requirements/*.in")
 
 
-def needs_run(settings: Settings, files: Sequence[str] | None) -> bool:
-    """`files` is None where GitHub cut the list short."""
-    if files is None or settings.paths is None or _affects_all(settings, files):
+def is_watched(settings: Settings, files: Sequence[str] | None) -> bool:
+    """Whether the names alone call for a run. `files` is None where GitHub cut the list short."""
+    if files is None or settings.paths is None or _moves_dependencies(files):
         return True
-    return any(_selects(patterns, file) for patterns in _lists(settings) for file in files)
+    listed = any(_selects(patterns, file) for patterns in _lists(settings) for file in files)
+    return listed or bool(benchmark_files(settings, files))
+
+
+def has_own_files(settings: Settings) -> bool:
+    return bool(own_patterns(settings.suite) or settings.helpers)
+
+
+def lacks_suite(settings: Settings, tree: Collection[str]) -> bool:
+    """Whether an entry of `suite` names nothing here, as on a branch that is older than it."""
+    patterns = own_patterns(settings.suite)
+    return not all(any(names(pattern, path) for path in tree) for pattern in patterns)
+
+
+def edits_suite(
+    settings: Settings,
+    files: Sequence[str],
+    trees: Sequence[frozenset[str]],
+    branch: Settings | None = None,
+) -> bool:
+    """Whether a changed file is part of the suite in any of the trees, before or after the change.
+
+    `branch` has the target branch's own settings, whose suite may be the one that is measured.
+    """
+    suites = [settings]
+    if branch:
+        suites += [branch, settings.model_copy(update={"suite": branch.suite})]
+    versions = {version for tree in trees for version in (tree, tree.union(files))}
+    return any(suite_files(each, tree).intersection(files) for each in suites for tree in versions)
 
 
 def unmatched(settings: Settings, files: Collection[str]) -> list[str]:
@@ -46,8 +77,9 @@ def unmatched(settings: Settings, files: Collection[str]) -> list[str]:
 
 
 def wanted(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
+    """By `paths` and dependencies. Measuring itself takes every benchmark if the suite changes."""
     patterns = settings.rules(benchmark).paths
-    if patterns is None or _affects_all(settings, files):
+    if patterns is None or _moves_dependencies(files):
         return True
     return any(_selects(patterns, file) for file in files)
 
@@ -60,13 +92,9 @@ def _lists(settings: Settings) -> list[Sequence[str]]:
     return [settings.paths or (), *(table.paths or () for table in settings.benchmarks.values())]
 
 
-def _affects_all(settings: Settings, files: Sequence[str]) -> bool:
-    suite = [entry for entry in settings.suite if entry != BUILTIN]
-    # A benchmark's helpers sit beside it.
-    folders = [posixpath.dirname(entry.removeprefix("./")) for entry in suite]
-    watched = [*suite, *(f"{folder}/*.py" for folder in folders if folder), *_DEPENDENCY_PATHS]
+def _moves_dependencies(files: Sequence[str]) -> bool:
     return any(
-        _selects(watched, file)
+        _selects(_DEPENDENCY_PATHS, file)
         or any(fnmatchcase(posixpath.basename(file), name) for name in _DEPENDENCY_NAMES)
         for file in files
     )
@@ -82,9 +110,14 @@ def _selects(patterns: Sequence[str], file: str) -> bool:
 
 
 def _matches(pattern: str, file: str) -> bool:
+    return _compiled(pattern).fullmatch(file) is not None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """`*` crosses folders, each `**/` may stand for no folder, and a folder names all below it."""
     pattern = posixpath.normpath(pattern.replace("\\", "/")).strip("/")
-    # `*` crosses folders already, so `**/` differs from it only in matching no folder at all.
-    spellings = {pattern, pattern.replace("**/", "")}
-    return pattern in (".", "") or any(
-        fnmatchcase(file, each) or fnmatchcase(file, f"{each}/*") for each in spellings
-    )
+    pieces = re.split(r"(?:\*\*/)+", "*" if pattern in (".", "") else pattern)
+    # The last two characters of a translation anchor it to the end.
+    whole = "(?:.*/)?".join(translate(piece)[:-2] for piece in pieces)
+    return re.compile(f"{whole}(?:/.*)?", re.DOTALL)

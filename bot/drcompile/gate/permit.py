@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from drcompile.gate import fold
 from drcompile.gate.commands import Command, Mistake
 from drcompile.gate.facts import Finished
 from drcompile.gate.policy import Policy, Role, at_least
@@ -57,8 +56,8 @@ def permit(ask: Ask, snapshot: Snapshot, policy: Policy) -> Order | Answer:
     if refusal:
         return Answer(refusal)
     if command == Command("benchmark", command.commit):
-        run = fold.deciding_run(snapshot.logs[pull.head].facts, snapshot.subject)
-        if isinstance(run, Finished) and run.outcome != "error" and run.settings == policy.digest:
+        run = snapshot.deciding_run
+        if isinstance(run, Finished) and run.outcome != "error":
             text = messages.already_measured(pull.head, run.text, run.url, policy.settings.mention)
             return Answer(text, refused=False)
     merge = command.verb == "merge"

@@ -1,11 +1,14 @@
 """The settings as the gate applies them, and who may do what."""
 
 import hashlib
+import json
+import re
 import tomllib
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from drcompile.config import Settings, parse_settings
 from drcompile.errors import UserError
@@ -37,10 +40,29 @@ class Policy:
     mode: Mode
     problem: str | None = None
     """Why the settings cannot be used for measuring."""
+    variable: str = ""
+    """The repository variable DRCOMPILE_MODE, as it was typed."""
+
+    @property
+    def forced_mode(self) -> Mode | None:
+        return _MODES.get(_word(self.variable))
 
     @property
     def digest(self) -> str:
         return settings_digest(self.settings)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with everything but the mode that can change a status or its words."""
+        settings = self.settings
+        parts = [self.digest, self.problem, settings.mention, settings.override_role]
+        text = json.dumps([*parts, *settings.skip_branches])
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    @property
+    def rechecks_overrides(self) -> bool:
+        """No override was given with less than write access, and a typo must end none."""
+        return self.settings.override_role != "write" and not self.problem
 
     def may_ask(self, role: Role, is_author: bool) -> bool:
         return at_least(role, "write") or (is_author and self.settings.author_can_ask)
@@ -72,24 +94,50 @@ def read_policy(pyproject: bytes | None, variable: str) -> Policy:
         settings = parse_settings(pyproject or b"") or Settings()
     except UserError as error:
         settings, problem = _salvage(pyproject or b""), str(error)
-    word = variable.strip().strip("\"'").lower()
+    word = _word(variable)
     if word and word not in _MODES:
         problem = f'The variable DRCOMPILE_MODE is "{word[:20]}". Set it to block, report or off.'
-    return Policy(settings, _MODES.get(word, settings.mode), problem)
+    return Policy(settings, _MODES.get(word, settings.mode), problem, variable)
+
+
+def _word(variable: str) -> str:
+    return variable.strip().strip("\"'").lower()
 
 
 def _salvage(pyproject: bytes) -> Settings:
-    """One typo must not turn report mode into a block, nor lower the right to override."""
-    try:
-        table = dict(tomllib.loads(pyproject.decode("utf-8-sig"))["tool"]["drcompile"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return Settings()
+    """The settings that can still be read, so that one typo does not turn report mode into a block.
+
+    Overriding needs the highest role unless the file shows that it was meant to need less.
+    """
+    table, role_in_doubt = _table(pyproject), False
+    if table is None:
+        # The workflow passes on only comments with the mention, so no other would be heard.
+        line = re.search(rb"(?m)^[ \t]*mention[ \t]*=.*$", pyproject)
+        table = _table(b"[tool.drcompile]\n" + line[0].strip()) if line else None
+        role_in_doubt = True
     valid: dict[str, object] = {}
-    for key, value in table.items():
-        entry = {key.lower().replace("_", "-"): value}
+    for key, value in (table or {}).items():
+        entry = {key.strip().lower().replace("_", "-"): value}
         try:
             Settings.model_validate(entry)
-        except ValidationError:
-            entry = {"override-role": "admin"} if "override-role" in entry else {}
-        valid |= entry
-    return Settings.model_validate(valid)
+        except ValidationError as error:
+            role_in_doubt |= any(map(_may_be_the_role, error.errors()))
+        else:
+            role_in_doubt |= "override-role" in entry.keys() & valid.keys()
+            valid |= entry
+    return Settings.model_validate(valid | ({"override-role": "admin"} if role_in_doubt else {}))
+
+
+def _table(pyproject: bytes) -> dict[str, object] | None:
+    try:
+        return dict(tomllib.loads(pyproject.decode("utf-8-sig"))["tool"]["drcompile"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+def _may_be_the_role(problem: ErrorDetails) -> bool:
+    """An unknown setting may be `override-role`, misspelt or misplaced, if a role fits in it."""
+    if problem["type"] != "extra_forbidden":
+        return problem["loc"][0] == "override-role"
+    value = problem["input"]
+    return isinstance(value, dict) or bool(re.fullmatch(r"[\['\s]*[A-Za-z]+[\]'\s]*", str(value)))

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from drcompile.gate.facts import REQUIRED, Status, fit
+from drcompile.gate.facts import State, Status
 from drcompile.gate.fold import Verdict
+from drcompile.gate.policy import Policy
+from drcompile.gate.stamp import Stamp, stamped
 from drcompile.render import messages
 
 _ENTRY = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d+)-([0-9a-f]+)")
@@ -24,14 +26,17 @@ def members(ref: str, parent: str, queue: Mapping[str, str]) -> list[int]:
     return pulls
 
 
-def queue_status(verdicts: Mapping[int, Verdict | None], url: str) -> Status:
+def queue_status(verdicts: Mapping[int, Verdict | None], url: str, policy: Policy) -> Status:
     """Never pending: no later event would reach this commit, and the queue would stall."""
+
+    def status(state: State, text: str, link: str = url) -> Status:
+        return stamped(Stamp(state=state), text, link, policy)
+
     if not verdicts:
-        return Status(REQUIRED, "error", messages.QUEUE_UNKNOWN, url)
+        return status("error", messages.QUEUE_UNKNOWN)
     for pull, verdict in verdicts.items():
         if verdict is None:
-            return Status(REQUIRED, "failure", messages.queue_unmeasured(pull), url)
+            return status("failure", messages.queue_unmeasured(pull))
         if verdict.state != "success":
-            text = fit(f"#{pull}: {verdict.shown.text}")
-            return Status(REQUIRED, "failure", text, verdict.shown.url)
-    return Status(REQUIRED, "success", fit(messages.queue_passes(sorted(verdicts))), url)
+            return status("failure", f"#{pull}: {verdict.shown.text}", verdict.shown.url)
+    return status("success", messages.queue_passes(sorted(verdicts)))

@@ -4,9 +4,9 @@ It looks at state and never at which event woke the job. So a lost event is made
 a repeated one changes nothing, and a job is done when this returns no steps.
 """
 
-from drcompile.gate import fold, merges, overrides, runs, sticky, view
-from drcompile.gate.facts import REQUIRED, Status
+from drcompile.gate import merges, overrides, runs, sticky, view
 from drcompile.gate.snapshot import Snapshot
+from drcompile.gate.stamp import Stamp, stamp_of, stamped
 from drcompile.gate.steps import (
     Append,
     Delete,
@@ -55,10 +55,10 @@ def _publish(draft: Draft) -> None:
 
 
 def _switch_off(draft: Draft) -> None:
-    status = fold.in_mode(Status(REQUIRED, "success", "", draft.job.url), "off")
+    status = stamped(Stamp(), "", draft.job.url, draft.job.policy)
     for commit in draft.commits:
         current = draft.snapshot.logs[commit].required
-        if current is None or current.description != status.description:
+        if current is None or stamp_of(current).mode != "off":
             draft.steps.append(Publish(commit, status))
 
 

@@ -1,6 +1,6 @@
 """Noting a new head, ending runs, and deciding when to start one."""
 
-from drcompile.gate import paths
+from drcompile.gate import fold, paths
 from drcompile.gate.facts import Finished, Override, Seen, Started, note
 from drcompile.gate.snapshot import RUN_LABEL, Event
 from drcompile.gate.steps import Append, Draft, Label
@@ -15,14 +15,22 @@ def note_head(draft: Draft) -> None:
         need, text = "impossible", policy.problem
     elif comparison.merge_base is None:
         need, text = "impossible", messages.NO_MERGE_BASE
-    elif not paths.needs_run(policy.settings, comparison.files):
+    elif not (paths.is_watched(policy.settings, comparison.files) or draft.snapshot.edits_suite):
         need, text = "nothing", messages.UNWATCHED
     else:
         commit = pull.head if pull.fork else None
-        need, text = "run", messages.waiting(policy.settings.mention, commit)
-    seen = [f for f in draft.log(pull.head) if isinstance(f, Seen) and f.pull == pull.number]
-    if not seen or (seen[-1].subject, seen[-1].text) != (draft.snapshot.subject, note(text)):
-        draft.append(pull.head, Seen, text, need=need)
+        words = messages.outdated if is_outdated(draft) else messages.waiting
+        need, text = "run", words(policy.settings.mention, commit)
+    subject, settings, rules = draft.snapshot.subject, draft.snapshot.settings, policy.fingerprint
+    seen = fold.last_seen(draft.log(pull.head), pull.number)
+    if not seen or (seen.subject, seen.policy, seen.text) != (subject, rules, note(text)):
+        draft.append(pull.head, Seen, text, need=need, settings=settings, policy=rules)
+
+
+def is_outdated(draft: Draft) -> bool:
+    """Whether head has had a run under other settings."""
+    runs = fold.runs_of(draft.log(draft.head), draft.snapshot.subject)
+    return any(run.settings != draft.snapshot.settings for run in runs)
 
 
 def note_ends(draft: Draft) -> None:
@@ -45,6 +53,8 @@ def review_label(draft: Draft) -> Event | None:
         return event
     if job.policy.may_ask(snapshot.roles[event.actor], event.actor == snapshot.pull.author):
         return event
+    if job.policy.problem:  # Who may ask is not known, and nothing can be measured anyway.
+        return None
     why = messages.lacks_role(event.actor, "Starting a run", "write")
     draft.reply(f"label-{event.id}", messages.label_removed(RUN_LABEL, why))
     draft.steps.append(Label(RUN_LABEL, on=False))
@@ -71,7 +81,7 @@ def _called_for(draft: Draft, label: Event | None, standing: Override | None) ->
     assert verdict is not None
     run = None if isinstance(verdict.fact, Seen) else verdict.fact
     rerun = run is not None and run.run == job.run and run.attempt < job.attempt
-    if run and run.settings == job.policy.digest:
+    if run:
         settled = verdict.stage in ("pass", "blocked")
         if settled or (verdict.stage == "running" and not rerun):
             return False

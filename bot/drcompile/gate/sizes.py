@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from drcompile.formats.report import Report
@@ -43,9 +43,17 @@ def digest(sizes: Sizes) -> str:
     return hashlib.sha256(json.dumps(sizes, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def beyond(accepted: Sizes, found: Sizes) -> int:
-    """How many rows are new, or worse than accepted by more than their threshold."""
-    return sum(not _within(accepted.get(key), size) for key, size in found.items())
+def beyond(accepted: Sequence[Sizes], found: Sizes) -> int:
+    """How many rows are new, or worse than was ever accepted by more than their threshold."""
+    return sum(
+        not any(_within(each.get(key), size, size.threshold) for each in accepted)
+        for key, size in found.items()
+    )
+
+
+def covers(wider: Sizes, other: Sizes) -> bool:
+    """Whether accepting `wider` leaves no need to accept `other`."""
+    return all(_within(wider.get(key), size, 0.0) for key, size in other.items())
 
 
 def rises(sizes: Sizes, names: Iterable[str]) -> dict[str, float]:
@@ -54,11 +62,11 @@ def rises(sizes: Sizes, names: Iterable[str]) -> dict[str, float]:
     return {name: size.percent for name, size in found.items() if size and 0 < size.percent < 1e9}
 
 
-def _within(accepted: Size | None, found: Size) -> bool:
+def _within(accepted: Size | None, found: Size, margin: float) -> bool:
     return (
         accepted is not None
         and accepted.verdict == found.verdict != _OVERFLOW
-        and round(found.percent - max(accepted.percent, 0.0), 2) <= found.threshold
+        and round(found.percent - max(accepted.percent, 0.0), 2) <= margin
         and all(more <= accepted.work.get(kind, 0) for kind, more in found.work.items())
     )
 

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from drcompile.gate import sticky
-from drcompile.gate.facts import Fact, Seen, Status, subject_of
+from drcompile.gate import fold, sticky
+from drcompile.gate.facts import Fact, Finished, Seen, Started, Status, subject_of
 from drcompile.gate.policy import Role
 
 RUN_LABEL = "benchmark"
 OVERRIDE_LABEL = "benchmark -f"
+BROKEN = "broken"
+"""Stands for the digest of settings that cannot be read. No run is made under it."""
 _RETARGETS = ("base_ref_changed", "automatic_base_change_succeeded")
 
 
@@ -79,6 +81,10 @@ class Snapshot:
     """The login that this job writes under."""
     pull: Pull
     comparison: Comparison
+    trunk: str
+    """The tip of the default branch, which the settings come from."""
+    settings: str
+    """Their digest, or `BROKEN`."""
     logs: Mapping[str, Log]
     """Of head, of commits this job answers for, and of the last overridden commit."""
     events: Sequence[Event] = ()
@@ -89,10 +95,16 @@ class Snapshot:
     """When GitHub started workflows for this head on this pull request's branch."""
     dead_runs: frozenset[int] = frozenset()
     """Runs that still owe a result, and that GitHub calls over."""
+    edits_suite: bool = False
+    """Looked up only for a change that would otherwise need no run."""
 
     @property
     def subject(self) -> str:
         return subject_of(self.pull.base_branch, self.comparison.merge_base)
+
+    @property
+    def deciding_run(self) -> Started | Finished | None:
+        return fold.deciding_run(self.logs[self.pull.head].facts, self.subject, self.settings)
 
     @cached_property
     def sticky(self) -> sticky.Sticky:

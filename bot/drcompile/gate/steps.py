@@ -60,6 +60,7 @@ class Job:
     run: int
     attempt: int
     url: str
+    repository_url: str
     policy: Policy
     may_start: bool = False
     order: Order | None = None
@@ -155,7 +156,7 @@ class Draft:
         pull, others = self.snapshot.pull, self.snapshot.logs[commit].shared_with
         left = commit != self.head or not pull.open
         pulls = others if others and left else {pull.number, *others}
-        return fold.required(self.log(commit), pulls, self.job.policy.mode)
+        return fold.required(self.log(commit), pulls, self.job.policy)
 
     def result_is_coming(self) -> bool:
         """Whether another job has logged head's result, and is about to put it in the comment."""

@@ -1,6 +1,7 @@
 """How the bot knows its own comments, and what it keeps hidden in the main one."""
 
 import base64
+import hashlib
 import re
 import zlib
 from dataclasses import dataclass
@@ -8,11 +9,12 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from drcompile.formats.history import Sha
+from drcompile.formats.history import MAX_TEXT, Sha
 from drcompile.formats.report import BLOCKING, Verdict
 from drcompile.formats.value import Value
-from drcompile.gate.facts import Finished
+from drcompile.gate.facts import Finished, Override
 from drcompile.gate.sizes import Sizes, digest
+from drcompile.render.markdown import one_line
 from drcompile.render.totals import Totals
 
 KEY = "report"
@@ -42,6 +44,8 @@ class Memory(Value):
     """The run that is due to write its result here."""
     overridden: Sha | None = None
     """The commit whose log holds the override in force."""
+    reason: str = ""
+    """That override's, if it is too long for a status."""
     sizes: list[Sizes] = Field(default_factory=list)
 
     @property
@@ -50,8 +54,17 @@ class Memory(Value):
         checked = compared if self.checked is None else self.checked
         return Totals(self.tally, checked, self.unmeasured, self.same_commit)
 
+    def is_of(self, commit: str) -> bool:
+        return self.result.startswith(commit[:16])
+
     def recall(self, wanted: str) -> Sizes | None:
         return next((each for each in self.sizes if digest(each) == wanted), None)
+
+    def accepted_by(self, override: Override) -> list[Sizes]:
+        return [each for each in map(self.recall, override.accepted) if each is not None]
+
+    def reason_for(self, override: Override) -> str:
+        return self.reason if reason_digest(self.reason) == override.whole else override.reason
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,15 @@ def marker(key: str, memory: Memory | None = None) -> str:
         return f"<!-- drcompile {key} -->"
     packed = base64.b64encode(zlib.compress(memory.model_dump_json().encode(), 9)).decode()
     return f"<!-- drcompile {key} {packed} -->"
+
+
+def kept_reason(reason: str) -> str:
+    """As much as trunk's record takes."""
+    return one_line(reason, MAX_TEXT)
+
+
+def reason_digest(reason: str) -> str:
+    return hashlib.sha256(reason.encode()).hexdigest()[:32]
 
 
 def result_name(commit: str, result: Finished) -> str:

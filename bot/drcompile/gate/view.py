@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from drcompile.formats.report import BLOCKING, Outcome
-from drcompile.gate import fold, sizes, sticky
+from drcompile.gate import fold, runs, sizes, sticky
 from drcompile.gate.facts import Finished, Override, Seen, Started
 from drcompile.gate.overrides import Standing
 from drcompile.gate.snapshot import first_with_key
@@ -30,7 +30,7 @@ def update(draft: Draft, standing: Standing | None) -> None:
     if isinstance(verdict.fact, Seen) and not (exists or standing or draft.job.delivery):
         return  # The status says all there is to say.
     shown = _with_delivery(draft, Sticky(_remember(draft, verdict, standing), old.rows), standing)
-    needed = {shown.memory.result_sizes, standing[1].accepts if standing else ""}
+    needed = {shown.memory.result_sizes, *(standing[1].accepted if standing else ())}
     memory = shown.memory.model_copy(update={"sizes": _sizes_to_keep(draft, needed)})
     parts = [sticky.marker(sticky.KEY, memory), *_words(draft, verdict, Sticky(memory, shown.rows))]
     body = "\n\n".join(parts)
@@ -56,10 +56,14 @@ def _sizes_to_keep(draft: Draft, needed: set[str]) -> list[sizes.Sizes]:
 
 
 def _remember(draft: Draft, verdict: fold.Verdict, standing: Standing | None) -> Memory:
-    return draft.snapshot.sticky.memory.model_copy(
+    memory, order = draft.snapshot.sticky.memory, draft.job.order
+    reasons = [memory.reason, sticky.kept_reason(order.reason or "") if order else ""]
+    whole = standing[1].whole if standing else ""
+    return memory.model_copy(
         update={
             "awaiting": verdict.fact.run if isinstance(verdict.fact, Started) else None,
             "overridden": standing[0] if standing else None,
+            "reason": next((each for each in reasons if sticky.reason_digest(each) == whole), ""),
         }
     )
 
@@ -74,7 +78,7 @@ def _with_delivery(draft: Draft, old: Sticky, standing: Standing | None) -> Stic
     newer = isinstance(head.fact, Finished) or old.memory.run > delivery.fact.run
     if delivery.head != draft.head and newer:
         return old
-    accepted = old.memory.recall(standing[1].accepts) if standing else None
+    accepted = old.memory.accepted_by(standing[1]) if standing else []
     memory = old.memory.model_copy(
         update={
             "result": sticky.result_name(delivery.head, verdict.fact),
@@ -84,10 +88,7 @@ def _with_delivery(draft: Draft, old: Sticky, standing: Standing | None) -> Stic
             "checked": delivery.totals.checked,
             "unmeasured": delivery.totals.unmeasured,
             "same_commit": delivery.totals.same_commit,
-            "sizes": [
-                delivery.sizes,
-                *([accepted] if accepted not in (None, delivery.sizes) else []),
-            ],
+            "sizes": [delivery.sizes, *(each for each in accepted if each != delivery.sizes)],
         }
     )
     if old.memory.result == memory.result and old.rows:
@@ -104,13 +105,16 @@ def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
     )
     parts = [f"## {_headline(draft, verdict, override, shown.memory if current else None)}"]
     if override:
-        carries = shown.memory.recall(override.accepts) is not None
-        parts.append(messages.override_terms(override.reason, carries))
+        reason, carries = shown.memory.reason_for(override), shown.memory.accepted_by(override)
+        cut = sticky.reason_digest(reason) != override.whole and override.whole
+        link = _link_to(draft, override) if cut or reason.endswith("…") else None
+        parts.append(messages.override_terms(reason, link, bool(carries)))
     if isinstance(fact, Started):
         merge_base = draft.snapshot.comparison.merge_base or ""
         parts.append(messages.measuring(draft.head, merge_base, settings.shards, fact.url))
     elif verdict.stage == "waiting":
-        parts.append(messages.not_measured(draft.head, settings.mention, draft.snapshot.pull.fork))
+        ask = messages.not_measured(draft.head, settings.mention, draft.snapshot.pull.fork)
+        parts.append(f"{_why_no_result(draft)} {ask}".strip())
     elif not (current and shown.rows):
         parts.append(messages.standing(draft.head, fact.text, fact.url))
     if shown.rows:
@@ -119,6 +123,21 @@ def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
         rows = sticky.enclose(_toggle(rows, _REPORT_ONLY_HINT, current and not blocks))
         parts.append(rows if current else folded(messages.EARLIER, [rows]))
     return parts
+
+
+def _link_to(draft: Draft, override: Override) -> str:
+    """The comment that gave it."""
+    anchor = f"issuecomment-{override.source.removeprefix('comment-')}"
+    return f"{draft.job.repository_url}/pull/{override.pull}#{anchor}"
+
+
+def _why_no_result(draft: Draft) -> str:
+    """For a commit that once had one."""
+    if runs.is_outdated(draft):
+        return messages.SETTINGS_CHANGED
+    logged = any(isinstance(fact, Finished) for fact in draft.log(draft.head))
+    expired = draft.snapshot.sticky.memory.is_of(draft.head) and not logged
+    return messages.RESULT_EXPIRED if expired else ""
 
 
 def _headline(

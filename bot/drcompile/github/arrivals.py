@@ -52,9 +52,10 @@ def _override(session: Session, number: int, head: str, names: Sequence[str]) ->
     verdict = fold.verdict(session.reader.log(head, number).facts, number)
     if verdict is None or not isinstance(given := verdict.shown, facts.Override):
         return None
-    cost = {}
-    if isinstance(verdict.fact, facts.Finished):
+    result = verdict.fact if isinstance(verdict.fact, facts.Finished) else None
+    memory = sticky.Memory()
+    if result or given.whole:
         comments = session.line.retry(lambda: session.reader.comments(number))
         memory = sticky.read(first_with_key(comments, sticky.KEY) or "").memory
-        cost = sizes.rises(memory.recall(verdict.fact.sizes) or {}, names)
-    return Override(by=given.by, reason=given.reason, cost=cost)
+    cost = sizes.rises(memory.recall(result.sizes) or {}, names) if result else {}
+    return Override(by=given.by, reason=memory.reason_for(given), cost=cost)

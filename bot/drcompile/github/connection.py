@@ -3,8 +3,11 @@
 import contextlib
 import functools
 import json
+import math
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import httpx
@@ -28,14 +31,20 @@ class RefusedError(UserError):
     """GitHub understood, and said no. Asking again would not help."""
 
     def __init__(self, status: int, said: str) -> None:
+        self.status, self.said = status, said
         step = (
             "Check the action's `token`, and the job's `permissions` against what "
             "`drcompile init` writes."
-            if status in (401, 403, 404)
-            else "Re-run the job."
+            if self.lacks_right
+            else "Put that right, and re-run the job."
         )
         super().__init__(f"GitHub refused a request ({status}: {said}). {step}")
-        self.status, self.said = status, said
+
+    @property
+    def lacks_right(self) -> bool:
+        """A 403 has many other reasons, and only its words tell them apart."""
+        about_rights = re.search("not accessible|permission", self.said, re.IGNORECASE)
+        return self.status in (401, 404) or (self.status == 403 and about_rights is not None)
 
 
 class PassingError(Exception):
@@ -48,7 +57,10 @@ class PassingError(Exception):
 
 class Connection:
     def __init__(
-        self, runner: Runner, sleep: Callable[[float], None] = time.sleep, timeout: float = 30
+        self,
+        runner: Runner,
+        sleep: Callable[[float], None] = time.sleep,
+        timeout: float = 30,
     ) -> None:
         self._token = runner.need("DRCOMPILE_TOKEN")
         self._graphql_url = runner.need("GITHUB_GRAPHQL_URL")
@@ -66,12 +78,23 @@ class Connection:
             seconds_between_requests=None,
             seconds_between_writes=None,
         )
+        self.last_set: dict[str, int] = {}
+        """The id of the last status that this job has set on each commit."""
         self.name = runner.repository
         self.repo = self._github.get_repo(self.name)
 
     def close(self) -> None:
         self._github.close()
         self._http.close()
+
+    @property
+    def spare(self) -> float:
+        """How many REST requests may go to work that can wait, by GitHub's last answer.
+
+        All of a repository's workflows share the hourly limit, so a quarter of it is left to them.
+        """
+        remaining, limit = self.repo.requester.rate_limiting
+        return math.inf if limit < 0 else remaining - limit // 4
 
     def retry(self, action: Callable[[], T]) -> T:
         """For reads, and for writes that first read what is still to be written."""
@@ -107,7 +130,9 @@ class Connection:
             headers={"Authorization": f"Bearer {self._token}"},
         )
         if response.status_code != 200:
-            raise _fault(response.status_code, response.headers, response.text[:200])
+            is_json = "json" in response.headers.get("content-type", "")
+            said = _words(response.json()) if is_json else response.text[:200]
+            raise _fault(response.status_code, response.headers, said)
         answer = response.json()
         for error in answer.get("errors") or ():
             kind = error.get("type", "")
@@ -130,10 +155,25 @@ def faults_sorted() -> Iterator[None]:
     try:
         yield
     except GithubException as error:
-        said = error.data.get("message") if isinstance(error.data, dict) else None
-        raise _fault(error.status, error.headers or {}, str(said or "no reason given")) from None
+        raise _fault(error.status, error.headers or {}, _words(error.data)) from None
     except (requests.RequestException, httpx.HTTPError, json.JSONDecodeError) as error:
         raise PassingError(type(error).__name__) from None
+
+
+def _words(answer: object) -> str:
+    """GitHub's reason for a refusal. A 422 says "Validation Failed", and why in `errors`."""
+    if not isinstance(answer, dict):
+        return "no reason given"
+    errors = answer.get("errors") or []
+    details = "; ".join(map(_detail, errors if isinstance(errors, list) else [errors]))
+    return ": ".join(filter(None, [answer.get("message"), details]))[:1000] or "no reason given"
+
+
+def _detail(error: object) -> str:
+    if not isinstance(error, dict):
+        return str(error)
+    parts = (str(error[key]) for key in ("resource", "field", "code") if key in error)
+    return str(error.get("message") or " ".join(parts))
 
 
 def _fault(status: int, headers: Mapping[str, str], said: str) -> Exception:
@@ -144,10 +184,18 @@ def _fault(status: int, headers: Mapping[str, str], said: str) -> Exception:
             return PassingError("rate limit", int(after))
         reset = headers.get("x-ratelimit-reset", "")
         known = spent and reset.isdecimal()
-        return PassingError("rate limit", max(int(reset) - time.time(), 0) + 1 if known else 60)
+        return PassingError("rate limit", max(int(reset) - _now(headers), 0) + 1 if known else 60)
     if status >= 500 or status == 408:
         return PassingError(f"HTTP {status}")
     return RefusedError(status, said)
+
+
+def _now(headers: Mapping[str, str]) -> float:
+    """By GitHub's clock, which is the one that the limit resets by."""
+    try:
+        return parsedate_to_datetime(headers.get("date", "")).timestamp()
+    except ValueError:
+        return time.time()
 
 
 def _wait(state: tenacity.RetryCallState) -> float:

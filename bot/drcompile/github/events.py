@@ -28,6 +28,7 @@ class Woken:
 
     owner: str
     branch: str
+    commit: str
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def _woken(payload: Any) -> Trigger | None:
         return Refresh()
     if not run["head_repository"] or not run["head_branch"]:
         return None
-    return Woken(run["head_repository"]["full_name"].partition("/")[0], run["head_branch"])
+    owner = run["head_repository"]["full_name"].partition("/")[0]
+    return Woken(owner, run["head_branch"], run["head_sha"])
 
 
 def _queued(payload: Any) -> Trigger | None:

@@ -62,7 +62,7 @@ def _try(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> At
         if error.status == 409:
             return Attempt(False, messages.MOVED)
         if error.status in (403, 404):
-            return Attempt(False, messages.NO_RIGHT_TO_MERGE)
+            return Attempt(False, messages.merge_refused([error.said], error.lacks_right))
         return _auto_merge(line, pull, commit, method, error.said)
 
 

@@ -24,7 +24,7 @@ def plan_job(session: Session) -> None:
     plan = act_on(session, trigger)
     if plan:
         log(f"Measuring #{plan.pull}: {plan.head[:7]} against {plan.base[:7]}.")
-        hand_on(session, plan)
+        hand_on(session.at(plan.settings_commit), plan)
     try:
         writer.create_labels(session.line)
         sweep(session, thorough=isinstance(trigger, Refresh))
@@ -53,6 +53,7 @@ def _on_comment(session: Session, event: Commented) -> Plan | None:
         return None
     ask = Ask(command, event.comment, event.by, reader.role(event.by), event.at)
     snapshot = reader.with_sightings(reader.snapshot(event.pull), event.at)
+    session = session.at(snapshot.trunk)
     decision = permit(ask, snapshot, session.policy)
     refused = isinstance(decision, Answer) and decision.refused
     writer.react(line, event.pull, event.comment, "confused" if refused else "+1")
@@ -70,8 +71,12 @@ def _on_comment(session: Session, event: Commented) -> Plan | None:
 
 def _on_wake(session: Session, event: Woken) -> Plan | None:
     plan = None
+    numbers = session.reader.pulls_from(event.owner, event.branch)
+    if not numbers:  # It was closed, and so has no more say in a commit that others have too.
+        for number in sorted(session.reader.log(event.commit).shared_with):
+            settle(session.line, session.reader, number, session.job)
     # Each pull request from one branch sends a wake-up of its own, so each gets its run.
-    for number in session.reader.pulls_from(event.owner, event.branch):
+    for number in numbers:
         job = replace(session.job, may_start=plan is None)
         settled = settle(session.line, session.reader, number, job)
         plan = plan or _own_run(session, settled)
@@ -84,15 +89,14 @@ def _on_queue(session: Session, event: Queued) -> None:
         last = settle(session.line, session.reader, number, session.job).last
         if not last.pull.merged:  # One that was ahead may have landed meanwhile.
             verdicts[number] = fold.verdict(last.logs[last.pull.head].facts, number)
-    status = queue.queue_status(verdicts, session.runner.run_url)
-    status = fold.in_mode(status, session.policy.mode)
+    status = queue.queue_status(verdicts, session.runner.run_url, session.policy)
     session.line.retry(lambda: writer.set_status(session.line, event.commit, status))
 
 
 def _own_run(session: Session, settled: Settled) -> Plan | None:
     """Of two jobs that start a run at once, the log picks one."""
     snapshot = settled.at_start or settled.last
-    run = fold.deciding_run(settled.last.logs[snapshot.pull.head].facts, snapshot.subject)
+    run = replace(snapshot, logs=settled.last.logs).deciding_run
     ours = (session.runner.run, session.runner.attempt)
     return (
         _plan(session, snapshot)
@@ -110,11 +114,11 @@ def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) 
         head=snapshot.pull.head,
         base=comparison.merge_base,
         target=comparison.target,
-        settings_commit=session.trunk,
+        settings_commit=snapshot.trunk,
         subject=snapshot.subject,
         fork=snapshot.pull.fork,
         patterns=patterns,
-        shards=session.policy.settings.shards,
+        shards=session.at(snapshot.trunk).policy.settings.shards,
         attempt=session.runner.attempt,
     )
 

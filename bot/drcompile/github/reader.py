@@ -14,11 +14,11 @@ from github.NamedUser import NamedUser
 from github.Organization import Organization
 from github.PaginatedList import PaginatedList
 
-from drcompile.config import MAX_BYTES
-from drcompile.gate import fold, sticky
+from drcompile.gate import fold, paths, sticky
 from drcompile.gate.facts import REQUIRED, Fact, Seen, Started, Status, from_status
 from drcompile.gate.policy import ROLES, Role
 from drcompile.gate.snapshot import (
+    BROKEN,
     OVERRIDE_LABEL,
     RUN_LABEL,
     Comment,
@@ -28,7 +28,8 @@ from drcompile.gate.snapshot import (
     Pull,
     Snapshot,
 )
-from drcompile.github.connection import Connection, RefusedError
+from drcompile.github.connection import Connection, PassingError, RefusedError
+from drcompile.github.contents import Contents
 
 # GitHub lists no more of a comparison's files, and does not say that it stopped.
 _MOST_FILES = 300
@@ -40,6 +41,7 @@ class Reader:
     def __init__(self, line: Connection, run: int) -> None:
         self._line, self._repo, self._run = line, line.repo, run
         self.bot = line.login()
+        self.contents = Contents(line)
         self._roles: dict[str, Role] = {}
         self._comparisons: dict[tuple[str, str], Comparison] = {}
 
@@ -49,12 +51,17 @@ class Reader:
         pull = self.pull(number)
         events = self._line.retry(lambda: self._events(number))
         comments = self._line.retry(lambda: self.comments(number))
-        snapshot = Snapshot(self.bot, pull, self._comparison(pull), {}, events, comments)
+        snapshot = replace(self._under_settings(pull), events=events, comments=comments)
         wanted = {pull.head, *commits, snapshot.sticky.memory.overridden or pull.head}
         logs = {commit: self.log(commit, number) for commit in sorted(wanted)}
         labellings = [snapshot.labelling(label) for label in (RUN_LABEL, OVERRIDE_LABEL)]
         actors = {event.actor for event in labellings if event} - {self.bot}
-        snapshot = replace(snapshot, logs=logs, roles={actor: self.role(actor) for actor in actors})
+        logins = set(actors)
+        if self.contents.policy(snapshot.trunk).rechecks_overrides:
+            logins |= {
+                o.by for log in logs.values() for o in fold.live_overrides(log.facts, number)
+            }
+        snapshot = replace(snapshot, logs=logs, roles={login: self.role(login) for login in logins})
         if dead := self._dead_runs(snapshot):
             # It may have reported, and ended, since the log was read.
             comments = self._line.retry(lambda: self.comments(number))
@@ -64,6 +71,22 @@ class Reader:
         return (
             self.with_sightings(snapshot, label.at) if label and label.actor in actors else snapshot
         )
+
+    def _under_settings(self, pull: Pull) -> Snapshot:
+        """The settings are read each time, or a slow job would undo what a change of them did."""
+        comparison = self._comparison(pull)
+        on_trunk = pull.base_branch == self.default_branch
+        trunk = comparison.target if on_trunk and comparison.target else self.trunk()
+        policy = self.contents.policy(trunk)
+        decided = (
+            policy.problem
+            or not pull.open
+            or paths.skips(policy.settings, pull.base_branch)
+            or paths.is_watched(policy.settings, comparison.files)
+        )
+        edits_suite = not decided and self.contents.edits_suite(trunk, comparison)
+        digest = BROKEN if policy.problem else policy.digest
+        return Snapshot(self.bot, pull, comparison, trunk, digest, {}, edits_suite=edits_suite)
 
     def with_sightings(self, snapshot: Snapshot, at: int) -> Snapshot:
         """Look for proof that head was head at that time, unless there is some already."""
@@ -110,13 +133,6 @@ class Reader:
 
     def tip(self, branch: str) -> str | None:
         return self._line.find(lambda: self._tip(branch))
-
-    def pyproject(self, commit: str) -> bytes | None:
-        file = self._line.find(lambda: self._repo.get_contents("pyproject.toml", ref=commit))
-        if file is None or isinstance(file, list):
-            return None
-        # GitHub leaves out the content of a big file, which must not read as no settings.
-        return file.decoded_content if file.encoding == "base64" else bytes(MAX_BYTES + 1)
 
     def queue_refs(self) -> dict[str, str]:
         """The merge queue's branches, by commit."""
@@ -194,12 +210,10 @@ class Reader:
         }
         return [own[id] for id in sorted(own)]
 
-    def log(self, commit: str, number: int) -> Log:
-        url = f"{self._repo.url}/commits/{commit}/statuses"
+    def log(self, commit: str, number: int | None = None) -> Log:
+        """As the pull request `number` sees it."""
         try:
-            listed = self._line.retry(
-                lambda: list(PaginatedList(CommitStatus, self._repo.requester, url, None))
-            )
+            listed = self._line.retry(partial(self._statuses, commit))
         except RefusedError as error:
             if error.status not in (404, 422):
                 raise
@@ -217,12 +231,21 @@ class Reader:
         others = {fact.pull for fact, _ in entries if isinstance(fact, Seen)} - {number}
         return Log(entries, required, self._still_at(commit, others))
 
+    def _statuses(self, commit: str) -> list[CommitStatus]:
+        """A read can lag behind a write, and deciding on it would repeat or undo that write."""
+        url = f"{self._repo.url}/commits/{commit}/statuses"
+        listed = list(PaginatedList(CommitStatus, self._repo.requester, url, None))
+        last = self._line.last_set.get(commit)
+        if last is not None and all(each.id != last for each in listed):
+            raise PassingError(f"it does not list a status that was just set on {commit[:7]}")
+        return listed
+
     def _still_at(self, commit: str, numbers: Iterable[int]) -> frozenset[int]:
         pulls = [self._line.find(partial(self._pull, number)) for number in numbers]
         return frozenset(p.number for p in pulls if p and p.open and p.head == commit)
 
     def _dead_runs(self, snapshot: Snapshot) -> frozenset[int]:
-        run = fold.deciding_run(snapshot.logs[snapshot.pull.head].facts, snapshot.subject)
+        run = snapshot.deciding_run
         if run is None or run.run == self._run:
             return frozenset()
         if not isinstance(run, Started) and run.run != snapshot.sticky.memory.awaiting:

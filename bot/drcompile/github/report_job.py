@@ -13,8 +13,9 @@ from drcompile.formats.plan import Plan
 from drcompile.formats.report import Report
 from drcompile.gate import fold, sizes, sticky
 from drcompile.gate.facts import Finished, note
-from drcompile.gate.policy import read_policy, settings_digest
+from drcompile.gate.policy import settings_digest
 from drcompile.gate.snapshot import Snapshot
+from drcompile.gate.stamp import stamp_of
 from drcompile.gate.steps import Delivery, Job
 from drcompile.github import artifacts, full_report
 from drcompile.github.events import read_trigger
@@ -46,9 +47,7 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
     plan = plan or act_on(session, read_trigger(session.runner))
     if plan is None:
         return None
-    settings = session.policy.settings
-    if plan.settings_commit != session.trunk:
-        settings = read_policy(session.reader.pyproject(plan.settings_commit), "").settings
+    settings = session.reader.contents.policy(plan.settings_commit).settings
     report, parts = _judge(plan, settings, measured)
     context = Context(
         repo_url=session.runner.repository_url,
@@ -62,10 +61,10 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
     preface = ""
     try:
         if plan.patterns:
-            preface = _reply(session, plan, settings, report, context)
+            preface = _reply(session, plan, report, context)
         else:
             delivery = _delivery(session, plan, settings, report, context)
-            preface = _deliver(session, plan, settings, delivery)
+            preface = _deliver(session, plan, delivery)
     finally:
         full_report.write(session.runner, out, report, parts, context, preface)
     return report
@@ -113,13 +112,15 @@ def _delivery(
     return Delivery(plan.head, fact, found, totals, lambda limit: _rows(report, context, limit))
 
 
-def _deliver(session: Session, plan: Plan, settings: Settings, delivery: Delivery) -> str:
+def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
     """Returns a word for the full report, if this result is not the one that counts."""
     job = replace(session.job, delivery=delivery, commits=frozenset({plan.head}))
-    job, last = _settle(session, plan, settings, job)
+    job, last = _settle(session, plan, job)
     for other in sorted(last.logs[plan.head].shared_with):
         settle(session.line, session.reader, other, job)
-    deciding = fold.deciding_run(last.logs[plan.head].facts, plan.subject)
+    if last.settings != delivery.fact.settings:
+        return messages.OUTDATED_RUN
+    deciding = fold.deciding_run(last.logs[plan.head].facts, plan.subject, last.settings)
     return (
         messages.second_opinion(deciding.url)
         if deciding and not delivery.tells_of(deciding)
@@ -127,27 +128,26 @@ def _deliver(session: Session, plan: Plan, settings: Settings, delivery: Deliver
     )
 
 
-def _reply(
-    session: Session, plan: Plan, settings: Settings, report: Report, context: Context
-) -> str:
+def _reply(session: Session, plan: Plan, report: Report, context: Context) -> str:
     top = messages.selection(plan.patterns, messages.result(report))
     room = sticky.MAX_CHARACTERS - len(top) - 100
     text = f"{top}\n\n{_rows(report, context, room)}"
     job = replace(session.job, replies={f"selection-{session.runner.run}": text})
-    _settle(session, plan, settings, job)
+    _settle(session, plan, job)
     return messages.ONLY_INFORMS
 
 
-def _settle(session: Session, plan: Plan, planned: Settings, job: Job) -> tuple[Job, Snapshot]:
+def _settle(session: Session, plan: Plan, job: Job) -> tuple[Job, Snapshot]:
     """A run keeps the variable as it was at its start, and must not undo a change of it.
 
-    The plan job set the status in this run's mode, so a status in another mode is newer. That does
-    not hold for a re-run, or for a change of the setting, which this job has just read.
+    The plan job set the status under this run's variable, so a status under another is newer. That
+    does not hold for a re-run of this job alone.
     """
     first = session.reader.snapshot(plan.pull, job.commits)
-    status = first.logs[first.pull.head].required
-    mode = fold.mode_of(status) if status else job.policy.mode
-    as_planned = (plan.attempt, planned.mode) == (job.attempt, job.policy.settings.mode)
-    if as_planned or mode == "off":
-        job = replace(job, policy=replace(job.policy, mode=mode))
+    if status := first.logs[first.pull.head].required:
+        stamp = stamp_of(status)
+        newer = (plan.attempt == job.attempt and not stamp.inferred) or stamp.mode == "off"
+        if newer and stamp.variable != job.policy.forced_mode:
+            policy = session.reader.contents.policy(first.trunk, stamp.variable or "")
+            job = replace(job, policy=policy)
     return job, settle(session.line, session.reader, plan.pull, job, first).last

@@ -1,8 +1,8 @@
 """What a job with a write token works with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from drcompile.gate.policy import Policy, read_policy
+from drcompile.gate.policy import Policy
 from drcompile.gate.steps import Job
 from drcompile.github.connection import Connection
 from drcompile.github.reader import Reader
@@ -21,10 +21,17 @@ class Session:
     @property
     def job(self) -> Job:
         """One that brings nothing to a pull request, and starts no run."""
-        return Job(self.runner.run, self.runner.attempt, self.runner.run_url, self.policy)
+        runner = self.runner
+        return Job(runner.run, runner.attempt, runner.run_url, runner.repository_url, self.policy)
+
+    def at(self, trunk: str) -> "Session":
+        """With the settings of that commit of the default branch."""
+        return replace(
+            self, trunk=trunk, policy=self.reader.contents.policy(trunk, self.runner.mode)
+        )
 
 
 def open_session(runner: Runner, line: Connection) -> Session:
     reader = Reader(line, runner.run)
     trunk = reader.trunk()
-    return Session(runner, line, reader, trunk, read_policy(reader.pyproject(trunk), runner.mode))
+    return Session(runner, line, reader, trunk, reader.contents.policy(trunk, runner.mode))

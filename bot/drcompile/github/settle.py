@@ -16,7 +16,9 @@ from drcompile.github.reader import Reader
 from drcompile.github.runner import log
 
 # Two rounds do when nothing else is going on.
-_ROUNDS = 12
+_ROUNDS = 16
+# Seconds to wait for a new comment to be listed, before posting it again.
+_PAUSES = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,21 @@ class _Work:
     unused: Snapshot | None
     at_start: Snapshot | None = None
     refused: set[object] = field(default_factory=set)
+    posted: set[object] = field(default_factory=set)
+    pauses: list[int] = field(default_factory=lambda: list(_PAUSES))
 
     def round(self) -> Snapshot | None:
         """The snapshot, if it calls for no step."""
         snapshot = self.unused or self.reader.snapshot(self.number, self.job.commits)
         self.unused = None
+        policy = self.reader.contents.policy(snapshot.trunk, self.job.policy.variable)
+        self.job = replace(self.job, policy=policy)
         steps, merge = reconcile(snapshot, self._job_for(snapshot))
         steps = [step for step in steps if _kind(step) not in self.refused]
         for step in steps:
+            if self.pauses and _kind(step) in self.posted:
+                self.line.sleep(self.pauses.pop(0))
+                break
             self._take(snapshot, step)
         if merge and not steps:
             method = self.job.policy.settings.merge
@@ -64,7 +73,7 @@ class _Work:
     def _job_for(self, snapshot: Snapshot) -> Job:
         """A workflow run measures one thing. What has come since has an event of its own."""
         began = self.at_start
-        if began and (began.pull.head, began.subject) != (snapshot.pull.head, snapshot.subject):
+        if began and _to_measure(began) != _to_measure(snapshot):
             return replace(self.job, may_start=False)
         return self.job
 
@@ -76,6 +85,8 @@ class _Work:
         try:
             with faults_sorted():
                 writer.take(self.line, snapshot.pull, step)
+            if isinstance(step, Post) and step.id is None:  # Other writes do no harm twice.
+                self.posted.add(_kind(step))
         except RefusedError as error:
             if isinstance(step, Append | Publish):
                 raise
@@ -83,6 +94,10 @@ class _Work:
             self.refused.add(_kind(step))
             if error.status != 404:  # Somebody else has deleted it, and the next read shows so.
                 log(f"Could not write to #{self.number}. {error}", "warning")
+
+
+def _to_measure(snapshot: Snapshot) -> tuple[str, ...]:
+    return snapshot.pull.head, snapshot.subject, snapshot.settings
 
 
 def _kind(step: Step) -> object:

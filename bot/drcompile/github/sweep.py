@@ -1,25 +1,32 @@
-"""Looking over open pull requests for statuses that no event will put right.
+"""Looking over open pull requests for statuses that no event of their own will put right.
 
-GitHub sends none when the gate is installed, when its variable changes, or when a runner dies.
+They get none when the gate is installed, when its settings or its variable change, or when a runner
+dies. What a sweep leaves undone still shows in the statuses, so the next one goes on with it.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
-from drcompile.gate import fold
+from drcompile.gate import upkeep
 from drcompile.gate.facts import REQUIRED, Status
+from drcompile.gate.upkeep import Listed, Trouble
+from drcompile.github.connection import RefusedError
 from drcompile.github.runner import log
 from drcompile.github.session import Session
 from drcompile.github.settle import settle
 from drcompile.github.writer import set_status
-from drcompile.render import messages
+from drcompile.render.figures import counted
 
 _PAGE = 100
-# A visit takes about 15 of the token's 1,000 requests an hour. Any event may bring a quick sweep,
-# with a run waiting behind it.
+# Any event may bring a quick sweep, with a run waiting behind it.
 _VISITS = {"thorough": 40, "quick": 3}
+# A visit mostly takes 15 requests, and more where it has a comment or a label to change.
+_VISIT_COST = 25
+# The requests that reading the settings again takes.
+_LAST_LOOK = 2
+_PASSES = 3
 _OPEN_PULLS = """
 query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: String) {
   repository(owner: $owner, name: $name) {
@@ -40,71 +47,77 @@ query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: S
 """
 
 
-@dataclass(frozen=True)
-class _Open:
-    number: int
-    head: str
-    status: Status | None
-
-    def says(self, words: str) -> bool:
-        return self.status is not None and words in self.status.description
-
-
 def sweep(session: Session, thorough: bool) -> None:
-    everything = thorough or session.policy.mode == "off"
+    for _ in range(_PASSES):
+        if not _pass(session, thorough):
+            return
+        # The sweep for a change of settings meanwhile may have come before this one's writes.
+        before, session = session.policy, session.at(session.reader.trunk())
+        if session.policy == before:
+            return
+
+
+def _pass(session: Session, thorough: bool) -> bool:
+    """Whether anything was amiss."""
+    policy, url = session.policy, session.runner.run_url
+    everything = thorough or policy.mode == "off"
     # Listed in full first, since a visit can move a pull request to another page.
     pulls = list(islice(_open_pulls(session), None if everything else _PAGE))
-    blocks = session.policy.mode == "block"
-    if not blocks:
-        _unblock(session, pulls)
-    # A wrong green matters most: a missing status blocks by itself.
-    doubtful = [pull for pull in pulls if blocks and _may_be_wrongly_green(pull)]
-    due = doubtful + [pull for pull in pulls if blocks and pull.says(messages.HELD)]
-    if thorough and session.policy.mode != "off":
-        due += [pull for pull in pulls if pull.says(messages.RUNNING)]
-    if blocks:
-        due += [pull for pull in pulls if thorough and pull.status is None]
-        due += [pull for pull in pulls if pull.says(messages.REPORT_ONLY)]
-    numbers = list(dict.fromkeys(pull.number for pull in due))
-    visits = _VISITS["thorough" if thorough else "quick"]
-    if thorough:
-        # Holding one back takes a single request, so none has to stay green until its turn.
-        text = messages.held(session.policy.settings.mention)
-        held = Status(REQUIRED, "pending", text, session.runner.run_url)
-        _set_all(session, {pull.head: held for pull in doubtful[visits:]})
-    for number in numbers[:visits]:
-        settle(session.line, session.reader, number, session.job)
-    if left := len(numbers[visits:]):
-        log(f"{left} more pull requests need a new status. Run the workflow again.", "warning")
+    # A status that blocks wrongly comes before one that is only missing.
+    pulls.sort(key=lambda pull: pull.status is None)
+    green = {p.head: status for p in pulls if (status := upkeep.unblocked(p, policy, url))}
+    due = upkeep.due(pulls, policy, thorough)
+    left = _set_all(session, green) + _visit(session, due, "thorough" if thorough else "quick")
+    if left:
+        waiting = counted(left, "more pull request")
+        log(f"{waiting} must wait for a later event, or for a run by hand.", "warning")
+    return bool(green or due)
 
 
-def _may_be_wrongly_green(pull: _Open) -> bool:
-    if pull.status is None or fold.mode_of(pull.status) == "block":
-        return False
-    words = pull.status.description.removeprefix(messages.REPORT_ONLY).strip()
-    return not words.startswith(messages.GREEN)
+def _visit(session: Session, due: Sequence[tuple[Trouble, Listed]], kind: str) -> int:
+    """Returns how many are left. A doubtful green that is left goes pending, in one request."""
+    held = upkeep.held(session.policy, session.runner.run_url)
+    doubtful = [pull for trouble, pull in due if trouble == Trouble.MAY_BE_WRONGLY_GREEN]
+    most, visited = _VISITS[kind], 0
+    _set_all(session, {pull.head: held for pull in doubtful[most:]})
+    doubtful = doubtful[:most]
+    try:
+        for _, pull in due[:most]:
+            if session.line.spare < _VISIT_COST + len(doubtful):
+                break
+            with _passing_over(f"#{pull.number}"):
+                settle(session.line, session.reader, pull.number, session.job)
+                doubtful = [each for each in doubtful if each != pull]
+            visited += 1
+    finally:
+        _set_all(session, {pull.head: held for pull in doubtful})
+    return len(due) - visited
 
 
-def _unblock(session: Session, pulls: list[_Open]) -> None:
-    """Outside block mode every status is green, so there is no need to read the log."""
-    text = messages.waiting(session.policy.settings.mention)
-    waiting = Status(REQUIRED, "pending", text, session.runner.run_url)
-    statuses = {}
-    for pull in pulls:
-        old = pull.status if pull.status and not pull.says(messages.HELD) else waiting
-        if old.state != "success":
-            statuses[pull.head] = fold.in_mode(old, session.policy.mode)
-    _set_all(session, statuses)
-
-
-def _set_all(session: Session, statuses: dict[str, Status]) -> None:
+def _set_all(session: Session, statuses: Mapping[str, Status]) -> int:
+    """Returns how many are left."""
     for place, (commit, status) in enumerate(statuses.items()):
-        session.line.retry(partial(set_status, session.line, commit, status))
+        if session.line.spare <= _LAST_LOOK:
+            return len(statuses) - place
+        with _passing_over(commit[:7]):
+            session.line.retry(partial(set_status, session.line, commit, status))
         if place >= 20:
             session.line.sleep(1)  # GitHub allows 80 writes a minute.
+    return 0
 
 
-def _open_pulls(session: Session) -> Iterator[_Open]:
+@contextlib.contextmanager
+def _passing_over(what: str) -> Iterator[None]:
+    """One commit that can take no more statuses must not keep all the others waiting."""
+    try:
+        yield
+    except RefusedError as error:
+        if error.status != 422:
+            raise
+        log(f"The status of {what} was left as it is. {error}", "warning")
+
+
+def _open_pulls(session: Session) -> Iterator[Listed]:
     owner, name = session.line.name.split("/")
     ask = partial(session.line.graphql, _OPEN_PULLS, owner=owner, name=name, context=REQUIRED)
     after, more = None, True
@@ -120,5 +133,5 @@ def _open_pulls(session: Session) -> Iterator[_Open]:
                 found["description"] or "",
                 found["targetUrl"] or session.runner.run_url,
             )
-            yield _Open(node["number"], node["headRefOid"], status)
+            yield Listed(node["number"], node["headRefOid"], status)
         after, more = page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"]

@@ -3,6 +3,7 @@
 from functools import partial
 
 from drcompile.errors import UserError
+from drcompile.gate import links
 from drcompile.gate.facts import Status, to_status
 from drcompile.gate.snapshot import OVERRIDE_LABEL, RUN_LABEL, Pull
 from drcompile.gate.steps import Append, Delete, Label, Post, Publish, Step, StopAutoMerge
@@ -24,9 +25,9 @@ def take(line: Connection, pull: Pull, step: Step) -> None:
     issue = line.repo.get_issue(pull.number)
     match step:
         case Append(commit, fact):
-            set_status(line, commit, to_status(fact))
+            _set_with_data(line, commit, to_status(fact))
         case Publish(commit, status):
-            set_status(line, commit, status)
+            _set_with_data(line, commit, status)
             log(f"{commit[:7]} is {status.state}: {status.description}")
         case Post(body=body, id=None):
             issue.create_comment(body)
@@ -42,10 +43,24 @@ def take(line: Connection, pull: Pull, step: Step) -> None:
             line.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
 
 
-def set_status(line: Connection, commit: str, status: Status) -> None:
-    line.repo.get_commit(commit).create_status(
+def set_status(line: Connection, commit: str, status: Status) -> str:
+    """Returns the link as GitHub has stored it."""
+    made = line.repo.get_commit(commit).create_status(
         status.state, status.url, status.description, status.context
     )
+    line.last_set[commit] = made.id
+    return made.target_url or ""
+
+
+def _set_with_data(line: Connection, commit: str, status: Status) -> None:
+    """GitHub does not promise to keep the fragment of a link, and the log rests on it."""
+    stored = set_status(line, commit, status)
+    if links.read(stored)[1:] != links.read(status.url)[1:]:
+        raise UserError(
+            f'GitHub stored the link of a status as "{stored}", and not as "{status.url}". The '
+            "gate keeps its log after the #, and cannot work without it. Report this to "
+            "Dr. Compile, and meanwhile set the repository variable DRCOMPILE_MODE to off."
+        )
 
 
 def react(line: Connection, pull: int, comment: int, content: str) -> None:

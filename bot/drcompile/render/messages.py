@@ -23,11 +23,9 @@ QUEUE_UNKNOWN = "Cannot tell which pull requests this merge group holds. Queue t
 REPORT_ONLY = "Report only:"
 RUN_DIED = "The run was cancelled, timed out or crashed. Ask again, or re-run its failed jobs."
 RUNNING = "Measuring this commit and its merge base"
+SETTINGS_CHANGED = "The settings have changed."
 SWITCHED_OFF = "Switched off by the repository variable DRCOMPILE_MODE"
 UNWATCHED = "No run needed: none of the watched paths changed"
-# How the description of a commit that is green in any mode begins.
-GREEN = ("No regression in", "No run needed", "Overridden by")
-HELD = "The gate now blocks."
 
 _BLOCKING = {"regression": "regression", "failure": "new failure", "changed": "changed benchmark"}
 
@@ -38,8 +36,12 @@ def waiting(mention: str, commit: str | None = None) -> str:
     )
 
 
+def outdated(mention: str, commit: str | None = None) -> str:
+    return f"{SETTINGS_CHANGED} {waiting(mention, commit)}"
+
+
 def held(mention: str) -> str:
-    return f'{HELD} Comment "{mention} benchmark" for the verdict on this commit'
+    return f'The verdict may be out of date. Comment "{mention} benchmark" for the present one'
 
 
 def skipped_branch(branch: str) -> str:
@@ -217,13 +219,19 @@ def bad_settings(problem: str) -> str:
 
 # Overrides
 
+_RETENTION = "GitHub deletes statuses after the repository's retention period for Actions"
+
 
 def label_removed(label: str, why: str) -> str:
     return f"The label `{label}` was taken off. {why}"
 
 
 def no_override_behind_label(again: str) -> str:
-    return f"No override stands behind it. To give one, comment {again}."
+    return f"The override behind it, if any, has ended or expired. To give one, comment {again}."
+
+
+def override_expired(again: str) -> str:
+    return f"The override has expired: {_RETENTION}. To give it again, comment {again}."
 
 
 def lapsed_without_result(by: str, commit: str, mention: str) -> str:
@@ -247,13 +255,15 @@ def lapsed_worse(by: str, commit: str, rows: int, mention: str) -> str:
     )
 
 
-def override_terms(reason: str, with_result: bool) -> str:
+def override_terms(reason: str, link: str | None, with_result: bool) -> str:
+    """`link` leads to the whole reason, where this is only a part of it."""
+    quote = text(reason) + (f" ([in full]({link}))" if link else "")
     terms = (
         "Later pushes stay green while they are within these sizes plus the threshold."
         if with_result
         else "This holds for this commit only."
     )
-    return f"> {text(reason)}\n\n{terms} To undo it, take off the label `benchmark -f`."
+    return f"> {quote}\n\n{terms} To undo it, take off the label `benchmark -f`."
 
 
 def unmeasured_headline(by: str) -> str:
@@ -273,7 +283,7 @@ MERGE_FAILED = "The merge failed. A comment says why"
 MERGE_QUEUED = "It is in the merge queue."
 MERGE_WAITS = "It will be merged if the benchmarks pass."
 MOVED = "The head or the base branch has changed since the command. Give it again."
-NO_RIGHT_TO_MERGE = (
+_NO_RIGHT_TO_MERGE = (
     "The token may not merge this. Give the plan and report jobs `contents: write`; a pull request "
     "that edits a workflow also needs a GitHub App's token."
 )
@@ -291,15 +301,16 @@ def merge_failed(why: str) -> str:
     return f"### Merge failed\n\n{why}"
 
 
-def merge_refused(said: Sequence[str]) -> str:
+def merge_refused(said: Sequence[str], lacks_right: bool = False) -> str:
     quoted = "\n>\n".join(f"> {text(each)}" for each in dict.fromkeys(said))
-    return f"GitHub refused it. Put that right, and give the command again.\n\n{quoted}"
+    step = _NO_RIGHT_TO_MERGE if lacks_right else "Put that right, and give the command again."
+    return f"GitHub refused it:\n\n{quoted}\n\n{step}"
 
 
-def not_green(mention: str) -> str:
+def not_green(mention: str, description: str) -> str:
     return (
-        "The status `drcompile` is not green. Fix what the report shows, or comment "
-        f'`{mention} merge -f "{EXAMPLE_REASON}"`.'
+        f"The status `drcompile` is not green: {code(description)}. Put that right and give the "
+        f'command again, or comment `{mention} merge -f "{EXAMPLE_REASON}"`.'
     )
 
 
@@ -308,6 +319,8 @@ def not_green(mention: str) -> str:
 HEADLINES = {"waiting": "⏳ Not measured yet", "exempt": "✅ No run needed"}
 PASSED = "Nothing blocks this PR"
 EARLIER = "The last result, which no longer counts"
+OUTDATED_RUN = "> This run did not set the status: the settings have changed since it began.\n\n"
+RESULT_EXPIRED = f"The result has expired: {_RETENTION}."
 ONLY_INFORMS = "> This run measured only what `-k` chose, and did not set the status.\n\n"
 
 

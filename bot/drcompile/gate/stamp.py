@@ -1,0 +1,79 @@
+"""What a required status rests on, kept in its link.
+
+A sweep lists every open pull request's status in one request, and can tell from this alone which
+of them are out of date.
+"""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import BeforeValidator, ConfigDict, ValidationError
+
+from drcompile.formats.value import Value
+from drcompile.gate import links
+from drcompile.gate.facts import REQUIRED, State, Status, fit
+from drcompile.gate.policy import Mode, Policy
+from drcompile.render import messages
+
+_TAG = "Verdict"
+
+
+def _numbers(value: object) -> object:
+    return value.split(".") if isinstance(value, str) else value
+
+
+class Stamp(Value):
+    """Open pull requests hold these by name, so no field is ever renamed."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    state: State = "pending"
+    """What the status would be in block mode."""
+    running: bool = False
+    policy: str = ""
+    """The fingerprint that it was worked out under. Empty if it has yet to be worked out."""
+    pulls: Annotated[frozenset[int], BeforeValidator(_numbers)] = frozenset()
+    """The pull requests whose verdicts it stands for."""
+    mode: Mode = "block"
+    variable: Mode | None = None
+    """DRCOMPILE_MODE, as the job that set it had it."""
+    inferred: bool = False
+    """The status has no stamp, so its settings and pull requests are not known."""
+
+
+def stamped(stamp: Stamp, description: str, url: str, policy: Policy) -> Status:
+    """The required status in the policy's mode, from how it would read in block mode."""
+    stamp = stamp.model_copy(update={"mode": policy.mode, "variable": policy.forced_mode})
+    named = {key: str(value) for key, value in stamp.model_dump(exclude_defaults=True).items()}
+    if stamp.pulls:
+        named["pulls"] = ".".join(map(str, sorted(stamp.pulls)))
+    link = links.write(links.Link(links.read(url).url, _TAG, (), named))
+    status = Status(REQUIRED, stamp.state, fit(description), link)
+    if policy.mode == "block":
+        return status
+    report_only = fit(f"{messages.REPORT_ONLY} {description}")
+    text = messages.SWITCHED_OFF if policy.mode == "off" else report_only
+    return replace(status, state="success", description=text)
+
+
+def stamp_of(status: Status) -> Stamp:
+    link = links.read(status.url)
+    try:
+        return Stamp.model_validate(link.named) if link.tag == _TAG else _inferred(status)
+    except ValidationError:
+        return Stamp()
+
+
+def _inferred(status: Status) -> Stamp:
+    """Release 0.1.0 set no stamp. These are its words, whatever today's are."""
+    if status.description == "Switched off by the repository variable DRCOMPILE_MODE":
+        return Stamp(mode="off", variable="off", inferred=True)
+    words = status.description.removeprefix("Report only:").strip()
+    reporting = status.description.startswith("Report only:")
+    green = words.startswith(("No regression in", "No run needed", "Overridden by"))
+    return Stamp(
+        state="success" if status.state == "success" and (green or not reporting) else "pending",
+        running="Measuring this commit" in words,
+        mode="report" if reporting else "block",
+        inferred=True,
+    )

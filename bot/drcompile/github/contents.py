@@ -1,0 +1,61 @@
+"""Reading what a commit holds: its settings, and its list of files. Neither can change."""
+
+from functools import cache
+
+from drcompile.config import MAX_BYTES
+from drcompile.errors import UserError
+from drcompile.gate import paths
+from drcompile.gate.policy import Policy, read_policy
+from drcompile.gate.snapshot import Comparison
+from drcompile.github.connection import Connection
+from drcompile.github.runner import log
+
+
+class Contents:
+    """Lives for one job, and asks for nothing twice."""
+
+    def __init__(self, line: Connection) -> None:
+        self._line = line
+        self._pyproject, self._tree = cache(self._read_pyproject), cache(self._read_tree)
+        self.edits_suite = cache(self._edits_suite)
+
+    def policy(self, commit: str, variable: str = "") -> Policy:
+        return read_policy(self._pyproject(commit), variable)
+
+    def _edits_suite(self, trunk: str, comparison: Comparison) -> bool:
+        """For a change that is not watched otherwise. True where that cannot be told."""
+        settings = self.policy(trunk).settings
+        if not paths.has_own_files(settings):
+            return False
+        if not (comparison.merge_base and comparison.target) or comparison.files is None:
+            return True
+        if (base := self._tree(comparison.merge_base)) is None:
+            return True
+        if not paths.lacks_suite(settings, base):
+            return paths.edits_suite(settings, comparison.files, [base])
+        target, own = self._tree(comparison.target), self.policy(comparison.target)
+        if target is None or own.problem:
+            return True
+        return paths.edits_suite(settings, comparison.files, [base, target], own.settings)
+
+    def _read_pyproject(self, commit: str) -> bytes | None:
+        repo = self._line.repo
+        file = self._line.find(lambda: repo.get_contents("pyproject.toml", ref=commit))
+        if file is None or isinstance(file, list):
+            return None
+        # GitHub leaves out the content of a big file, which must not read as no settings.
+        return file.decoded_content if file.encoding == "base64" else bytes(MAX_BYTES + 1)
+
+    def _read_tree(self, commit: str) -> frozenset[str] | None:
+        """None unless GitHub lists all of it."""
+        repo = self._line.repo
+        url = f"{repo.url}/git/trees/{commit}"
+        try:
+            _, answer = self._line.retry(
+                lambda: repo.requester.requestJsonAndCheck("GET", url, {"recursive": 1})
+            )
+        except UserError as error:
+            log(f"Could not list the files of {commit[:7]}, so a run is needed. {error}", "warning")
+            return None
+        files = (entry["path"] for entry in answer["tree"] if entry["type"] != "tree")
+        return None if answer["truncated"] else frozenset(files)
