@@ -1,0 +1,113 @@
+"""When a pull request should be green, by the docs alone. It uses nothing of the gate's."""
+
+from dataclasses import dataclass, field
+
+# Each of these holds `override-role` in doubt, so that only an admin may override.
+TYPOS = ("\n[[[", '\noveride-role = "admin"')
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the default branch's settings say."""
+
+    auto: bool
+    watched: str = "src/"
+    threshold: int = 1
+    quarantined: bool = False
+    role: str = "maintain"
+    mode: str = "block"
+    typo: str = ""
+
+    @property
+    def text(self):
+        lines = [
+            f"auto = {str(self.auto).lower()}",
+            f'paths = ["{self.watched}*"]',
+            f'threshold = "{self.threshold}%"',
+            f'override-role = "{self.role}"',
+            f'mode = "{self.mode}"',
+            *(["benchmarks.a.unstable = true"] if self.quarantined else []),
+        ]
+        return "\n".join(lines) + self.typo
+
+    @property
+    def judging(self):
+        """A result holds for as long as this stays the same."""
+        return None if self.typo else (self.watched, self.threshold, self.quarantined)
+
+    @property
+    def blocks(self):
+        return self.mode == "block" or self.typo == TYPOS[0]
+
+    def lets_override(self, by):
+        return by == "maintain" == self.role and not self.typo
+
+
+@dataclass(frozen=True)
+class Comparison:
+    head: str
+    branch: str
+    merge_base: str
+    files: tuple = field(compare=False)
+    changes: dict = field(compare=False)
+    """In percent, by benchmark."""
+
+
+class Expected:
+    def __init__(self, rules):
+        self.rules = rules
+        self.started, self.measured = set(), set()
+        """Comparisons, each with the rules that its run was planned under."""
+        self.end_override()
+
+    def end_override(self):
+        self.given_for, self.accepted = set(), {}
+
+    def result(self, comparison):
+        """The rows that block, at their sizes. None if it is not measured under these rules."""
+        rules = self.rules
+        if (comparison, rules.judging) not in self.measured:
+            return None
+        return {
+            name: size
+            for name, size in comparison.changes.items()
+            if size > rules.threshold and not (rules.quarantined and name == "a")
+        }
+
+    def override(self, comparison, seen):
+        self.given_for.add(comparison)
+        for name, size in (seen or {}).items():
+            self.accepted[name] = max(size, self.accepted.get(name, 0))
+
+    def is_overridden(self, comparison):
+        if not self.rules.typo and self.rules.role != "maintain":
+            return False
+        if comparison in self.given_for:
+            return True
+        rows = self.result(comparison)
+        return bool(rows) and all(
+            name in self.accepted and size <= self.accepted[name] + self.rules.threshold
+            for name, size in rows.items()
+        )
+
+    def review_override(self, comparison):
+        """End it if the pull request has gone beyond it, or the role has been raised."""
+        if self.is_overridden(comparison):
+            return
+        demoted = not self.rules.typo and self.rules.role != "maintain"
+        if demoted or not self.accepted or self.result(comparison):
+            self.end_override()
+
+    def states(self, comparison):
+        """What the status may be without an override. Green never goes with another state."""
+        rules, rows = self.rules, self.result(comparison)
+        if not rules.blocks:
+            return {"success"}
+        if rules.typo:
+            return {"error"}
+        if rows is not None:
+            return {"failure" if rows else "success"}
+        if (comparison, rules.judging) in self.started:
+            return {"pending", "error"}
+        watched = (rules.watched, "pyproject.toml")
+        return {"pending" if any(f.startswith(watched) for f in comparison.files) else "success"}
