@@ -78,35 +78,38 @@ runs:
         "$HERE/venv/bin/python" -I -m drcompile github "$JOB"
 
     - if: inputs.job == 'measure'
-      name: Install Valgrind and gcc
+      name: Install git, Valgrind and gcc
       shell: bash
       run: |
         missing=()
+        # A job's container may be bare.
+        command -v git > /dev/null || missing+=(git ca-certificates)
         command -v "${DRCOMPILE_VALGRIND:-valgrind}" > /dev/null || missing+=(valgrind)
         command -v gcc > /dev/null || missing+=(gcc libc6-dev)
         command -v g++ > /dev/null || missing+=(g++)
         if [ ${#missing[@]} -gt 0 ]; then
           root=(env DEBIAN_FRONTEND=noninteractive)
           [ "$(id -u)" = 0 ] || root=(sudo -n "${root[@]}")
-          # A hardware counter needs neither, and measuring names what it lacks.
+          # A hardware counter needs no Valgrind, and the next steps name what they lack.
           "${root[@]}" apt-get -qq update || true
           "${root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}" ||
             echo "::warning::Could not install ${missing[*]}."
         fi
 
-    - if: inputs.job == 'measure'
+    - id: fetch
+      if: inputs.job == 'measure'
       name: Fetch the commits
       shell: bash
       env:
         HERE: ${{ steps.install.outputs.home }}
         DRCOMPILE_PLAN: ${{ inputs.plan }}
+        DRCOMPILE_SHARD: ${{ inputs.shard }}
         DRCOMPILE_TOKEN: ${{ inputs.token }}
-      # The next step writes a failure down for the report.
       run: |
-        "$HERE/venv/bin/python" -I -m drcompile github fetch || true
+        echo "artifact=drcompile-measurements-${DRCOMPILE_SHARD%%[!0-9]*}-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
+        "$HERE/venv/bin/python" -I -m drcompile github fetch "$HERE/measurements"
 
-    - id: measure
-      if: inputs.job == 'measure'
+    - if: inputs.job == 'measure'
       name: Measure
       shell: bash
       env:
@@ -114,14 +117,13 @@ runs:
         DRCOMPILE_PLAN: ${{ inputs.plan }}
         DRCOMPILE_SHARD: ${{ inputs.shard }}
       run: |
-        echo "artifact=drcompile-measurements-${DRCOMPILE_SHARD%%[!0-9]*}-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
         export DRCOMPILE_PYTHON="${DRCOMPILE_PYTHON:-$(command -v python || command -v python3 || true)}"
         "$HERE/venv/bin/python" -I -m drcompile github measure "$HERE/measurements"
 
-    - if: always() && inputs.job == 'measure' && steps.measure.outputs.artifact != ''
+    - if: always() && inputs.job == 'measure' && steps.fetch.outputs.artifact != ''
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
-        name: ${{ steps.measure.outputs.artifact }}
+        name: ${{ steps.fetch.outputs.artifact }}
         path: ${{ steps.install.outputs.home }}/measurements
         if-no-files-found: ignore
         retention-days: 30

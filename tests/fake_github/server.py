@@ -43,6 +43,7 @@ class Server(ThreadingHTTPServer):
         hub.url = f"http://127.0.0.1:{self.server_port}"
         self.tokens = {}
         self.page_size = 100
+        self.serves_git = True
         self.requests = []
         self.traps = []
         self.problems = []
@@ -145,6 +146,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _git(self, url, data):
         """The repository is private."""
+        if not self.server.serves_git:
+            return self._send(*FAULTS["502"])
         secret = base64.b64decode(self.headers.get("Authorization", "").rpartition(" ")[2]).decode()
         login, rights = self.server.tokens.get(secret.partition(":")[2], (None, {}))
         if "contents" not in rights:

@@ -115,6 +115,19 @@ def test_a_stored_credential_or_a_wrong_shard_stops_the_measuring(world, make_re
     assert "`persist-credentials: false`" in measure("1/1").error
 
 
+def test_a_fetch_that_fails_is_reported_in_gits_words_and_blames_no_permission(world):
+    pull = world.open({"src/a": 106})
+    world.hub.comment(pull, "@bot benchmark")
+    run = world.start()
+    (run.folder / "workspace").mkdir()
+    (run.folder / "workspace/.git").write_text("Not a repository.")
+    assert job(run, "fetch", run.measured, DRCOMPILE_SHARD="1/1", LC_ALL="C").returncode == 2
+    run.report_job()
+    assert world.state(pull) == "error"
+    assert "invalid gitfile format" in world.report(pull)
+    assert "contents: read" not in world.report(pull)
+
+
 @pytest.mark.parametrize(
     ("variables", "said"),
     [

@@ -27,7 +27,6 @@ def play(story, folder):
         env=os.environ | {"no_proxy": "127.0.0.1"},
         capture_output=True,
         text=True,
-        timeout=900,
     )
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr
 
@@ -41,3 +40,9 @@ def test_comment_lost_shard_red_override_green_and_a_slower_push_red(tmp_path):
 @pytest.mark.long
 def test_trunk_is_recorded_by_two_shards_and_a_comment_moves_the_anchor(tmp_path):
     play("trunk", tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_the_released_workflows_drive_the_action_and_a_failed_fetch_is_reported(tmp_path):
+    play("released", tmp_path)

@@ -1,6 +1,7 @@
 """What act does not enforce, asserted on the YAML."""
 
 import re
+import shutil
 import subprocess
 import tomllib
 
@@ -114,6 +115,21 @@ def test_no_expression_reaches_a_shell_and_every_action_is_pinned():
     for step in ACTION["runs"]["steps"]:
         assert "${{" not in step.get("run", "")
         assert "run" in step or re.search("@[0-9a-f]{40}$", step["uses"])
+
+
+def test_no_step_takes_a_path_from_a_context_which_in_a_container_is_the_hosts():
+    assert not re.search(r"runner\.temp|github\.(action_path|workspace)", str(ACTION))
+
+
+def test_in_a_bare_container_root_installs_what_measuring_needs_without_sudo(tmp_path):
+    (script,) = [step["run"] for step in ACTION["runs"]["steps"] if "apt-get" in str(step)]
+    for name, body in (("id", "echo 0"), ("apt-get", 'echo "$@"')):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "env").symlink_to(shutil.which("env"))
+    command = [shutil.which("bash"), "-e", "-o", "pipefail", "-c", script]
+    said = subprocess.check_output(command, env={"PATH": str(tmp_path)}, text=True)
+    assert {"git", "ca-certificates", "valgrind", "gcc", "g++"} <= set(said.split())
 
 
 def test_the_action_pins_what_it_installs_and_that_has_no_torch():

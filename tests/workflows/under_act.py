@@ -15,6 +15,7 @@ import yaml
 
 from tests.fake_github.actions import WorkflowRun, World
 from tests.fake_github.trunk import TrunkRun, records, summary
+from tests.released.stored import FOLDER as RELEASED
 from tests.repos import Repo, library
 from tests.workflows.tools import ROOT, tool
 
@@ -168,8 +169,28 @@ def trunk(folder):
     world.server.close()
 
 
+def released(folder):
+    act = Act(folder)
+    shutil.copytree(RELEASED / "workflows", act.workflows, dirs_exist_ok=True)
+    world, hub = act.world, act.world.hub
+    pull = hub.open({"shapes.py": library(22_000)})
+    hub.deliveries.clear()
+
+    world.server.serves_git = False
+    hub.comment(pull, "@bot benchmark")
+    assert not act.next_event().succeeded
+    assert world.state(pull) == "error"
+    assert "could not be fetched" in world.report(pull)
+
+    world.server.serves_git = True
+    hub.comment(pull, "@bot benchmark")
+    assert act.next_event().succeeded
+    assert world.state(pull) == "failure"
+    world.server.close()
+
+
 if __name__ == "__main__":
     addresses = subprocess.check_output([tool("ip"), "-oneline", "address"], text=True)
     assert {line.split()[1] for line in addresses.splitlines()} <= {"lo"}, "Not isolated."
     subprocess.run([tool("ip"), "link", "set", "lo", "up"], check=True)
-    {"gate": gate, "trunk": trunk}[sys.argv[1]](Path(sys.argv[2]))
+    {"gate": gate, "trunk": trunk, "released": released}[sys.argv[1]](Path(sys.argv[2]))

@@ -11,8 +11,9 @@ from drcompile.cli.output import COULD_NOT_TELL
 from drcompile.cli.progress import live_progress
 from drcompile.errors import UserError
 from drcompile.formats.plan import Plan, TrunkPlan, read_plan
+from drcompile.github import artifacts
 from drcompile.github.measure_job import fetch as fetch_commits
-from drcompile.github.measure_job import measure_job, measure_trunk
+from drcompile.github.measure_job import measure_job, measure_trunk, shard_number
 from drcompile.github.runner import Runner, commands_stopped, log
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ app = typer.Typer(no_args_is_help=True, help="The jobs of the GitHub action. Pri
 
 Kind = TypeVar("Kind", bound=Plan | TrunkPlan)
 PlanText = Annotated[str, typer.Option("--plan", envvar="DRCOMPILE_PLAN")]
+Shard = Annotated[str, typer.Option(envvar="DRCOMPILE_SHARD")]
 Repo = Annotated[Path, typer.Option(envvar="GITHUB_WORKSPACE")]
 
 
@@ -35,19 +37,27 @@ def plan() -> None:
 
 
 @app.command()
-def fetch(repo: Repo, plan: PlanText = "") -> None:
-    """Fetch the planned commits."""
+def fetch(
+    repo: Repo,
+    measurements: Annotated[Path | None, typer.Argument()] = None,
+    plan: PlanText = "",
+    shard: Shard = "",
+) -> None:
+    """Fetch the planned commits. If that fails, say why in the folder of measurements."""
     with _annotated():
-        fetch_commits(Runner(), read_plan(plan), repo)
+        runner, planned = Runner(), read_plan(plan)
+        try:
+            fetch_commits(runner, planned, repo)
+        except UserError as error:
+            said = f"The commits could not be fetched. Put this right, and re-run the job.\n{error}"
+            if measurements:
+                number = shard_number(shard, planned)
+                artifacts.write_failure(measurements, planned, number, said, runner.attempt)
+            raise UserError(said) from None
 
 
 @app.command()
-def measure(
-    measurements: Path,
-    repo: Repo,
-    plan: PlanText = "",
-    shard: Annotated[str, typer.Option(envvar="DRCOMPILE_SHARD")] = "",
-) -> None:
+def measure(measurements: Path, repo: Repo, plan: PlanText = "", shard: Shard = "") -> None:
     """Measure one shard of the plan, into a folder."""
     with _annotated():
         with commands_stopped(), live_progress() as progress:

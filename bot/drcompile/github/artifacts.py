@@ -11,6 +11,7 @@ from drcompile.errors import UserError
 from drcompile.formats.history import read_file
 from drcompile.formats.measurements import MAX_BYTES, Measurements, read_measurements
 from drcompile.formats.plan import Plan, TrunkPart, TrunkPlan
+from drcompile.formats.value import storable
 
 Part = TypeVar("Part", Measurements, TrunkPart)
 
@@ -25,6 +26,18 @@ def write_part(folder: Path, part: Measurements | TrunkPart, attempt: int) -> No
     draft = file.with_suffix(".part")
     draft.write_text(part.model_dump_json(), encoding="utf-8")
     draft.replace(file)
+
+
+def write_failure(
+    folder: Path, plan: Plan | TrunkPlan, shard: int, error: str, attempt: int
+) -> None:
+    """In place of a shard's measurements, so that the report can say what stopped them."""
+    known = {"shard": shard, "shards": plan.shards, "error": storable(error)}
+    if isinstance(plan, Plan):
+        commits = {"base": plan.base, "head": plan.head}
+        write_part(folder, Measurements.model_validate(known | commits), attempt)
+    else:
+        write_part(folder, TrunkPart.model_validate(known | {"commit": plan.commit}), attempt)
 
 
 def read_parts(folder: Path, plan: Plan) -> list[Measurements]:
