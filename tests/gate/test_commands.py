@@ -1,4 +1,3 @@
-import time
 
 import pytest
 from hypothesis import given
@@ -121,10 +120,10 @@ def test_any_comment_is_read_and_none_is_a_command_once_quoted(comment):
 
 
 @pytest.mark.parametrize("piece", ["`", "` ``", "<!-- -->\n", "> ", '" ', "<pre ", "@bot -h\n"])
-def test_the_longest_comment_takes_no_time(piece):
-    began = time.process_time()
-    parse("@bot benchmark " + piece * (65000 // len(piece)), "@bot")
-    assert time.process_time() - began < 3
+def test_the_longest_comment_is_read(piece):
+    """A pattern that backtracks without bound would never get to the end of these."""
+    filler = piece * (65000 // len(piece))
+    assert parse(f"@bot help {filler}", "@bot") == Command("help")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -71,7 +70,7 @@ def test_appending_in_order_reads_only_the_summary(repo, monkeypatch):
 
 
 @pytest.mark.parametrize("remote", [False, True])
-def test_concurrent_writers_lose_nothing_and_count_no_step_twice(repo, origin, remote):
+def test_concurrent_writers_lose_nothing_and_count_no_step_twice(repo, origin, remote, monkeypatch):
     records = [record(at, 100 * (1.02**at - 1), previous=0) for at in (3, 1, 4, 2)]
 
     def write(each):
@@ -80,8 +79,15 @@ def test_concurrent_writers_lose_nothing_and_count_no_step_twice(repo, origin, r
         with remote_store(f"file://{origin}") as store:
             return store.append(each)
 
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(write, records))
+    def overtaken(*args, publish=branch.Branch._publish):
+        """Each writer has its commit ready when the next one starts."""
+        if waiting:
+            write(waiting.pop())
+        return publish(*args)
+
+    waiting = records[1:]
+    monkeypatch.setattr(branch.Branch, "_publish", overtaken)
+    write(records[0])
     summary = Store(repo.path, "origin" if remote else None).summary()
     assert summary == trend(sorted(records, key=lambda each: each.at.position)).summary
     assert [rise.percent for rise in summary.benchmarks["a"].rises] == pytest.approx([2] * 4)
