@@ -147,6 +147,22 @@ def test_nor_does_a_merge_queue(make_world):
     assert world.hub.status(commit).state == "failure"
 
 
+@pytest.mark.parametrize("command", ["@bot merge", '@bot merge -f "worth it"'])
+def test_settings_that_the_bot_merges_reach_the_others_with_no_event(make_world, command):
+    world = make_world(f'merge = "squash"\n{NARROW}')
+    world.extra_rights = {"contents": "write"}
+    pull = world.open(SLOWER)
+    world.say(world.open({"pyproject.toml": f"[tool.drcompile]\n{WIDE}"}), command)
+    assert (len(world.hub.merges), world.state(pull)) == (1, "pending")
+
+
+def test_a_new_mention_reaches_the_commands_that_are_printed(world):
+    red, waiting = measured(world, SLOWER), world.open(HARMLESS)
+    world.change_settings('mention = "/perf"')
+    assert "can comment `/perf benchmark -f" in world.report(red)
+    assert '"/perf benchmark"' in world.status(waiting)[1]
+
+
 def test_an_event_on_one_pull_request_does_not_vouch_for_another_with_its_commit(make_world):
     world = make_world('skip-branches = ["*"]')
     world.hub.branches["scratch"] = world.hub.branches["main"]

@@ -19,6 +19,7 @@ from drcompile.render.totals import Totals
 _SPARE = 8000
 _EARLIER_ROWS = 100
 _OVERRIDE_HINT = r"(?:Intended|Stuck)\? A maintainer can comment .*?"
+_HINTS_MENTION = re.compile(r"(?<=\? A maintainer can comment `)\S+(?= benchmark -f )")
 _REPORT_ONLY_HINT = r"The gate only reports here.*?"
 
 
@@ -106,8 +107,7 @@ def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
     parts = [f"## {_headline(draft, verdict, override, shown.memory if current else None)}"]
     if override:
         reason, carries = shown.memory.reason_for(override), shown.memory.accepted_by(override)
-        cut = sticky.reason_digest(reason) != override.whole and override.whole
-        link = _link_to(draft, override) if cut or reason.endswith("…") else None
+        link = _link_to(draft, override) if reason.endswith("…") else None
         parts.append(messages.override_terms(reason, link, bool(carries)))
     if isinstance(fact, Started):
         merge_base = draft.snapshot.comparison.merge_base or ""
@@ -119,7 +119,8 @@ def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
         parts.append(messages.standing(draft.head, fact.text, fact.url))
     if shown.rows:
         blocks = draft.job.policy.mode == "block"
-        rows = _toggle(shown.rows, _OVERRIDE_HINT, current and blocks and not override)
+        rows = _HINTS_MENTION.sub(settings.mention, shown.rows)  # The setting may have changed.
+        rows = _toggle(rows, _OVERRIDE_HINT, current and blocks and not override)
         rows = sticky.enclose(_toggle(rows, _REPORT_ONLY_HINT, current and not blocks))
         parts.append(rows if current else folded(messages.EARLIER, [rows]))
     return parts

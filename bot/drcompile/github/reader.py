@@ -42,6 +42,8 @@ class Reader:
         self._line, self._repo, self._run = line, line.repo, run
         self.bot = line.login()
         self.contents = Contents(line)
+        self.last_trunk: str | None = None
+        """The tip of the default branch, as the newest snapshot found it."""
         self._roles: dict[str, Role] = {}
         self._comparisons: dict[tuple[str, str], Comparison] = {}
 
@@ -77,7 +79,7 @@ class Reader:
         comparison = self._comparison(pull)
         on_trunk = pull.base_branch == self.default_branch
         trunk = comparison.target if on_trunk and comparison.target else self.trunk()
-        policy = self.contents.policy(trunk)
+        self.last_trunk, policy = trunk, self.contents.policy(trunk)
         decided = (
             policy.problem
             or not pull.open

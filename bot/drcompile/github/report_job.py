@@ -24,6 +24,7 @@ from drcompile.github.runner import log
 from drcompile.github.session import Session
 from drcompile.github.settle import settle
 from drcompile.github.summary import for_report
+from drcompile.github.sweep import sweep
 from drcompile.judge.report import judge
 from drcompile.render import messages
 from drcompile.render.comment import Context, body
@@ -118,6 +119,9 @@ def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
     job, last = _settle(session, plan, job)
     for other in sorted(last.logs[plan.head].shared_with):
         settle(session.line, session.reader, other, job)
+    if last.pull.merged:
+        _sweep_after_merge(replace(session, policy=job.policy))
+        return ""
     if last.settings != delivery.fact.settings:
         return messages.OUTDATED_RUN
     deciding = fold.deciding_run(last.logs[plan.head].facts, plan.subject, last.settings)
@@ -126,6 +130,14 @@ def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
         if deciding and not delivery.tells_of(deciding)
         else ""
     )
+
+
+def _sweep_after_merge(session: Session) -> None:
+    """It may have brought new settings, and a merge by the job's token starts no workflow."""
+    try:
+        sweep(session, thorough=False)
+    except UserError as error:
+        log(f"The other pull requests were left as they are. {error}", "warning")
 
 
 def _reply(session: Session, plan: Plan, report: Report, context: Context) -> str:

@@ -26,9 +26,8 @@ class Session:
 
     def at(self, trunk: str) -> "Session":
         """With the settings of that commit of the default branch."""
-        return replace(
-            self, trunk=trunk, policy=self.reader.contents.policy(trunk, self.runner.mode)
-        )
+        policy = self.reader.contents.policy(trunk, self.policy.variable)
+        return replace(self, trunk=trunk, policy=policy)
 
 
 def open_session(runner: Runner, line: Connection) -> Session:

@@ -48,6 +48,8 @@ query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: S
 
 
 def sweep(session: Session, thorough: bool) -> None:
+    # This job may have merged new settings, and a merge by its token starts no workflow.
+    session = session.at(session.reader.last_trunk or session.trunk)
     for _ in range(_PASSES):
         if not _pass(session, thorough):
             return
