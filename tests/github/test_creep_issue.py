@@ -177,9 +177,9 @@ def test_broken_trunk_says_since_when_and_whether_it_is_fixed(world):
     broke = record_trunk(world, {"src/b": 0}).plan.commit
     assert f"{broke}) (2023-11-14), and **not fixed**" in told(broke)
 
-    mended = record_trunk(world, {"src/b": 100}).plan.commit
+    fixed = record_trunk(world, {"src/b": 100}).plan.commit
     said = told(broke)
-    assert f"{broke}) (2023-11-14), and **fixed** as of [`{mended[:7]}`]" in said
+    assert f"{broke}) (2023-11-14), and **fixed** as of [`{fixed[:7]}`]" in said
     assert "once the target branch has a fix" not in said
 
     # The record has not seen it break again.
@@ -191,4 +191,4 @@ def test_broken_trunk_says_since_when_and_whether_it_is_fixed(world):
     # Nor did it see that end, and the merge base has the old fix already.
     record_trunk(world, {"src/b": 100})
     said = told(broke_again)
-    assert ("**works** at" in said, mended in said) == (True, False)
+    assert ("**works** at" in said, fixed in said) == (True, False)

@@ -35,7 +35,7 @@ def test_a_record_has_the_pull_requests_in_its_range_and_the_overrides_that_let_
     pushed.state = "closed"
     world.hub.land({"notes.txt": "words"}, subject="Write notes (#3)")
     world.hub.land({"notes.txt": "other"}, subject="Follow up on (#1)")
-    world.hub.land({"notes.txt": "third"}, subject="Mend a bug (#999)")
+    world.hub.land({"notes.txt": "third"}, subject="Fix a bug (#999)")
     record_trunk(world)
 
     record = records(world)[-1]
