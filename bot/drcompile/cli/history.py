@@ -107,14 +107,12 @@ def anchor(
         by=git.ask(project.repo, "config", "user.name") or "unknown",
         reason=reason,
     )
-    show(
-        *(
+    for name in matching(summary.benchmarks, patterns or ["*"]):
+        track = summary.benchmarks[name]
+        show(
             f"{one_line(name)}: anchored at {track.anchor.commit[:7]}, and "
             f"{track.creep_percent:+z.2f}% since."
-            for name, track in summary.benchmarks.items()
-            if name in matching(summary.benchmarks, patterns or ["*"])
         )
-    )
     if remote is None and git.ask(project.repo, "remote"):
         tell(f"note: This moved the local {BRANCH}. Add `--remote NAME` to move a remote's.")
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from drcompile.config import check_patterns, matches
+from drcompile.config import check_patterns, matching
 from drcompile.errors import UserError
 from drcompile.formats.history import (
     ANCHORS,
@@ -173,7 +173,7 @@ class Store:
             check_patterns(patterns, summary.benchmarks, "-k")
             anchor = Anchor(
                 at=at,
-                benchmarks=[n for n in summary.benchmarks if any(matches(n, p) for p in patterns)],
+                benchmarks=matching(summary.benchmarks, patterns),
                 by=clipped(by),
                 reason=clipped(reason),
                 date=datetime.now(UTC).replace(microsecond=0),

@@ -12,6 +12,7 @@ WEEK = timedelta(days=7)
 
 def creeping(summary: Summary, settings: Settings) -> dict[str, Track]:
     """Those that a re-measurement found over their budget, worst first."""
+    settings = settings.for_names(summary.benchmarks)
     over = [
         (name, track)
         for name, track in summary.benchmarks.items()
@@ -32,6 +33,7 @@ def silent(summary: Summary, now: datetime) -> dict[str, Track]:
 
 def checks_due(summary: Summary, settings: Settings) -> dict[str, Track]:
     """Those to re-measure at the tip. The chain alone neither raises an alarm nor ends one."""
+    settings = settings.for_names(summary.benchmarks)
 
     def due(track: Track, budget: float) -> bool:
         crossed = (track.creep_percent > budget) != _alarmed(track, budget)

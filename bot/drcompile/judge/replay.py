@@ -6,7 +6,7 @@ from drcompile.formats.history import Record
 
 def blockers(record: Record, settings: Settings, threshold: float | None = None) -> list[str]:
     """The benchmarks that block. `threshold` stands in for every benchmark's own."""
-    names = []
+    names, settings = [], settings.for_names(record.steps)
     for name, step in record.steps.items():
         rules = settings.rules(name)
         # A step with a base of its own spans other commits, so it needs the gate's word too.
