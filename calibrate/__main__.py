@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from calibrate import accuracy, blame, harmless, slowdowns
+from calibrate import accuracy, blame, harmless, plain, slowdowns
 from calibrate.runs import measure_all
 from calibrate.simulation import counts_of
 from drcompile.cli.output import write
@@ -13,14 +13,21 @@ from drcompile.measure.interrupts import treat_signals_as_interrupts
 
 def main(results: Path) -> int:
     treat_signals_as_interrupts()
+    edits = measure_all(plain.HARMLESS, results, plain.make_repository)
+    steps = measure_all(plain.STEPS, results, plain.make_repository)
     innocent = measure_all(harmless.CASES, results)
+    planted = measure_all(slowdowns.CASES, results)
     counts = counts_of(innocent)
     write(results / "counts.json", json.dumps(counts) + "\n")
+    reports = accuracy.reports_by_threshold
     summaries = [
-        accuracy.harmless_summary(innocent),
+        accuracy.harmless_summary("Harmless changes to torch", reports(harmless.CASES, innocent)),
         accuracy.noise_summary(counts),
+        accuracy.harmless_summary("Harmless changes to plain code", reports(plain.HARMLESS, edits)),
+        accuracy.step_summary(reports(plain.STEPS, steps)),
+        accuracy.noise_summary(counts_of(edits), accuracy.LEAST_STEADY),
         accuracy.simulation_summary(counts),
-        blame.summary(measure_all(slowdowns.CASES, results)),
+        blame.summary(planted),
     ]
     print("\n\n".join(table for table, _ in summaries))
     missed = [target for _, targets in summaries for target in targets]

@@ -1,4 +1,4 @@
-"""A pull request to torch's source, and how it is measured."""
+"""A pull request to a project, and how it is measured."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from drcompile.measure.git import resolve
 from drcompile.measure.progress import Progress
 
 SETTINGS = Settings(suite=("benchmarks/quick.py",), overlay=("torch",))
+# In percent. The first is the default, for which the targets are set.
+THRESHOLDS = (1.0, 0.5, 0.3)
 
 Edit = Callable[[str], str]
 """From a file's text to its new text."""
@@ -23,7 +25,7 @@ class Case:
     edits: Mapping[str, Edit]
     """By path in the repository."""
     benchmarks: tuple[str, ...]
-    """Names from quick.py."""
+    settings: Settings = SETTINGS
 
 
 def replacing(old: str, new: str) -> Edit:
@@ -45,4 +47,4 @@ def measure_case(repo: Path, case: Case, progress: Progress) -> Measurements:
     files = {path: edit((repo / path).read_text("utf-8")) for path, edit in case.edits.items()}
     add_branch(repo, case.name, case.name, files)
     commits = resolve(repo, "main"), resolve(repo, case.name)
-    return measure(Request(repo, *commits, SETTINGS, patterns=case.benchmarks), progress)
+    return measure(Request(repo, *commits, case.settings, patterns=case.benchmarks), progress)

@@ -1,7 +1,7 @@
 """Measuring cases, and keeping their raw samples so that a long run can be resumed."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from calibrate.case import Case, make_repository, measure_case
@@ -11,13 +11,15 @@ from drcompile.errors import UserError
 from drcompile.formats.measurements import Measurements, read_measurements
 
 
-def measure_all(cases: Sequence[Case], results: Path) -> dict[str, Measurements]:
+def measure_all(
+    cases: Sequence[Case], results: Path, repository: Callable[[Path], Path] = make_repository
+) -> dict[str, Measurements]:
     """By name. A case that already has a file in `results` is read from it."""
     results.mkdir(parents=True, exist_ok=True)
     files = {case.name: results / f"{case.name}.json" for case in cases}
     if waiting := [case for case in cases if not files[case.name].exists()]:
         with tempfile.TemporaryDirectory(prefix="drcompile-calibrate-") as scratch:
-            repo = make_repository(Path(scratch))
+            repo = repository(Path(scratch))
             for case in waiting:
                 tell(f"== {case.name}")
                 with live_progress() as progress:

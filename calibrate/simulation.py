@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from calibrate.case import THRESHOLDS
 from drcompile.formats.measurements import Measurements
 from drcompile.judge.estimate import Round
 from drcompile.judge.rule import Finding, decide
 
 RECORDED = Path(__file__).with_name("counts.json")
-THRESHOLD = 1.0
 
 Counts = dict[str, list[list[list[int]]]]
 """By benchmark: for each pair of processes, base's counts and head's."""
@@ -79,10 +79,10 @@ def first_look(rounds: Sequence[Round], threshold: float, rows: int) -> Finding 
 
 
 def simulate_row(
-    noise: Noise, percent: float, rows: int, draw: random.Random, rule: Rule = decide
+    noise: Noise, percent: float, threshold: float, rows: int, draw: random.Random, rule: Rule
 ) -> Finding:
     rounds: list[Round] = []
-    while isinstance(finding := rule(rounds, THRESHOLD, rows), int):
+    while isinstance(finding := rule(rounds, threshold, rows), int):
         shift = math.log1p(percent / 100) + draw.choice(noise.offsets)
         base, head = (draw.choices(noise.residuals, k=finding) for _ in range(2))
         rounds.append((base, [x + shift for x in head]))
@@ -103,29 +103,34 @@ class Scenario:
     reports: int
     low: float
     high: float
-    """The share of reports blocked must be at least `low`, and under `high`."""
-    percent: float = 0
-    """The true change of one row."""
+    """At the default threshold, the share of reports must be at least `low`, and under `high`."""
+    step: float = 0
+    """The true change of one row, as a multiple of the threshold."""
     noisy: bool = False
     rule: Rule = decide
+    finding: Finding = "regression"
 
-    def blocked(self, noises: Sequence[Noise], reports: int) -> int:
+    def count(self, noises: Sequence[Noise], reports: int, threshold: float = THRESHOLDS[0]) -> int:
+        """How many of these reports have a row with the finding."""
         draw = random.Random(self.title)
         odd = very_noisy(noises[0]) if self.noisy else []
         found = 0
         for report in range(reports):
-            rows = [(noises[report % len(noises)], self.percent), *((noise, 0) for noise in odd)]
+            rows = [
+                (noises[report % len(noises)], self.step * threshold),
+                *((noise, 0) for noise in odd),
+            ]
             # Where one row has a true change, only its own verdict is the question.
-            others = 0 if self.percent else self.rows - len(rows)
+            others = 0 if self.step else self.rows - len(rows)
             rows += [(noises[at % len(noises)], 0) for at in range(others)]
             found += any(
-                simulate_row(noise, percent, self.rows, draw, self.rule) == "regression"
+                simulate_row(noise, percent, threshold, self.rows, draw, self.rule) == self.finding
                 for noise, percent in rows
             )
         return found
 
-    def holds(self, blocked: int, reports: int) -> bool:
-        return self.low <= blocked / reports < self.high
+    def holds(self, found: int, reports: int) -> bool:
+        return self.low <= found / reports < self.high
 
 
 SCENARIOS = [
@@ -143,7 +148,8 @@ SCENARIOS = [
         True,
         first_look,
     ),
-    Scenario("One row of 20 is +1.5%", 20, 10_000, 0.99, 2, percent=1.5),
-    Scenario("One row of 500 is +1.5%", 500, 10_000, 0.99, 2, percent=1.5),
-    Scenario("One row of 20 is +0.5%", 20, 10_000, 0, 0.01, percent=0.5),
+    Scenario("One row of 20 is at 1.5 times the threshold", 20, 10_000, 0.99, 2, step=1.5),
+    Scenario("One row of 500 is at 1.5 times the threshold", 500, 10_000, 0.99, 2, step=1.5),
+    Scenario("One row of 20 is at half the threshold", 20, 10_000, 0, 0.01, step=0.5),
+    Scenario("Harmless, 20 rows: any row flaky", 20, 5_000, 0, 0.01, finding="flaky"),
 ]

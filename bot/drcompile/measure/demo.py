@@ -63,8 +63,14 @@ def torch_repository(repo: Path, files: Mapping[str, str]) -> Path:
         copy = repo / "torch" / source.relative_to(installed)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, copy)
+    return new_repository(repo, "Import torch's Python source", files)
+
+
+def new_repository(repo: Path, subject: str, files: Mapping[str, str]) -> Path:
+    """With one commit on `main`, of `files` and whatever the folder already holds."""
+    repo.mkdir(parents=True, exist_ok=True)
     git(repo, "init", "-q", "--template=", "--initial-branch=main")
-    _commit(repo, "Import torch's Python source", files)
+    _commit(repo, subject, files)
     return repo
 
 
