@@ -306,3 +306,22 @@ def test_once_github_has_deleted_its_statuses_the_reply_says_that_it_expired(wor
     assert "The result has expired" in world.report(red)
     world.say(red, reply.split("`")[-2])
     assert world.state(red) == "success"
+
+
+@pytest.mark.parametrize("given", ["comment", "label", "comment twice", "label, then comment"])
+def test_going_back_to_the_commit_does_not_revive_one_that_has_lapsed(world, red, given):
+    first = red.head
+    if "label" in given:
+        world.hub.label(red, LABEL)
+        world.drain()
+    else:
+        world.say(red, FORCE)
+    world.push(red, {"src/a": 106.5})
+    if " " in given:
+        world.say(red, FORCE)
+    world.push(red, {"src/a": 120})
+    world.hub.set_head(red, first)
+    world.drain()
+    assert (world.state(red), red.labels, len(world.replies(red))) == ("failure", [], 1)
+    world.say(red, FORCE)
+    assert (world.state(red), red.labels) == ("success", [LABEL])

@@ -1,5 +1,7 @@
 """`-f`: granting an override, carrying it to a new commit, and ending it."""
 
+import re
+
 from drcompile.gate import fold, sizes, sticky
 from drcompile.gate.facts import Finished, Override, Withdrawn, note
 from drcompile.gate.snapshot import OVERRIDE_LABEL, Event
@@ -54,11 +56,22 @@ def _lost_right(draft: Draft, login: str) -> str | None:
 
 
 def _ended(draft: Draft, override: Override) -> bool:
-    return any(event.id > override.after for event in draft.snapshot.override_removals())
+    """Whether its label has come off. A lapse reaches the logs of only the latest commits."""
+    snapshot = draft.snapshot
+    removals = [event for event in snapshot.override_removals() if event.id > override.after]
+    if any(event.actor != snapshot.bot for event in removals):
+        return True
+    kind, _, number = override.source.partition("-")
+    if not removals or kind == "label":
+        return bool(removals)
+    # A job that is late may take the label off after a newer command, which must not end that.
+    keys = (sticky.key_of(comment.body) or "" for comment in snapshot.comments)
+    lapses = (re.fullmatch(rf"lapse-{kind}-(\d+)", key) for key in keys)
+    return any(lapse and int(lapse[1]) >= int(number) for lapse in lapses)
 
 
 def _withdraw(draft: Draft, lapsed: str | None = None) -> None:
-    """End the overrides whose label somebody took off, and the one from the source `lapsed`."""
+    """End the overrides whose label has come off, and the one from the source `lapsed`."""
     for commit in draft.snapshot.logs:
         live = fold.live_overrides(draft.log(commit), draft.snapshot.pull.number)
         for source, override in {each.source: each for each in live}.items():

@@ -122,7 +122,9 @@ def _impossible(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) 
     if command.verb == "merge" and len(branch) == 4 and (branch[0], branch[3]) == ("gh", "head"):
         return messages.merge_failed(messages.GHSTACK)
     if command.reason:
-        removed = any(event.at >= ask.at for event in snapshot.override_removals())
+        # The bot's own removals are of earlier overrides.
+        by_people = [event for event in snapshot.override_removals() if event.actor != snapshot.bot]
+        removed = any(event.at >= ask.at for event in by_people)
         return messages.REMOVED_SINCE if removed else None
     if policy.problem:
         return messages.bad_settings(policy.problem)

@@ -117,13 +117,7 @@ class Snapshot:
         return events[-1] if on else None
 
     def override_removals(self) -> list[Event]:
-        """The bot's own are left out: one that is late must not end a newer override."""
-        return [
-            event
-            for event in self.events
-            if (event.kind, event.label) == ("unlabeled", OVERRIDE_LABEL)
-            and event.actor != self.bot
-        ]
+        return [e for e in self.events if (e.kind, e.label) == ("unlabeled", OVERRIDE_LABEL)]
 
     def was_head(self, at: int) -> bool:
         """Whether GitHub's own clock proves that head was already head at that time.
