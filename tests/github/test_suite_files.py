@@ -36,11 +36,6 @@ def test_helpers_and_data_are_watched_and_the_tree_is_read_only_to_tell_that(
     assert (world.state(world.open(files)), trees_read(world)) == (state, trees)
 
 
-def test_the_built_in_suite_needs_no_tree(make_world):
-    world = make_world(PATHS)
-    assert (world.state(world.open({"README.md": "words"})), trees_read(world)) == ("success", 0)
-
-
 @pytest.mark.parametrize("trouble", ["truncated", "502"])
 def test_without_the_whole_tree_a_run_is_needed(make_world, trouble):
     world = make_world(f'{PATHS}suite = ["benchmarks/compile/*.py"]', SUITE)
@@ -72,3 +67,24 @@ def test_a_change_that_is_older_than_the_suite_is_watched_by_the_target_branchs(
     head = world.hub.origin.commit(world.hub.branches["main"], {"perf/data.json": 2})
     world.hub.land({"perf/models.py": ""})
     assert world.state(world.open(head=head)) == "pending"
+
+
+def test_a_pattern_that_matches_no_file_is_an_error_and_not_a_green_for_all(make_world):
+    world = make_world('paths = ["scr/**"]')
+    pulls = [world.open({"src/a": 106}), world.open({"README.md": "words"})]
+    assert [world.state(pull) for pull in pulls] == ["error", "error"]
+    assert world.status(pulls[0])[1].startswith('`paths` has "scr/**", which matches no file')
+    world.change_settings(PATHS)
+    assert [world.state(pull) for pull in pulls] == ["pending", "success"]
+
+
+@pytest.mark.parametrize("base", ["main", "release/2.6"])
+def test_code_is_watched_in_its_old_place_after_the_default_branch_moved_it(make_world, base):
+    world = make_world(PATHS)
+    hub = world.hub
+    old = hub.branches["release/2.6"] = hub.branches["main"]
+    hub.land({"src/a": None, "src/b": None, "lib/a": 100, "lib/b": 100})
+    world.configure('paths = ["lib/**"]')
+    heads = [hub.origin.commit(old, files) for files in ({"src/a": 106}, {"README.md": "words"})]
+    states = [world.state(world.open(head=head, base=base)) for head in heads]
+    assert states == ["pending", "success"]

@@ -9,13 +9,16 @@ from drcompile.render import messages
 
 def note_head(draft: Draft) -> None:
     pull, comparison, policy = draft.snapshot.pull, draft.snapshot.comparison, draft.job.policy
+    closer = draft.snapshot.closer
     if paths.skips(policy.settings, pull.base_branch):
         need, text = "nothing", messages.skipped_branch(pull.base_branch)
     elif policy.problem:
         need, text = "impossible", policy.problem
     elif comparison.merge_base is None:
         need, text = "impossible", messages.NO_MERGE_BASE
-    elif not (paths.is_watched(policy.settings, comparison.files) or draft.snapshot.edits_suite):
+    elif closer.idle_pattern:
+        need, text = "impossible", messages.idle_pattern(closer.idle_pattern)
+    elif not (paths.is_watched(policy.settings, comparison.files) or closer.watched):
         need, text = "nothing", messages.UNWATCHED
     else:
         commit = pull.head if pull.fork else None

@@ -44,6 +44,15 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class CloserLook:
+    """What the lists of files add, for a change whose names alone call for no run."""
+
+    watched: bool = False
+    idle_pattern: str | None = None
+    """One of `paths` that matches no file on the default branch."""
+
+
+@dataclass(frozen=True)
 class Event:
     id: int
     kind: str
@@ -95,8 +104,7 @@ class Snapshot:
     """When GitHub started workflows for this head on this pull request's branch."""
     dead_runs: frozenset[int] = frozenset()
     """Runs that still owe a result, and that GitHub calls over."""
-    edits_suite: bool = False
-    """Looked up only for a change that would otherwise need no run."""
+    closer: CloserLook = field(default_factory=CloserLook)
 
     @property
     def subject(self) -> str:

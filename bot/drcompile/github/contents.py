@@ -1,12 +1,13 @@
 """Reading what a commit holds: its settings, and its list of files. Neither can change."""
 
+from collections.abc import Sequence
 from functools import cache
 
-from drcompile.config import MAX_BYTES
+from drcompile.config import MAX_BYTES, Settings
 from drcompile.errors import UserError
 from drcompile.gate import paths
 from drcompile.gate.policy import Policy, read_policy
-from drcompile.gate.snapshot import Comparison
+from drcompile.gate.snapshot import CloserLook, Comparison
 from drcompile.github.connection import Connection
 from drcompile.github.runner import log
 
@@ -17,26 +18,40 @@ class Contents:
     def __init__(self, line: Connection) -> None:
         self._line = line
         self._pyproject, self._tree = cache(self._read_pyproject), cache(self._read_tree)
-        self.edits_suite = cache(self._edits_suite)
+        self.look_closer = cache(self._look_closer)
 
     def policy(self, commit: str, variable: str = "") -> Policy:
         return read_policy(self._pyproject(commit), variable)
 
-    def _edits_suite(self, trunk: str, comparison: Comparison) -> bool:
-        """For a change that is not watched otherwise. True where that cannot be told."""
-        settings = self.policy(trunk).settings
+    def _look_closer(self, trunk: str, comparison: Comparison) -> CloserLook:
+        """At a change that is not watched by its names alone. It is where that cannot be told."""
+        settings, files = self.policy(trunk).settings, comparison.files
+        if not (comparison.merge_base and comparison.target) or files is None:
+            return CloserLook(watched=True)
+        if (base := self._tree(comparison.merge_base)) is None:
+            return CloserLook(watched=True)
+        if paths.unmatched(settings, base):
+            if (tree := self._tree(trunk)) is None:
+                return CloserLook(watched=True)
+            if idle := paths.unmatched(settings, tree):
+                return CloserLook(idle_pattern=idle[0])
+            # The code may have moved since, and its old place is in the settings of that time.
+            then = self.policy(comparison.merge_base)
+            if then.problem or paths.is_watched(then.settings, files):
+                return CloserLook(watched=True)
+        return CloserLook(watched=self._edits_suite(settings, files, base, comparison.target))
+
+    def _edits_suite(
+        self, settings: Settings, files: Sequence[str], base: frozenset[str], target: str
+    ) -> bool:
         if not paths.has_own_files(settings):
             return False
-        if not (comparison.merge_base and comparison.target) or comparison.files is None:
-            return True
-        if (base := self._tree(comparison.merge_base)) is None:
-            return True
         if not paths.lacks_suite(settings, base):
-            return paths.edits_suite(settings, comparison.files, [base])
-        target, own = self._tree(comparison.target), self.policy(comparison.target)
-        if target is None or own.problem:
+            return paths.edits_suite(settings, files, [base])
+        tree, own = self._tree(target), self.policy(target)
+        if tree is None or own.problem:
             return True
-        return paths.edits_suite(settings, comparison.files, [base, target], own.settings)
+        return paths.edits_suite(settings, files, [base, tree], own.settings)
 
     def _read_pyproject(self, commit: str) -> bytes | None:
         repo = self._line.repo

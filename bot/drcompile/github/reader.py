@@ -21,6 +21,7 @@ from drcompile.gate.snapshot import (
     BROKEN,
     OVERRIDE_LABEL,
     RUN_LABEL,
+    CloserLook,
     Comment,
     Comparison,
     Event,
@@ -86,9 +87,9 @@ class Reader:
             or paths.skips(policy.settings, pull.base_branch)
             or paths.is_watched(policy.settings, comparison.files)
         )
-        edits_suite = not decided and self.contents.edits_suite(trunk, comparison)
+        closer = CloserLook() if decided else self.contents.look_closer(trunk, comparison)
         digest = BROKEN if policy.problem else policy.digest
-        return Snapshot(self.bot, pull, comparison, trunk, digest, {}, edits_suite=edits_suite)
+        return Snapshot(self.bot, pull, comparison, trunk, digest, {}, closer=closer)
 
     def with_sightings(self, snapshot: Snapshot, at: int) -> Snapshot:
         """Look for proof that head was head at that time, unless there is some already."""

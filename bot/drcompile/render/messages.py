@@ -48,6 +48,10 @@ def skipped_branch(branch: str) -> str:
     return f"No run needed: skip-branches has {branch}"
 
 
+def idle_pattern(pattern: str) -> str:
+    return f'`paths` has "{pattern[:50]}", which matches no file. Correct it on the default branch.'
+
+
 def result(report: Report) -> str:
     """The parts that can be long come last, where a status is cut."""
     if report.outcome == "error":
