@@ -84,10 +84,11 @@ class World:
         self.hub.land({"pyproject.toml": f"[tool.drcompile]\n{settings}"})
 
     def push_settings(self, settings):
+        before = self.hub.branches["main"]
         self.configure(settings)
         events = self.workflow("drcompile.yml")[True]  # How YAML 1.1 reads the key `on`.
         if "pyproject.toml" in events["push"]["paths"]:
-            self.hub.deliveries.append(("push",))
+            self.hub.deliveries.append(("push", before))
 
     def change_settings(self, settings):
         self.push_settings(settings)

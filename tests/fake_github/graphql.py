@@ -56,5 +56,7 @@ def _open_pulls(hub, variables, page_size):
         }
         commit = {"status": {"context": context} if pull.head in hub.statuses else None}
         commits = {"nodes": [{"commit": commit}]}
-        nodes.append({"number": pull.number, "headRefOid": pull.head, "commits": commits})
+        labels = {"nodes": [{"name": name} for name in pull.labels]}
+        refs = {"headRefOid": pull.head, "baseRefName": pull.base}
+        nodes.append({"number": pull.number, **refs, "labels": labels, "commits": commits})
     return {"nodes": nodes, "pageInfo": {"hasNextPage": end < len(pulls), "endCursor": str(end)}}

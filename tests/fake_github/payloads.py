@@ -110,6 +110,8 @@ def webhook(hub, delivery):
         case ("workflow_run", run):
             values = {"workflow_run": workflow_run(hub, run)}
             return shaped("WebhookWorkflowRunCompleted", home | values)
+        case ("push", before):
+            return home | {"before": before}
         case ("merge_group", branch, commit, parent):
             group = {"head_ref": f"refs/heads/{branch}", "head_sha": commit, "base_sha": parent}
             return shaped("WebhookMergeGroupChecksRequested", home | {"merge_group": group})

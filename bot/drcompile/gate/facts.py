@@ -56,6 +56,8 @@ class Seen(Fact):
     """The digest that a run must have been made under to count. Empty for that of the newest."""
     policy: str = ""
     """The fingerprint of the policy that `need` and overrides were judged by."""
+    branch: str = ""
+    """The digest of the base branch's name."""
 
 
 class Started(Fact):
@@ -141,6 +143,10 @@ _KINDS = {
 def subject_of(branch: str, merge_base: str | None) -> str:
     """A result holds for one base branch and one merge base."""
     return hashlib.sha256(f"{branch}\0{merge_base}".encode()).hexdigest()[:16]
+
+
+def branch_digest(branch: str) -> str:
+    return hashlib.sha256(branch.encode()).hexdigest()[:12]
 
 
 def fit(text: str, limit: int = MAX_DESCRIPTION) -> str:

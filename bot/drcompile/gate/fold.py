@@ -116,5 +116,7 @@ def required(log: Sequence[Fact], pulls: Iterable[int], policy: Policy) -> Statu
         running=any(each.stage == "running" for each in verdicts.values()),
         policy=policies.pop() if len(policies) == 1 else "",
         pulls=frozenset(verdicts),
+        branches=frozenset(each.seen.branch for each in verdicts.values()) - {""},
+        overridden=frozenset(number for number, each in verdicts.items() if each.override),
     )
     return stamped(stamp, text, worst.shown.url, policy)

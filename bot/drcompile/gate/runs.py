@@ -1,7 +1,7 @@
 """Noting a new head, ending runs, and deciding when to start one."""
 
 from drcompile.gate import fold, paths
-from drcompile.gate.facts import Finished, Override, Seen, Started, note
+from drcompile.gate.facts import Finished, Override, Seen, Started, branch_digest, note
 from drcompile.gate.snapshot import RUN_LABEL, Event
 from drcompile.gate.steps import Append, Draft, Label
 from drcompile.render import messages
@@ -27,7 +27,8 @@ def note_head(draft: Draft) -> None:
     subject, settings, rules = draft.snapshot.subject, draft.snapshot.settings, policy.fingerprint
     seen = fold.last_seen(draft.log(pull.head), pull.number)
     if not seen or (seen.subject, seen.policy, seen.text) != (subject, rules, note(text)):
-        draft.append(pull.head, Seen, text, need=need, settings=settings, policy=rules)
+        on = branch_digest(pull.base_branch)
+        draft.append(pull.head, Seen, text, need=need, settings=settings, policy=rules, branch=on)
 
 
 def is_outdated(draft: Draft) -> bool:

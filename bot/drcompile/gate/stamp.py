@@ -18,8 +18,12 @@ from drcompile.render import messages
 _TAG = "Verdict"
 
 
-def _numbers(value: object) -> object:
+def _split(value: object) -> object:
     return value.split(".") if isinstance(value, str) else value
+
+
+def _joined(value: object) -> str:
+    return ".".join(map(str, sorted(value))) if isinstance(value, frozenset) else str(value)
 
 
 class Stamp(Value):
@@ -32,8 +36,12 @@ class Stamp(Value):
     running: bool = False
     policy: str = ""
     """The fingerprint that it was worked out under. Empty if it has yet to be worked out."""
-    pulls: Annotated[frozenset[int], BeforeValidator(_numbers)] = frozenset()
+    pulls: Annotated[frozenset[int], BeforeValidator(_split)] = frozenset()
     """The pull requests whose verdicts it stands for."""
+    branches: Annotated[frozenset[str], BeforeValidator(_split)] = frozenset()
+    """The digests of their base branches."""
+    overridden: Annotated[frozenset[int], BeforeValidator(_split)] = frozenset()
+    """Those of them that an override covers."""
     mode: Mode = "block"
     variable: Mode | None = None
     """DRCOMPILE_MODE, as the job that set it had it."""
@@ -44,9 +52,7 @@ class Stamp(Value):
 def stamped(stamp: Stamp, description: str, url: str, policy: Policy) -> Status:
     """The required status in the policy's mode, from how it would read in block mode."""
     stamp = stamp.model_copy(update={"mode": policy.mode, "variable": policy.forced_mode})
-    named = {key: str(value) for key, value in stamp.model_dump(exclude_defaults=True).items()}
-    if stamp.pulls:
-        named["pulls"] = ".".join(map(str, sorted(stamp.pulls)))
+    named = {key: _joined(value) for key, value in stamp.model_dump(exclude_defaults=True).items()}
     link = links.write(links.Link(links.read(url).url, _TAG, (), named))
     status = Status(REQUIRED, stamp.state, fit(description), link)
     if policy.mode == "block":

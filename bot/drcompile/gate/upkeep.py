@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from drcompile.gate.facts import Status
+from drcompile.gate.facts import Status, branch_digest
 from drcompile.gate.policy import Policy
+from drcompile.gate.snapshot import OVERRIDE_LABEL
 from drcompile.gate.stamp import Stamp, stamp_of, stamped
 from drcompile.render import messages
 
@@ -17,6 +18,9 @@ class Listed:
 
     number: int
     head: str
+    base_branch: str
+    labels: frozenset[str]
+    """In lower case."""
     status: Status | None
 
 
@@ -30,28 +34,58 @@ class Trouble(IntEnum):
     MISSING = 4
 
 
-def due(pulls: Sequence[Listed], policy: Policy, thorough: bool) -> list[tuple[Trouble, Listed]]:
-    """Those whose log needs reading, most urgent first."""
-    sharing = defaultdict(set)
+@dataclass(frozen=True)
+class Due:
+    """A commit whose log needs reading. Its status is right only once all of `pulls` are."""
+
+    trouble: Trouble
+    head: str
+    pulls: Sequence[int]
+
+
+def due(pulls: Sequence[Listed], policy: Policy, thorough: bool, new_settings: bool) -> list[Due]:
+    """Most urgent first. `new_settings` says that the settings are known to have just changed."""
+    sharing = defaultdict(list)
     for pull in pulls:
-        sharing[pull.head].add(pull.number)
-    found = [(_trouble(pull, sharing[pull.head], policy, thorough), pull) for pull in pulls]
-    return sorted(((t, pull) for t, pull in found if t is not None), key=lambda each: each[0])
+        sharing[pull.head].append(pull)
+    # A green with no stamp is older than every stamp, and so than a change that one of them shows.
+    stamped_under = {stamp_of(pull.status).policy for pull in pulls if pull.status}
+    changed = new_settings or bool(stamped_under - {"", policy.fingerprint})
+    found = []
+    for head, group in sharing.items():
+        trouble = _trouble(group, policy, thorough)
+        if trouble == Trouble.GREEN_WITHOUT_STAMP and changed:
+            trouble = Trouble.MAY_BE_WRONGLY_GREEN
+        if trouble is not None:
+            found.append(Due(trouble, head, [pull.number for pull in group]))
+    return sorted(found, key=lambda each: each.trouble)
 
 
-def _trouble(pull: Listed, sharing: set[int], policy: Policy, thorough: bool) -> Trouble | None:
-    blocks = policy.mode == "block"
-    if policy.mode == "off" or pull.status is None:
+def _trouble(group: Sequence[Listed], policy: Policy, thorough: bool) -> Trouble | None:
+    """For the pull requests that have one commit."""
+    blocks, status = policy.mode == "block", group[0].status
+    if policy.mode == "off" or status is None:
         return Trouble.MISSING if blocks else None
-    stamp = stamp_of(pull.status)
-    if blocks and pull.status.state == "success":
+    stamp, numbers = stamp_of(status), {pull.number for pull in group}
+    branches = {branch_digest(pull.base_branch) for pull in group}
+    labelled = {pull.number for pull in group if OVERRIDE_LABEL in pull.labels}
+    # What it rests on still holds, though some of its pull requests may have left.
+    holds = (
+        stamp.policy == policy.fingerprint
+        and numbers <= stamp.pulls
+        and branches <= stamp.branches
+        and stamp.overridden & numbers <= labelled
+    )
+    if blocks and status.state == "success":
         if stamp.state == "success" and stamp.inferred:
             return Trouble.GREEN_WITHOUT_STAMP
-        if (stamp.state, stamp.policy) != ("success", policy.fingerprint) or sharing - stamp.pulls:
+        if stamp.state != "success" or not holds:
             return Trouble.MAY_BE_WRONGLY_GREEN
     if thorough and stamp.running:
         return Trouble.RUN_MAY_BE_DEAD
-    current = stamp.policy == policy.fingerprint and stamp.pulls == sharing
+    # Short of a result, the label may be that of an override that waits to be carried.
+    unheeded = stamp.state == "failure" and labelled == numbers
+    current = holds and stamp.pulls == numbers and not unheeded
     if blocks:
         return None if current and stamp.mode == "block" else Trouble.OUT_OF_DATE
     # In report mode only the words can be wrong, and one that is not worked out claims nothing.

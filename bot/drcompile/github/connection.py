@@ -87,14 +87,10 @@ class Connection:
         self._github.close()
         self._http.close()
 
-    @property
-    def spare(self) -> float:
-        """How many REST requests may go to work that can wait, by GitHub's last answer.
-
-        All of a repository's workflows share the hourly limit, so a quarter of it is left to them.
-        """
+    def spare(self, reserve: float) -> float:
+        """How many REST requests are left above that share of the hourly limit, as last told."""
         remaining, limit = self.repo.requester.rate_limiting
-        return math.inf if limit < 0 else remaining - limit // 4
+        return math.inf if limit < 0 else remaining - limit * reserve
 
     def retry(self, action: Callable[[], T]) -> T:
         """For reads, and for writes that first read what is still to be written."""

@@ -42,6 +42,9 @@ class Queued:
 class Refresh:
     """Look over all open pull requests."""
 
+    since: str | None = None
+    """For a push, where the branch stood before it."""
+
 
 Trigger = Commented | Woken | Queued | Refresh
 
@@ -49,7 +52,7 @@ Trigger = Commented | Woken | Queued | Refresh
 def read_trigger(runner: Runner) -> Trigger | None:
     """None for an event that is none of the gate's business."""
     name = runner.need("GITHUB_EVENT_NAME")
-    if name in ("schedule", "workflow_dispatch", "push"):
+    if name in ("schedule", "workflow_dispatch"):
         return Refresh()
     if name not in _READERS:
         raise UserError(
@@ -101,4 +104,5 @@ _READERS: dict[str, Callable[[Any], Trigger | None]] = {
     "issue_comment": _commented,
     "workflow_run": _woken,
     "merge_group": _queued,
+    "push": lambda payload: Refresh(payload.get("before")),
 }

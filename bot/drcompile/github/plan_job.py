@@ -27,7 +27,10 @@ def plan_job(session: Session) -> None:
         hand_on(session.at(plan.settings_commit), plan)
     try:
         writer.create_labels(session.line)
-        sweep(session, thorough=isinstance(trigger, Refresh))
+        if isinstance(trigger, Refresh):
+            sweep(session, thorough=True, since=trigger.since)
+        else:
+            sweep(session, thorough=False)
     except UserError as error:
         if isinstance(trigger, Refresh):
             raise

@@ -1,7 +1,8 @@
 """Looking over open pull requests for statuses that no event of their own will put right.
 
 They get none when the gate is installed, when its settings or its variable change, or when a runner
-dies. What a sweep leaves undone still shows in the statuses, so the next one goes on with it.
+dies, and some events are never delivered. What a sweep leaves undone still shows in the statuses,
+so the next one goes on with it.
 """
 
 import contextlib
@@ -11,7 +12,7 @@ from itertools import islice
 
 from drcompile.gate import upkeep
 from drcompile.gate.facts import REQUIRED, Status
-from drcompile.gate.upkeep import Listed, Trouble
+from drcompile.gate.upkeep import Due, Listed, Trouble
 from drcompile.github.connection import RefusedError
 from drcompile.github.runner import log
 from drcompile.github.session import Session
@@ -24,6 +25,10 @@ _PAGE = 100
 _VISITS = {"thorough": 40, "quick": 3}
 # A visit mostly takes 15 requests, and more where it has a comment or a label to change.
 _VISIT_COST = 25
+# All of a repository's workflows share the hourly limit, so this much of it is left to them.
+_RESERVE = 0.25
+# A wrong green can be merged, so holding one goes further.
+_LAST_RESERVE = 0.05
 # The requests that reading the settings again takes.
 _LAST_LOOK = 2
 _PASSES = 3
@@ -37,6 +42,8 @@ query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: S
       nodes {
         number
         headRefOid
+        baseRefName
+        labels(first: 100) { nodes { name } }
         commits(last: 1) {
           nodes { commit { status { context(name: $context) { state description targetUrl } } } }
         }
@@ -47,11 +54,13 @@ query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: S
 """
 
 
-def sweep(session: Session, thorough: bool) -> None:
+def sweep(session: Session, thorough: bool, since: str | None = None) -> None:
+    """`since` is where the default branch stood before the push that started this job."""
+    before = session.at(since or session.trunk).policy
     # This job may have merged new settings, and a merge by its token starts no workflow.
     session = session.at(session.reader.last_trunk or session.trunk)
     for _ in range(_PASSES):
-        if not _pass(session, thorough):
+        if not _pass(session, thorough, session.policy.fingerprint != before.fingerprint):
             return
         # The sweep for a change of settings meanwhile may have come before this one's writes.
         before, session = session.policy, session.at(session.reader.trunk())
@@ -59,47 +68,52 @@ def sweep(session: Session, thorough: bool) -> None:
             return
 
 
-def _pass(session: Session, thorough: bool) -> bool:
+def _pass(session: Session, thorough: bool, new_settings: bool) -> bool:
     """Whether anything was amiss."""
     policy, url = session.policy, session.runner.run_url
-    everything = thorough or policy.mode == "off"
-    # Listed in full first, since a visit can move a pull request to another page.
-    pulls = list(islice(_open_pulls(session), None if everything else _PAGE))
+    listing = _open_pulls(session)
+    pulls = list(islice(listing, _PAGE))
+    amiss = upkeep.due(pulls, policy, thorough, new_settings) or any(
+        upkeep.unblocked(pull, policy, url) for pull in pulls
+    )
+    if amiss or thorough or new_settings or policy.mode == "off":
+        pulls += listing  # In full first, since a visit can move a pull request to another page.
     # A status that blocks wrongly comes before one that is only missing.
     pulls.sort(key=lambda pull: pull.status is None)
     green = {p.head: status for p in pulls if (status := upkeep.unblocked(p, policy, url))}
-    due = upkeep.due(pulls, policy, thorough)
-    left = _set_all(session, green) + _visit(session, due, "thorough" if thorough else "quick")
+    due = upkeep.due(pulls, policy, thorough, new_settings)
+    left = _set_all(session, green, _RESERVE)
+    left += _visit(session, due, _VISITS["thorough" if thorough else "quick"])
     if left:
         waiting = counted(left, "more pull request")
         log(f"{waiting} must wait for a later event, or for a run by hand.", "warning")
     return bool(green or due)
 
 
-def _visit(session: Session, due: Sequence[tuple[Trouble, Listed]], kind: str) -> int:
+def _visit(session: Session, due: Sequence[Due], most: int) -> int:
     """Returns how many are left. A doubtful green that is left goes pending, in one request."""
     held = upkeep.held(session.policy, session.runner.run_url)
-    doubtful = [pull for trouble, pull in due if trouble == Trouble.MAY_BE_WRONGLY_GREEN]
-    most, visited = _VISITS[kind], 0
-    _set_all(session, {pull.head: held for pull in doubtful[most:]})
-    doubtful = doubtful[:most]
+    doubtful = [each.head for each in due if each.trouble == Trouble.MAY_BE_WRONGLY_GREEN]
+    _set_all(session, dict.fromkeys(doubtful[most:], held), _LAST_RESERVE)
+    doubtful, visited = doubtful[:most], 0
     try:
-        for _, pull in due[:most]:
-            if session.line.spare < _VISIT_COST + len(doubtful):
+        for each in due[:most]:
+            if session.line.spare(_RESERVE) < _VISIT_COST * len(each.pulls) + len(doubtful):
                 break
-            with _passing_over(f"#{pull.number}"):
-                settle(session.line, session.reader, pull.number, session.job)
-                doubtful = [each for each in doubtful if each != pull]
+            with _passing_over(f"#{each.pulls[0]}"):
+                for number in each.pulls:
+                    settle(session.line, session.reader, number, session.job)
+                doubtful = [head for head in doubtful if head != each.head]
             visited += 1
     finally:
-        _set_all(session, {pull.head: held for pull in doubtful})
-    return len(due) - visited
+        _set_all(session, dict.fromkeys(doubtful, held), _LAST_RESERVE)
+    return sum(len(each.pulls) for each in due[visited:])
 
 
-def _set_all(session: Session, statuses: Mapping[str, Status]) -> int:
+def _set_all(session: Session, statuses: Mapping[str, Status], reserve: float) -> int:
     """Returns how many are left."""
     for place, (commit, status) in enumerate(statuses.items()):
-        if session.line.spare <= _LAST_LOOK:
+        if session.line.spare(reserve) <= _LAST_LOOK:
             return len(statuses) - place
         with _passing_over(commit[:7]):
             session.line.retry(partial(set_status, session.line, commit, status))
@@ -135,5 +149,6 @@ def _open_pulls(session: Session) -> Iterator[Listed]:
                 found["description"] or "",
                 found["targetUrl"] or session.runner.run_url,
             )
-            yield Listed(node["number"], node["headRefOid"], status)
+            labels = frozenset(label["name"].lower() for label in node["labels"]["nodes"])
+            yield Listed(node["number"], node["headRefOid"], node["baseRefName"], labels, status)
         after, more = page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"]
