@@ -3,6 +3,8 @@
 In an orderly story each event is delivered before the next thing happens, so the model knows
 exactly which override stands. In a racing story jobs also run late, and in the middle of each
 other. A command can then lose a race, so the model knows only which overrides may stand.
+
+A few seeds seldom meet a given change of settings in a given state, so a tour makes each in each.
 """
 
 import os
@@ -16,7 +18,7 @@ from tests.fake_github.server import FAULTS
 from tests.github.expected import TYPOS, Comparison, Expected, Rules
 
 LABEL, FORCE = "benchmark -f", '@bot benchmark -f "worth it"'
-SEEDS = int(os.environ.get("DRCOMPILE_TEST_SEEDS", "8"))
+SEEDS = int(os.environ.get("DRCOMPILE_TEST_SEEDS", "5"))
 CHOICES = {
     "watched": ("src/", "src/b"),
     "threshold": (1, 10),
@@ -161,6 +163,36 @@ class OrderlyStory(Story):
         assert self.world.state(self.pull) in states
         assert (LABEL in self.pull.labels) == bool(expected.given_for)
 
+    def lose_event(self):
+        self.random.choice([self.retarget, self.unforce, self.push])()
+        self.hub.deliveries[:] = [("workflow_dispatch",)]
+
+    def weights(self):
+        return super().weights() | {self.lose_event: 2}
+
+    def rest(self):
+        self.check()
+        while self.running:
+            self.finish()
+            self.check()
+
+    def measure(self, files):
+        self.hub.push(self.pull, files)
+        self.hub.comment(self.pull, f"@bot benchmark {self.pull.head}")
+        self.rest()
+
+    def accept(self):
+        self.hub.comment(self.pull, FORCE, "maintain")
+        self.note_override("maintain")
+        self.rest()
+
+    def tour(self, *keys):
+        for key in keys:
+            for value in CHOICES[key][1:]:
+                for rules in (replace(self.usual, **{key: value}), self.usual):
+                    self.set_rules(rules)
+                    self.check()
+
 
 class RacingStory(Story):
     def note_override(self, by):
@@ -240,6 +272,25 @@ def test_after_each_event_it_is_green_if_and_only_if_passed_unwatched_or_overrid
     for _ in range(25):
         story.step()
         story.check()
+
+
+def test_so_it_is_after_each_change_of_settings_in_each_state(make_world):
+    story = OrderlyStory(make_world, 0)
+    story.hub.push(story.pull, {"src/a": 100, "notes.txt": 1})
+    story.check()
+    story.tour("watched", "mode", "typo")  # No run is needed.
+    story.measure({"src/a": 100.5})
+    story.tour("watched", "threshold", "typo")  # It passes.
+    story.measure({"src/a": 106})
+    story.tour("threshold", "quarantined", "mode")  # It is blocked.
+    story.accept()
+    story.tour("threshold", "typo")  # It is overridden.
+    story.measure({"src/a": 103})
+    story.accept()
+    story.measure({"src/a": 106.5})
+    story.tour("threshold", "typo", "role")  # The override was carried here.
+    story.accept()
+    story.measure({"src/a": 108})
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
