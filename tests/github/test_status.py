@@ -298,7 +298,7 @@ def test_a_merge_group_passes_on_its_pull_requests_verdicts(world):
     behind_red = hub.enqueue(green, behind=hub.enqueue(red))
     alone = hub.enqueue(unmeasured)
     assert world.drain() == []
-    assert hub.status(second).description == "Passed on #1, #2"
+    assert hub.status(second).description == "Not measured in the queue. Green on #1, #2"
     states = [hub.status(commit).state for commit in (first, second, third, behind_red, alone)]
     assert states == ["success", "success", "failure", "failure", "failure"]
 

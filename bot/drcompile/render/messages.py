@@ -100,7 +100,7 @@ def queue_unmeasured(pull: int) -> str:
 
 
 def queue_passes(pulls: Sequence[int]) -> str:
-    return f"Passed on {', '.join(f'#{pull}' for pull in pulls)}"
+    return f"Not measured in the queue. Green on {', '.join(f'#{pull}' for pull in pulls)}"
 
 
 # Commands that cannot be read
