@@ -106,3 +106,10 @@ def test_an_override_covers_its_size_plus_the_threshold(found, worse):
 @pytest.mark.parametrize("packed", ["", " AAAA", " eNo=", " A"])
 def test_a_marker_that_was_tampered_with_remembers_nothing(packed):
     assert sticky.read(f"<!-- drcompile report{packed} -->").memory == sticky.Memory()
+
+
+@pytest.mark.parametrize("above", ["[tools.drcompile]", "[tool.drcompile]\n[tool.ruff]"])
+def test_a_role_under_the_wrong_header_is_a_problem_and_lowers_no_right(above):
+    policy = read_policy(f'{above}\noverride-role = "maintain"'.encode(), "")
+    assert "outside [tool.drcompile]" in policy.problem
+    assert (policy.may_override("write"), policy.may_override("admin")) == (False, True)

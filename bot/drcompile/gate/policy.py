@@ -19,6 +19,7 @@ Role = Literal["none", "read", "triage", "write", "maintain", "admin"]
 ROLES: tuple[Role, ...] = ("none", "read", "triage", "write", "maintain", "admin")
 _MODES: dict[str, Mode] = {"block": "block", "report": "report"}
 _MODES |= dict.fromkeys(("off", "false", "0", "no", "none", "disable", "disabled"), "off")
+_STRAY_ROLE = "pyproject.toml has override-role outside [tool.drcompile]. Move it there."
 # A change to any other setting can change a verdict, and so allows measuring again.
 _GATE_ONLY = {
     "mode",
@@ -94,6 +95,9 @@ def read_policy(pyproject: bytes | None, variable: str) -> Policy:
         settings = parse_settings(pyproject or b"") or Settings()
     except UserError as error:
         settings, problem = _salvage(pyproject or b""), str(error)
+    if _has_stray_role(pyproject or b"", settings):
+        settings = settings.model_copy(update={"override_role": "admin"})
+        problem = problem or _STRAY_ROLE
     word = _word(variable)
     if word and word not in _MODES:
         problem = f'The variable DRCOMPILE_MODE is "{word[:20]}". Set it to block, report or off.'
@@ -102,6 +106,12 @@ def read_policy(pyproject: bytes | None, variable: str) -> Policy:
 
 def _word(variable: str) -> str:
     return variable.strip().strip("\"'").lower()
+
+
+def _has_stray_role(pyproject: bytes, settings: Settings) -> bool:
+    """As under a misspelt header, where it would count for nothing."""
+    line = rb"""(?im)^[ \t]*override[-_]role[ \t]*=[ \t]*["'](maintain|admin)"""
+    return "override_role" not in settings.model_fields_set and bool(re.search(line, pyproject))
 
 
 def _salvage(pyproject: bytes) -> Settings:
