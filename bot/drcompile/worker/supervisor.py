@@ -11,7 +11,8 @@ from .processes import adopt_orphans, kill_descendants
 
 def main(*command: str) -> None:
     adopt_orphans()
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL).pid
+    # The object must live: dropping it would collect the status of a child that has ended.
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     ending = threading.Lock()
 
     def end_with_the_driver() -> None:
@@ -20,7 +21,7 @@ def main(*command: str) -> None:
             kill_descendants(os.getpid())
 
     threading.Thread(target=end_with_the_driver, daemon=True).start()
-    while (ended := os.wait())[0] != child:
+    while (ended := os.wait())[0] != child.pid:
         pass
     status = os.waitstatus_to_exitcode(ended[1])
     with ending:
