@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import types
+from typing import Any
 
 _LAZY = (
     *(types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType),
@@ -11,11 +12,23 @@ _LAZY = (
 
 
 def lazy_kind(result: object) -> str | None:
-    """The name of its type if it is lazy, or of its items' if it holds nothing but lazy ones."""
-    items = [result]
-    if isinstance(result, (list, tuple, dict)):
-        items = list(result.values() if isinstance(result, dict) else result)
+    """The name of its type if it is lazy, or of a lazy item's if it is a plain container."""
+    items = _items(result)
     kinds = {type(item) for item in items}
     if kinds and all(kind in _LAZY or kind.__module__ == "itertools" for kind in kinds):
         return type(items[0]).__name__
+    # Beside other results, an iterator may be one that the call has used up.
+    for item in items if kinds & {map, filter} else ():
+        if type(item) in (map, filter) and next(item, items) is not items:
+            return type(item).__name__
     return None
+
+
+def _items(result: Any) -> list[Any]:
+    """By the built-in types' own methods, since a subclass can give those names any meaning."""
+    if issubclass(type(result), dict):
+        return list(dict.values(result))
+    for container in (list, tuple):
+        if issubclass(type(result), container):
+            return list(container.__iter__(result))
+    return [result]
