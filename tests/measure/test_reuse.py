@@ -19,12 +19,12 @@ def index(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("setup", [EDITABLE, "pip install -e ."])
 def test_edits_that_the_build_never_opens_reach_head_without_a_second_build(make_repo, setup):
-    before = {"src/shapes/fast.c": extension(7), "src/shapes/size.txt": "1", "README.md": "Old"}
+    before = {"src/shapes/fast.c": extension(7), "src/shapes/size.md": "1", "README.md": "Old"}
     repo = make_repo(package(setup) | before)
     settings = pyproject(setup, more='threshold = "2%"')
-    after = {"src/shapes/size.txt": "2", "README.md": "New", "pyproject.toml": settings}
+    after = {"src/shapes/size.md": "2", "README.md": "New", "pyproject.toml": settings}
     repo.branch(EDIT | after)
-    size = "open(m.__path__[0] + '/size.txt').read()"
+    size = "open(m.__path__[0] + '/size.md').read()"
     with prepared(repo) as (base, head, set_ups):
         assert set_ups == ["base"]
         for side, expected in ((base, "1"), (head, "2")):
@@ -79,7 +79,7 @@ def test_a_native_change_is_built(make_repo):
     repo = make_repo(package(EDITABLE) | {"src/shapes/fast.c": extension(7)})
     repo.branch({"src/shapes/fast.c": extension(8)})
     with prepared(repo) as (base, head, set_ups):
-        assert set_ups == ["base", "head, since the build uses src/shapes/fast.c"]
+        assert set_ups == ["base", "head, since src/shapes/fast.c changed"]
         assert (value(base, "shapes.fast"), value(head, "shapes.fast")) == ("7", "8")
 
 
@@ -101,6 +101,11 @@ TABLE = "VALUE = 1\n"
             f"echo VALUE = $(ls ops | wc -l) > {MADE}",
             {"ops/a.py": TABLE, "ops/b.py": ""},
             id="only names",
+        ),
+        pytest.param(
+            f"echo VALUE = $(stat -c %s src/keep) + 1 > {MADE}",
+            {"ops/a.py": TABLE, "src/keep": "x"},
+            id="only a size",
         ),
     ],
 )

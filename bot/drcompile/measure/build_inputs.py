@@ -10,6 +10,7 @@ from drcompile.measure.workspace import Workspace
 
 _CHECKERS = {"drcompile", "ruff", "black", "isort", "mypy", "pyright", "ty", "pyrefly", "pylint"}
 _CHECKERS |= {"pytest", "coverage", "codespell", "tox", "importlinter"}
+_NO_DATA = re.compile(r"\.(pyi?|md|rst)$|^\.github/|^pyproject\.toml$")
 _MANIFEST = re.compile(r"(^|/)((requirements|constraints)[\w.-]*\.txt|(uv|poetry|pdm)\.lock)$")
 
 
@@ -20,7 +21,8 @@ def why_build_again(space: Workspace) -> str | None:
         # A build can test for a name or a mode, and leave no trace of that.
         if not before or not after:
             return f"{path} is {'deleted' if before else 'new'}"
-        if before != after or not after.startswith("100"):
+        # It can also ask for a data file's size or date without opening the file.
+        if before != after or not after.startswith("100") or not _NO_DATA.search(path):
             return f"{path} changed"
         if path == "pyproject.toml":
             old, new = _build_tables(space)
