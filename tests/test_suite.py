@@ -26,6 +26,7 @@ def test_patterns_name_files_as_a_shell_does(pattern, path, named):
     ("benchmark", "helpers", "library"),
     [
         ("benchmarks/compile/a.py", "benchmarks/data.json benchmarks/common.py", "lib/model.py"),
+        ("microbenchmarks/a.py", "microbenchmarks/common.py", "workbench/model.py"),
         ("tests/perf/a.py", "tests/__init__.py tests/fixtures.py", "acme/tests/b.py"),
         ("acme/perf/tests/a.py", "acme/perf/tests/b.py", "acme/__init__.py acme/perf/core.py"),
         ("acme/perf/a.py", "acme/perf/data/x.json", "acme/__init__.py acme/perf/engine/core.py"),

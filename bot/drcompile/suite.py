@@ -101,4 +101,4 @@ def _beside(path: str, folder: PurePosixPath) -> bool:
 
 
 def _words(name: str) -> set[str]:
-    return set(re.split(r"[^a-z]+", name.lower()))
+    return {word.removeprefix("micro") for word in re.split(r"[^a-z]+", name.lower())}

@@ -209,3 +209,11 @@ def test_two_releases_older_than_the_suite_get_the_working_trees(make_repo, comm
     request = request_for(open_project(None, repo.path), old, new, [])
     with standing_in():
         assert verdicts(judge([measure(request)], request.settings)) == {"area": "regression"}
+
+
+def test_a_folder_of_tests_may_have_the_name_of_a_dependency(make_repo):
+    files = {"tests/pydantic_core/__init__.py": "", "tests/pydantic_core/test_use.py": "x = 1"}
+    repo = make_repo(files | {"shapes.py": f"import pydantic_core\n{library()}"})
+    repo.branch({"tests/pydantic_core/test_use.py": "x = 2"})
+    report = compare_natively(repo)
+    assert (verdicts(report), report.unmeasured) == ({"area": "unchanged"}, [])

@@ -12,6 +12,7 @@ from drcompile.measure.side import Side
 from drcompile.shipped import shipped
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_SOURCE_FOLDERS = ("src", "lib", "python")
 
 
 class Provenance:
@@ -95,7 +96,7 @@ class Provenance:
                 raise _wrong_copy(side, name, file, path)
             # Code that the change vendors, or stops vendoring, has the installed library's name.
             if all(path in each.files for each in self._sides):
-                self.doubtful.update(stale)
+                self.doubtful.update(e for e in stale if Path(copy, e[len(source) :]).is_file())
 
     def _edits_of(self, name: str, path: str) -> list[str]:
         """The changed files of the top-level package that `path` is in, as the module `name`."""
@@ -119,7 +120,9 @@ class Provenance:
         if str(file).endswith(f"/{path}") or (twins and file.stat().st_size):
             return True
         root = _root_of(name, path).rstrip("/")
-        near = [posixpath.join(f, n) for f in (root, posixpath.dirname(root)) for n in _BUILD_FILES]
+        above, last = posixpath.split(root)
+        folders = (root, above) if last in _SOURCE_FOLDERS else (root,)
+        near = [posixpath.join(folder, name) for folder in folders for name in _BUILD_FILES]
         is_package = "." in name or path.endswith("/__init__.py")
         return is_package and not self._tracked.isdisjoint(near)
 
