@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from drcompile.measure import home as planning
-from tests.repos import SETTINGS, benchmark
+from tests.repos import SETTINGS, benchmark, library
 from tests.stand_in import TINY_TORCH, compare_natively, verdicts
 
 
@@ -17,6 +17,7 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     files = [".cache/ledger/model", ".ledger/cache/model", ".ledger/settings", "data/rows.txt"]
     files += [".cache/huggingface/hub/gpt", ".cache/torch/hub/resnet", ".cache/speech/weights"]
+    files += [".ledger/kernels/model"]
     for name in files:
         (tmp_path / "home" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "home" / name).write_text("mine")
@@ -47,6 +48,7 @@ def work():
 PLACES = {
     "the user's own cache": "os.path.expanduser('~/.cache/ledger/model')",
     "a cache in a hidden folder": "os.path.expanduser('~/.ledger/cache/model')",
+    "a cache by another name": "os.path.expanduser('~/.ledger/kernels/model')",
     "beside the user's data": "os.path.expanduser('~/data/model')",
     "XDG": "os.environ['XDG_DATA_HOME'], 'ledger/model'",
     "the temporary folder": "tempfile.gettempdir(), 'model'",
@@ -93,16 +95,94 @@ def test_data_and_downloaded_models_are_found(make_repo):
     )
     setup = 'setup = "printf mine > $TMPDIR/downloaded"'
     report = compare_natively(make_repo({"shapes.py": source, "pyproject.toml": SETTINGS + setup}))
-    assert (verdicts(report), report.notes) == ({"area": "unchanged"}, [])
+    assert verdicts(report) == {"area": "unchanged"}
+    assert "Samples read from `~/.ledger`, `~/data`." in report.notes[0]
+
+
+SCANS = """
+import glob, os
+def work():
+    files = glob.glob(os.path.expanduser("~/{}/*"))
+    assert files or {}, "Dataset not found"
+    return [sum(i for i in range({} * 1000)) for _ in files]
+"""
+
+
+@pytest.mark.parametrize("optional", [True, False], ids=["silently missed", "an error of its own"])
+def test_data_is_found_however_its_absence_shows(make_repo, optional):
+    repo = make_repo({"shapes.py": SCANS.format(".cache/speech", optional, 1)})
+    repo.branch({"shapes.py": SCANS.format(".cache/speech", optional, 2)})
+    assert verdicts(compare_natively(repo)) == {"area": "regression"}
+
+
+@pytest.mark.parametrize("place", ["the user's own cache", "a cache by another name"])
+def test_a_cache_stays_out_when_the_settings_beside_it_are_needed(make_repo, place):
+    def source(passes):
+        needs = "open(os.path.expanduser('~/.ledger/settings')).close(); sum("
+        return caching(PLACES[place], passes).replace("sum(", needs)
+
+    repo = make_repo({"shapes.py": source(1)})
+    repo.branch({"shapes.py": source(2)})
+    assert verdicts(compare_natively(repo)) == {"area": "regression"}
+
+
+def test_data_and_caches_are_told_apart_on_a_disk_without_access_times(make_repo, monkeypatch):
+    monkeypatch.setattr(planning, "_was_used", lambda _: False)
+    reads = "\nopen(os.path.expanduser('~/data/rows.txt')).close()"
+    place = PLACES["the user's own cache"]
+    repo = make_repo({"shapes.py": caching(place, 1) + reads})
+    repo.branch({"shapes.py": caching(place, 2) + reads})
+    assert verdicts(compare_natively(repo)) == {"area": "regression"}
+
+
+def test_inputs_that_set_up_makes_once_are_there_for_every_sample(make_repo):
+    suite = """
+        import functools, pathlib, tempfile, shapes
+        from drcompile import benchmark
+        @functools.cache
+        def inputs():
+            folder = pathlib.Path(tempfile.mkdtemp())
+            (folder / "rows.txt").touch()
+            return folder
+        @benchmark(metric="instruction_count")
+        def area():
+            folder = inputs()
+            return lambda: [shapes.work() for _ in folder.glob("*")]
+    """
+    repo = make_repo({"benchmarks/plain.py": suite})
+    repo.branch({"shapes.py": library(40_000)})
+    assert verdicts(compare_natively(repo)) == {"area": "regression"}
+
+
+DATABASE = """
+import sqlite3
+db = sqlite3.connect("cache.db")
+db.execute("create table if not exists compiled (code)")
+def work():
+    if not db.execute("select * from compiled").fetchall():
+        db.execute("insert into compiled values (?)", [sum(i for i in range({} * 1000))])
+        db.commit()
+"""
+
+
+def test_a_cache_that_importing_makes_in_the_checkout_hides_no_slowdown(make_repo):
+    repo = make_repo({"shapes.py": DATABASE.format(1)})
+    repo.branch({"shapes.py": DATABASE.format(2)})
+    assert verdicts(compare_natively(repo)) == {"area": "regression"}
+
+
+def test_a_tracked_file_that_samples_change_is_named(make_repo):
+    source = "def work():\n    with open('calls.txt', 'a') as file: file.write('.')"
+    report = compare_natively(make_repo({"shapes.py": source, "calls.txt": ""}))
+    assert "Samples changed `calls.txt` in the checkout" in report.notes[0]
 
 
 @pytest.mark.parametrize("when", ["", "work()"], ids=["when it is called", "at import"])
 def test_data_that_is_kept_in_a_cache_is_given_when_it_is_missed(make_repo, when):
-    source = reading("expanduser('~/.cache/speech/weights')")
-    source += f"    assert not os.path.exists(expanduser('~/.cache/ledger'))\n{when}"
+    source = reading("expanduser('~/.cache/speech/weights')") + when
     report = compare_natively(make_repo({"shapes.py": source}))
     assert (verdicts(report), report.rows[0].note) == ({"area": "unchanged"}, None)
-    assert "failed without your own `.cache/speech`" in report.notes[0]
+    assert "Samples read from `~/.cache/speech`." in report.notes[0]
 
 
 REMEMBERS = """
@@ -148,14 +228,16 @@ def test_env_can_share_a_folder_and_the_report_says_so(make_repo, home, monkeypa
     assert "the same `XDG_CACHE_HOME`" in report.notes[0]
 
 
-def test_a_large_home_is_mostly_linked(home, tmp_path):
-    for number in range(2000):
-        (home / f"many/{number % 40}").mkdir(parents=True, exist_ok=True)
-        (home / f"many/{number % 40}/{number}").write_text(str(number))
-    planning.plan_home(home, ()).make(tmp_path / "private")
-    made = sum(len(names) for _, _, names in os.walk(tmp_path / "private"))
-    assert made < planning.MOST_ENTRIES + planning.MOST_IN_A_FOLDER
-    assert all((tmp_path / f"private/many/{n % 40}/{n}").read_text() == str(n) for n in range(2000))
+def test_data_past_the_limit_is_linked(home, tmp_path, monkeypatch):
+    monkeypatch.setattr(planning, "MOST_ENTRIES", 10)
+    names = [f"data/set/{number % 5}/{number}" for number in range(20)]
+    for name in names:
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(name)
+    usage, private = planning.Usage(data=frozenset({"data", "data/set"})), tmp_path / "private"
+    planning.plan_home(home, usage).make(private)
+    assert sum(len(files) for _, _, files in os.walk(private / "data")) <= 10
+    assert [(private / name).read_text() for name in names] == names
 
 
 def test_a_daemon_ends_with_its_sample_and_output_does_not_pile_up(make_repo, tmp_path):

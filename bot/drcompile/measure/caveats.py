@@ -40,8 +40,11 @@ def notes(
         "`env` gives every sample the same {}, so a cache there can hide a slowdown.": {
             name for box in boxes for name in box.shared_variables
         },
-        "A benchmark failed without your own {}, so samples were given it. If it is a cache, it "
-        "can hide a slowdown.": {path for box in boxes for path in box.granted},
+        "Samples read from {}. A cache among the data there could hide a slowdown.": {
+            path for name in counted for box in boxes for path in box.supplied_folders(name)
+        },
+        "Samples changed {} in the checkout, for the next to find. If that is a cache, it can "
+        "hide a slowdown.": {path for box in boxes for path in box.overwritten},
         "{} failed without the files that the warm-up wrote, so samples kept them. If they are a "
         "cache, they can hide a slowdown.": {
             name for name in counted for box in boxes if box.keep.get(name) is Keep.EVERYTHING

@@ -21,7 +21,7 @@ from drcompile.measure.lineup import Contestant, line_up, shard_of
 from drcompile.measure.profiles import within_budget
 from drcompile.measure.progress import Progress
 from drcompile.measure.provenance import Provenance
-from drcompile.measure.rounds import settle
+from drcompile.measure.rounds import keep_apart, settle
 from drcompile.measure.sampler import Sampler
 from drcompile.measure.side import Side
 from drcompile.measure.sides import prepare_sides
@@ -148,7 +148,9 @@ def _find_lineup(
     own = [(base, suites.base), (head, suites.head)]
     for side, suite in own:
         installer.install(side, dict.fromkeys(suite.pinned, suite))
+        side.sandboxes.note_checkout()
     at_base, at_head = discover(own, request.settings.timeout)
+    keep_apart(sides)
     # The target branch's settings may well name a benchmark that is newer than this change.
     fitting = request.settings if request.own_settings else suites.head_settings
     if fitting and suites.head.commit == space.commits["head"]:

@@ -1,4 +1,9 @@
-"""What a sample's private home and temporary folder start with: the user's data, and no cache."""
+"""What a sample's private home and temporary folder start with: the user's data, and no cache.
+
+A name cannot tell the two apart, but a benchmark's behaviour can. Each of the user's files and
+folders starts as a placeholder. One that the benchmark looks up is left out of the next try. If the
+counted call then writes it, it is a cache and stays out. Otherwise it is data, and is supplied.
+"""
 
 import contextlib
 import os
@@ -7,8 +12,8 @@ import shutil
 import stat
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 
 XDG = {
     "XDG_CACHE_HOME": ".cache",
@@ -16,12 +21,13 @@ XDG = {
     "XDG_DATA_HOME": ".local/share",
     "XDG_STATE_HOME": ".local/state",
 }
-# Every process gets a copy, so past these limits a folder or a file is linked instead.
-MOST_ENTRIES, MOST_IN_A_FOLDER, LARGEST_COPY = 400, 50, 2**16
+# Every process gets a copy of the data, so past these limits a folder or a file is linked instead.
+MOST_ENTRIES, LARGEST_COPY = 2000, 2**16
 
-_STANDARD = ("", ".local", *XDG.values())
-_CACHE = re.compile(r"(?i)(?<![a-z])(c|sc|py)?caches?(?![a-z])|^\.(triton|nv)$|^torchinductor_")
+_STANDARD = ("", ".local", ".cache/torch", *XDG.values())
 _MODELS = (".cache/huggingface", ".cache/torch/hub")
+# Only a hint: what has such a name must prove to be data by itself, and is supplied last.
+_CACHE = re.compile(r"(?i)(?<![a-z])(c|sc|py)?caches?(?![a-z])")
 
 
 def model_variables(variables: Mapping[str, str]) -> dict[str, str]:
@@ -35,6 +41,31 @@ def model_variables(variables: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What one benchmark has shown about the paths in a folder."""
+
+    undecided: frozenset[str] = frozenset()
+    """Looked up, and left out of the next try."""
+    data: frozenset[str] = frozenset()
+    caches: frozenset[str] = frozenset()
+
+    def after_lookups(self, paths: Iterable[str]) -> "Usage":
+        return replace(self, undecided=self.undecided.union(paths))
+
+    def after_try(self, written: Iterable[str]) -> "Usage":
+        """`written` are the files that the counted call wrote, or none if the try failed."""
+        caches = {path for path in written if self.undecided & _with_parents([path])}
+        unwritten = self.undecided - _with_parents(caches)
+        # Missing data can keep a cache from being written, so the likely caches get another try.
+        data = {path for path in unwritten if not _CACHE.search(path)} or unwritten
+        return Usage(unwritten - data, self.data | data, self.caches | caches)
+
+
+def _with_parents(paths: Iterable[str]) -> set[str]:
+    return {str(each) for path in paths for each in (path, *PurePosixPath(path).parents)}
+
+
 @dataclass
 class Replica:
     """A plan for a private stand-in for the folder `source`. Paths are relative to that."""
@@ -43,72 +74,95 @@ class Replica:
     folders: list[str] = field(default_factory=list)
     copies: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
-    withheld: list[str] = field(default_factory=list)
-    """The caches that it leaves out."""
+    placeholders: list[str] = field(default_factory=list)
 
     def make(self, target: Path) -> None:
         for path in self.folders:
             (target / path).mkdir(parents=True, exist_ok=True)
         for path in self.links:
-            (target / path).parent.mkdir(parents=True, exist_ok=True)
             (target / path).symlink_to(self.source / path)
         for path in self.copies:
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 shutil.copy2(self.source / path, target / path)
+        for path in self.placeholders:
+            _make_placeholder(target / path)
+
+    def looked_up(self, target: Path) -> list[str]:
+        """The placeholders that some process has used. All, if the disk keeps no access times."""
+        control = target.with_suffix(".control")
+        _make_placeholder(control)
+        control.exists()
+        recorded = _was_used(control)
+        control.unlink()
+        return [path for path in self.placeholders if not recorded or _was_used(target / path)]
 
 
-def plan_home(home: Path, granted: Collection[str]) -> Replica:
-    """`granted` are the caches that turned out to hold data."""
-    replica = _plan(home, _STANDARD, granted)
-    for path in _MODELS:
-        # Its own entry, or the one for the folder of `.cache` that holds it.
-        top = "/".join(path.split("/")[:2])
-        if top in replica.withheld and (home / path).is_dir():
-            replica.links.append(path)
-    replica.withheld = [path for path in replica.withheld if path not in _MODELS]
+def _make_placeholder(path: Path) -> None:
+    """A link to nothing. Any lookup through it, even a failed one, sets its access time."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.symlink_to("/proc/not-supplied-yet")
+    os.utime(path, (0, 0), follow_symlinks=False)
+
+
+def _was_used(placeholder: Path) -> bool:
+    try:
+        return placeholder.lstat().st_atime != 0
+    except OSError:
+        return True
+
+
+def plan_home(home: Path, usage: Usage) -> Replica:
+    replica = _plan(home, _STANDARD, usage)
+    replica.links += [path for path in _MODELS if path in replica.placeholders]
+    replica.placeholders = [path for path in replica.placeholders if path not in _MODELS]
     return replica
 
 
-def plan_temporary(folder: Path, granted: Collection[str]) -> Replica:
+def plan_temporary(folder: Path, usage: Usage) -> Replica:
     """`folder` is the one that `setup` had."""
-    return _plan(folder, [""], granted)
+    return _plan(folder, [""], usage)
 
 
-def _plan(source: Path, always: Collection[str], granted: Collection[str]) -> Replica:
-    """Breadth first. The folders in `always` are private however large they are."""
+def _plan(source: Path, always: Collection[str], usage: Usage) -> Replica:
+    """Breadth first. The folders in `always` exist from the start."""
     replica, room = Replica(source, list(always)), MOST_ENTRIES
+    absent, written_to = usage.undecided | usage.caches, _with_parents(usage.caches)
     waiting: deque[str] = deque()
 
-    def sort(folder: str, entries: Iterable[os.DirEntry[str]]) -> None:
+    def sort(folder: str, entries: Iterable[os.DirEntry[str]], *, supplied: bool) -> None:
         for entry in entries:
-            path = os.path.join(folder, entry.name)
-            if path in always:
+            path, is_folder = os.path.join(folder, entry.name), os.path.isdir(entry)
+            # A program's own folder often has its settings at the top, and its cache just below.
+            doubtful = _CACHE.search(entry.name) or (
+                is_folder and os.path.dirname(folder) in always
+            )
+            if path in always or path in absent:
                 continue
-            if path not in granted and (folder == ".cache" or _CACHE.search(entry.name)):
-                replica.withheld.append(path)
-            elif entry.is_dir(follow_symlinks=False):
-                waiting.append(path)
+            if path in usage.data or (supplied and not doubtful):
+                files = replica.copies if _is_small(entry) else replica.links
+                (waiting if is_folder else files).append(path)
+            elif path in written_to:
+                sort(path, _entries(source / path) or [], supplied=False)
             else:
-                (replica.copies if _is_small(entry) else replica.links).append(path)
+                replica.placeholders.append(path)
 
     for folder in always:
-        sort(folder, _entries(source / folder) or [])
+        sort(folder, _entries(source / folder) or [], supplied=False)
     while waiting:
         folder = waiting.popleft()
-        entries = _entries(source / folder) if room > 0 else None
-        if entries is None or len(entries) > MOST_IN_A_FOLDER or _is_project(entries):
+        entries = _entries(source / folder)
+        if entries is None or len(entries) > room or _is_project(entries):
             replica.links.append(folder)
             continue
         room -= len(entries)
         replica.folders.append(folder)
-        sort(folder, entries)
+        sort(folder, entries, supplied=True)
     return replica
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]] | None:
-    """Hidden ones first, since that is where programs write."""
     try:
-        return sorted(os.scandir(folder), key=lambda entry: (entry.name[0] != ".", entry.name))
+        return sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError:
         return None
 

@@ -33,12 +33,19 @@ def settle(
         side.sandboxes.note_checkout()
     while True:
         runs = _settle(sampler, sides, lineup, settings, rows, profile_all)
-        shared = [side.sandboxes.clean_checkout() for side in sides]
-        if not any(shared) or sides[0].sandboxes.exclusive:
+        if not keep_apart(sides):
             return runs
         sampler.progress.stage("Starting again, since samples left files for each other")
-        for side in sides:
-            side.sandboxes.exclusive = threading.Lock()
+
+
+def keep_apart(sides: Sequence[Side]) -> bool:
+    """Clean the checkouts. True if what was left there means that samples must now take turns."""
+    shared = [side.sandboxes.clean_checkout() for side in sides]
+    if not any(shared) or sides[0].sandboxes.exclusive:
+        return False
+    for side in sides:
+        side.sandboxes.exclusive = threading.Lock()
+    return True
 
 
 def _settle(

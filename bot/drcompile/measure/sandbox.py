@@ -4,24 +4,21 @@ import contextlib
 import getpass
 import itertools
 import os
-import re
 import shutil
-import stat
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
-from drcompile.measure.home import XDG, Replica, model_variables, plan_home, plan_temporary
+from drcompile.measure import saved_files
+from drcompile.measure.home import XDG, Replica, Usage, model_variables, plan_home, plan_temporary
+from drcompile.measure.saved_files import delete, is_folder, version_of, walk
 
-# A larger file that a sample overwrites is not put back.
-_LARGEST_SAVED = 2**24
 _serial = itertools.count()
 
 
 class Keep(IntEnum):
-    """What a sample finds of all that its warm-up wrote."""
+    """What a sample finds of all that the warm-up's counted call wrote."""
 
     NOTHING = 0
     FOLDERS = 1
@@ -34,12 +31,13 @@ class Sandboxes:
     def __init__(self, folder: Path, variables: Mapping[str, str], named: Collection[str]) -> None:
         """`variables` are the side's. `named` are those that the `env` setting gives."""
         self.folder, self._variables, self._named = folder, variables, named
-        self.granted: frozenset[str] = frozenset()
-        """Caches of the user's that a benchmark failed without."""
+        self.usage: dict[str, Sequence[Usage]] = {}
+        """By benchmark: that of the home folder, and that of the temporary one."""
         self.keep: dict[str, Keep] = {}
-        self._plans: dict[frozenset[str], tuple[Replica, Replica]] = {}
-        self._lock = threading.Lock()
-        self._checkout: set[str] = set()
+        self._home = Path(variables.get("HOME") or Path.home())
+        self._checkout: dict[str, saved_files.Version | None] = {}
+        self.overwritten: set[str] = set()
+        """Files of the checkout that samples changed."""
         self.leaked = False
         """Whether a fork has written into the folders of its root."""
         self.exclusive: threading.Lock | None = None
@@ -50,25 +48,26 @@ class Sandboxes:
         (self.folder / "run").mkdir(exist_ok=True)
         return self.folder / "run" / f"{next(_serial):08}"
 
-    def open(
-        self, name: str | None = None, *, inside: "Sandbox | None" = None, empty: bool = False
-    ) -> "Sandbox":
-        """A new one, for the benchmark `name`. `inside` is that of the root it is forked from."""
+    def open(self, name: str = "", *, inside: "Sandbox | None" = None) -> "Sandbox":
+        """One for the benchmark `name`, forked from the root of `inside`. Else, one for a root."""
         if inside and self.exclusive:
             inside.restore()
-        with self._lock:
-            if not empty and self.granted not in self._plans:
-                home = Path(self._variables.get("HOME") or Path.home())
-                self._plans[self.granted] = (
-                    plan_home(home, self.granted),
-                    plan_temporary(self.folder / "tmp", self.granted),
-                )
-            plans = [Replica(self.folder, [""])] * 2 if empty else self._plans[self.granted]
-        return Sandbox(self, name or "", plans, inside)
+        return Sandbox(self, name, inside)
 
-    def grant(self, paths: Collection[str]) -> None:
-        with self._lock:
-            self.granted = self.granted.union(paths)
+    def plans(self, usage: Sequence[Usage]) -> list[Replica]:
+        return [plan_home(self._home, usage[0]), plan_temporary(self.folder / "tmp", usage[1])]
+
+    def supplied_folders(self, name: str) -> list[str]:
+        """The outermost of the user's folders that this benchmark was given."""
+        sources = {"~": self._home, "$TMPDIR": self.folder / "tmp"}
+        return [
+            f"{label}/{path}"
+            for (label, source), usage in zip(
+                sources.items(), self.usage.get(name, ()), strict=False
+            )
+            for path in usage.data
+            if (source / path).is_dir() and os.path.dirname(path) not in usage.data
+        ]
 
     @property
     def shared_variables(self) -> list[str]:
@@ -84,66 +83,52 @@ class Sandboxes:
         return models | private | {"TMPDIR": str(folder / "tmp")}
 
     def note_checkout(self) -> None:
-        """Remember which files the checkout and its environment have, before any sample."""
-        self._checkout = set(self._checkout_files())
+        """Remember the files of the checkout and its environment, before any benchmark runs."""
+        self._checkout = {path: version_of(path) for path in self._checkout_files()}
 
     def strays(self) -> set[str]:
-        """What has been written there since."""
-        return set(self._checkout_files()) - self._checkout
+        """What has been added there since."""
+        return set(self._checkout_files()) - self._checkout.keys()
 
     def clean_checkout(self) -> bool:
         """Remove the strays. True if samples may have shared files, there or in a root."""
         strays = self.strays()
         for path in sorted(strays, reverse=True):
-            _delete(path)
+            delete(path)
+        self.overwritten |= {
+            os.path.relpath(path, self.folder).partition("/")[2]
+            for path, version in self._checkout.items()
+            if version_of(path) != version and not is_folder(path)
+        }
         return bool(strays) or self.leaked
 
     def _checkout_files(self) -> Iterator[str]:
+        """Without byte code, which finding the benchmarks may add to."""
         for top in ("tree", "venv"):
-            yield from (entry.path for entry in _walk(self.folder / top))
-
-
-@dataclass(frozen=True)
-class _Saved:
-    version: tuple[int, int]
-    content: bytes | None
-    link: str | None
-
-    def put_back(self, path: Path) -> bool:
-        """Whether it had changed."""
-        exists = os.path.lexists(path)
-        if self.link is not None:
-            if path.is_symlink() and os.readlink(path) == self.link:
-                return False
-        elif self.content is None or (exists and _version(path.lstat()) == self.version):
-            return False
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if self.link is not None or path.is_symlink():
-            path.unlink(missing_ok=True)
-        if self.link is not None:
-            path.symlink_to(self.link)
-        elif self.content is not None:
-            path.write_bytes(self.content)  # In place, since the process may hold it open.
-            os.utime(path, ns=(self.version[1], self.version[1]))
-        return True
+            for entry in walk(self.folder / top):
+                if entry.name != "__pycache__" and not entry.name.endswith(".pyc"):
+                    yield entry.path
 
 
 class Sandbox:
-    """A home and a temporary folder for one process and its forks."""
+    """A home and a temporary folder for one process and its forks. A root's are empty."""
 
-    def __init__(
-        self, owner: Sandboxes, name: str, plans: Sequence[Replica], inside: "Sandbox | None"
-    ) -> None:
+    def __init__(self, owner: Sandboxes, name: str, inside: "Sandbox | None") -> None:
         self._owner, self._name, self._inside = owner, name, inside
         self.folder = owner.scratch_path()
         self.variables = owner.variables(self.folder)
         self.keep = owner.keep.get(name, Keep.NOTHING)
+        self._usage = owner.usage.get(name, (Usage(), Usage()))
+        plans = owner.plans(self._usage) if inside else [Replica(self.folder, [""])] * 2
         self._replicas = {self.folder / "home": plans[0], self.folder / "tmp": plans[1]}
         for target, replica in self._replicas.items():
             replica.make(target)
+        self._placeholders = {
+            f"{target}/{path}" for target, r in self._replicas.items() for path in r.placeholders
+        }
         self._share_headers()
-        self._saved: dict[str, _Saved] = {}
-        self._undid = False
+        self._saved: dict[str, saved_files.SavedFile] = {}
+        self._written: set[str] = set()
 
     def _share_headers(self) -> None:
         """Inductor's C++ headers take a child compiler many seconds, and are part of no count."""
@@ -156,41 +141,56 @@ class Sandbox:
 
     def save(self) -> None:
         """Make the present state the one that samples start from."""
-        self._saved = {}
         # A root's state is its own folders alone, so that restoring it cleans the checkout too.
-        for path in self._paths() if self._inside else self._own_paths():
-            with contextlib.suppress(OSError):
-                status = os.lstat(path)
-                small = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_SAVED
-                content = Path(path).read_bytes() if small else None
-                link = os.readlink(path) if stat.S_ISLNK(status.st_mode) else None
-                self._saved[path] = _Saved(_version(status), content, link)
+        self._saved = saved_files.save(self._paths() if self._inside else self._own_paths())
 
     def restore(self) -> None:
         """Undo what was written since `save`. The paths stay, since modules remember them."""
         for path in sorted(set(self._paths()) - self._saved.keys(), reverse=True):
-            if not (self.keep is Keep.FOLDERS and _is_folder(path)):
-                _delete(path)
-                self._undid = True
+            if not is_folder(path):
+                self._written.add(path)
+            elif self.keep is Keep.FOLDERS:
+                continue
+            else:
+                self._written.add(f"{path}/")
+            delete(path)
         for path, saved in self._saved.items():
             with contextlib.suppress(OSError):
-                self._undid |= saved.put_back(Path(path))
+                if saved.put_back(Path(path)):
+                    self._written.add(path)
 
-    def concede(self, error: str) -> bool:
-        """After a failure, give the next try more of what was held back. False if nothing helps.
+    def note_lookups(self) -> bool:
+        """Whether the process has used a placeholder, and so must start again without it."""
+        found = [replica.looked_up(target) for target, replica in self._replicas.items()]
+        if any(found):
+            self._owner.usage[self._name] = list(map(Usage.after_lookups, self._usage, found))
+        return any(found)
 
-        A program fills its own cache again. What it fails without is data.
-        """
-        wanted = [
-            path
-            for target, replica in self._replicas.items()
-            for path in replica.withheld
-            if re.search(rf"{re.escape(f'{target}/{path}')}(?![\w.-])", error)
-        ]
-        if wanted:
-            self._owner.grant(wanted)
+    def note_success(self) -> bool:
+        """After a sample, whether it lacked some of the user's data, and so must be taken again."""
+        if self.note_lookups():
             return True
-        if self._undid and self.keep is not Keep.EVERYTHING:
+        if not any(usage.undecided for usage in self._usage):
+            return False
+        self.restore()
+        files = [Path(path) for path in self._written if not path.endswith("/")]
+        written = [
+            [str(file.relative_to(target)) for file in files if file.is_relative_to(target)]
+            for target in self._replicas
+        ]
+        self._usage = list(map(Usage.after_try, self._usage, written))
+        self._owner.usage[self._name] = self._usage
+        undecided = any(usage.undecided for usage in self._usage)
+        return undecided or self._owner.plans(self._usage) != list(self._replicas.values())
+
+    def note_failure(self) -> bool:
+        """Give the next try more of what was held back. False if there is no more."""
+        if self.note_lookups():
+            return True
+        if any(usage.undecided for usage in self._usage):
+            self._owner.usage[self._name] = [usage.after_try(()) for usage in self._usage]
+            return True
+        if self._written and self.keep is not Keep.EVERYTHING:
             self._owner.keep[self._name] = Keep(self.keep + 1)
             return True
         return False
@@ -199,36 +199,15 @@ class Sandbox:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def has_grown(self) -> bool:
-        return any(not _is_folder(path) for path in set(self._own_paths()) - self._saved.keys())
+        return any(not is_folder(path) for path in set(self._own_paths()) - self._saved.keys())
 
     def _own_paths(self) -> list[str]:
-        return [entry.path for target in self._replicas for entry in _walk(target)]
+        """Without the placeholders, since reading one would count as a lookup."""
+        paths = (entry.path for target in self._replicas for entry in walk(target))
+        return [path for path in paths if path not in self._placeholders]
 
     def _paths(self) -> list[str]:
         if not self._owner.exclusive:
             return self._own_paths()
         inherited = self._inside._own_paths() if self._inside else []
         return [*self._own_paths(), *inherited, *self._owner.strays()]
-
-
-def _delete(path: str) -> None:
-    with contextlib.suppress(OSError):
-        (os.rmdir if _is_folder(path) else os.unlink)(path)
-
-
-def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
-
-
-def _version(status: os.stat_result) -> tuple[int, int]:
-    return status.st_size, status.st_mtime_ns
-
-
-def _walk(top: Path | str) -> Iterator[os.DirEntry[str]]:
-    """Everything below `top`, without following links."""
-    with contextlib.suppress(OSError):
-        for entry in list(os.scandir(top)):
-            if entry.name != ".git":
-                yield entry
-                if entry.is_dir(follow_symlinks=False):
-                    yield from _walk(entry.path)

@@ -23,7 +23,7 @@ IMPORT_SECONDS = 300
 
 
 class TryAgainError(Exception):
-    """The worker failed for want of a file that was held back. A new one will have it."""
+    """The worker lacked a file that was held back, or may have. A new one must start."""
 
 
 class Host:
@@ -37,6 +37,8 @@ class Host:
         self._channel.send(order)
         result = self._channel.expect(seconds, "taking a sample")
         self._channel.receive(IMPORT_SECONDS, "ending a sample")
+        if self._sandbox.note_success():
+            raise TryAgainError
         return result
 
 
@@ -47,8 +49,7 @@ class Root:
         self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
     ) -> None:
         self.side, self._emulated = side, bool(counter.launcher)
-        # Without torch it loads nothing of the project's, and needs none of the user's data.
-        self._sandbox = side.sandboxes.open(empty=not torch)
+        self._sandbox = side.sandboxes.open()
         self._channel = Channel(emulated=self._emulated)
         connection, output = self._channel.their_ends
         variables = {**counter.variables, **side.variables, **self._sandbox.variables, **variables}
@@ -79,7 +80,7 @@ class Root:
                 stack.enter_context(exclusive)
             channel = stack.enter_context(contextlib.closing(Channel(emulated=self._emulated)))
             self._hand_over(channel, max(seconds, IMPORT_SECONDS))
-            sandbox = self.side.sandboxes.open(name, inside=self._sandbox)
+            sandbox = self.side.sandboxes.open(name or file, inside=self._sandbox)
             stack.callback(sandbox.close)
             stack.callback(_end_warden, channel.receive(IMPORT_SECONDS, "starting")["warden"])
             request = {"file": str(self.side.tree / file), "name": name, **options}
@@ -88,9 +89,11 @@ class Root:
                 answer = channel.expect(seconds, f"importing {file}")
                 if name is not None:
                     answer = _warm_up(channel, sandbox, seconds)
+                elif sandbox.note_success():
+                    raise TryAgainError
                 yield Host(channel, sandbox, answer)
-            except WorkerError as error:
-                if sandbox.concede(str(error)):
+            except WorkerError:
+                if sandbox.note_failure():
                     raise TryAgainError from None
                 raise
 
@@ -130,6 +133,10 @@ class Root:
 
 
 def _warm_up(channel: Channel, sandbox: Sandbox, seconds: float) -> dict[str, Any]:
+    # What importing and setting up wrote is kept, since the process may remember where it is.
+    channel.expect(seconds, "warming up")
+    if sandbox.note_lookups():
+        raise TryAgainError
     sandbox.save()
     channel.send({})
     answer = channel.expect(seconds, "warming up")

@@ -43,12 +43,15 @@ def run(benchmark: Benchmark, steps: Steps, *set_ups: SetUp | None) -> None:
             feed(set_up)
 
 
-def warm_up(benchmark: Benchmark, folder: str) -> Steps:
+def warm_up(benchmark: Benchmark, folder: str, after_set_up: Callable[[], None]) -> Steps:
     """Pay for lazy imports and first-use tables, which are no part of compiling a model."""
     _use_cache(folder)
     pin_seeds()
+    call = _set_up((yield))
+    after_set_up()
     # Watched like a sample, so that the hooks' own first use is paid for too.
-    observe(benchmark.metric, _set_up((yield)), Meter(None), check=False)
+    observe(benchmark.metric, call, Meter(None), check=False)
+    del call
     if "torch._dynamo" in sys.modules:
         from . import torch_adapter
 

@@ -141,10 +141,17 @@ def _host(channel: Channel) -> None:
 
 def _steps(channel: Channel, benchmark: Benchmark, folder: str) -> sample.Steps:
     """Warm up, and then take each sample in a fork that goes on from here, inside any loop."""
+
+    def pause() -> None:
+        """Let the driver note the files that have been written so far."""
+        channel.send({"set_up": True})
+        channel.receive()
+
     channel.send({"imported": True})
-    channel.receive()  # The driver has noted which files the import wrote.
     if benchmark.warm_up:
-        yield from sample.warm_up(benchmark, folder)
+        yield from sample.warm_up(benchmark, folder, pause)
+    else:
+        pause()
     # A fork loses the other threads, and hangs on any lock that one of them held.
     channel.send({"forkable": not other_threads(), "inherits_warm_up": benchmark.inherits_warm_up})
     while order := channel.receive():
