@@ -226,9 +226,12 @@ def parse_settings(data: bytes, source: str = "pyproject.toml") -> Settings | No
     if table is None:
         for name in tools:
             raise UserError(f"{source} has [tool.{name}]. Rename it to [tool.drcompile].")
-        return None
-    if not isinstance(table, dict):
+    elif not isinstance(table, dict):
         raise UserError(f"{source}: tool.drcompile must be a table. Write [tool.drcompile].")
+    if has_stray_role(data, _plain_keys(table or {}, source)):
+        raise UserError(f"{source} has override-role outside [tool.drcompile]. Move it there.")
+    if table is None:
+        return None
     table = _plain_keys(table, source)
     if isinstance(table.get("benchmarks"), dict):
         table["benchmarks"] = {
@@ -239,6 +242,12 @@ def parse_settings(data: bytes, source: str = "pyproject.toml") -> Settings | No
         return Settings.model_validate(table)
     except ValidationError as error:
         raise UserError("\n".join(f"{source}: {_explain(e)}" for e in error.errors())) from None
+
+
+def has_stray_role(data: bytes, table: Mapping[str, object]) -> bool:
+    """Whether the file restricts overriding, but not in our `table`, as under a misspelt header."""
+    line = rb"""(?im)^[ \t]*override[-_]role[ \t]*=[ \t]*["'](maintain|admin)"""
+    return "override-role" not in table and bool(re.search(line, data))
 
 
 def _decode(data: bytes) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from drcompile.config import Settings, parse_settings
+from drcompile.config import Settings, has_stray_role, parse_settings
 from drcompile.errors import UserError
 
 Mode = Literal["block", "report", "off"]
@@ -19,7 +19,6 @@ Role = Literal["none", "read", "triage", "write", "maintain", "admin"]
 ROLES: tuple[Role, ...] = ("none", "read", "triage", "write", "maintain", "admin")
 _MODES: dict[str, Mode] = {"block": "block", "report": "report"}
 _MODES |= dict.fromkeys(("off", "false", "0", "no", "none", "disable", "disabled"), "off")
-_STRAY_ROLE = "pyproject.toml has override-role outside [tool.drcompile]. Move it there."
 # A change to any other setting can change a verdict, and so allows measuring again.
 _GATE_ONLY = {
     "mode",
@@ -95,9 +94,6 @@ def read_policy(pyproject: bytes | None, variable: str) -> Policy:
         settings = parse_settings(pyproject or b"") or Settings()
     except UserError as error:
         settings, problem = _salvage(pyproject or b""), str(error)
-    if _has_stray_role(pyproject or b"", settings):
-        settings = settings.model_copy(update={"override_role": "admin"})
-        problem = problem or _STRAY_ROLE
     word = _word(variable)
     if word and word not in _MODES:
         problem = f'The variable DRCOMPILE_MODE is "{word[:20]}". Set it to block, report or off.'
@@ -106,12 +102,6 @@ def read_policy(pyproject: bytes | None, variable: str) -> Policy:
 
 def _word(variable: str) -> str:
     return variable.strip().strip("\"'").lower()
-
-
-def _has_stray_role(pyproject: bytes, settings: Settings) -> bool:
-    """As under a misspelt header, where it would count for nothing."""
-    line = rb"""(?im)^[ \t]*override[-_]role[ \t]*=[ \t]*["'](maintain|admin)"""
-    return "override_role" not in settings.model_fields_set and bool(re.search(line, pyproject))
 
 
 def _salvage(pyproject: bytes) -> Settings:
@@ -135,6 +125,7 @@ def _salvage(pyproject: bytes) -> Settings:
         else:
             role_in_doubt |= "override-role" in entry.keys() & valid.keys()
             valid |= entry
+    role_in_doubt |= has_stray_role(pyproject, valid)
     return Settings.model_validate(valid | ({"override-role": "admin"} if role_in_doubt else {}))
 
 
