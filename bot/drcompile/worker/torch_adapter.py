@@ -203,7 +203,7 @@ class Observer:
         if not self._hook(hook, wrap):
             raise Unmeasurable(
                 f"torch {torch.__version__} lacks {_dotted(hook)}, which {self.metric} "
-                'needs. Use torch 2.13 or later, or metric="instruction_count".'
+                'needs. Use torch 2.9 or later, or metric="instruction_count".'
             )
 
     def _frame_counter(self, _: Any) -> Any:
