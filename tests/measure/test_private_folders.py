@@ -174,7 +174,13 @@ def test_a_cache_that_importing_makes_in_the_checkout_hides_no_slowdown(make_rep
 def test_a_tracked_file_that_samples_change_is_named(make_repo):
     source = "def work():\n    with open('calls.txt', 'a') as file: file.write('.')"
     report = compare_natively(make_repo({"shapes.py": source, "calls.txt": ""}))
-    assert "Samples changed `calls.txt` in the checkout" in report.notes[0]
+    assert "wrote `calls.txt`, which all samples share" in report.notes[0]
+
+
+def test_a_cache_at_a_fixed_path_is_named(make_repo, tmp_path):
+    place = tmp_path / "fixed/model"
+    report = compare_natively(make_repo({"shapes.py": caching(repr(str(place)), 1)}))
+    assert f"wrote `{place}`, which all samples share" in report.notes[0]
 
 
 @pytest.mark.parametrize("when", ["", "work()"], ids=["when it is called", "at import"])

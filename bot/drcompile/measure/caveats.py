@@ -43,8 +43,10 @@ def notes(
         "Samples read from {}. A cache among the data there could hide a slowdown.": {
             path for name in counted for box in boxes for path in box.supplied_folders(name)
         },
-        "Samples changed {} in the checkout, for the next to find. If that is a cache, it can "
-        "hide a slowdown.": {path for box in boxes for path in box.overwritten},
+        "A benchmark wrote {}, which all samples share. If that is a cache, it can hide a "
+        "slowdown: keep it in the home or the temporary folder.": {
+            path for box in boxes for path in box.shared_files
+        },
         "{} failed without the files that the warm-up wrote, so samples kept them. If they are a "
         "cache, they can hide a slowdown.": {
             name for name in counted for box in boxes if box.keep.get(name) is Keep.EVERYTHING

@@ -6,7 +6,7 @@ import itertools
 import os
 import shutil
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
 
@@ -36,8 +36,8 @@ class Sandboxes:
         self.keep: dict[str, Keep] = {}
         self._home = Path(variables.get("HOME") or Path.home())
         self._checkout: dict[str, saved_files.Version | None] = {}
-        self.overwritten: set[str] = set()
-        """Files of the checkout that samples changed."""
+        self.shared_files: set[str] = set()
+        """Files that samples wrote, and that could not be put back."""
         self.leaked = False
         """Whether a fork has written into the folders of its root."""
         self.exclusive: threading.Lock | None = None
@@ -82,6 +82,10 @@ class Sandboxes:
         models = {k: v for k, v in model_variables(self._variables).items() if k not in self._named}
         return models | private | {"TMPDIR": str(folder / "tmp")}
 
+    def note_writes(self, files: Iterable[str]) -> None:
+        workspace = self.folder.parent.resolve()
+        self.shared_files.update(file for file in files if not Path(file).is_relative_to(workspace))
+
     def note_checkout(self) -> None:
         """Remember the files of the checkout and its environment, before any benchmark runs."""
         self._checkout = {path: version_of(path) for path in self._checkout_files()}
@@ -95,7 +99,7 @@ class Sandboxes:
         strays = self.strays()
         for path in sorted(strays, reverse=True):
             delete(path)
-        self.overwritten |= {
+        self.shared_files |= {
             os.path.relpath(path, self.folder).partition("/")[2]
             for path, version in self._checkout.items()
             if version_of(path) != version and not is_folder(path)

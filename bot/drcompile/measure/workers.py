@@ -89,6 +89,7 @@ class Root:
                 answer = channel.expect(seconds, f"importing {file}")
                 if name is not None:
                     answer = _warm_up(channel, sandbox, seconds)
+                    self.side.sandboxes.note_writes(answer["written"])
                 elif sandbox.note_success():
                     raise TryAgainError
                 yield Host(channel, sandbox, answer)

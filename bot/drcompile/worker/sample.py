@@ -17,6 +17,7 @@ from .layout import redraw
 from .laziness import lazy_kind
 from .problem import Problem, Refused
 from .seeds import pin_seeds
+from .writes import noting_writes
 
 Steps = Generator[None, SetUp, None]
 """Is sent the set-up of each iteration in turn, and ends after the last that it needs."""
@@ -43,14 +44,20 @@ def run(benchmark: Benchmark, steps: Steps, *set_ups: SetUp | None) -> None:
             feed(set_up)
 
 
-def warm_up(benchmark: Benchmark, folder: str, after_set_up: Callable[[], None]) -> Steps:
-    """Pay for lazy imports and first-use tables, which are no part of compiling a model."""
+def warm_up(
+    benchmark: Benchmark, folder: str, after_set_up: Callable[[], None]
+) -> Generator[None, SetUp, list[str]]:
+    """Pay for lazy imports and first-use tables, which are no part of compiling a model.
+
+    Returns the files that the counted call wrote.
+    """
     _use_cache(folder)
     pin_seeds()
     call = _set_up((yield))
     after_set_up()
-    # Watched like a sample, so that the hooks' own first use is paid for too.
-    observe(benchmark.metric, call, Meter(None), check=False)
+    with noting_writes() as written:
+        # Watched like a sample, so that the hooks' own first use is paid for too.
+        observe(benchmark.metric, call, Meter(None), check=False)
     del call
     if "torch._dynamo" in sys.modules:
         from . import torch_adapter
@@ -59,6 +66,7 @@ def warm_up(benchmark: Benchmark, folder: str, after_set_up: Callable[[], None])
         if not benchmark.inherits_warm_up:
             torch_adapter.reset()
     gc.collect()
+    return written
 
 
 def take(benchmark: Benchmark, order: dict[str, Any]) -> Generator[None, SetUp, dict[str, Any]]:

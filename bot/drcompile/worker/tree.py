@@ -148,12 +148,14 @@ def _steps(channel: Channel, benchmark: Benchmark, folder: str) -> sample.Steps:
         channel.receive()
 
     channel.send({"imported": True})
+    written = []
     if benchmark.warm_up:
-        yield from sample.warm_up(benchmark, folder, pause)
+        written = yield from sample.warm_up(benchmark, folder, pause)
     else:
         pause()
     # A fork loses the other threads, and hangs on any lock that one of them held.
-    channel.send({"forkable": not other_threads(), "inherits_warm_up": benchmark.inherits_warm_up})
+    answer = {"forkable": not other_threads(), "inherits_warm_up": benchmark.inherits_warm_up}
+    channel.send({**answer, "written": written})
     while order := channel.receive():
         if order["fork"] and (pid := _fork()):
             channel.send({"exit": os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])})
