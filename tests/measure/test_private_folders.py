@@ -126,6 +126,19 @@ def test_a_cache_stays_out_when_the_settings_beside_it_are_needed(make_repo, pla
     assert verdicts(compare_natively(repo)) == {"area": "regression"}
 
 
+def test_inputs_beside_a_cache_are_found_though_nothing_fails_without_them(make_repo, home):
+    (home / ".ledger/cache/model").unlink()
+    (home / ".ledger/cache").rmdir()
+
+    def source(passes):
+        optional = f"{passes} * os.path.exists(os.path.expanduser('~/.ledger/settings'))"
+        return caching(PLACES["a cache by another name"], optional)
+
+    repo = make_repo({"shapes.py": source(1)})
+    repo.branch({"shapes.py": source(2)})
+    assert verdicts(compare_natively(repo)) == {"area": "regression"}
+
+
 def test_data_and_caches_are_told_apart_on_a_disk_without_access_times(make_repo, monkeypatch):
     monkeypatch.setattr(planning, "_was_used", lambda _: False)
     reads = "\nopen(os.path.expanduser('~/data/rows.txt')).close()"

@@ -79,6 +79,8 @@ class Replica:
     def make(self, target: Path) -> None:
         for path in self.folders:
             (target / path).mkdir(parents=True, exist_ok=True)
+        for path in (*self.links, *self.copies, *self.placeholders):
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
         for path in self.links:
             (target / path).symlink_to(self.source / path)
         for path in self.copies:
@@ -99,7 +101,6 @@ class Replica:
 
 def _make_placeholder(path: Path) -> None:
     """A link to nothing. Any lookup through it, even a failed one, sets its access time."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     path.symlink_to("/proc/not-supplied-yet")
     os.utime(path, (0, 0), follow_symlinks=False)
 
