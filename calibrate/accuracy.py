@@ -36,9 +36,7 @@ def harmless_summary(title: str, reports: Mapping[float, Sequence[Report]]) -> S
         rows = [row for report in group for row in report.rows]
         covered = sum(row.interval[0] <= 0 <= row.interval[1] for row in rows if row.interval)
         blocked = sum(report.outcome != "pass" for report in group)
-        # A tighter threshold can be as small as a row's noise. The table reports those rows.
-        allowed = ("unchanged",) if threshold == THRESHOLDS[0] else ("unchanged", "flaky")
-        problems = [f"{row.name} was {row.verdict}" for row in rows if row.verdict not in allowed]
+        problems = [f"{row.name} was {row.verdict}" for row in rows if row.verdict != "unchanged"]
         problems += ["a pull request did not pass"] * bool(blocked)
         problems += ["too few intervals hold zero"] * (covered < LEAST_COVERAGE * len(rows))
         missed += [f"{title} at {threshold:g}%: {problem}" for problem in problems]

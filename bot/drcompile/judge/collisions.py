@@ -1,10 +1,12 @@
 """Keeping chance collisions in CPython's type cache out of a plain benchmark's verdict.
 
 In a small hot loop, one collision can add several percent. It strikes one process in ten or so,
-and only ever adds, so the lowest of a few runs is the code's own cost.
+and only ever adds, so the lowest of a few runs is the code's own cost. Code that looks up many
+attributes has a few small collisions in every process, and there the mean of more runs helps.
 """
 
 import math
+import statistics
 from collections.abc import Sequence
 
 from drcompile.formats.measurements import Run, Sample
@@ -12,32 +14,48 @@ from drcompile.judge.estimate import estimate, rounds_of
 from drcompile.judge.row import fails
 from drcompile.worker.declaration import WHOLE_CALL
 
-TRIES = 3
+# A sample is one run at first, then the lowest of three, then the mean of four such lowest.
+LOWEST_OF, MEAN_OF = 3, 4
 # A standard deviation above this is more than the allocator and the layout otherwise cause.
 STEADY = 0.001
+# Many small collisions cause no standard deviation above this. The rest is the code's own.
+LARGEST_NOISE = 0.01
 # A change this many standard deviations past the threshold is clear whatever the noise.
 FAR = 10
 # Runs that differ by more than this did different work, which the lowest would hide.
 LARGEST_COLLISION = 0.25
 
 
-def needs_more_tries(run: Run, threshold: float) -> bool:
-    """Whether an undecided row should start again, with each sample the lowest of `TRIES` runs."""
+def tries_needed(run: Run, tries: int, threshold: float, *, flaky: bool) -> int:
+    """How many runs each sample of an undecided or flaky row needs, given that it had `tries`."""
     rounds = rounds_of(run.base.samples, run.head.samples)
     threads = any(sample.threads for sample in (*run.base.samples, *run.head.samples))
     if run.metric != WHOLE_CALL or not rounds or threads or fails(run.base) or fails(run.head):
-        return False
+        return tries
     seen = estimate(rounds)
     near = abs(seen.change) < math.log1p(threshold / 100) + FAR * seen.scatter
-    return near and seen.scatter > STEADY
+    if not near or seen.scatter <= STEADY:
+        return tries
+    if tries == 1:
+        return LOWEST_OF
+    return LOWEST_OF * MEAN_OF if flaky and seen.scatter <= LARGEST_NOISE else tries
 
 
 def least_disturbed(runs: Sequence[Sample], tries: int) -> list[Sample]:
     """One sample from each `tries` runs."""
     samples = []
-    for start in range(0, len(runs) - tries + 1, tries):
-        group = runs[start : start + tries]
-        lowest = min(group, key=lambda sample: sample.count)
-        alike = all(sample.count <= lowest.count * (1 + LARGEST_COLLISION) for sample in group)
-        samples.append(lowest if alike else group[0])
+    for group in _groups(runs, tries):
+        kept = [_lowest(part) for part in _groups(group, min(tries, LOWEST_OF))]
+        mean = round(statistics.mean(sample.count for sample in kept))
+        samples.append(kept[0].model_copy(update={"count": mean}))
     return samples
+
+
+def _groups(runs: Sequence[Sample], size: int) -> list[Sequence[Sample]]:
+    return [runs[start : start + size] for start in range(0, len(runs) - size + 1, size)]
+
+
+def _lowest(runs: Sequence[Sample]) -> Sample:
+    lowest = min(runs, key=lambda sample: sample.count)
+    alike = all(sample.count <= lowest.count * (1 + LARGEST_COLLISION) for sample in runs)
+    return lowest if alike else runs[0]

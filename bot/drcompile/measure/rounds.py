@@ -69,10 +69,10 @@ def _settle(
 
     def start_again_if_disturbed(name: str) -> None:
         run, rules = runs[name], settings.rules(name)
-        if tries[name] > 1 or not collisions.needs_more_tries(run, rules.threshold):
-            return
-        if wanted(name) or judge_row(run, rules, rows).verdict == "flaky":
-            tries[name] = collisions.TRIES
+        flaky = not wanted(name) and judge_row(run, rules, rows).verdict == "flaky"
+        needed = collisions.tries_needed(run, tries[name], rules.threshold, flaky=flaky)
+        if needed > tries[name] and (flaky or wanted(name)):
+            tries[name] = needed
             base, head = (s.model_copy(update={"samples": []}) for s in (run.base, run.head))
             runs[name] = run.model_copy(update={"base": base, "head": head})
 

@@ -41,7 +41,7 @@ class Job:
     profiled: int = 0
     """If set, about what a sample counts. The job then gives a profile, and no samples."""
     tries: int = 1
-    """How many runs each sample is the lowest of."""
+    """How many runs make one sample."""
 
     @property
     def runs(self) -> int:
