@@ -12,7 +12,8 @@ from drcompile.formats.measurements import (
 )
 from drcompile.gate.commands import parse
 from drcompile.judge.report import judge
-from drcompile.render.comment import Context, comment
+from drcompile.render.comment import comment
+from drcompile.render.context import Context
 
 
 def _series(count):

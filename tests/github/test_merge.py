@@ -103,6 +103,16 @@ def test_other_requirements_hand_it_to_auto_merge_until_it_changes(world, change
     assert world.replies(pull)[1].startswith("### Merge failed")
 
 
+def test_auto_merge_is_stopped_however_its_reply_is_worded(world, monkeypatch):
+    monkeypatch.setattr("drcompile.render.messages.AUTO_MERGE", "GitHub will merge it.")
+    world.hub.merge_obstacle, world.hub.allows_auto_merge = "A review is required.", True
+    pull = world.open(HARMLESS)
+    world.say(pull, "@bot merge")
+    assert pull.auto_merge_by == world.bot
+    world.push(pull, {"notes.txt": "more"})
+    assert pull.auto_merge_by is None
+
+
 def test_a_fault_just_after_auto_merge_is_stopped_does_not_lose_the_reply(world):
     world.hub.merge_obstacle, world.hub.allows_auto_merge = "A review is required.", True
     pull = world.open(HARMLESS)

@@ -3,6 +3,7 @@
 import pytest
 
 from drcompile.github import sweep
+from drcompile.render import messages
 
 SLOWER, HARMLESS = {"src/a": 106}, {"notes.txt": "words"}
 WATCHED = 'paths = ["src/**"]'
@@ -309,3 +310,17 @@ def test_a_merge_group_is_green_outside_block_mode(world, variable):
     commit = world.hub.enqueue(world.open(SLOWER))
     world.drain()
     assert world.hub.status(commit).state == "success"
+
+
+def test_rewording_the_messages_changes_no_state(make_world, monkeypatch):
+    world = make_world('mode = "report"')
+    pull = world.open(SLOWER)
+    world.say(pull, "@bot benchmark")
+    monkeypatch.setattr(messages, "REPORT_ONLY", "Advisory:")
+    monkeypatch.setattr(messages, "overridden", lambda by, reason: f"{reason} (says {by})")
+    world.configure('mode = "block"')
+    world.refresh()
+    assert world.state(pull) == "failure"
+    assert "\nIntended?" in world.report(pull)
+    world.say(pull, '@bot benchmark -f "the new pass: worth it"')
+    assert "\n> the new pass: worth it\n" in world.report(pull)

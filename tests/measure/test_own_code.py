@@ -6,7 +6,8 @@ from drcompile.cli.compare import request_for
 from drcompile.cli.project import open_project
 from drcompile.judge.report import judge
 from drcompile.measure.comparison import measure
-from drcompile.render.comment import Context, comment
+from drcompile.render.comment import comment
+from drcompile.render.context import Context
 from tests.projects import environment, package, use_index
 from tests.repos import SETTINGS, benchmark, library, settings
 from tests.stand_in import compare_natively, standing_in, verdicts

@@ -15,7 +15,8 @@ import pytest
 from drcompile.errors import UserError
 from drcompile.measure.builds import unexplained
 from drcompile.measure.setup_command import Watchdog, _signs_of_life
-from drcompile.render.comment import Context, comment
+from drcompile.render.comment import comment
+from drcompile.render.context import Context
 from tests.projects import package, prepared, publish, pyproject, use_index, value
 from tests.repos import SETTINGS, library
 from tests.stand_in import compare_natively

@@ -5,7 +5,8 @@ import pytest
 from drcompile.config import Settings
 from drcompile.formats.measurements import Run, Unmeasured
 from drcompile.render import messages
-from drcompile.render.comment import Context, comment, headline
+from drcompile.render.comment import comment, headline
+from drcompile.render.context import Context
 from tests.render.test_comment import BROKEN, CALM, NOISY, SLOWER
 from tests.reports import CRASHES, HEAD, MACHINE, report_of, working
 

@@ -2,7 +2,8 @@ import pytest
 
 from drcompile.config import Settings
 from drcompile.formats.measurements import Run, Series, Site
-from drcompile.render.comment import Context, comment, headline
+from drcompile.render.comment import comment, headline
+from drcompile.render.context import Context
 from drcompile.render.figures import count
 from tests.render.test_markdown import rendered, tags
 from tests.reports import (
@@ -141,7 +142,7 @@ def test_what_a_pull_request_wrote_makes_no_markup():
         base_environment=machine,
         head_environment=machine,
     )
-    page = rendered(comment(report, Context(overridden_by=evil, override_reason=evil)))
+    page = rendered(comment(report, Context(overridden_by=evil)))
     assert not tags(page) & {"img", "a", "h1"}
     assert page.count("<details>") == page.count("</details>")
 

@@ -17,7 +17,8 @@ from drcompile.judge.report import judge
 from drcompile.measure import git
 from drcompile.measure.checkout import deepen, empty_repository
 from drcompile.measure.comparison import WORKING_TREE, Request, measure
-from drcompile.render.comment import Context, comment
+from drcompile.render.comment import comment
+from drcompile.render.context import Context
 from drcompile.render.page import page
 from drcompile.render.terminal import for_terminal
 

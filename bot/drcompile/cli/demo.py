@@ -11,7 +11,8 @@ from drcompile.errors import UserError
 from drcompile.measure import demo as scenario
 from drcompile.measure.counters import choose_counter
 from drcompile.measure.git import git
-from drcompile.render.comment import Context, comment
+from drcompile.render.comment import comment
+from drcompile.render.context import Context
 
 
 def demo() -> None:

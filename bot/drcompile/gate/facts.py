@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from drcompile.formats.report import Outcome
 from drcompile.formats.value import Value
-from drcompile.gate import links
+from drcompile.gate import links, released
 
 REQUIRED = "drcompile"
 MAX_DESCRIPTION = 140
@@ -97,8 +97,10 @@ class Override(Fact):
     """The digests of the rows that were seen, joined by dots. Empty for this commit only."""
     settings: str = ""
     """If it was carried to this commit, the digest of the settings that it was within."""
+    short_reason: str = ""
+    """The reason, cut to the length of a status. Empty in an entry of release 0.1.0."""
     whole: str = ""
-    """The digest of the whole reason, if the text has lost some of it."""
+    """The digest of the whole reason, if `short_reason` has lost some of it."""
 
     @property
     def accepted(self) -> list[str]:
@@ -106,7 +108,7 @@ class Override(Fact):
 
     @property
     def reason(self) -> str:
-        return self.text.partition(": ")[2]
+        return self.short_reason or released.override_reason(self.text)
 
 
 class Withdrawn(Fact):

@@ -1,9 +1,11 @@
 """`@bot merge`. The request waits in the log for whichever job sees the verdict, so none polls."""
 
-from drcompile.gate import sticky
+from drcompile.gate import released, sticky
 from drcompile.gate.facts import Fact, MergeAnswered, MergeAsked
 from drcompile.gate.steps import Attempt, Draft, Merge, StopAutoMerge
 from drcompile.render import messages
+
+_AUTO_MERGE_TAG = "auto"
 
 
 def note_request(draft: Draft) -> None:
@@ -45,7 +47,8 @@ def review(draft: Draft) -> Merge | None:
 def _conclude(draft: Draft, commit: str, asked: MergeAsked, attempt: Attempt) -> None:
     if attempt.accepted:
         key = f"merge-{asked.source}"
-        draft.write(key, f"{sticky.marker(key)}\n{messages.merge_started(commit, attempt.text)}")
+        marker = sticky.marker(key, _AUTO_MERGE_TAG if attempt.auto_merge else "")
+        draft.write(key, f"{marker}\n{messages.merge_started(commit, attempt.text)}")
     else:
         # A new comment, since an edit notifies nobody.
         draft.reply(f"merge-failed-{asked.source}", messages.merge_failed(attempt.text))
@@ -55,7 +58,7 @@ def _conclude(draft: Draft, commit: str, asked: MergeAsked, attempt: Attempt) ->
 
 def _stop_auto_merge(draft: Draft) -> None:
     handed_over = [
-        messages.AUTO_MERGE in comment.body
+        sticky.data_of(comment.body) == _AUTO_MERGE_TAG or released.enabled_auto_merge(comment.body)
         for comment in draft.snapshot.comments
         if (sticky.key_of(comment.body) or "").startswith("merge-")
     ]

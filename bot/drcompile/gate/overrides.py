@@ -130,16 +130,16 @@ def _grant(draft: Draft, by: str, reason: str, source: str, at: int, after: int)
     # A second override adds to the first, and never takes from it.
     if (before := standing(draft)) and not _lost_right(draft, before[1].by):
         digests += before[1].accepted
-    text = messages.overridden(by, reason)
     draft.append(
         draft.head,
         Override,
-        text,
+        messages.overridden(by, reason),
         by=by,
         source=source,
         after=after,
         accepts=".".join(_widest(digests, draft.snapshot.sticky.memory)),
-        whole="" if note(text) == text else sticky.reason_digest(sticky.kept_reason(reason)),
+        short_reason=note(reason),
+        whole="" if note(reason) == reason else sticky.reason_digest(sticky.kept_reason(reason)),
     )
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, ValidationError
 
 from drcompile.formats.value import Value
-from drcompile.gate import links
+from drcompile.gate import links, released
 from drcompile.gate.facts import REQUIRED, State, Status, fit
 from drcompile.gate.policy import Mode, Policy
 from drcompile.render import messages
@@ -71,15 +71,10 @@ def stamp_of(status: Status) -> Stamp:
 
 
 def _inferred(status: Status) -> Stamp:
-    """Release 0.1.0 set no stamp. These are its words, whatever today's are."""
-    if status.description == "Switched off by the repository variable DRCOMPILE_MODE":
+    """The stamp of a status from release 0.1.0, which set none."""
+    text = released.read_status(status.description)
+    if text.mode == "off":
         return Stamp(mode="off", variable="off", inferred=True)
-    words = status.description.removeprefix("Report only:").strip()
-    reporting = status.description.startswith("Report only:")
-    green = words.startswith(("No regression in", "No run needed", "Overridden by"))
-    return Stamp(
-        state="success" if status.state == "success" and (green or not reporting) else "pending",
-        running="Measuring this commit" in words,
-        mode="report" if reporting else "block",
-        inferred=True,
-    )
+    passed = status.state == "success" and (text.passed or text.mode == "block")
+    state: State = "success" if passed else "pending"
+    return Stamp(state=state, running=text.running, mode=text.mode, inferred=True)

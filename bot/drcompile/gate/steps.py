@@ -1,14 +1,16 @@
 """What a job brings to a pull request, and the writes that the gate asks of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from drcompile.formats.report import Report
 from drcompile.gate import fold, sticky
 from drcompile.gate.facts import Fact, Finished, Status, note
 from drcompile.gate.policy import Policy
 from drcompile.gate.sizes import Sizes
 from drcompile.gate.snapshot import Snapshot, first_with_key
+from drcompile.render.context import Context
 from drcompile.render.totals import Totals
 
 
@@ -34,8 +36,9 @@ class Delivery:
     fact: Finished
     sizes: Sizes
     totals: Totals
-    rows: Callable[[int], str]
-    """The comment below its headline, in at most so many characters."""
+    report: Report | None
+    """None if it cannot be rendered."""
+    context: Context
 
     def tells_of(self, fact: Fact | None) -> bool:
         """A re-run of the report job alone delivers the first attempt's result again."""
@@ -53,6 +56,10 @@ class Attempt:
 
     accepted: bool
     text: str
+    auto_merge: bool = False
+    """It was left to GitHub's auto-merge."""
+    retry: bool = False
+    """GitHub refused it because it has yet to take in a new status or base."""
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,10 @@ from pydantic import ConfigDict, Field
 from drcompile.formats.history import MAX_TEXT, Sha
 from drcompile.formats.report import BLOCKING, Verdict
 from drcompile.formats.value import Value
+from drcompile.gate import released
 from drcompile.gate.facts import Finished, Override
 from drcompile.gate.sizes import Sizes, digest
+from drcompile.render.comment import Results
 from drcompile.render.markdown import one_line
 from drcompile.render.totals import Totals
 
@@ -23,6 +25,7 @@ _MAX_UNPACKED = 2**20
 _COMPARED = {*BLOCKING, "unchanged", "improvement"}
 _MARKER = re.compile(r"<!-- drcompile ([\w-]+)(?: ([\w+/=]+))? -->")
 _BODY = re.compile(r"<!-- results -->\n(.*)\n<!-- /results -->", re.DOTALL)
+_ADVICE_START, _ADVICE_END = "<!-- advice -->", "<!-- /advice -->"
 
 
 class Memory(Value):
@@ -70,14 +73,17 @@ class Memory(Value):
 @dataclass(frozen=True)
 class Sticky:
     memory: Memory
-    rows: str
+    rows: Results | None = None
 
 
-def marker(key: str, memory: Memory | None = None) -> str:
-    if memory is None:
-        return f"<!-- drcompile {key} -->"
-    packed = base64.b64encode(zlib.compress(memory.model_dump_json().encode(), 9)).decode()
-    return f"<!-- drcompile {key} {packed} -->"
+def marker(key: str, data: str = "") -> str:
+    """The hidden first line of a comment of the bot's."""
+    return f"<!-- drcompile {key} {data} -->" if data else f"<!-- drcompile {key} -->"
+
+
+def report_marker(memory: Memory) -> str:
+    packed = base64.b64encode(zlib.compress(memory.model_dump_json().encode(), 9))
+    return marker(KEY, packed.decode())
 
 
 def kept_reason(reason: str) -> str:
@@ -98,15 +104,32 @@ def key_of(comment: str) -> str | None:
     return found[1] if found else None
 
 
-def enclose(rows: str) -> str:
-    return f"<!-- results -->\n{rows.strip()}\n\n<!-- /results -->"
+def data_of(comment: str) -> str:
+    found = _MARKER.match(comment)
+    return (found[2] or "") if found else ""
+
+
+def enclose(results: Results, advice: str | None) -> str:
+    """The results between hidden markers, so that they can be read back without the advice."""
+    # An error's output may quote the marker. A word joiner keeps that from being taken for it.
+    above = results.above.replace(_ADVICE_START, _ADVICE_START.replace("<!", "<\u2060!"))
+    parts = [above, _ADVICE_START, advice, _ADVICE_END, results.below]
+    return "<!-- results -->\n" + "\n\n".join([*filter(None, parts), "<!-- /results -->"])
 
 
 def read(comment: str) -> Sticky:
-    head, rows = _MARKER.match(comment), _BODY.search(comment.replace("\r\n", "\n"))
     try:
-        packed = base64.b64decode(head[2] or "") if head else b""
+        packed = base64.b64decode(data_of(comment))
         memory = Memory.model_validate_json(zlib.decompressobj().decompress(packed, _MAX_UNPACKED))
     except (ValueError, zlib.error):
         memory = Memory()
-    return Sticky(memory, rows[1].strip() if rows else "")
+    enclosed = _BODY.search(comment.replace("\r\n", "\n"))
+    return Sticky(memory, _results(enclosed[1]) if enclosed and enclosed[1].strip() else None)
+
+
+def _results(enclosed: str) -> Results:
+    above, found, rest = enclosed.partition(_ADVICE_START)
+    below = rest.partition(_ADVICE_END)[2]
+    if not found:
+        above, below = released.split_at_advice(enclosed)
+    return Results(above.strip(), below.strip())

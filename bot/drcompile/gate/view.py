@@ -1,6 +1,5 @@
 """The one comment that shows how a pull request stands."""
 
-import re
 from dataclasses import replace
 
 from drcompile.formats.report import BLOCKING, Outcome
@@ -11,16 +10,14 @@ from drcompile.gate.snapshot import first_with_key
 from drcompile.gate.steps import Draft
 from drcompile.gate.sticky import Memory, Sticky
 from drcompile.render import messages
-from drcompile.render.comment import Context, headline_of
+from drcompile.render.comment import advice_of, headline_of, results
+from drcompile.render.context import Context
 from drcompile.render.markdown import folded
 from drcompile.render.totals import Totals
 
 # For the headline, an override's reason and earlier sizes, which can change while the rows stay.
 _SPARE = 8000
 _EARLIER_ROWS = 100
-_OVERRIDE_HINT = r"(?:Intended|Stuck)\? A maintainer can comment .*?"
-_HINTS_MENTION = re.compile(r"(?<=\? A maintainer can comment `)\S+(?= benchmark -f )")
-_REPORT_ONLY_HINT = r"The gate only reports here.*?"
 
 
 def update(draft: Draft, standing: Standing | None) -> None:
@@ -33,11 +30,11 @@ def update(draft: Draft, standing: Standing | None) -> None:
     shown = _with_delivery(draft, Sticky(_remember(draft, verdict, standing), old.rows), standing)
     needed = {shown.memory.result_sizes, *(standing[1].accepted if standing else ())}
     memory = shown.memory.model_copy(update={"sizes": _sizes_to_keep(draft, needed)})
-    parts = [sticky.marker(sticky.KEY, memory), *_words(draft, verdict, Sticky(memory, shown.rows))]
+    parts = [sticky.report_marker(memory), *_words(draft, verdict, Sticky(memory, shown.rows))]
     body = "\n\n".join(parts)
     if len(body) > sticky.MAX_CHARACTERS:  # Somebody has edited the rows.
         memory = memory.model_copy(update={"result": ""})
-        parts = [sticky.marker(sticky.KEY, memory), *_words(draft, verdict, Sticky(memory, ""))]
+        parts = [sticky.report_marker(memory), *_words(draft, verdict, Sticky(memory))]
         body = "\n\n".join(parts)
     draft.write(sticky.KEY, body)
 
@@ -94,8 +91,10 @@ def _with_delivery(draft: Draft, old: Sticky, standing: Standing | None) -> Stic
     )
     if old.memory.result == memory.result and old.rows:
         return Sticky(memory, old.rows)
-    room = sticky.MAX_CHARACTERS - _SPARE - len(sticky.marker(sticky.KEY, memory))
-    return Sticky(memory, delivery.rows(room))
+    room = sticky.MAX_CHARACTERS - _SPARE - len(sticky.report_marker(memory))
+    if delivery.report is None:
+        return Sticky(memory)
+    return Sticky(memory, results(delivery.report, delivery.context, room))
 
 
 def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
@@ -118,12 +117,28 @@ def _words(draft: Draft, verdict: fold.Verdict, shown: Sticky) -> list[str]:
     elif not (current and shown.rows):
         parts.append(messages.standing(draft.head, fact.text, fact.url))
     if shown.rows:
-        blocks = draft.job.policy.mode == "block"
-        rows = _HINTS_MENTION.sub(settings.mention, shown.rows)  # The setting may have changed.
-        rows = _toggle(rows, _OVERRIDE_HINT, current and blocks and not override)
-        rows = sticky.enclose(_toggle(rows, _REPORT_ONLY_HINT, current and not blocks))
+        advice = _advice(draft, verdict, override, shown.memory) if current else None
+        rows = sticky.enclose(shown.rows, advice)
         parts.append(rows if current else folded(messages.EARLIER, [rows]))
     return parts
+
+
+def _advice(
+    draft: Draft, verdict: fold.Verdict, override: Override | None, memory: Memory
+) -> str | None:
+    if verdict.stage not in ("blocked", "error"):
+        return None
+    return advice_of(verdict.stage, memory.totals, _context(draft, verdict, override))
+
+
+def _context(draft: Draft, verdict: fold.Verdict, override: Override | None) -> Context:
+    policy = draft.job.policy
+    return Context(
+        mention=policy.settings.mention,
+        report_only=policy.mode != "block",
+        overridden_by=override.by if override else None,
+        pending=policy.settings.shards if verdict.stage == "running" else 0,
+    )
 
 
 def _link_to(draft: Draft, override: Override) -> str:
@@ -144,7 +159,7 @@ def _why_no_result(draft: Draft) -> str:
 def _headline(
     draft: Draft, verdict: fold.Verdict, override: Override | None, memory: Memory | None
 ) -> str:
-    stage, policy = verdict.stage, draft.job.policy
+    stage = verdict.stage
     if stage in ("waiting", "running") and override:
         return messages.unmeasured_headline(override.by)
     if stage in messages.HEADLINES:
@@ -156,17 +171,6 @@ def _headline(
     if stage == "blocked" and not any(totals.tally.get(each) for each in BLOCKING):
         return messages.blocked_headline(override.by if override else None)
     outcome: Outcome = "error" if stage == "error" else "blocked" if stage == "blocked" else "pass"
-    context = Context(
-        report_only=policy.mode != "block",
-        overridden_by=override.by if override else None,
-        pending=policy.settings.shards if stage == "running" else 0,
-    )
     if stage == "pass":  # Anyone who can write may have edited the tally.
         totals = replace(totals, tally={v: n for v, n in totals.tally.items() if v not in BLOCKING})
-    return headline_of(outcome, totals, context)
-
-
-def _toggle(rows: str, hint: str, visible: bool) -> str:
-    """The rows are rendered once, so advice that stops applying is hidden, and may come back."""
-    line = re.compile(rf"^(?:<!-- )?({hint})(?: -->)?$", re.MULTILINE)
-    return line.sub(r"\1" if visible else r"<!-- \1 -->", rows)
+    return headline_of(outcome, totals, _context(draft, verdict, override))

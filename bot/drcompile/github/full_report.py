@@ -6,7 +6,8 @@ from pathlib import Path
 from drcompile.formats.measurements import Measurements
 from drcompile.formats.report import Report
 from drcompile.github.runner import Runner, log
-from drcompile.render.comment import Context, comment
+from drcompile.render.comment import comment
+from drcompile.render.context import Context
 from drcompile.render.page import page
 
 # GitHub drops a summary of more than 1 MiB.

@@ -36,7 +36,7 @@ _PAUSES = (5, 15)
 def merge(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> Attempt:
     for pause in _PAUSES:
         attempt = _try(line, bot, pull, commit, method)
-        if attempt.accepted or not _CATCHING_UP.search(attempt.text):
+        if not attempt.retry:
             return attempt
         line.sleep(pause)
     return _try(line, bot, pull, commit, method)
@@ -62,7 +62,7 @@ def _try(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> At
         if error.status == 409:
             return Attempt(False, messages.MOVED)
         if error.status in (403, 404):
-            return Attempt(False, messages.merge_refused([error.said], error.lacks_right))
+            return _refused([error.said], error.lacks_right)
         return _auto_merge(line, pull, commit, method, error.said)
 
 
@@ -72,5 +72,10 @@ def _auto_merge(line: Connection, pull: Pull, commit: str, method: str, why: str
             with faults_sorted():
                 line.graphql(_AUTO_MERGE, pull=pull.node_id, commit=commit, method=method.upper())
     except RefusedError as error:
-        return Attempt(False, messages.merge_refused([why, error.said]))
-    return Attempt(True, messages.AUTO_MERGE)
+        return _refused([why, error.said])
+    return Attempt(True, messages.AUTO_MERGE, auto_merge=True)
+
+
+def _refused(reasons: list[str], lacks_right: bool = False) -> Attempt:
+    retry = any(_CATCHING_UP.search(reason) for reason in reasons)
+    return Attempt(False, messages.merge_refused(reasons, lacks_right), retry=retry)

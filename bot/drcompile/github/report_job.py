@@ -27,7 +27,8 @@ from drcompile.github.summary import for_report
 from drcompile.github.sweep import sweep
 from drcompile.judge.report import judge
 from drcompile.render import messages
-from drcompile.render.comment import Context, body
+from drcompile.render.comment import body
+from drcompile.render.context import Context
 from drcompile.render.totals import totals_of
 
 
@@ -109,8 +110,8 @@ def _delivery(
         outcome=report.outcome,
         sizes=sizes.digest(found),
     )
-    totals = totals_of(report)
-    return Delivery(plan.head, fact, found, totals, lambda limit: _rows(report, context, limit))
+    renders = bool(_rows(report, context, sticky.MAX_CHARACTERS))
+    return Delivery(plan.head, fact, found, totals_of(report), report if renders else None, context)
 
 
 def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:

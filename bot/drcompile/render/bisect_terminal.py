@@ -50,9 +50,8 @@ def _change(row: Row) -> str:
 
 
 def _causes(row: Row, head: str, who: str) -> list[RenderableType]:
-    said = cause_paragraphs([row], head, Context())
-    reworded = (paragraph.replace("changed in this PR", f"changed in {who}") for paragraph in said)
-    return [prose(reworded)] if said else ["The profiles show no one cause."]
+    paragraphs = cause_paragraphs([row], head, Context(change=who))
+    return [prose(paragraphs)] if paragraphs else ["The profiles show no one cause."]
 
 
 def _rest(found: Bisection) -> list[str]:

@@ -105,7 +105,7 @@ def _span(shares: Sequence[float]) -> str:
 
 
 def _what(cause: Cause, whose: str, head: str | None, context: Context) -> str:
-    changed = ["changed in this PR"]
+    changed = [f"changed in {context.change}"]
     words = [f"{code(cause.function)} ({calls_of(cause)}{whose})"]
     by_count = cause.kind not in ("dearer_calls", "cheaper_calls")
     with_caller = by_count or (cause.caller_changed and not cause.changed)

@@ -4,7 +4,8 @@ import functools
 import shlex
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from glob import escape
 
 from drcompile.formats.report import BLOCKING, Outcome, Report, Row, Verdict
@@ -12,8 +13,6 @@ from drcompile.render import evidence, figures, trunk
 from drcompile.render.context import Context
 from drcompile.render.markdown import code, folded, table, text
 from drcompile.render.totals import Totals, totals_of
-
-__all__ = ["Context", "body", "comment", "headline", "headline_of"]
 
 _NOUNS: dict[Verdict, str] = {
     "regression": "Regression",
@@ -42,7 +41,18 @@ _SAME_COMMIT = (
 )
 _NONE_CHECKED = "No benchmark was checked, so a slowdown would have gone unseen. See why below."
 _COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Limit", "Samples")
-_SHORT_ROW, _FEW_ROWS = 128, 128
+_SHORTEST_ROW = 6
+
+
+@dataclass(frozen=True)
+class Results:
+    """The Markdown above and below the line of advice, which can change while the results stay."""
+
+    above: str
+    below: str
+
+    def text(self, advice: str | None = None) -> str:
+        return _joined([self.above, advice, self.below]) + "\n"
 
 
 def comment(report: Report, context: Context, limit: int | None = None) -> str:
@@ -89,27 +99,49 @@ def _passing(totals: Totals, asides: Sequence[str], context: Context) -> str:
 
 
 def body(report: Report, context: Context, limit: int | None = None) -> str:
-    """Within `limit` characters, by leaving out the rows that matter least."""
-    showing = functools.cache(functools.partial(_body, report, context))
-    rows = len(report.rows)
+    """The comment below its headline, in at most `limit` characters."""
+    advice = advice_of(report.outcome, totals_of(report), context)
     if limit is None:
-        return showing(rows)
-    # Doubling from a guess, so that a report far over the limit is never written out whole.
-    most = min(rows, max(limit // _SHORT_ROW, _FEW_ROWS))
-    # The line that stands for the last few rows may be longer than they are, so try the whole.
-    while most < rows and (rows <= 2 * most or len(showing(most)) <= limit):
-        most = min(rows, 2 * most)
-    shown = most
-    if len(showing(most)) > limit:
-        shown = bisect_right(range(most), limit, key=lambda count: len(showing(count))) - 1
-    return showing(shown) if shown >= 0 else "The report does not fit here."[: max(limit, 0)]
+        return results(report, context).text(advice)
+    room = limit - (len(f"{advice}\n\n") if advice else 0)
+    return results(report, context, room).text(advice)[: max(limit, 0)]
 
 
-def _body(report: Report, context: Context, shown: int) -> str:
+def results(report: Report, context: Context, limit: int | None = None) -> Results:
+    """The results in at most `limit` characters, leaving out the rows that matter least."""
+    showing = functools.partial(_results, report, context)
+    if limit is None:
+        return showing(len(report.rows))
+    # No row takes fewer characters than this, so a huge report is never written out whole.
+    most = min(len(report.rows), max(limit, 0) // _SHORTEST_ROW)
+    # The line that stands for the last few rows may be longer than they are, so try all first.
+    if len((whole := showing(most)).text()) <= limit:
+        return whole
+    shown = bisect_right(range(most), limit, key=lambda count: len(showing(count).text())) - 1
+    return showing(shown) if shown >= 0 else Results("The report does not fit here.", "")
+
+
+def advice_of(outcome: Outcome, totals: Totals, context: Context) -> str | None:
+    """The line on what can be done about a result that does not pass."""
+    blocking = any(totals.tally.get(verdict) for verdict in BLOCKING)
+    if context.selection or not (blocking or (outcome == "error" and not context.pending)):
+        return None
+    if context.report_only:
+        return "The gate only reports here, so the status stays green."
+    if context.overridden_by:
+        return None
+    question, reason = ("Intended?", "it is worth it") if blocking else ("Stuck?", "it is safe")
+    command = code(f'{context.mention} benchmark -f "why {reason}"')
+    return f"{question} A maintainer can comment {command}."
+
+
+def _joined(parts: Iterable[str | None]) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def _results(report: Report, context: Context, shown: int) -> Results:
     found = totals_of(report)
     parts = [evidence.moved_packages(report), _as_of(report, found, context)]
-    if context.overridden_by and context.override_reason:
-        parts.append(f"> {text(context.override_reason)}")
     if not context.pending:
         parts += evidence.why_no_verdict(report)
     if found.same_commit:
@@ -129,10 +161,10 @@ def _body(report: Report, context: Context, shown: int) -> str:
     parts += [section for verdict, section in sections.items() if verdict in BLOCKING]
     # Other work is worth seeing even where the count held, so it is not folded away.
     parts += evidence.about_rows(groups["unchanged"], report.head, context)
-    parts += [*_next_steps(report, context), *evidence.remarks(report), trunk.creep_remark(context)]
-    parts += [section for verdict, section in sections.items() if verdict not in BLOCKING]
-    parts.append(_method(report, context))
-    return "\n\n".join(part for part in parts if part) + "\n"
+    parts.append(_reproduce(report, context))
+    below = [*evidence.remarks(report), trunk.creep_remark(context)]
+    below += [section for verdict, section in sections.items() if verdict not in BLOCKING]
+    return Results(_joined(parts), _joined([*below, _method(report, context)]))
 
 
 def _all_clear(totals: Totals) -> str:
@@ -199,25 +231,16 @@ def _cells(row: Row) -> list[str]:
     ]
 
 
-def _next_steps(report: Report, context: Context) -> list[str]:
+def _reproduce(report: Report, context: Context) -> str | None:
     blocking = [row for row in report.rows if row.blocks]
-    lines = []
     # With one commit on both sides it was the environments that differed.
-    if blocking and report.base and report.head and (report.dirty or report.base != report.head):
-        fetch = f"git fetch origin pull/{context.pull}/head && " if context.pull else ""
-        commits = [report.base] if report.dirty else [report.base, report.head]
-        words = [*map(evidence.short, commits), "-k", escape(blocking[0].name[:200])]
-        lines.append(f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}")
-    if context.selection:
-        return lines
-    stuck = blocking or (report.outcome == "error" and not context.pending)
-    if stuck and context.report_only:
-        lines.append("The gate only reports here, so the status stays green.")
-    elif stuck and not context.overridden_by:
-        question, reason = ("Intended?", "it is worth it") if blocking else ("Stuck?", "it is safe")
-        command = code(f'{context.mention} benchmark -f "why {reason}"')
-        lines.append(f"{question} A maintainer can comment {command}.")
-    return lines
+    same = report.base == report.head and not report.dirty
+    if not blocking or not report.base or not report.head or same:
+        return None
+    fetch = f"git fetch origin pull/{context.pull}/head && " if context.pull else ""
+    commits = [report.base] if report.dirty else [report.base, report.head]
+    words = [*map(evidence.short, commits), "-k", escape(blocking[0].name[:200])]
+    return f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}"
 
 
 def _method(report: Report, context: Context) -> str | None:

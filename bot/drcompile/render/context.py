@@ -36,11 +36,12 @@ class Context:
     mention: str = "@bot"
     report_only: bool = False
     overridden_by: str | None = None
-    override_reason: str | None = None
     pending: int = 0
     selection: bool = False
     """The run measured only what `-k` chose, and sets no status."""
     trunk: Trunk | None = None
+    change: str = "this PR"
+    """What to call the change that was measured."""
 
     def line_url(self, commit: str | None, file: str, line: int | None) -> str | None:
         """None for a file that is not in the repository."""
