@@ -18,7 +18,7 @@ test-long: | test-tools
 	$(PYTEST) -m long
 
 test-tools: | system-test
-	scripts/install-act.sh || [ -z "$$DRCOMPILE_REQUIRE_TOOLS" ]
+	tools/install/install-act.sh || [ -z "$$DRCOMPILE_REQUIRE_TOOLS" ]
 
 lint: .venv/.dev
 	.venv/bin/ruff check
@@ -29,28 +29,28 @@ lint: .venv/.dev
 # The long measurements. `make calibrate RESUME=1` keeps the cases that are done.
 calibrate: .venv/.runtime
 	$(if $(RESUME),,rm -rf build/calibration)
-	.venv/bin/python -m calibrate build/calibration
+	.venv/bin/python -m tools.calibration build/calibration
 
 calibrate-history: .venv/.runtime
 	$(if $(RESUME),,rm -rf build/history)
-	.venv/bin/python -m calibrate.history build/history
+	.venv/bin/python -m tools.calibration.history build/history
 
 bench: .venv/.dev
-	.venv/bin/python -m bench $(PARTS)
+	.venv/bin/python -m tools.speed $(PARTS)
 
 bench-history: | system-test
-	.venv/bin/python -m bench.history_scale
+	.venv/bin/python -m tools.speed.history_scale
 
 check-install: .venv/.runtime
-	scripts/check-install.sh
+	tools/install/check-install.sh
 
 system-test: .venv/.dev
 system-demo system-test: system-%:
-	@scripts/install-system.sh $*
+	@tools/install/install-system.sh $*
 
 # PyPI's torch brings gigabytes of CUDA. Take the CPU build from pip's own sources if they have it.
 .venv/.runtime: pyproject.toml | system-demo
-	[ -x .venv/bin/pip ] || "$$(scripts/find-python.sh)" -m venv .venv
+	[ -x .venv/bin/pip ] || "$$(tools/install/find-python.sh)" -m venv .venv
 	$(PIP) $(TORCH) 2>/dev/null || $(PIP) $(TORCH) --index-url $(CPU_INDEX)
 	$(PIP) --editable .
 	touch $@

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.repos import Repo
+from tests.support.repos import Repo
 
 settings.register_profile(
     "seeded",

@@ -21,7 +21,7 @@ def test_the_wheel_has_one_top_level_name_and_all_that_we_ship(tmp_path):
 
     assert files(ROOT / "bot/drcompile") <= files(site / "drcompile")
     for folder in ("benchmarks", "workflows"):
-        ask = f"from drcompile.shipped import shipped; print(shipped({folder!r}))"
+        ask = f"from drcompile.resources import shipped; print(shipped({folder!r}))"
         found = Path(
             subprocess.check_output([sys.executable, "-c", ask], cwd=site, text=True).strip()
         )

@@ -1,5 +1,5 @@
 """Dr. Compile: a merge gate for compile time. `benchmark` is the whole Python API."""
 
-from drcompile.worker.declaration import benchmark
+from drcompile.worker.collect.decorator import benchmark
 
 __all__ = ["benchmark"]

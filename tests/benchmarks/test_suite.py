@@ -11,12 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from drcompile.formats.pytorch import read_expected
-from drcompile.shipped import shipped
-from drcompile.worker import discovery, sample
-from drcompile.worker.counter import Meter
-from drcompile.worker.declaration import COMPILE_TIME, GUARDS
-from tests.torch_process import with_torch
+from drcompile.pytorch_compat.csv_files import read_expected
+from drcompile.resources import shipped
+from drcompile.worker.collect import loader
+from drcompile.worker.collect.decorator import COMPILE_TIME, GUARDS
+from drcompile.worker.sampling import sample
+from drcompile.worker.sampling.counter import Meter
+from tests.support.torch_process import with_torch
 
 pytestmark = pytest.mark.slow
 
@@ -61,11 +62,11 @@ WORK = {
 @functools.cache
 def suite():
     files = sorted(shipped("benchmarks").glob("*.py"))
-    return {each.name: each for file in files for each in discovery.load(str(file))}
+    return {each.name: each for file in files for each in loader.load(str(file))}
 
 
 def describe():
-    return {name: (each.metric, discovery.lacking(each)) for name, each in suite().items()}
+    return {name: (each.metric, loader.lacking(each)) for name, each in suite().items()}
 
 
 def rehearse(name):
@@ -132,8 +133,8 @@ def test_a_sample_hits_the_cache_that_its_warm_up_filled(tmp_path):
 def test_the_import_benchmark_starts_with_nothing_imported():
     script = f"""if True:
         import sys
-        from drcompile.worker import discovery
-        (each,) = discovery.load({str(shipped("benchmarks") / "imports.py")!r})
+        from drcompile.worker.collect import loader
+        (each,) = loader.load({str(shipped("benchmarks") / "imports.py")!r})
         call = each.set_up()
         print(each.warm_up, "torch" in sys.modules)
         call()
@@ -152,7 +153,7 @@ def test_the_ratio_table_holds_what_both_files_have(tmp_path):
     ours, theirs = tmp_path / "ours.csv", tmp_path / "theirs.csv"
     ours.write_text("a,m,1100000000\nonly_ours,m,5\n")
     theirs.write_text("a,m,1000000000,0.1\n\n\n\nonly_theirs,m,5,0.1\n")
-    command = [sys.executable, ROOT / "scripts/ratios.py", ours, theirs]
+    command = [sys.executable, ROOT / "tools/ratios.py", ours, theirs]
     rows = [
         line for line in subprocess.check_output(command, text=True).splitlines() if "`" in line
     ]

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from drcompile.cli.app import app
 from drcompile.errors import UserError
-from tests.repos import drcompile
+from tests.support.repos import drcompile
 
 PUBLISHED = Path(__file__).parents[2].resolve() / "../shared/data/pytorch/expected_test.csv"
 

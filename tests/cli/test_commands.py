@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from drcompile.cli.output import inert
-from tests.repos import BENCHMARK, SETTINGS, drcompile, library
+from tests.support.repos import BENCHMARK, SETTINGS, drcompile, library
 
 
 def fingerprint(folder):

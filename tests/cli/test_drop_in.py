@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from drcompile.cli.app import app
-from drcompile.formats.pytorch import read_results
-from tests.repos import Repo, library
-from tests.stand_in import standing_in
+from drcompile.pytorch_compat.csv_files import read_results
+from tests.support.repos import Repo, library
+from tests.support.stand_in_counter import standing_in
 
 BASE = """
     class BenchmarkBase:

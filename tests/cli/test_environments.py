@@ -2,8 +2,8 @@
 
 import json
 
-from tests.projects import environment, prepared, value
-from tests.repos import BENCHMARK, SETTINGS, drcompile, library
+from tests.support.projects import environment, prepared, value
+from tests.support.repos import BENCHMARK, SETTINGS, drcompile, library
 
 
 def with_release(folder, version, source=""):

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from drcompile.cli.init import init
+from drcompile.cli.commands.init import init
 from drcompile.config import parse_settings
 from drcompile.errors import UserError
 

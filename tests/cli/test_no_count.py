@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests.projects import environment
-from tests.repos import SETTINGS
+from tests.support.projects import environment
+from tests.support.repos import SETTINGS
 
 # What a Mac or Windows lacks. The standard library's own users of these are loaded first.
 ELSEWHERE = """

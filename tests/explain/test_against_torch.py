@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from calibrate import blame
-from calibrate.slowdowns import SLOWDOWNS
 from drcompile.explain.phases import ENTRIES
-from tests.explain.programs import call, run_of
-from tests.reports import measurements
+from tests.support.profiled_programs import call, run_of
+from tests.support.reports import measurements
+from tools.calibration import blame
+from tools.calibration.cases.slowdowns import SLOWDOWNS
 
 SITE = Path(importlib.util.find_spec("torch").origin).parent.parent
 

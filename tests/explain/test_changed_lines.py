@@ -1,4 +1,4 @@
-from drcompile.measure.git import changed_lines
+from drcompile.git.run import changed_lines
 
 SOURCE = (
     "def one():\n    a = 1\n    b = 2\n@cache\ndef two():\n    return 2\n\ndef three():\n    pass\n"

@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drcompile.config import Settings
-from drcompile.formats.measurements import read_measurements
-from drcompile.formats.profile import Function, Profile
 from drcompile.judge.report import judge
-from drcompile.render.comment import comment
+from drcompile.models.measurements import read_measurements
+from drcompile.models.profile import Function, Profile
 from drcompile.render.context import Context
-from tests.explain.programs import TICKS, M, call, compiler, printing, row_of, run_of
-from tests.reports import changed_by, measurements, report_of
+from drcompile.render.markdown.comment import comment
+from tests.support.profiled_programs import TICKS, M, call, compiler, printing, row_of, run_of
+from tests.support.reports import changed_by, measurements, report_of
 
 
 def brief(row):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.repos import SETTINGS, Repo
+from tests.support.repos import SETTINGS, Repo
 
 pytestmark = pytest.mark.xdist_group("profiles")
 
@@ -106,12 +106,12 @@ def test_a_failed_profile_is_reported_and_leaves_the_verdict_alone(repo, tmp_pat
 
 MEDDLING = """
 import itertools, signal, sys
-from drcompile.worker import profiling
+from drcompile.worker.profiling import passes
 
 for name, meddle in ("stacks", lambda: signal.alarm(0)), ("calls", lambda: sys.setprofile(None)):
     steps, jumped = itertools.count(), 0
     request = {"profile": {"pass": name, "expected": 10**12}, "counter": {"kind": "hardware"}}
-    meter = profiling.meter_for(request, lambda: next(steps) + jumped)
+    meter = passes.meter_for(request, lambda: next(steps) + jumped)
     with meter:
         pass
     print(meter.disturbed)

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drcompile.config import Settings
-from drcompile.gate.commands import Command, Mistake, parse
-from drcompile.render import messages
+from drcompile.gate.commands.parser import Command, Mistake, parse
+from drcompile.render.markdown import messages
 
 RUN, FORCE = Command("benchmark"), Command("benchmark", reason="worth it")
 

@@ -2,10 +2,11 @@
 
 import pytest
 
+from drcompile import watched_paths
 from drcompile.config import Settings
-from drcompile.gate import paths, sticky
 from drcompile.gate.policy import read_policy
-from drcompile.gate.sizes import Size, beyond
+from drcompile.gate.state import comment_data
+from drcompile.gate.state.blocking_rows import Size, beyond
 
 
 def policy(table, variable=""):
@@ -78,15 +79,20 @@ def test_only_settings_that_can_change_a_verdict_allow_measuring_again():
     ],
 )
 def test_watched_paths(patterns, file, watched):
-    assert paths.is_watched(Settings(paths=patterns, suite=["perf/bench_*.py"]), [file]) == watched
+    assert (
+        watched_paths.is_watched(Settings(paths=patterns, suite=["perf/bench_*.py"]), [file])
+        == watched
+    )
 
 
 def test_a_benchmarks_own_paths_add_to_the_watched_and_choose_it():
     settings = Settings(paths=["core"], benchmarks={"onnx_*": {"paths": ["onnx"]}})
-    assert paths.is_watched(settings, ["onnx/a.py"])
-    chosen = [paths.wanted(settings, name, ["onnx/a.py"]) for name in ("onnx_export", "other")]
+    assert watched_paths.is_watched(settings, ["onnx/a.py"])
+    chosen = [
+        watched_paths.wanted(settings, name, ["onnx/a.py"]) for name in ("onnx_export", "other")
+    ]
     assert chosen == [True, False]
-    assert paths.wanted(settings, "onnx_export", ["uv.lock"])
+    assert watched_paths.wanted(settings, "onnx_export", ["uv.lock"])
 
 
 @pytest.mark.parametrize(
@@ -105,7 +111,7 @@ def test_an_override_covers_its_size_plus_the_threshold(found, worse):
 
 @pytest.mark.parametrize("packed", ["", " AAAA", " eNo=", " A"])
 def test_a_marker_that_was_tampered_with_remembers_nothing(packed):
-    assert sticky.read(f"<!-- drcompile report{packed} -->").memory == sticky.Memory()
+    assert comment_data.read(f"<!-- drcompile report{packed} -->").memory == comment_data.Memory()
 
 
 @pytest.mark.parametrize("above", ["[tools.drcompile]", "[tool.drcompile]\n[tool.ruff]"])

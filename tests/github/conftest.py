@@ -1,6 +1,6 @@
 import pytest
 
-from tests.fake_github.actions import World
+from tests.support.fake_github.actions import World
 
 
 @pytest.fixture

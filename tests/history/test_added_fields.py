@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from drcompile.formats.history import BRANCH, Change, Culprit, Override
 from drcompile.history.store import Store
-from tests.history.trunk import record, sha, step
+from drcompile.models.history import BRANCH, Change, Culprit, Override
+from tests.support.history.trunk import record, sha, step
 
 ADDED = {"later": {"unit": "bytes", "values": [1, 2]}}
 RECORD = f"records/0000/0000002-{sha(2)}.json"

@@ -2,12 +2,12 @@
 
 import pytest
 
-from drcompile.formats.history import BRANCH
 from drcompile.history.store import Store
-from drcompile.measure.comparison import measure
-from tests.history.modelled import use_measure, use_model
-from tests.history.trunk import record
-from tests.repos import BENCHMARK, SETTINGS, Repo, library
+from drcompile.measure.compare import measure
+from drcompile.models.history import BRANCH
+from tests.support.history.modelled import use_measure, use_model
+from tests.support.history.trunk import record
+from tests.support.repos import BENCHMARK, SETTINGS, Repo, library
 
 BROKEN = "def work(:\n"
 TURNS = 20_000

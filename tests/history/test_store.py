@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from drcompile.errors import UserError
-from drcompile.formats.history import BRANCH, Record, Step, file_text, read_file
-from drcompile.formats.summary import read_summary
-from drcompile.history import branch
+from drcompile.history import data_branch
 from drcompile.history.commits import place
-from drcompile.history.records import combined
 from drcompile.history.store import Store, remote_store
-from drcompile.judge.trend import trend
-from tests.history.trunk import chain, mark, record, sha, step
+from drcompile.models.history import BRANCH, Record, Step, file_text, read_file
+from drcompile.models.history_summary import read_summary
+from drcompile.trend.chain import trend
+from drcompile.trend.records import combined
+from tests.support.history.trunk import chain, mark, record, sha, step
 
 
 @pytest.fixture
@@ -62,9 +62,11 @@ def test_a_record_changes_one_line_of_the_summary_for_each_benchmark(repo):
 
 
 def test_appending_in_order_reads_only_the_summary(repo, monkeypatch):
-    store, read, real = Store(repo.path), [], branch.State.read
+    store, read, real = Store(repo.path), [], data_branch.State.read
     store.append_all(chain(*[0.1] * 20))
-    monkeypatch.setattr(branch.State, "read", lambda s, paths: read.extend(paths) or real(s, paths))
+    monkeypatch.setattr(
+        data_branch.State, "read", lambda s, paths: read.extend(paths) or real(s, paths)
+    )
     assert store.append(record(21, 0.1)).records == 21
     assert read == ["summary.json"]
 
@@ -79,14 +81,14 @@ def test_concurrent_writers_lose_nothing_and_count_no_step_twice(repo, origin, r
         with remote_store(f"file://{origin}") as store:
             return store.append(each)
 
-    def overtaken(*args, publish=branch.Branch._publish):
+    def overtaken(*args, publish=data_branch.Branch._publish):
         """Each writer has its commit ready when the next one starts."""
         if waiting:
             write(waiting.pop())
         return publish(*args)
 
     waiting = records[1:]
-    monkeypatch.setattr(branch.Branch, "_publish", overtaken)
+    monkeypatch.setattr(data_branch.Branch, "_publish", overtaken)
     write(records[0])
     summary = Store(repo.path, "origin" if remote else None).summary()
     assert summary == trend(sorted(records, key=lambda each: each.at.position)).summary
@@ -99,7 +101,7 @@ _KILLED_WRITERS = """
 import itertools, os, signal, subprocess, sys
 from pathlib import Path
 from drcompile.history.store import Store
-from tests.history.trunk import record
+from tests.support.history.trunk import record
 
 repo, run = Path(sys.argv[1]), subprocess.run
 for most in itertools.count(1):

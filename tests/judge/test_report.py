@@ -3,9 +3,9 @@ import json
 import pytest
 
 from drcompile.config import Settings
-from drcompile.formats.measurements import Run
 from drcompile.judge.report import judge
-from tests.reports import (
+from drcompile.models.measurements import Run
+from tests.support.reports import (
     CRASHES,
     MACHINE,
     changed_by,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from calibrate.simulation import SCENARIOS, recorded_noise
+from tools.calibration.simulation import SCENARIOS, recorded_noise
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.title)

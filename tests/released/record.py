@@ -16,13 +16,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from drcompile.formats.history import BRANCH, Culprit
-from drcompile.gate import facts
-from drcompile.gate.policy import read_policy
-from drcompile.history.store import Store
 from tests.fake_github.actions import World
 from tests.fake_github.trunk import record_trunk, say_on
 from tests.history.trunk import BROKEN, FLAKY, record, step
 from tests.repos import Repo, library
+
+from drcompile.gate import facts
+from drcompile.gate.policy import read_policy
+from drcompile.history.store import Store
 
 SETTINGS = 'paths = ["src/**"]\nmerge = "squash"\nthreshold = "2%"'
 TABLES = [

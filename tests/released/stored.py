@@ -4,8 +4,8 @@ import json
 from itertools import count
 from pathlib import Path
 
-from tests.fake_github import model
-from tests.fake_github.origin import git
+from tests.support.fake_github import model
+from tests.support.fake_github.origin import git
 
 FOLDER = Path(__file__).parent / "0.1.0"
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from drcompile.formats.history import BRANCH, Anchors, Record, file_text, read_file
-from drcompile.formats.summary import Summary
 from drcompile.history.store import Store
-from tests.fake_github.trunk import record_trunk, records, summary
-from tests.history.trunk import record
+from drcompile.models.history import BRANCH, Anchors, Record, file_text, read_file
+from drcompile.models.history_summary import Summary
 from tests.released.stored import FOLDER
+from tests.support.fake_github.trunk import record_trunk, records, summary
+from tests.support.history.trunk import record
 
 FILES = {
     file.relative_to(FOLDER / "history").as_posix(): file.read_text("utf-8")

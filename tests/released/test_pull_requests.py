@@ -6,11 +6,11 @@ import zlib
 
 import pytest
 
-from drcompile.formats.plan import read_plan
-from drcompile.gate import facts, sticky
 from drcompile.gate.policy import read_policy
-from tests.fake_github.actions import WorkflowRun
+from drcompile.gate.state import comment_data, log
+from drcompile.models.job_plan import read_plan
 from tests.released.stored import load
+from tests.support.fake_github.actions import WorkflowRun
 
 LABEL = "benchmark -f"
 
@@ -33,10 +33,10 @@ def tag(status):
 def test_every_kind_of_log_entry_is_read_whole_and_keeps_its_tag_and_order():
     tags = set()
     for entry in load("log.json"):
-        status = facts.Status(**entry["status"])
-        fact = facts.from_status(status)
+        status = log.Status(**entry["status"])
+        fact = log.from_status(status)
         assert fact.model_dump(include=set(entry["fields"])) == entry["fields"]
-        written = facts.to_status(fact)
+        written = log.to_status(fact)
         assert written.context == status.context
         assert f"{written.url},".startswith(f"{status.url},")
         tags.add(tag(status))
@@ -45,11 +45,11 @@ def test_every_kind_of_log_entry_is_read_whole_and_keeps_its_tag_and_order():
 
 def test_the_comments_hidden_data_is_read_whole():
     comments = [c["body"] for pull in load("pulls/github.json")["pulls"] for c in pull["comments"]]
-    reports = [body for body in comments if sticky.key_of(body) == sticky.KEY]
+    reports = [body for body in comments if comment_data.key_of(body) == comment_data.KEY]
     assert len(reports) == 7
     for body in reports:
         stored = json.loads(zlib.decompress(base64.b64decode(body.split()[3])))
-        assert sticky.read(body).memory.model_dump(mode="json", include=set(stored)) == stored
+        assert comment_data.read(body).memory.model_dump(mode="json", include=set(stored)) == stored
 
 
 @pytest.mark.parametrize(("table", "digest"), load("digests.json").items())
@@ -77,11 +77,11 @@ def test_no_event_changes_how_any_of_them_stands(world):
 )
 def test_a_verdict_stands_and_keeps_its_rows(world, branch, shown):
     pull = named(world, branch)
-    rows = sticky.read(world.report(pull)).rows
+    rows = comment_data.read(world.report(pull)).rows
     assert world.say(pull, "@bot benchmark") == []
     assert "that verdict stands" in world.replies(pull)[-1]
     assert shown in world.report(pull)
-    assert sticky.read(world.report(pull)).rows == rows
+    assert comment_data.read(world.report(pull)).rows == rows
 
 
 def test_an_override_carries_to_later_pushes_at_the_sizes_first_accepted(world):

@@ -2,9 +2,9 @@
 
 import json
 
-from drcompile.formats.report import Cause, Report
+from drcompile.models.report import Cause, Report
 from tests.released.stored import load
-from tests.reports import changed_by, report_of
+from tests.support.reports import changed_by, report_of
 
 CAUSE = ("function", "file", "instructions")
 ROW = ("name", "metric", "verdict", "base_count", "head_count", "change_percent", "interval")

@@ -8,9 +8,9 @@ import re
 import pytest
 import yaml
 
-from tests.fake_github.trunk import TrunkRun, records
 from tests.released.stored import FOLDER
-from tests.workflows.tools import ROOT
+from tests.support.act.tools import ROOT
+from tests.support.fake_github.trunk import TrunkRun, records
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 EVENTS = True  # How YAML 1.1 reads the key `on`.

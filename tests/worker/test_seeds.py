@@ -3,7 +3,7 @@ import sys
 
 PROGRAM = """
 import random, sympy
-from drcompile.worker.seeds import pin_seeds
+from drcompile.worker.sampling.seeds import pin_seeds
 pin_seeds()
 import numpy
 

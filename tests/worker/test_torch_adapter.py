@@ -7,11 +7,11 @@ from unittest import mock
 
 import pytest
 
-from drcompile.worker.counter import Meter
-from drcompile.worker.declaration import COMPILE_TIME, GUARDS, WHOLE_CALL, Benchmark
-from drcompile.worker.problem import Problem, Unmeasurable
-from drcompile.worker.sample import observe, run, warm_up
-from tests.torch_process import with_torch
+from drcompile.worker.collect.decorator import COMPILE_TIME, GUARDS, WHOLE_CALL, Benchmark
+from drcompile.worker.errors import Problem, Unmeasurable
+from drcompile.worker.sampling.counter import Meter
+from drcompile.worker.sampling.sample import observe, run, warm_up
+from tests.support.torch_process import with_torch
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.repos import SETTINGS, library
+from tests.support.repos import SETTINGS, library
 
 
 def find_python(version):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.workflows.tools import ROOT, lacking, tool
+from tests.support.act.tools import ROOT, lacking, tool
 
 
 def isolated():
@@ -22,7 +22,7 @@ def play(story, folder):
     tool("act")
     tool("ip")
     done = subprocess.run(
-        [*isolated(), sys.executable, "-m", "tests.workflows.under_act", story, folder],
+        [*isolated(), sys.executable, "-m", "tests.support.act.scenarios", story, folder],
         cwd=ROOT,
         env=os.environ | {"no_proxy": "127.0.0.1"},
         capture_output=True,

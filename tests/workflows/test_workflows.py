@@ -10,10 +10,10 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from drcompile.cli.init import workflow
-from drcompile.cli.init_project import Project
 from drcompile.config import parse_settings
-from tests.workflows.tools import ROOT, tool
+from drcompile.scaffold.detect import Project
+from drcompile.scaffold.write import workflow
+from tests.support.act.tools import ROOT, tool
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 NAMES = ("drcompile.yml", "drcompile-wake.yml", "drcompile-daily.yml", "drcompile-trunk.yml")

@@ -1,1 +1,1 @@
-"""One module per command: wiring only."""
+"""The command line: options, output and progress."""

@@ -7,19 +7,20 @@ from typing import Annotated
 
 import typer
 
-from drcompile.cli import github, history
-from drcompile.cli.bisect import bisect
-from drcompile.cli.check import check
-from drcompile.cli.compare import compare
-from drcompile.cli.demo import demo
-from drcompile.cli.doctor import doctor
-from drcompile.cli.explain import explain
-from drcompile.cli.init import init
-from drcompile.cli.listing import list_benchmarks
+from drcompile.cli.commands import github
+from drcompile.cli.commands.bisect import bisect
+from drcompile.cli.commands.check import check
+from drcompile.cli.commands.compare import compare
+from drcompile.cli.commands.demo import demo
+from drcompile.cli.commands.doctor import doctor
+from drcompile.cli.commands.explain import explain
+from drcompile.cli.commands.history import commands
+from drcompile.cli.commands.init import init
+from drcompile.cli.commands.list_benchmarks import list_benchmarks
+from drcompile.cli.commands.run import run
 from drcompile.cli.output import COULD_NOT_TELL, complain
-from drcompile.cli.run import run
 from drcompile.errors import UserError
-from drcompile.measure.interrupts import treat_signals_as_interrupts
+from drcompile.measure.signals import treat_signals_as_interrupts
 
 app = typer.Typer(
     add_completion=False,
@@ -34,7 +35,7 @@ app.command("list")(list_benchmarks)
 app.command()(run)
 app.command()(compare)
 app.command()(explain)
-app.add_typer(history.app, name="history")
+app.add_typer(commands.app, name="history")
 app.command()(bisect)
 app.command()(init)
 app.add_typer(github.app, name="github", hidden=True)

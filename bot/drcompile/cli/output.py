@@ -9,8 +9,8 @@ from pathlib import Path
 from rich.console import Console, RenderableType
 
 from drcompile.errors import UserError
-from drcompile.formats.report import Outcome
-from drcompile.render.markdown import printable
+from drcompile.models.report import Outcome
+from drcompile.text import printable
 
 COULD_NOT_TELL = 2
 STATUS: dict[Outcome, int] = {"pass": 0, "blocked": 1, "error": COULD_NOT_TELL}

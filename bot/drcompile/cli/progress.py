@@ -11,8 +11,8 @@ from rich.console import Console
 
 from drcompile.cli.output import tell
 from drcompile.measure.progress import Progress
-from drcompile.render import figures
-from drcompile.render.markdown import one_line
+from drcompile.render import numbers
+from drcompile.text import one_line
 
 
 @contextlib.contextmanager
@@ -35,7 +35,7 @@ def live_progress() -> Iterator[Progress]:
 
 
 def _describe(name: str, side: str, count: int | None) -> str:
-    return f"{side} {one_line(name, 80)}" + (f" {figures.count(count)}" if count else "")
+    return f"{side} {one_line(name, 80)}" + (f" {numbers.count(count)}" if count else "")
 
 
 class _Lines(Progress):

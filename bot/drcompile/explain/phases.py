@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from drcompile.explain.pairing import Matched, Pair
-from drcompile.formats.profile import ROOT
+from drcompile.explain.profile_diff import Matched, Pair
+from drcompile.models.profile import ROOT
 
 OUTSIDE = "outside the compiler"
 # Each phase, in the compiler's order, and how it is entered: by the end of a file's path, and the

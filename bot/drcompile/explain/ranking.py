@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from drcompile.explain.pairing import Both, Edge, Pair
-from drcompile.explain.partings import Parting, partings
-from drcompile.formats.profile import ROOT
-from drcompile.formats.report import Cause, CauseKind
+from drcompile.explain.attribution import Parting, partings
+from drcompile.explain.profile_diff import Both, Edge, Pair
+from drcompile.models.profile import ROOT
+from drcompile.models.report import Cause, CauseKind
 
 MOST = 10
 # A cause is at least this share of the change, and this share of the whole count: a layout alone

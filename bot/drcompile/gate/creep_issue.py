@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from drcompile.config import Settings
-from drcompile.formats.summary import Summary
-from drcompile.gate import sticky
-from drcompile.judge.creep import creeping, silent
-from drcompile.render import trunk
+from drcompile.gate.state import comment_data
+from drcompile.models.history_summary import Summary
 from drcompile.render.context import Context
+from drcompile.render.markdown import history
+from drcompile.trend.creep import creeping, silent
 
 KEY = "creep"
 _MOST_MATTERS = 1000
@@ -50,9 +50,9 @@ def standing(summary: Summary, settings: Settings, now: datetime, context: Conte
         assert track.silent_since
         matters[_key("silent", name, track.silent_since.commit)] = 1
     matters = dict(list(matters.items())[:_MOST_MATTERS])
-    room = sticky.MAX_CHARACTERS - 20 * _MOST_MATTERS
-    text = trunk.issue(summary, over, idle, settings, context, room)
-    return Standing(trunk.title(over, idle), text, matters)
+    room = comment_data.MAX_CHARACTERS - 20 * _MOST_MATTERS
+    text = history.issue(summary, over, idle, settings, context, room)
+    return Standing(history.title(over, idle), text, matters)
 
 
 def missing(issues: Sequence[Issue], now: Standing) -> list[Issue]:
@@ -70,13 +70,15 @@ def missing(issues: Sequence[Issue], now: Standing) -> list[Issue]:
     )
     at_rest = not told and not now.matters
     # Two jobs can each find the issue missing. Both then agree to keep the older.
-    retired = [replace(each, body=trunk.duplicate(first.number), open=False) for each in duplicates]
+    retired = [
+        replace(each, body=history.duplicate(first.number), open=False) for each in duplicates
+    ]
     return [*([] if at_rest or wanted == first else [wanted]), *retired]
 
 
 def _body(matters: Matters, text: str) -> str:
     told = "/".join(f"{key}={level}" for key, level in sorted(matters.items()))
-    return f"{sticky.marker(f'{KEY} {told}'.strip())}\n{text}".strip()
+    return f"{comment_data.marker(f'{KEY} {told}'.strip())}\n{text}".strip()
 
 
 def _told(body: str) -> Matters:

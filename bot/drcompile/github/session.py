@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from drcompile.gate.policy import Policy
-from drcompile.gate.steps import Job
-from drcompile.github.connection import Connection
-from drcompile.github.reader import Reader
-from drcompile.github.runner import Runner
+from drcompile.gate.reconcile.inputs import Job
+from drcompile.github.actions.runner import Runner
+from drcompile.github.api.client import Connection
+from drcompile.github.api.reader import Reader
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,18 @@ from pathlib import Path
 
 from drcompile.config import Settings
 from drcompile.errors import UserError
-from drcompile.formats.bisection import Bisection
-from drcompile.formats.report import Row
+from drcompile.git.run import resolve
 from drcompile.history import commits
-from drcompile.history.recording import with_thresholds
-from drcompile.judge.bisection import Stretch, probe, rise, smallest_step, suspect
+from drcompile.history.record import with_thresholds
 from drcompile.judge.report import judge
-from drcompile.judge.steps import CLOSE_PERCENT, clear_change
-from drcompile.measure.comparison import Request, measure
-from drcompile.measure.git import resolve
+from drcompile.measure.compare import Request, measure
 from drcompile.measure.progress import Progress
-from drcompile.measure.single import open_tree
-from drcompile.render import figures
+from drcompile.measure.single_tree import open_tree
+from drcompile.models.bisect_result import Bisection
+from drcompile.models.report import Row
+from drcompile.text import some
+from drcompile.trend.bisect_search import Stretch, probe, rise, smallest_step, suspect
+from drcompile.trend.small_changes import CLOSE_PERCENT, clear_change
 
 # Two pairs of samples know a level to about 0.3%, which is enough to place a step of this size.
 COARSE_PERCENT = 1.0
@@ -78,7 +78,7 @@ def _one_name(repo: Path, bad: str, pattern: str, settings: Settings, progress: 
     with open_tree(repo, bad, settings, [pattern], progress) as tree:
         names = [entry.name for entry in tree.entries]
     if len(names) > 1:
-        raise UserError(f"-k matches {figures.some(names)}. Name one of them.")
+        raise UserError(f"-k matches {some(names)}. Name one of them.")
     return names[0]
 
 

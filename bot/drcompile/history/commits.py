@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from drcompile.errors import UserError
-from drcompile.formats.history import MAX_CHANGES, Change, Mark
-from drcompile.history.records import clipped
-from drcompile.measure.git import ask, default_branch, git, resolve, try_resolve
+from drcompile.git.run import ask, default_branch, git, resolve, try_resolve
+from drcompile.models.history import MAX_CHANGES, Change, Mark
+from drcompile.trend.records import clipped
 
 # As GitHub words a merge commit, and a squashed one.
 _PULL = re.compile(r"^Merge pull request #([1-9]\d{0,8})\b|\(#([1-9]\d{0,8})\)\s*$")

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from drcompile.config import check_patterns, matching
 from drcompile.errors import UserError
-from drcompile.formats.history import (
+from drcompile.git.run import git
+from drcompile.history.data_branch import Branch, Edit, State
+from drcompile.models.base import Value
+from drcompile.models.history import (
     ANCHORS,
     BRANCH,
     SUMMARY,
@@ -21,12 +24,9 @@ from drcompile.formats.history import (
     file_text,
     read_file,
 )
-from drcompile.formats.summary import Summary, read_summary
-from drcompile.formats.value import Value
-from drcompile.history.branch import Branch, Edit, State
-from drcompile.history.records import clipped, merged
-from drcompile.judge.trend import NeedsRecordsError, Trend, extended, trend
-from drcompile.measure.git import git
+from drcompile.models.history_summary import Summary, read_summary
+from drcompile.trend.chain import NeedsRecordsError, Trend, extended, trend
+from drcompile.trend.records import clipped, merged
 
 NOTHING_YET = "Nothing is recorded yet. Run `drcompile history record`."
 _RECORD = re.compile(r"records/\d+/(\d+)-([0-9a-f]{40,64})\.json")

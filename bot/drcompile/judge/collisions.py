@@ -9,10 +9,10 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from drcompile.formats.measurements import Run, Sample
 from drcompile.judge.estimate import estimate, rounds_of
-from drcompile.judge.row import fails
-from drcompile.worker.declaration import WHOLE_CALL
+from drcompile.judge.verdict import fails
+from drcompile.models.measurements import Run, Sample
+from drcompile.worker.collect.decorator import WHOLE_CALL
 
 # A sample is one run at first, then the lowest of three, then the mean of four such lowest.
 LOWEST_OF, MEAN_OF = 3, 4

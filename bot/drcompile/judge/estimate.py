@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from drcompile.formats.measurements import Sample
+from drcompile.models.measurements import Sample
 
 # The scatter of one sample on torch, and the offset that all samples of a process share as a
 # multiple of it. docs/verdicts.md has the measurements behind both.

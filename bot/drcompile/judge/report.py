@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import get_args
 
 from drcompile.config import Settings
-from drcompile.explain.row import explained
-from drcompile.formats.measurements import Environment, Measurements
-from drcompile.formats.report import Drift, Outcome, PackageChange, Report, Row, Verdict
-from drcompile.judge.row import UnfinishedError, judge_row
+from drcompile.explain.annotate import explained
+from drcompile.judge.verdict import UnfinishedError, judge_row
+from drcompile.models.measurements import Environment, Measurements
+from drcompile.models.report import Drift, Outcome, PackageChange, Report, Row, Verdict
 
 # A drift is a median of this many percent, with most of at least this many rows rising.
 DRIFT_PERCENT, DRIFT_SHARE, DRIFT_ROWS = 0.25, 0.75, 4

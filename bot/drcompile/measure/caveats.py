@@ -3,15 +3,14 @@
 from collections.abc import Collection, Sequence
 
 from drcompile.errors import UserError
-from drcompile.formats.measurements import Run, Unmeasured
-from drcompile.formats.value import storable
-from drcompile.measure.provenance import Provenance
-from drcompile.measure.sampler import Sampler
-from drcompile.measure.sandbox import Keep
-from drcompile.measure.side import Side
-from drcompile.measure.suites import Suites
-from drcompile.measure.workspace import Workspace
-from drcompile.render.figures import some
+from drcompile.measure.environment.import_check import Provenance
+from drcompile.measure.environment.side import Side
+from drcompile.measure.environment.workspace import Workspace
+from drcompile.measure.sampling.sampler import Sampler
+from drcompile.measure.sandbox.private_folders import Keep
+from drcompile.measure.suite.changes import Suites
+from drcompile.models.measurements import Run, Unmeasured
+from drcompile.text import some, storable
 
 
 def unmeasured(

@@ -5,9 +5,9 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from drcompile.formats.history import Mark
-from drcompile.formats.summary import Track
-from drcompile.render.markdown import code
+from drcompile.models.history import Mark
+from drcompile.models.history_summary import Track
+from drcompile.render.markdown.syntax import code
 
 _LIBRARY = re.compile(r"^.*site-packages/|^/.*/lib/(?=python3\.\d+t?/)")
 

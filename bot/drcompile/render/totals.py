@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from drcompile.formats.report import Report, Verdict
+from drcompile.models.report import Report, Verdict
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The script that the project's interpreter runs: `python start.py MODULE ARGUMENTS...`.
+"""The script that the project's interpreter runs: `python start.py ENTRY ARGUMENTS...`.
 
 It loads the worker under a private name, so that `drcompile` itself can be the code under test.
 """
@@ -19,4 +19,4 @@ if __name__ == "__main__":
     package.__path__ = [HERE]
     vars(package)["MODULES_AT_START"] = AT_START
     sys.modules[package.__name__] = package
-    importlib.import_module(f"{package.__name__}.{sys.argv[1]}").main(*sys.argv[2:])
+    importlib.import_module(f"{package.__name__}.entry.{sys.argv[1]}").main(*sys.argv[2:])

@@ -16,11 +16,11 @@ from typing import Any
 import torch
 import torch._dynamo
 
-from .counter import Meter
-from .declaration import COMPILE_TIME, GUARDS
-from .imports import once_imported
+from .collect.decorator import COMPILE_TIME, GUARDS
+from .errors import Problem, Refused, Unmeasurable
 from .patching import replaced
-from .problem import Problem, Refused, Unmeasurable
+from .sampling.cold_imports import once_imported
+from .sampling.counter import Meter
 
 FRAME_HOOK = "torch._dynamo.utils:_instruction_counter"
 FRAME_SWITCH = "torch._dynamo.config:record_compile_time_instruction_count"

@@ -1,0 +1,72 @@
+"""`drcompile explain`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from drcompile.cli.commands.compare import (
+    Base,
+    BasePython,
+    Head,
+    HeadPython,
+    HtmlFile,
+    JsonFile,
+    measure_and_judge,
+    request_for,
+    show_report,
+)
+from drcompile.cli.options import ConfigFile, open_project
+from drcompile.cli.output import COULD_NOT_TELL, clear_outputs, complain, show, write
+from drcompile.errors import UserError
+from drcompile.models.measurements import Measurements
+from drcompile.models.report import Report
+from drcompile.render.context import Context
+from drcompile.render.html.report import page
+from drcompile.render.terminal.explain import breakdown, why_unexplained
+
+Names = Annotated[
+    list[str] | None,
+    typer.Option("-k", metavar="NAME", help="The benchmark, or a glob. Required, and repeatable."),
+]
+
+
+def explain(
+    base: Base = None,
+    head: Head = None,
+    names: Names = None,
+    json: JsonFile = None,
+    html: HtmlFile = None,
+    config: ConfigFile = None,
+    base_python: BasePython = None,
+    head_python: HeadPython = None,
+) -> None:
+    """Say which functions changed a benchmark's count, whatever its verdict.
+
+    Exit status: 0 explained, 2 could not.
+    """
+    clear_outputs(json, html)
+    parts: list[Measurements] = []
+    try:
+        if not names:
+            raise UserError("Say which benchmark to explain: `-k NAME`. `drcompile list` has them.")
+        request = request_for(open_project(config), base, head, names, base_python, head_python)
+    except UserError as error:
+        report = Report(base=None, head=None, outcome="error", error=str(error))
+    else:
+        report, measurements = measure_and_judge(replace(request, profile_all=True))
+        parts.append(measurements)
+    show_report(report)
+    runs = {run.name: run for part in parts for run in part.runs}
+    failed = report.outcome == "error"
+    for row in report.rows:
+        if problem := why_unexplained(row, runs[row.name]):
+            complain(f"Cannot explain {row.name}. {problem}")
+            failed = True
+        else:
+            show(breakdown(row))
+    if json:
+        write(json, report.model_dump_json(indent=2) + "\n")
+    if html:
+        write(html, page(report, parts, Context()))
+    raise typer.Exit(COULD_NOT_TELL if failed else 0)

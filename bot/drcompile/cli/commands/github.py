@@ -1,0 +1,129 @@
+"""`drcompile github ...`: the action's own commands. Private, and for one version only."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from drcompile.cli.output import COULD_NOT_TELL
+from drcompile.cli.progress import live_progress
+from drcompile.errors import UserError
+from drcompile.github.actions import artifacts
+from drcompile.github.actions.runner import Runner, commands_stopped, log
+from drcompile.github.jobs.measure import fetch as fetch_commits
+from drcompile.github.jobs.measure import measure_job, measure_trunk, shard_number
+from drcompile.models.job_plan import Plan, TrunkPlan, read_plan
+
+if TYPE_CHECKING:
+    from drcompile.github.session import Session
+
+app = typer.Typer(no_args_is_help=True, help="The jobs of the GitHub action. Private.")
+
+Kind = TypeVar("Kind", bound=Plan | TrunkPlan)
+PlanText = Annotated[str, typer.Option("--plan", envvar="DRCOMPILE_PLAN")]
+Shard = Annotated[str, typer.Option(envvar="DRCOMPILE_SHARD")]
+Repo = Annotated[Path, typer.Option(envvar="GITHUB_WORKSPACE")]
+
+
+@app.command()
+def plan() -> None:
+    """Act on the event, and say what is to be measured."""
+    from drcompile.github.jobs.plan import plan_job
+
+    with _annotated(), _session() as session:
+        plan_job(session)
+
+
+@app.command()
+def fetch(
+    repo: Repo,
+    measurements: Annotated[Path | None, typer.Argument()] = None,
+    plan: PlanText = "",
+    shard: Shard = "",
+) -> None:
+    """Fetch the planned commits. If that fails, say why in the folder of measurements."""
+    with _annotated():
+        runner, planned = Runner(), read_plan(plan)
+        try:
+            fetch_commits(runner, planned, repo)
+        except UserError as error:
+            said = f"The commits could not be fetched. Put this right, and re-run the job.\n{error}"
+            if measurements:
+                number = shard_number(shard, planned)
+                artifacts.write_failure(measurements, planned, number, said, runner.attempt)
+            raise UserError(said) from None
+
+
+@app.command()
+def measure(measurements: Path, repo: Repo, plan: PlanText = "", shard: Shard = "") -> None:
+    """Measure one shard of the plan, into a folder."""
+    with _annotated():
+        with commands_stopped(), live_progress() as progress:
+            planned, where = read_plan(plan), (shard, repo, measurements, progress)
+            if isinstance(planned, TrunkPlan):
+                error = measure_trunk(Runner(), planned, *where).error
+            else:
+                error = measure_job(Runner(), planned, *where).error
+        if error:  # So that "Re-run failed jobs" takes this one.
+            raise UserError(error)
+
+
+@app.command()
+def report(measurements: Path, out: Path, plan: PlanText = "") -> None:
+    """Judge a folder of measurements, publish the verdict, and write the full report."""
+    from drcompile.github.jobs.report import report_job
+
+    with _annotated(), _session() as session:
+        found = report_job(session, _planned(plan, Plan), measurements, out)
+        if found and found.error:
+            raise UserError(found.error)
+
+
+@app.command()
+def plan_trunk() -> None:
+    """Say what of the default branch is to be measured."""
+    from drcompile.github.jobs.history import plan_trunk_job
+
+    with _annotated(), _session() as session:
+        plan_trunk_job(session)
+
+
+@app.command()
+def record(measurements: Path, plan: PlanText = "") -> None:
+    """Add to trunk's record, or move its anchor, and bring the issue about it up to date."""
+    from drcompile.github.jobs.history import record_job
+
+    with _annotated(), _session() as session:
+        record_job(session, _planned(plan, TrunkPlan), measurements)
+
+
+def _planned(text: str, kind: type[Kind]) -> Kind | None:
+    plan = read_plan(text) if text.strip() else None
+    if plan is not None and not isinstance(plan, kind):
+        raise UserError(
+            "`job: report` takes the plan of `plan`, and `record` that of `plan-trunk`."
+        )
+    return plan
+
+
+@contextlib.contextmanager
+def _session() -> Iterator["Session"]:
+    # The clients take a third of a second to import, which no other command should pay.
+    from drcompile.github.api.client import Connection
+    from drcompile.github.session import open_session
+
+    runner = Runner()
+    with contextlib.closing(Connection(runner)) as line:
+        yield open_session(runner, line)
+
+
+@contextlib.contextmanager
+def _annotated() -> Iterator[None]:
+    """An error may quote a pull request, so it goes out as one inert line."""
+    try:
+        yield
+    except UserError as error:
+        log(str(error), "error")
+        raise typer.Exit(COULD_NOT_TELL) from None

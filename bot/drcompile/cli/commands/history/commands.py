@@ -1,0 +1,119 @@
+"""`drcompile history`."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from drcompile.cli.commands.history.options import Remote, open_history, recorded_trend
+from drcompile.cli.commands.history.site import site
+from drcompile.cli.options import ConfigFile, Patterns, Project
+from drcompile.cli.output import COULD_NOT_TELL, complain, show, tell
+from drcompile.cli.progress import live_progress
+from drcompile.config import check_patterns, matching
+from drcompile.git import run
+from drcompile.history.commits import in_range
+from drcompile.history.record import measure_record
+from drcompile.history.store import Store
+from drcompile.models.history import BRANCH
+from drcompile.render.terminal.history import alarms, overview, record_lines, replay
+from drcompile.text import counted, one_line, some
+from drcompile.trend.creep import checks_due
+
+app = typer.Typer(no_args_is_help=True, help="Trunk's record: keep it, read it and draw it.")
+
+
+@app.command()
+def record(
+    span: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RANGE]", help="A commit, or OLD..NEW. Default: the default branch's tip."
+        ),
+    ] = None,
+    remote: Remote = None,
+    config: ConfigFile = None,
+) -> None:
+    """Record each commit against the one before, and say how many the gate would have blocked."""
+    project, store = open_history(config, remote)
+    commits = in_range(project.repo, span)
+    written = 0
+    for number, commit in enumerate(commits, 1):
+        tell(f"Commit {number} of {len(commits)}: {commit[:7]}")
+        written += _record(project, store, commit, commits[-1])
+    # Records of earlier commits can take the tip over its budget.
+    summary = store.summary()
+    tip = summary.tip.commit if summary.tip else commits[-1]
+    due = tip != commits[-1] and checks_due(summary, project.settings)
+    if due and run.try_resolve(project.repo, tip):
+        _record(project, store, tip, tip)
+
+    contents = store.contents()
+    records = list(contents.read(commits))
+    known = f" {len(commits) - written} had a record already." if written < len(commits) else ""
+    show(
+        *(line for each in records for line in record_lines(each)),
+        f"\nRecorded {counted(written, 'commit')} on {BRANCH}.{known}",
+        *replay(records, project.settings),
+        *alarms(contents.summary, project.settings, datetime.now(UTC)),
+    )
+    if failed := [each.at.commit[:7] for each in records if each.error]:
+        complain(f"Could not measure {some(failed)}. Running this again tries once more.")
+        raise typer.Exit(COULD_NOT_TELL)
+
+
+def _record(project: Project, store: Store, commit: str, target: str) -> bool:
+    with live_progress() as progress:
+        new = measure_record(store, commit, project.settings, progress, target=target)
+    if new:
+        store.append(new)
+    return new is not None
+
+
+@app.command("show")
+def show_trend(patterns: Patterns = None, remote: Remote = None, config: ConfigFile = None) -> None:
+    """Show each benchmark's trend and creep. With -k, also the commits that added most."""
+    project, store = open_history(config, remote)
+    trend = recorded_trend(store, remote)
+    known = trend.summary.benchmarks
+    check_patterns(patterns or (), known, "-k")
+    names = matching(known, patterns or ["*"])
+    show(
+        *overview(
+            trend,
+            names,
+            project.settings.for_names(known),
+            datetime.now(UTC),
+            detailed=bool(patterns),
+        )
+    )
+
+
+@app.command()
+def anchor(
+    commit: Annotated[
+        str | None, typer.Argument(help="A recorded commit. Default: the newest.")
+    ] = None,
+    patterns: Patterns = None,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")] = "",
+    remote: Remote = None,
+) -> None:
+    """Accept the creep so far, and count it afresh from this commit."""
+    project, store = open_history(None, remote)
+    summary = store.move_anchor(
+        None if commit is None else run.resolve(project.repo, commit),
+        patterns or (),
+        by=run.ask(project.repo, "config", "user.name") or "unknown",
+        reason=reason,
+    )
+    for name in matching(summary.benchmarks, patterns or ["*"]):
+        track = summary.benchmarks[name]
+        show(
+            f"{one_line(name)}: anchored at {track.anchor.commit[:7]}, and "
+            f"{track.creep_percent:+z.2f}% since."
+        )
+    if remote is None and run.ask(project.repo, "remote"):
+        tell(f"note: This moved the local {BRANCH}. Add `--remote NAME` to move a remote's.")
+
+
+app.command()(site)

@@ -1,0 +1,41 @@
+"""What the `history` commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drcompile.cli.options import Project, open_project
+from drcompile.cli.output import tell
+from drcompile.errors import UserError, suggestion
+from drcompile.git.run import git
+from drcompile.history.store import NOTHING_YET, Store
+from drcompile.models.history import BRANCH
+from drcompile.trend.chain import Trend
+
+Remote = Annotated[
+    str | None,
+    typer.Option("--remote", metavar="NAME", help="Use the data branch on this git remote."),
+]
+
+
+def open_history(config: Path | None, remote: str | None) -> tuple[Project, Store]:
+    project = open_project(config)
+    if remote is not None and remote not in (known := git(project.repo, "remote").split()):
+        hint = suggestion(remote, known) or " `git remote` names them."
+        raise UserError(f'This repository has no remote "{remote}".{hint}')
+    store = Store(project.repo, remote)
+    if other := store.passed_over():
+        tell(
+            f"note: {other}/{BRANCH} has records that the branch in use lacks. "
+            f"Add `--remote {other}` to use those."
+        )
+    return project, store
+
+
+def recorded_trend(store: Store, remote: str | None) -> Trend:
+    trend = store.trend()
+    if not trend.entries:
+        elsewhere = "" if remote else " If CI keeps the record, add `--remote origin`."
+        raise UserError(f"{NOTHING_YET}{elsewhere}")
+    return trend

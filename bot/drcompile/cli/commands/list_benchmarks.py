@@ -1,0 +1,39 @@
+"""`drcompile list`."""
+
+from rich.text import Text
+
+from drcompile.cli.options import ConfigFile, Patterns, Python, open_project
+from drcompile.cli.output import show
+from drcompile.cli.progress import live_progress
+from drcompile.measure.single_tree import open_tree
+from drcompile.render.terminal.compare import plain_table
+from drcompile.text import one_line
+from drcompile.worker.collect.decorator import COMPILE_TIME, GUARDS, WHOLE_CALL
+
+_COUNTS = {COMPILE_TIME: "compiling", WHOLE_CALL: "the call", GUARDS: "guards"}
+
+
+def list_benchmarks(
+    patterns: Patterns = None, config: ConfigFile = None, python: Python = None
+) -> None:
+    """Name the benchmarks in the working tree's suite."""
+    project = open_project(config)
+    with (
+        live_progress() as progress,
+        open_tree(project.repo, None, project.settings, patterns or [], progress, python) as tree,
+    ):
+        entries = tree.entries
+    table = plain_table(["Benchmark", "Counts", "Where"], ["Limit"])
+    table.columns[0].no_wrap = True
+    for entry in entries:
+        rules = project.settings.for_names(tree.names).rules(entry.name)
+        limit = (
+            "skipped"
+            if entry.skipped
+            else "unstable"
+            if rules.unstable
+            else f"{rules.threshold:g}%"
+        )
+        cells = entry.name, _COUNTS[entry.metric], entry.place, limit
+        table.add_row(*(Text(one_line(cell)) for cell in cells))
+    show(table)

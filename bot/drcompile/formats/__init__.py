@@ -1,1 +1,0 @@
-"""Typed values that pass between the stages, and their files."""

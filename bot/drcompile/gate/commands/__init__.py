@@ -1,0 +1,1 @@
+"""Parsing a comment command, and deciding whether its author may give it."""

@@ -1,0 +1,133 @@
+"""Whether a command may go ahead, and for which commit."""
+
+from dataclasses import dataclass
+
+from drcompile.gate.commands.parser import Command, Mistake
+from drcompile.gate.policy import Policy, Role, at_least
+from drcompile.gate.reconcile.inputs import Order
+from drcompile.gate.state.log import Finished
+from drcompile.gate.state.snapshot import Snapshot
+from drcompile.render.markdown import history, messages
+
+# A shorter prefix can be ground out by an author who wants another commit to match it.
+_SAFE_PREFIX = 12
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A comment that addresses the bot."""
+
+    command: Command | Mistake
+    comment: int
+    by: str
+    role: Role
+    at: int
+
+    @property
+    def source(self) -> str:
+        return f"comment-{self.comment}"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Words instead of action."""
+
+    text: str
+    refused: bool = True
+
+
+def permit(ask: Ask, snapshot: Snapshot, policy: Policy) -> Order | Answer:
+    command, pull = ask.command, snapshot.pull
+    if isinstance(command, Mistake):
+        return Answer(command.message)
+    if command.verb == "help":
+        return Answer(messages.usage(policy.settings), refused=False)
+    if command.verb == "anchor":
+        return Answer(messages.ANCHOR_ELSEWHERE)
+    if policy.mode == "off":
+        return Answer(messages.OFF_REPLY)
+    if not pull.open:
+        return Answer(messages.CLOSED)
+    refusal = (
+        _lacks_right(ask, command, snapshot, policy)
+        or _unpinned(ask, command, snapshot, policy)
+        or _impossible(ask, command, snapshot, policy)
+    )
+    if refusal:
+        return Answer(refusal)
+    if command == Command("benchmark", command.commit):
+        run = snapshot.deciding_run
+        if isinstance(run, Finished) and run.outcome != "error":
+            text = messages.already_measured(pull.head, run.text, run.url, policy.settings.mention)
+            return Answer(text, refused=False)
+    merge = command.verb == "merge"
+    return Order(
+        pull.head,
+        snapshot.subject,
+        ask.by,
+        ask.at,
+        ask.source,
+        command.reason,
+        merge,
+        command.patterns,
+    )
+
+
+def permit_anchor(ask: Ask, policy: Policy) -> Command | Answer:
+    """On the creep issue. Moving the anchor accepts a slowdown, as an override does."""
+    command, settings = ask.command, policy.settings
+    if isinstance(command, Mistake):
+        return Answer(command.message)
+    if command.verb != "anchor":
+        return Answer(history.usage(settings), refused=command.verb != "help")
+    if policy.mode == "off":
+        return Answer(messages.OFF_REPLY)
+    if not policy.may_override(ask.role):
+        return Answer(messages.lacks_role(ask.by, "Moving the anchor", settings.override_role))
+    return command
+
+
+def _lacks_right(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) -> str | None:
+    if command.verb == "merge" and policy.settings.merge == "off":
+        return messages.MERGE_IS_OFF
+    if command.reason and not policy.may_override(ask.role):
+        return messages.lacks_role(ask.by, "Overriding", policy.settings.override_role)
+    if command.verb == "merge" and not at_least(ask.role, "write"):
+        return messages.lacks_role(ask.by, "Merging", "write")
+    if not policy.may_ask(ask.role, ask.by == snapshot.pull.author):
+        return messages.lacks_role(ask.by, "Starting a run", "write")
+    return None
+
+
+def _unpinned(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) -> str | None:
+    pull = snapshot.pull
+    again = messages.command_line(
+        policy.settings.mention, command.verb, pull.head, command.patterns, command.reason
+    )
+    if command.commit and not pull.head.startswith(command.commit):
+        return messages.other_commit(command.commit, pull.head, again)
+    grants = command.verb == "merge" or command.reason is not None
+    if grants and snapshot.retargeted_since(ask.at):
+        return messages.retargeted(again)
+    named = command.commit and (not pull.fork or len(command.commit) >= _SAFE_PREFIX)
+    # Whoever pushes to the repository's own branch could have asked for that run too.
+    harmless = not grants and not pull.fork
+    if named or harmless or snapshot.was_head(ask.at):
+        return None
+    return messages.unpinned(pull.head, again)
+
+
+def _impossible(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) -> str | None:
+    branch = snapshot.pull.head_branch.split("/")
+    if command.verb == "merge" and len(branch) == 4 and (branch[0], branch[3]) == ("gh", "head"):
+        return messages.merge_failed(messages.GHSTACK)
+    if command.reason:
+        # The bot's own removals are of earlier overrides.
+        by_people = [event for event in snapshot.override_removals() if event.actor != snapshot.bot]
+        removed = any(event.at >= ask.at for event in by_people)
+        return messages.REMOVED_SINCE if removed else None
+    if policy.problem:
+        return messages.bad_settings(policy.problem)
+    if snapshot.comparison.merge_base is None:
+        return messages.NO_MERGE_BASE
+    return None

@@ -1,0 +1,42 @@
+"""A merge queue's commit is not measured: it takes the verdicts of the pull requests in it."""
+
+import re
+from collections.abc import Mapping
+
+from drcompile.gate.policy import Policy
+from drcompile.gate.state.gate_state import Verdict
+from drcompile.gate.state.log import State, Status
+from drcompile.gate.state.status_data import Stamp, stamped
+from drcompile.render.markdown import messages
+
+_ENTRY = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d+)-([0-9a-f]+)")
+
+
+def members(ref: str, parent: str, queue: Mapping[str, str]) -> list[int]:
+    """This entry's pull request, then those ahead of it. `queue` maps commits to their refs.
+
+    The payload lists none. Each entry's ref names its pull request and the commit it is built on.
+    """
+    pulls: list[int] = []
+    entry = _ENTRY.fullmatch(ref)
+    while entry and int(entry[1]) not in pulls:
+        ahead = queue.get(entry[2] if pulls else parent, "")
+        pulls.append(int(entry[1]))
+        entry = _ENTRY.fullmatch(ahead)
+    return pulls
+
+
+def queue_status(verdicts: Mapping[int, Verdict | None], url: str, policy: Policy) -> Status:
+    """Never pending: no later event would reach this commit, and the queue would stall."""
+
+    def status(state: State, text: str, link: str = url) -> Status:
+        return stamped(Stamp(state=state), text, link, policy)
+
+    if not verdicts:
+        return status("error", messages.QUEUE_UNKNOWN)
+    for pull, verdict in verdicts.items():
+        if verdict is None:
+            return status("failure", messages.queue_unmeasured(pull))
+        if verdict.state != "success":
+            return status("failure", f"#{pull}: {verdict.shown.text}", verdict.shown.url)
+    return status("success", messages.queue_passes(sorted(verdicts)))

@@ -1,0 +1,1 @@
+"""Deciding which writes to GitHub a pull request still needs."""

@@ -1,0 +1,77 @@
+"""What a workflow job brings to a pull request: a command, a result, or neither."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from drcompile.gate.policy import Policy
+from drcompile.gate.state.blocking_rows import Sizes
+from drcompile.gate.state.log import Fact, Finished
+from drcompile.models.report import Report
+from drcompile.render.context import Context
+from drcompile.render.totals import Totals
+
+
+@dataclass(frozen=True)
+class Order:
+    """A command that has been allowed, and pinned to what it was given for."""
+
+    head: str
+    subject: str
+    by: str
+    at: int
+    source: str
+    reason: str | None = None
+    merge: bool = False
+    patterns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A finished run."""
+
+    head: str
+    fact: Finished
+    sizes: Sizes
+    totals: Totals
+    report: Report | None
+    """None if it cannot be rendered."""
+    context: Context
+
+    def tells_of(self, fact: Fact | None) -> bool:
+        """A re-run of the report job alone delivers the first attempt's result again."""
+        if not isinstance(fact, Finished):
+            return False
+        return (
+            fact.model_copy(update={"attempt": self.fact.attempt, "url": self.fact.url})
+            == self.fact
+        )
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What GitHub made of a merge."""
+
+    accepted: bool
+    text: str
+    auto_merge: bool = False
+    """It was left to GitHub's auto-merge."""
+    retry: bool = False
+    """GitHub refused it because it has yet to take in a new status or base."""
+
+
+@dataclass(frozen=True)
+class Job:
+    run: int
+    attempt: int
+    url: str
+    repository_url: str
+    policy: Policy
+    may_start: bool = False
+    order: Order | None = None
+    delivery: Delivery | None = None
+    commits: frozenset[str] = frozenset()
+    """Commits other than head whose status this job must leave right."""
+    merges: Mapping[str, Attempt] = field(default_factory=dict)
+    """The merges that this job has tried, by the source of the request."""
+    replies: Mapping[str, str] = field(default_factory=dict)
+    """Comments that this job is to leave, by key."""

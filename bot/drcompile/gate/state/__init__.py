@@ -1,0 +1,1 @@
+"""What the gate stores on GitHub, and how it is read back."""

@@ -1,0 +1,135 @@
+"""How the bot knows its own comments, and what it keeps hidden in the main one."""
+
+import base64
+import hashlib
+import re
+import zlib
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from drcompile.gate.state import released
+from drcompile.gate.state.blocking_rows import Sizes, digest
+from drcompile.gate.state.log import Finished, Override
+from drcompile.models.base import Value
+from drcompile.models.history import MAX_TEXT, Sha
+from drcompile.models.report import BLOCKING, Verdict
+from drcompile.render.markdown.comment import Results
+from drcompile.render.totals import Totals
+from drcompile.text import one_line
+
+KEY = "report"
+MAX_CHARACTERS = 65536
+_MAX_UNPACKED = 2**20
+_COMPARED = {*BLOCKING, "unchanged", "improvement"}
+_MARKER = re.compile(r"<!-- drcompile ([\w-]+)(?: ([\w+/=]+))? -->")
+_BODY = re.compile(r"<!-- results -->\n(.*)\n<!-- /results -->", re.DOTALL)
+_ADVICE_START, _ADVICE_END = "<!-- advice -->", "<!-- /advice -->"
+
+
+class Memory(Value):
+    """Any writer can edit a comment, so nothing here counts unless the log bears it out."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    result: str = ""
+    """Which result the visible rows are."""
+    run: int = 0
+    result_sizes: str = ""
+    tally: dict[Verdict, Annotated[int, Field(le=10**6)]] = Field(default_factory=dict)
+    """Rows by verdict, to word the headline again when an override comes or goes."""
+    checked: int | None = None
+    """None in a comment of release 0.1.0."""
+    unmeasured: int = 0
+    same_commit: bool = False
+    awaiting: int | None = None
+    """The run that is due to write its result here."""
+    overridden: Sha | None = None
+    """The commit whose log holds the override in force."""
+    reason: str = ""
+    """That override's, if it is too long for a status."""
+    sizes: list[Sizes] = Field(default_factory=list)
+
+    @property
+    def totals(self) -> Totals:
+        compared = sum(count for verdict, count in self.tally.items() if verdict in _COMPARED)
+        checked = compared if self.checked is None else self.checked
+        return Totals(self.tally, checked, self.unmeasured, self.same_commit)
+
+    def is_of(self, commit: str) -> bool:
+        return self.result.startswith(commit[:16])
+
+    def recall(self, wanted: str) -> Sizes | None:
+        return next((each for each in self.sizes if digest(each) == wanted), None)
+
+    def accepted_by(self, override: Override) -> list[Sizes]:
+        return [each for each in map(self.recall, override.accepted) if each is not None]
+
+    def reason_for(self, override: Override) -> str:
+        return self.reason if reason_digest(self.reason) == override.whole else override.reason
+
+
+@dataclass(frozen=True)
+class Sticky:
+    memory: Memory
+    rows: Results | None = None
+
+
+def marker(key: str, data: str = "") -> str:
+    """The hidden first line of a comment of the bot's."""
+    return f"<!-- drcompile {key} {data} -->" if data else f"<!-- drcompile {key} -->"
+
+
+def report_marker(memory: Memory) -> str:
+    packed = base64.b64encode(zlib.compress(memory.model_dump_json().encode(), 9))
+    return marker(KEY, packed.decode())
+
+
+def kept_reason(reason: str) -> str:
+    """As much as trunk's record takes."""
+    return one_line(reason, MAX_TEXT)
+
+
+def reason_digest(reason: str) -> str:
+    return hashlib.sha256(reason.encode()).hexdigest()[:32]
+
+
+def result_name(commit: str, result: Finished) -> str:
+    return f"{commit[:16]}-{result.run}-{result.attempt}"
+
+
+def key_of(comment: str) -> str | None:
+    found = _MARKER.match(comment)
+    return found[1] if found else None
+
+
+def data_of(comment: str) -> str:
+    found = _MARKER.match(comment)
+    return (found[2] or "") if found else ""
+
+
+def enclose(results: Results, advice: str | None) -> str:
+    """The results between hidden markers, so that they can be read back without the advice."""
+    # An error's output may quote the marker. A word joiner keeps that from being taken for it.
+    above = results.above.replace(_ADVICE_START, _ADVICE_START.replace("<!", "<\u2060!"))
+    parts = [above, _ADVICE_START, advice, _ADVICE_END, results.below]
+    return "<!-- results -->\n" + "\n\n".join([*filter(None, parts), "<!-- /results -->"])
+
+
+def read(comment: str) -> Sticky:
+    try:
+        packed = base64.b64decode(data_of(comment))
+        memory = Memory.model_validate_json(zlib.decompressobj().decompress(packed, _MAX_UNPACKED))
+    except (ValueError, zlib.error):
+        memory = Memory()
+    enclosed = _BODY.search(comment.replace("\r\n", "\n"))
+    return Sticky(memory, _results(enclosed[1]) if enclosed and enclosed[1].strip() else None)
+
+
+def _results(enclosed: str) -> Results:
+    above, found, rest = enclosed.partition(_ADVICE_START)
+    below = rest.partition(_ADVICE_END)[2]
+    if not found:
+        above, below = released.split_at_advice(enclosed)
+    return Results(above.strip(), below.strip())

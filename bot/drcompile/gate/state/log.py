@@ -1,0 +1,190 @@
+"""The log: facts about a commit, each stored as a commit status, which nobody can edit.
+
+A fact's fields are the fragment of its link. Open pull requests hold these links, so a kind's
+`context`, `tag` and `positions` never change, and neither does the name of any other field.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from pydantic import ValidationError
+
+from drcompile.gate.state import links, released
+from drcompile.models.base import Value
+from drcompile.models.report import Outcome
+
+REQUIRED = "drcompile"
+MAX_DESCRIPTION = 140
+_PREFIX = "Noted: "
+
+State = Literal["pending", "success", "failure", "error"]
+
+
+@dataclass(frozen=True)
+class Status:
+    context: str
+    state: str
+    description: str
+    url: str
+
+
+class Fact(Value):
+    context: ClassVar[str] = f"{REQUIRED}/runs"
+    tag: ClassVar[str]
+    positions: ClassVar[tuple[str, ...]]
+    """The fields that are stored by position. Others go by name, and need a default."""
+    caption: ClassVar[str | None] = None
+    """The description, for a kind whose text would mislead beside a green tick."""
+
+    text: str
+    url: str
+    pull: int
+    subject: str
+    """What the commit is compared with: see `subject_of`."""
+
+
+class Seen(Fact):
+    """The commit was this pull request's head."""
+
+    tag = "Seen"
+    positions = ("pull", "subject", "need")
+    caption = "a new commit, base or settings. The status drcompile has the verdict"
+
+    need: Literal["run", "nothing", "impossible"]
+    settings: str = ""
+    """The digest that a run must have been made under to count. Empty for that of the newest."""
+    policy: str = ""
+    """The fingerprint of the policy that `need` and overrides were judged by."""
+    branch: str = ""
+    """The digest of the base branch's name."""
+
+
+class Started(Fact):
+    tag = "Started"
+    positions = ("pull", "subject", "run", "attempt", "settings")
+    caption = "a run has started. The status drcompile has the verdict"
+
+    run: int
+    attempt: int
+    settings: str
+
+
+class Finished(Fact):
+    tag = "Finished"
+    positions = ("pull", "subject", "run", "attempt", "settings", "outcome", "sizes")
+    caption = "a run has ended. The status drcompile has the verdict"
+
+    run: int
+    attempt: int
+    settings: str
+    outcome: Outcome
+    sizes: str = ""
+    """The digest of the rows that block. Empty if the run never got to report."""
+
+
+class Override(Fact):
+    context = f"{REQUIRED}/overrides"
+    tag = "Override"
+    positions = ("pull", "subject", "by", "source", "after", "accepts")
+
+    by: str
+    source: str
+    """The comment or label event that gave it, so that a replay of either grants nothing."""
+    after: int
+    """The newest issue event at the time. A later removal of the label ends the override."""
+    accepts: str = ""
+    """The digests of the rows that were seen, joined by dots. Empty for this commit only."""
+    settings: str = ""
+    """If it was carried to this commit, the digest of the settings that it was within."""
+    short_reason: str = ""
+    """The reason, cut to the length of a status. Empty in an entry of release 0.1.0."""
+    whole: str = ""
+    """The digest of the whole reason, if `short_reason` has lost some of it."""
+
+    @property
+    def accepted(self) -> list[str]:
+        return self.accepts.split(".") if self.accepts else []
+
+    @property
+    def reason(self) -> str:
+        return self.short_reason or released.override_reason(self.text)
+
+
+class Withdrawn(Fact):
+    context = f"{REQUIRED}/overrides"
+    tag = "Withdrawn"
+    positions = ("pull", "subject", "source")
+
+    source: str
+
+
+class MergeAsked(Fact):
+    context = f"{REQUIRED}/merges"
+    tag = "MergeAsked"
+    positions = ("pull", "subject", "source")
+
+    source: str
+
+
+class MergeAnswered(Fact):
+    context = f"{REQUIRED}/merges"
+    tag = "MergeAnswered"
+    positions = ("pull", "subject", "source")
+    caption = "the request to merge has been answered in a comment"
+
+    source: str
+
+
+_KINDS = {
+    kind.tag: kind
+    for kind in (Seen, Started, Finished, Override, Withdrawn, MergeAsked, MergeAnswered)
+}
+
+
+def subject_of(branch: str, merge_base: str | None) -> str:
+    """A result holds for one base branch and one merge base."""
+    return hashlib.sha256(f"{branch}\0{merge_base}".encode()).hexdigest()[:16]
+
+
+def branch_digest(branch: str) -> str:
+    return hashlib.sha256(branch.encode()).hexdigest()[:12]
+
+
+def fit(text: str, limit: int = MAX_DESCRIPTION) -> str:
+    """GitHub refuses a longer description, and any character above U+FFFF."""
+    kept = "".join(c for c in " ".join(text.split()) if ord(c) <= 0xFFFF and c.isprintable())
+    plain = " ".join(kept.split())
+    return plain if len(plain) <= limit else plain[: limit - 1].rstrip() + "…"
+
+
+def note(text: str) -> str:
+    """A fact's text as it will read back from the log."""
+    return fit(text, MAX_DESCRIPTION - len(_PREFIX))
+
+
+def to_status(fact: Fact) -> Status:
+    """Always `success`: a fact must not add a cross or a spinner of its own to the pull request."""
+    values = [str(getattr(fact, name)) for name in fact.positions]
+    rest = fact.model_dump(exclude={"text", "url", *fact.positions}, exclude_defaults=True)
+    named = {name: str(value) for name, value in rest.items()}
+    named |= {"text": note(fact.text)} if fact.caption else {}
+    link = links.write(links.Link(fact.url, fact.tag, values, named))
+    return Status(fact.context, "success", _PREFIX + (fact.caption or note(fact.text)), link)
+
+
+def from_status(status: Status) -> Fact | None:
+    link = links.read(status.url)
+    kind = _KINDS.get(link.tag)
+    if kind is None or kind.context != status.context.lower():
+        return None
+    fields = {
+        "text": status.description.removeprefix(_PREFIX),
+        **{name: value for name, value in link.named.items() if name in kind.model_fields},
+        **dict(zip(kind.positions, link.values, strict=False)),
+        "url": link.url,
+    }
+    try:
+        return kind.model_validate(fields)
+    except ValidationError:
+        return None

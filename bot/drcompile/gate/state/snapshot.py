@@ -1,0 +1,150 @@
+"""All that the gate knows of a pull request at one moment. Times are seconds since the epoch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from drcompile.gate.policy import Role
+from drcompile.gate.state import comment_data, gate_state
+from drcompile.gate.state.log import Fact, Finished, Seen, Started, Status, subject_of
+
+RUN_LABEL = "benchmark"
+OVERRIDE_LABEL = "benchmark -f"
+BROKEN = "broken"
+"""Stands for the digest of settings that cannot be read. No run is made under it."""
+_RETARGETS = ("base_ref_changed", "automatic_base_change_succeeded")
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    node_id: str
+    author: str
+    head: str
+    head_branch: str
+    head_repository: str | None
+    """None if the fork has been deleted."""
+    base_branch: str
+    fork: bool
+    open: bool = True
+    merged: bool = False
+    labels: frozenset[str] = frozenset()
+    """In lower case, as GitHub ignores the case of a label."""
+    pushed_at: int | None = None
+    """The last push to any branch of the head repository."""
+    auto_merge_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    target: str | None
+    merge_base: str | None
+    files: tuple[str, ...] | None
+    """None if GitHub cut the list short."""
+
+
+@dataclass(frozen=True)
+class CloserLook:
+    """What the lists of files add, for a change whose names alone call for no run."""
+
+    watched: bool = False
+    idle_pattern: str | None = None
+    """One of `paths` that matches no file on the default branch."""
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    kind: str
+    actor: str
+    at: int
+    label: str | None = None
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    body: str
+
+
+@dataclass(frozen=True)
+class Log:
+    """The bot's own statuses on one commit."""
+
+    entries: Sequence[tuple[Fact, int]] = ()
+    """Each fact with its time, oldest first."""
+    required: Status | None = None
+    """The required status as it stands, if the bot was the last to set it."""
+    shared_with: frozenset[int] = frozenset()
+    """Other open pull requests with this head."""
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [fact for fact, _ in self.entries]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    bot: str
+    """The login that this job writes under."""
+    pull: Pull
+    comparison: Comparison
+    trunk: str
+    """The tip of the default branch, which the settings come from."""
+    settings: str
+    """Their digest, or `BROKEN`."""
+    logs: Mapping[str, Log]
+    """Of head, of commits this job answers for, and of the last overridden commit."""
+    events: Sequence[Event] = ()
+    comments: Sequence[Comment] = ()
+    """The bot's own, oldest first."""
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    sightings: Sequence[int] = ()
+    """When GitHub started workflows for this head on this pull request's branch."""
+    dead_runs: frozenset[int] = frozenset()
+    """Runs that still owe a result, and that GitHub calls over."""
+    closer: CloserLook = field(default_factory=CloserLook)
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.pull.base_branch, self.comparison.merge_base)
+
+    @property
+    def deciding_run(self) -> Started | Finished | None:
+        return gate_state.deciding_run(self.logs[self.pull.head].facts, self.subject, self.settings)
+
+    @cached_property
+    def sticky(self) -> comment_data.Sticky:
+        return comment_data.read(first_with_key(self.comments, comment_data.KEY) or "")
+
+    def labelling(self, label: str) -> Event | None:
+        """The event that put the label on. None if it is off, or the events lag behind."""
+        events = [event for event in self.events if event.label == label]
+        on = label in self.pull.labels and events and events[-1].kind == "labeled"
+        return events[-1] if on else None
+
+    def override_removals(self) -> list[Event]:
+        return [e for e in self.events if (e.kind, e.label) == ("unlabeled", OVERRIDE_LABEL)]
+
+    def was_head(self, at: int) -> bool:
+        """Whether GitHub's own clock proves that head was already head at that time.
+
+        Comments and labels carry no commit, and commit dates are the author's to choose.
+        """
+        if self.pull.pushed_at is not None and self.pull.pushed_at < at:
+            return True
+        forced = [event for event in self.events if event.kind == "head_ref_force_pushed"]
+        if forced and forced[-1].commit == self.pull.head:
+            return forced[-1].at < at
+        since = forced[-1].at if forced else 0
+        entries = self.logs[self.pull.head].entries
+        seen = [t for fact, t in entries if type(fact) is Seen and fact.pull == self.pull.number]
+        return any(since <= time < at for time in [*seen, *self.sightings])
+
+    def retargeted_since(self, at: int) -> bool:
+        return any(event.kind in _RETARGETS and event.at >= at for event in self.events)
+
+
+def first_with_key(comments: Sequence[Comment], key: str) -> str | None:
+    return next((each.body for each in comments if comment_data.key_of(each.body) == key), None)

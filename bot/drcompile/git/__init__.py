@@ -1,0 +1,1 @@
+"""Running git: reading the user's repository, and making private copies of it."""

@@ -1,0 +1,1 @@
+"""The GitHub Actions runtime: events, outputs and artifacts."""

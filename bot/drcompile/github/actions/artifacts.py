@@ -1,0 +1,102 @@
+"""The files that go from the measure jobs to a job that can write. They may hold anything."""
+
+import contextlib
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from drcompile.errors import UserError
+from drcompile.models.history import read_file
+from drcompile.models.job_plan import Plan, TrunkPart, TrunkPlan
+from drcompile.models.measurements import MAX_BYTES, Measurements, read_measurements
+from drcompile.text import storable
+
+Part = TypeVar("Part", Measurements, TrunkPart)
+
+_NAME = re.compile(r"measurements-([0-9]{1,3})-([0-9]{1,3})\.json")
+_MAX_TOTAL_BYTES = 2 * MAX_BYTES
+
+
+def write_part(folder: Path, part: Measurements | TrunkPart, attempt: int) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / f"measurements-{part.shard}-{attempt}.json"
+    # Moved into place whole, so that a killed job leaves nothing to be taken for a result.
+    draft = file.with_suffix(".part")
+    draft.write_text(part.model_dump_json(), encoding="utf-8")
+    draft.replace(file)
+
+
+def write_failure(
+    folder: Path, plan: Plan | TrunkPlan, shard: int, error: str, attempt: int
+) -> None:
+    """In place of a shard's measurements, so that the report can say what stopped them."""
+    known = {"shard": shard, "shards": plan.shards, "error": storable(error)}
+    if isinstance(plan, Plan):
+        commits = {"base": plan.base, "head": plan.head}
+        write_part(folder, Measurements.model_validate(known | commits), attempt)
+    else:
+        write_part(folder, TrunkPart.model_validate(known | {"commit": plan.commit}), attempt)
+
+
+def read_parts(folder: Path, plan: Plan) -> list[Measurements]:
+    files = _by_shard(folder, plan)
+    return [_first_good(each, partial(_read, shard, plan)) for shard, each in files.items()]
+
+
+def read_trunk_parts(folder: Path, plan: TrunkPlan) -> list[TrunkPart]:
+    files = _by_shard(folder, plan)
+    return [_first_good(each, partial(_read_trunk, shard, plan)) for shard, each in files.items()]
+
+
+def _by_shard(folder: Path, plan: Plan | TrunkPlan) -> dict[int, list[Path]]:
+    """For each shard that has any.
+
+    A run keeps the files of all its attempts. A shard's first good one counts, so that re-running
+    a job can fill a gap but never replace a result.
+    """
+    files: dict[int, list[Path]] = {}
+    for shard, attempt, file in sorted(_candidates(folder)):
+        if attempt >= plan.attempt and 1 <= shard <= plan.shards:
+            files.setdefault(shard, []).append(file)
+    if sum(file.stat().st_size for each in files.values() for file in each) > _MAX_TOTAL_BYTES:
+        raise UserError(
+            f"The measurements are over the limit of {_MAX_TOTAL_BYTES // 2**20} MiB in all. "
+            "Measure fewer benchmarks at once."
+        )
+    return files
+
+
+def _candidates(folder: Path) -> list[tuple[int, int, Path]]:
+    """At any depth: GitHub leaves out an artifact's own folder when it is the only one."""
+    named = ((_NAME.fullmatch(file.name), file) for file in folder.rglob("measurements-*.json"))
+    return [
+        (int(name[1]), int(name[2]), file)
+        for name, file in named
+        if name and file.is_file() and not file.is_symlink()
+    ]
+
+
+def _first_good(files: list[Path], read: Callable[[Path], Part]) -> Part:
+    for file in files[:-1]:
+        with contextlib.suppress(UserError):
+            if (part := read(file)).error is None:
+                return part
+    return read(files[-1])
+
+
+def _read(shard: int, plan: Plan, file: Path) -> Measurements:
+    part = read_measurements(file.read_bytes())
+    claims = (part.base, part.head, part.shard, part.shards, part.dirty)
+    if claims != (plan.base, plan.head, shard, plan.shards, False):
+        raise UserError("The measurements are not of the commits that were planned. Measure again.")
+    return part
+
+
+def _read_trunk(shard: int, plan: TrunkPlan, file: Path) -> TrunkPart:
+    part = read_file(TrunkPart, file.read_bytes(), f"What shard {shard} measured")
+    recorded = part.record.at.commit if part.record else plan.commit
+    if (part.commit, recorded, part.shard, part.shards) != (*[plan.commit] * 2, shard, plan.shards):
+        raise UserError("The measurements are not of the commit that was planned. Measure again.")
+    return part

@@ -1,0 +1,108 @@
+"""The event that started a workflow run, cut down to what the gate needs of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any, TypeVar
+
+from drcompile.errors import UserError
+from drcompile.github.actions.runner import Runner
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Commented:
+    pull: int
+    """The number of the pull request, or of the issue."""
+    comment: int
+    by: str
+    body: str
+    at: int
+
+
+@dataclass(frozen=True)
+class Woken:
+    """Something happened to a pull request from this branch. What, the API will tell."""
+
+    owner: str
+    branch: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class Queued:
+    commit: str
+    ref: str
+    parent: str
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """Look over all open pull requests."""
+
+    since: str | None = None
+    """For a push, where the branch stood before it."""
+
+
+Trigger = Commented | Woken | Queued | Refresh
+
+
+def read_trigger(runner: Runner) -> Trigger | None:
+    """None for an event that is none of the gate's business."""
+    name = runner.need("GITHUB_EVENT_NAME")
+    if name in ("schedule", "workflow_dispatch"):
+        return Refresh()
+    if name not in _READERS:
+        raise UserError(
+            f"The action does not run on {name}, where a pull request could change the workflow. "
+            "Use the triggers that `drcompile init` writes."
+        )
+    return _read(runner, name, _READERS[name])
+
+
+def read_issue_comment(runner: Runner) -> Commented | None:
+    """For trunk's workflow: a new comment on an issue that is no pull request."""
+    if runner.need("GITHUB_EVENT_NAME") != "issue_comment":
+        return None
+    return _read(runner, "issue_comment", partial(_commented, on_pull=False))
+
+
+def _read(runner: Runner, name: str, reader: Callable[[Any], T]) -> T:
+    try:
+        return reader(runner.payload())
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise UserError(f"The {name} event lacks {error}. Re-run the job.") from None
+
+
+def _commented(payload: Any, on_pull: bool = True) -> Commented | None:
+    issue, comment = payload["issue"], payload["comment"]
+    elsewhere = bool(issue.get("pull_request")) != on_pull
+    if payload["action"] != "created" or elsewhere or not comment["user"]:
+        return None
+    at = int(datetime.fromisoformat(comment["created_at"]).timestamp())
+    return Commented(issue["number"], comment["id"], comment["user"]["login"], comment["body"], at)
+
+
+def _woken(payload: Any) -> Trigger | None:
+    run = payload["workflow_run"]
+    if run["event"] == "schedule":
+        return Refresh()
+    if not run["head_repository"] or not run["head_branch"]:
+        return None
+    owner = run["head_repository"]["full_name"].partition("/")[0]
+    return Woken(owner, run["head_branch"], run["head_sha"])
+
+
+def _queued(payload: Any) -> Trigger | None:
+    group = payload["merge_group"]
+    return Queued(group["head_sha"], group["head_ref"], group["base_sha"])
+
+
+_READERS: dict[str, Callable[[Any], Trigger | None]] = {
+    "issue_comment": _commented,
+    "workflow_run": _woken,
+    "merge_group": _queued,
+    "push": lambda payload: Refresh(payload.get("before")),
+}

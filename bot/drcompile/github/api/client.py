@@ -1,0 +1,206 @@
+"""The line to GitHub, and the one place that decides what is tried again."""
+
+import contextlib
+import functools
+import json
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+import httpx
+import requests
+import tenacity
+from github import Auth, Github, GithubException
+
+from drcompile.errors import UserError
+from drcompile.github.actions.runner import Runner, log
+
+T = TypeVar("T")
+
+API_VERSION = "2022-11-28"
+TRIES = 8
+# The hourly rate limit is the longest wait that GitHub asks for. The jobs time out after it.
+_PATIENCE = 65 * 60
+_trust = functools.cache(httpx.create_ssl_context)
+
+
+class RefusedError(UserError):
+    """GitHub understood, and said no. Asking again would not help."""
+
+    def __init__(self, status: int, said: str) -> None:
+        self.status, self.said = status, said
+        step = (
+            "Check the action's `token`, and the job's `permissions` against what "
+            "`drcompile init` writes."
+            if self.lacks_right
+            else "Put that right, and re-run the job."
+        )
+        super().__init__(f"GitHub refused a request ({status}: {said}). {step}")
+
+    @property
+    def lacks_right(self) -> bool:
+        """A 403 has many other reasons, and only its words tell them apart."""
+        about_rights = re.search("not accessible|permission", self.said, re.IGNORECASE)
+        return self.status in (401, 404) or (self.status == 403 and about_rights is not None)
+
+
+class PassingError(Exception):
+    """A fault that may pass. If the request was a write, it may still have taken effect."""
+
+    def __init__(self, said: str, wait: float | None = None) -> None:
+        super().__init__(said)
+        self.wait = wait
+
+
+class Connection:
+    def __init__(
+        self,
+        runner: Runner,
+        sleep: Callable[[float], None] = time.sleep,
+        timeout: float = 30,
+    ) -> None:
+        self._token = runner.need("DRCOMPILE_TOKEN")
+        self._graphql_url = runner.need("GITHUB_GRAPHQL_URL")
+        self._http = httpx.Client(timeout=timeout, verify=_trust())
+        self.sleep = sleep
+        # PyGithub's own retry repeats a POST that took effect, so it is off.
+        self._github = Github(
+            auth=Auth.Token(self._token),
+            base_url=runner.need("GITHUB_API_URL").rstrip("/"),
+            timeout=timeout,  # type: ignore[arg-type]
+            retry=None,
+            per_page=100,
+            lazy=True,
+            api_version=API_VERSION,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+        self.last_set: dict[str, int] = {}
+        """The id of the last status that this job has set on each commit."""
+        self.name = runner.repository
+        self.repo = self._github.get_repo(self.name)
+
+    def close(self) -> None:
+        self._github.close()
+        self._http.close()
+
+    def spare(self, reserve: float) -> float:
+        """How many REST requests are left above that share of the hourly limit, as last told."""
+        remaining, limit = self.repo.requester.rate_limiting
+        return math.inf if limit < 0 else remaining - limit * reserve
+
+    def retry(self, action: Callable[[], T]) -> T:
+        """For reads, and for writes that first read what is still to be written."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(PassingError),
+            wait=_wait,
+            stop=tenacity.stop_after_attempt(TRIES) | tenacity.stop_before_delay(_PATIENCE),
+            sleep=self.sleep,
+            before_sleep=_announce,
+            reraise=True,
+        )
+        try:
+            return retrying.wraps(faults_sorted()(action))()
+        except PassingError as error:
+            raise UserError(
+                f"GitHub keeps failing ({error}). Re-run this job once it has recovered."
+            ) from None
+
+    def find(self, action: Callable[[], T]) -> T | None:
+        """As `retry`, with None for what does not exist."""
+        try:
+            return self.retry(action)
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def graphql(self, query: str, **variables: object) -> Any:
+        """One try."""
+        response = self._http.post(
+            self._graphql_url,
+            json={"query": query, "variables": variables},
+            headers={"Authorization": f"Bearer {self._token}"},
+        )
+        if response.status_code != 200:
+            is_json = "json" in response.headers.get("content-type", "")
+            said = _words(response.json()) if is_json else response.text[:200]
+            raise _fault(response.status_code, response.headers, said)
+        answer = response.json()
+        for error in answer.get("errors") or ():
+            kind = error.get("type", "")
+            status = 429 if kind.startswith("RATE_LIMIT") else 403 if kind == "FORBIDDEN" else 422
+            # A query that runs out of time is answered with 200, and these words.
+            status = 502 if error["message"].startswith("Something went wrong") else status
+            raise _fault(status, response.headers, error["message"])
+        return answer["data"]
+
+    def login(self) -> str:
+        """REST has no route that tells an app's token whose it is."""
+        login: str = self.retry(lambda: self.graphql("{ viewer { login } }"))["viewer"]["login"]
+        is_app = self._token.startswith("ghs_")
+        return f"{login.removesuffix('[bot]')}[bot]" if is_app else login
+
+
+@contextlib.contextmanager
+def faults_sorted() -> Iterator[None]:
+    """Turn what the libraries raise into `PassingError` or `RefusedError`."""
+    try:
+        yield
+    except GithubException as error:
+        raise _fault(error.status, error.headers or {}, _words(error.data)) from None
+    except (requests.RequestException, httpx.HTTPError, json.JSONDecodeError) as error:
+        raise PassingError(type(error).__name__) from None
+
+
+def _words(answer: object) -> str:
+    """GitHub's reason for a refusal. A 422 says "Validation Failed", and why in `errors`."""
+    if not isinstance(answer, dict):
+        return "no reason given"
+    errors = answer.get("errors") or []
+    details = "; ".join(map(_detail, errors if isinstance(errors, list) else [errors]))
+    return ": ".join(filter(None, [answer.get("message"), details]))[:1000] or "no reason given"
+
+
+def _detail(error: object) -> str:
+    if not isinstance(error, dict):
+        return str(error)
+    parts = (str(error[key]) for key in ("resource", "field", "code") if key in error)
+    return str(error.get("message") or " ".join(parts))
+
+
+def _fault(status: int, headers: Mapping[str, str], said: str) -> Exception:
+    spent = headers.get("x-ratelimit-remaining") == "0"
+    after = headers.get("retry-after", "")
+    if status == 429 or (status == 403 and (spent or after or "rate limit" in said.lower())):
+        if after.isdecimal():
+            return PassingError("rate limit", int(after))
+        reset = headers.get("x-ratelimit-reset", "")
+        known = spent and reset.isdecimal()
+        return PassingError("rate limit", max(int(reset) - _now(headers), 0) + 1 if known else 60)
+    if status >= 500 or status == 408:
+        return PassingError(f"HTTP {status}")
+    return RefusedError(status, said)
+
+
+def _now(headers: Mapping[str, str]) -> float:
+    """By GitHub's clock, which is the one that the limit resets by."""
+    try:
+        return parsedate_to_datetime(headers.get("date", "")).timestamp()
+    except ValueError:
+        return time.time()
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    if isinstance(error, PassingError) and error.wait is not None:
+        return error.wait
+    return tenacity.wait_exponential_jitter(max=60)(state)
+
+
+def _announce(state: tenacity.RetryCallState) -> None:
+    error = state.outcome.exception() if state.outcome else None
+    log(f"GitHub failed ({error}). Trying again in {state.upcoming_sleep:.0f} s.")

@@ -1,0 +1,76 @@
+"""Reading what a commit holds: its settings, and its list of files. Neither can change."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from drcompile import watched_paths
+from drcompile.config import MAX_BYTES, Settings
+from drcompile.errors import UserError
+from drcompile.gate.policy import Policy, read_policy
+from drcompile.gate.state.snapshot import CloserLook, Comparison
+from drcompile.github.actions.runner import log
+from drcompile.github.api.client import Connection
+
+
+class Contents:
+    """Lives for one job, and asks for nothing twice."""
+
+    def __init__(self, line: Connection) -> None:
+        self._line = line
+        self._pyproject, self._tree = cache(self._read_pyproject), cache(self._read_tree)
+        self.look_closer = cache(self._look_closer)
+
+    def policy(self, commit: str, variable: str = "") -> Policy:
+        return read_policy(self._pyproject(commit), variable)
+
+    def _look_closer(self, trunk: str, comparison: Comparison) -> CloserLook:
+        """At a change that is not watched by its names alone. It is where that cannot be told."""
+        settings, files = self.policy(trunk).settings, comparison.files
+        if not (comparison.merge_base and comparison.target) or files is None:
+            return CloserLook(watched=True)
+        if (base := self._tree(comparison.merge_base)) is None:
+            return CloserLook(watched=True)
+        if watched_paths.unmatched(settings, base):
+            if (tree := self._tree(trunk)) is None:
+                return CloserLook(watched=True)
+            if idle := watched_paths.unmatched(settings, tree):
+                return CloserLook(idle_pattern=idle[0])
+            # The code may have moved since, and its old place is in the settings of that time.
+            then = self.policy(comparison.merge_base)
+            if then.problem or watched_paths.is_watched(then.settings, files):
+                return CloserLook(watched=True)
+        return CloserLook(watched=self._edits_suite(settings, files, base, comparison.target))
+
+    def _edits_suite(
+        self, settings: Settings, files: Sequence[str], base: frozenset[str], target: str
+    ) -> bool:
+        if not watched_paths.has_own_files(settings):
+            return False
+        if not watched_paths.lacks_suite(settings, base):
+            return watched_paths.edits_suite(settings, files, [base])
+        tree, own = self._tree(target), self.policy(target)
+        if tree is None or own.problem:
+            return True
+        return watched_paths.edits_suite(settings, files, [base, tree], own.settings)
+
+    def _read_pyproject(self, commit: str) -> bytes | None:
+        repo = self._line.repo
+        file = self._line.find(lambda: repo.get_contents("pyproject.toml", ref=commit))
+        if file is None or isinstance(file, list):
+            return None
+        # GitHub leaves out the content of a big file, which must not read as no settings.
+        return file.decoded_content if file.encoding == "base64" else bytes(MAX_BYTES + 1)
+
+    def _read_tree(self, commit: str) -> frozenset[str] | None:
+        """None unless GitHub lists all of it."""
+        repo = self._line.repo
+        url = f"{repo.url}/git/trees/{commit}"
+        try:
+            _, answer = self._line.retry(
+                lambda: repo.requester.requestJsonAndCheck("GET", url, {"recursive": 1})
+            )
+        except UserError as error:
+            log(f"Could not list the files of {commit[:7]}, so a run is needed. {error}", "warning")
+            return None
+        files = (entry["path"] for entry in answer["tree"] if entry["type"] != "tree")
+        return None if answer["truncated"] else frozenset(files)

@@ -1,0 +1,37 @@
+"""Speaking git to the repository on GitHub, with a token that is stored nowhere."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+
+import tenacity
+
+from drcompile.errors import UserError
+from drcompile.git.run import git
+from drcompile.github.actions.runner import Runner
+
+
+def url(runner: Runner) -> str:
+    return f"{runner.repository_url}.git"
+
+
+def credential(runner: Runner) -> dict[str, str]:
+    """For git's environment, which leaves it in no file and on no command line."""
+    secret = base64.b64encode(f"x-access-token:{runner.need('DRCOMPILE_TOKEN')}".encode()).decode()
+    return {
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"http.{url(runner)}.extraheader",
+        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
+    }
+
+
+def fetch(runner: Runner, repo: Path, options: Sequence[str], wanted: Sequence[str]) -> None:
+    git(repo, "config", "remote.origin.url", url(runner))
+    command = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", *options, "origin", *wanted)
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(UserError),
+        wait=tenacity.wait_exponential(),
+        stop=tenacity.stop_after_attempt(4),
+        reraise=True,
+    )
+    retrying(git, repo, *command, variables=credential(runner))

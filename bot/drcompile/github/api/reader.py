@@ -1,0 +1,279 @@
+"""Reading how a pull request stands."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from github import GithubException
+from github.CommitStatus import CommitStatus
+from github.IssueEvent import IssueEvent
+from github.NamedUser import NamedUser
+from github.Organization import Organization
+from github.PaginatedList import PaginatedList
+
+from drcompile import watched_paths
+from drcompile.gate.policy import ROLES, Role
+from drcompile.gate.state import comment_data, gate_state
+from drcompile.gate.state.log import REQUIRED, Fact, Seen, Started, Status, from_status
+from drcompile.gate.state.snapshot import (
+    BROKEN,
+    OVERRIDE_LABEL,
+    RUN_LABEL,
+    CloserLook,
+    Comment,
+    Comparison,
+    Event,
+    Log,
+    Pull,
+    Snapshot,
+)
+from drcompile.github.api.client import Connection, PassingError, RefusedError
+from drcompile.github.api.contents import Contents
+
+# GitHub lists no more of a comparison's files, and does not say that it stopped.
+_MOST_FILES = 300
+
+
+class Reader:
+    """Lives for one job, and keeps only what cannot change or is not worth asking twice."""
+
+    def __init__(self, line: Connection, run: int) -> None:
+        self._line, self._repo, self._run = line, line.repo, run
+        self.bot = line.login()
+        self.contents = Contents(line)
+        self.last_trunk: str | None = None
+        """The tip of the default branch, as the newest snapshot found it."""
+        self._roles: dict[str, Role] = {}
+        self._comparisons: dict[tuple[str, str], Comparison] = {}
+
+    def snapshot(self, number: int, commits: Collection[str] = ()) -> Snapshot:
+        # Views and inputs are read before the log. Writers go the other way round, so whatever a
+        # label or the comment reflects is in the log by the time that is read.
+        pull = self.pull(number)
+        events = self._line.retry(lambda: self._events(number))
+        comments = self._line.retry(lambda: self.comments(number))
+        snapshot = replace(self._under_settings(pull), events=events, comments=comments)
+        wanted = {pull.head, *commits, snapshot.sticky.memory.overridden or pull.head}
+        logs = {commit: self.log(commit, number) for commit in sorted(wanted)}
+        labellings = [snapshot.labelling(label) for label in (RUN_LABEL, OVERRIDE_LABEL)]
+        actors = {event.actor for event in labellings if event} - {self.bot}
+        logins = set(actors)
+        if self.contents.policy(snapshot.trunk).rechecks_overrides:
+            logins |= {
+                o.by for log in logs.values() for o in gate_state.live_overrides(log.facts, number)
+            }
+        snapshot = replace(snapshot, logs=logs, roles={login: self.role(login) for login in logins})
+        if dead := self._dead_runs(snapshot):
+            # It may have reported, and ended, since the log was read.
+            comments = self._line.retry(lambda: self.comments(number))
+            logs[pull.head] = self.log(pull.head, number)
+            snapshot = replace(snapshot, comments=comments, dead_runs=dead)
+        label = labellings[1]
+        return (
+            self.with_sightings(snapshot, label.at) if label and label.actor in actors else snapshot
+        )
+
+    def _under_settings(self, pull: Pull) -> Snapshot:
+        """The settings are read each time, or a slow job would undo what a change of them did."""
+        comparison = self._comparison(pull)
+        on_trunk = pull.base_branch == self.default_branch
+        trunk = comparison.target if on_trunk and comparison.target else self.trunk()
+        self.last_trunk, policy = trunk, self.contents.policy(trunk)
+        decided = (
+            policy.problem
+            or not pull.open
+            or watched_paths.skips(policy.settings, pull.base_branch)
+            or watched_paths.is_watched(policy.settings, comparison.files)
+        )
+        closer = CloserLook() if decided else self.contents.look_closer(trunk, comparison)
+        digest = BROKEN if policy.problem else policy.digest
+        return Snapshot(self.bot, pull, comparison, trunk, digest, {}, closer=closer)
+
+    def with_sightings(self, snapshot: Snapshot, at: int) -> Snapshot:
+        """Look for proof that head was head at that time, unless there is some already."""
+        if snapshot.was_head(at):
+            return snapshot
+        pull = snapshot.pull
+        runs = self._line.retry(
+            lambda: list(self._repo.get_workflow_runs(event="pull_request", head_sha=pull.head))
+        )
+        times = [
+            _seconds(run.created_at)
+            for run in runs
+            if run.head_branch == pull.head_branch
+            and run.head_repository is not None
+            and run.head_repository.full_name == pull.head_repository
+        ]
+        return replace(snapshot, sightings=times)
+
+    def pull(self, number: int) -> Pull:
+        return self._line.retry(lambda: self._pull(number))
+
+    def pulls_from(self, owner: str, branch: str) -> list[int]:
+        head = f"{owner}:{branch}"
+        return self._line.retry(
+            lambda: sorted(pull.number for pull in self._repo.get_pulls(state="open", head=head))
+        )
+
+    def role(self, login: str) -> Role:
+        if login not in self._roles:
+            url = f"{self._repo.url}/collaborators/{quote(login)}/permission"
+            found = self._line.find(lambda: self._repo.requester.requestJsonAndCheck("GET", url)[1])
+            # A custom role has a name of its own, and counts as the one that it is built on.
+            names = (found.get("role_name"), found.get("permission")) if found else ()
+            self._roles[login] = next((name for name in names if name in ROLES), "none")
+        return self._roles[login]
+
+    def trunk(self) -> str:
+        """The tip of the default branch."""
+        return self._line.retry(lambda: self._tip(self._repo.default_branch))
+
+    @property
+    def default_branch(self) -> str:
+        return self._line.retry(lambda: self._repo.default_branch)
+
+    def tip(self, branch: str) -> str | None:
+        return self._line.find(lambda: self._tip(branch))
+
+    def queue_refs(self) -> dict[str, str]:
+        """The merge queue's branches, by commit."""
+        refs = self._line.retry(
+            lambda: list(self._repo.get_git_matching_refs("heads/gh-readonly-queue/"))
+        )
+        return {ref.object.sha: ref.ref for ref in refs}
+
+    def _pull(self, number: int) -> Pull:
+        pull = self._repo.get_pull(number)
+        source, auto_merge = pull.head.repo, pull.raw_data.get("auto_merge")
+        return Pull(
+            number=number,
+            node_id=pull.node_id,
+            author=login_of(pull.user),
+            head=pull.head.sha,
+            head_branch=pull.head.ref,
+            head_repository=source.full_name if source else None,
+            base_branch=pull.base.ref,
+            fork=source is None or source.id != pull.base.repo.id,
+            open=pull.state == "open",
+            merged=pull.merged,
+            labels=frozenset(label.name.lower() for label in pull.labels),
+            pushed_at=_seconds(source.pushed_at) if source and source.pushed_at else None,
+            auto_merge_by=auto_merge["enabled_by"]["login"] if auto_merge else None,
+        )
+
+    def _tip(self, branch: str) -> str:
+        return self._repo.get_git_ref(f"heads/{branch}").object.sha
+
+    def _comparison(self, pull: Pull) -> Comparison:
+        # The pull request's own `base.sha` lags behind the branch.
+        target = self.tip(pull.base_branch)
+        if target is None:
+            return Comparison(None, None, None)
+        if (target, pull.head) not in self._comparisons:
+            found = self._line.find(lambda: self._compare(target, pull.head))
+            self._comparisons[target, pull.head] = found or Comparison(target, None, None)
+        return self._comparisons[target, pull.head]
+
+    def _compare(self, target: str, head: str) -> Comparison:
+        first = self._compare_page(target, head, 1)
+        # Only the first page holds the diff, and any names the merge base.
+        answer = first or self._compare_page(target, head, 2)
+        merge_base = answer["merge_base_commit"]["sha"] if answer else None
+        files = first.get("files")
+        if files is None or len(files) >= _MOST_FILES:
+            return Comparison(target, merge_base, None)
+        names = [
+            each[key] for each in files for key in ("filename", "previous_filename") if key in each
+        ]
+        return Comparison(target, merge_base, tuple(names))
+
+    def _compare_page(self, target: str, head: str, page: int) -> dict[str, Any]:
+        """Empty if GitHub gives up on the diff, which it then does every time."""
+        url = f"{self._repo.url}/compare/{target}...{head}"
+        try:
+            paging = {"per_page": 1, "page": page}
+            return dict(self._repo.requester.requestJsonAndCheck("GET", url, paging)[1])
+        except GithubException as error:
+            if error.status != 422 and "taking too long" not in str(error.data):
+                raise
+            return {}
+
+    def _events(self, number: int) -> list[Event]:
+        events = {event.id: _event(event) for event in self._repo.get_issue(number).get_events()}
+        return sorted(events.values(), key=lambda event: event.id)
+
+    def comments(self, number: int) -> list[Comment]:
+        """By marker and by author, since anybody can paste a marker."""
+        own = {
+            comment.id: Comment(comment.id, comment.body)
+            for comment in self._repo.get_issue(number).get_comments()
+            if login_of(comment.user) == self.bot and comment_data.key_of(comment.body or "")
+        }
+        return [own[id] for id in sorted(own)]
+
+    def log(self, commit: str, number: int | None = None) -> Log:
+        """As the pull request `number` sees it."""
+        try:
+            listed = self._line.retry(partial(self._statuses, commit))
+        except RefusedError as error:
+            if error.status not in (404, 422):
+                raise
+            return Log()  # An old head that GitHub has since thrown away.
+        entries: list[tuple[Fact, int]] = []
+        required = None
+        # A status that arrives between two pages shifts one into both.
+        for _, each in sorted({each.id: each for each in listed}.items()):
+            status = Status(each.context, each.state, each.description or "", each.target_url or "")
+            own = login_of(each.creator) == self.bot
+            if status.context.lower() == REQUIRED:
+                required = status if own else None
+            elif own and (fact := from_status(status)):
+                entries.append((fact, _seconds(each.created_at)))
+        others = {fact.pull for fact, _ in entries if isinstance(fact, Seen)} - {number}
+        return Log(entries, required, self._still_at(commit, others))
+
+    def _statuses(self, commit: str) -> list[CommitStatus]:
+        """A read can lag behind a write, and deciding on it would repeat or undo that write."""
+        url = f"{self._repo.url}/commits/{commit}/statuses"
+        listed = list(PaginatedList(CommitStatus, self._repo.requester, url, None))
+        last = self._line.last_set.get(commit)
+        if last is not None and all(each.id != last for each in listed):
+            raise PassingError(f"it does not list a status that was just set on {commit[:7]}")
+        return listed
+
+    def _still_at(self, commit: str, numbers: Iterable[int]) -> frozenset[int]:
+        pulls = [self._line.find(partial(self._pull, number)) for number in numbers]
+        return frozenset(p.number for p in pulls if p and p.open and p.head == commit)
+
+    def _dead_runs(self, snapshot: Snapshot) -> frozenset[int]:
+        run = snapshot.deciding_run
+        if run is None or run.run == self._run:
+            return frozenset()
+        if not isinstance(run, Started) and run.run != snapshot.sticky.memory.awaiting:
+            return frozenset()
+        status = self._line.find(lambda: self._repo.get_workflow_run(run.run).status)
+        return frozenset({run.run} if status in (None, "completed") else ())
+
+
+def _event(event: IssueEvent) -> Event:
+    # PyGithub asks again for each attribute that an event lacks.
+    label = event.label if event.event in ("labeled", "unlabeled") else None
+    return Event(
+        id=event.id,
+        kind=event.event,
+        actor=login_of(event.actor),
+        at=_seconds(event.created_at),
+        label=label.name.lower() if label else None,
+        commit=event.commit_id if event.event == "head_ref_force_pushed" else None,
+    )
+
+
+def login_of(user: NamedUser | Organization | None) -> str:
+    return user.login if user else "ghost"
+
+
+def _seconds(moment: datetime) -> int:
+    return int(moment.timestamp())

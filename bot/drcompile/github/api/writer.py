@@ -1,0 +1,94 @@
+"""Taking the steps that the gate asks for. Each is one try: `settle` reads again before another."""
+
+from functools import partial
+
+from drcompile.errors import UserError
+from drcompile.gate.reconcile.writes import (
+    Append,
+    Delete,
+    Label,
+    Post,
+    Publish,
+    Step,
+    StopAutoMerge,
+)
+from drcompile.gate.state import links
+from drcompile.gate.state.log import Status, to_status
+from drcompile.gate.state.snapshot import OVERRIDE_LABEL, RUN_LABEL, Pull
+from drcompile.github.actions.runner import log
+from drcompile.github.api.client import Connection, RefusedError
+
+_LABELS = {
+    RUN_LABEL: ("1d76db", "Dr. Compile measures this now, and on every push"),
+    OVERRIDE_LABEL: ("d93f0b", "Dr. Compile's result is accepted as it stands"),
+}
+_STOP_AUTO_MERGE = """
+mutation($pull: ID!) {
+  disablePullRequestAutoMerge(input: {pullRequestId: $pull}) { clientMutationId }
+}
+"""
+
+
+def take(line: Connection, pull: Pull, step: Step) -> None:
+    issue = line.repo.get_issue(pull.number)
+    match step:
+        case Append(commit, fact):
+            _set_with_data(line, commit, to_status(fact))
+        case Publish(commit, status):
+            _set_with_data(line, commit, status)
+            log(f"{commit[:7]} is {status.state}: {status.description}")
+        case Post(body=body, id=None):
+            issue.create_comment(body)
+        case Post(body=body, id=int(comment)):
+            issue.get_comment(comment).edit(body)
+        case Delete(comment):
+            issue.get_comment(comment).delete()
+        case Label(name, on=True):
+            issue.add_to_labels(name)
+        case Label(name):
+            issue.remove_from_labels(name)
+        case StopAutoMerge():
+            line.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
+
+
+def set_status(line: Connection, commit: str, status: Status) -> str:
+    """Returns the link as GitHub has stored it."""
+    made = line.repo.get_commit(commit).create_status(
+        status.state, status.url, status.description, status.context
+    )
+    line.last_set[commit] = made.id
+    return made.target_url or ""
+
+
+def _set_with_data(line: Connection, commit: str, status: Status) -> None:
+    """GitHub does not promise to keep the fragment of a link, and the log rests on it."""
+    stored = set_status(line, commit, status)
+    if links.read(stored)[1:] != links.read(status.url)[1:]:
+        raise UserError(
+            f'GitHub stored the link of a status as "{stored}", and not as "{status.url}". The '
+            "gate keeps its log after the #, and cannot work without it. Report this to "
+            "Dr. Compile, and meanwhile set the repository variable DRCOMPILE_MODE to off."
+        )
+
+
+def react(line: Connection, pull: int, comment: int, content: str) -> None:
+    """GitHub keeps one reaction of a kind, so this can be repeated."""
+    target = line.repo.get_issue(pull).get_comment(comment)
+    try:
+        line.retry(lambda: target.create_reaction(content))
+    except UserError as error:
+        log(f"Could not react to the comment. {error}", "warning")
+
+
+def create_labels(line: Connection) -> None:
+    for name in _LABELS:
+        try:
+            line.retry(partial(_create_label, line, name))
+        except RefusedError as error:
+            if error.status != 422:  # Another job has just made it.
+                raise
+
+
+def _create_label(line: Connection, name: str) -> None:
+    if line.find(lambda: line.repo.get_label(name).color) is None:
+        line.repo.create_label(name, *_LABELS[name])

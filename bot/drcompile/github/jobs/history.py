@@ -1,0 +1,133 @@
+"""The jobs before and after the measuring of trunk. Neither runs the project's code."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from drcompile.errors import UserError
+from drcompile.git.run import git
+from drcompile.github.actions import artifacts
+from drcompile.github.actions.events import read_issue_comment
+from drcompile.github.actions.runner import log
+from drcompile.github.api import git_remote
+from drcompile.github.jobs import commit_origins
+from drcompile.github.jobs.history_summary import summary_at
+from drcompile.github.jobs.plan import hand_on
+from drcompile.github.session import Session
+from drcompile.github.sync import creep_issue
+from drcompile.history import commits
+from drcompile.history.store import Store, remote_store
+from drcompile.models.history import BRANCH, NewerFormatError, Record
+from drcompile.models.job_plan import TrunkPart, TrunkPlan
+from drcompile.render.markdown import messages
+from drcompile.text import some
+from drcompile.trend.creep import checks_due
+from drcompile.trend.records import clipped, combined
+
+_EVENTS = ("schedule", "push", "workflow_dispatch", "issue_comment")
+
+
+def plan_trunk_job(session: Session) -> None:
+    """Always the tip as it is now, so that a run that waited or was dropped leaves no hole."""
+    _refuse_other_branches(session)
+    if session.policy.mode == "off":
+        log(messages.SWITCHED_OFF)
+        return
+    if session.policy.problem:
+        raise UserError(session.policy.problem)
+    history = session.reader.tip(BRANCH)
+    if history and _up_to_date(session, history):
+        log(f"{session.trunk[:7]} is recorded already.")
+        return
+    log(f"Measuring {session.trunk[:7]}.")
+    shards, attempt = session.policy.settings.shards, session.runner.attempt
+    plan = TrunkPlan(commit=session.trunk, history=history, shards=shards, attempt=attempt)
+    hand_on(session, plan)
+
+
+def _up_to_date(session: Session, history: str) -> bool:
+    try:
+        summary = session.line.retry(lambda: summary_at(session.line, history))
+    except NewerFormatError:
+        raise
+    except UserError:  # The records can do without it.
+        return False
+    # A record that gave no count at all is worth another try.
+    counted = any(track.last.commit == session.trunk for track in summary.benchmarks.values())
+    return counted and not checks_due(summary, session.policy.settings)
+
+
+def record_job(session: Session, plan: TrunkPlan | None, measured: Path) -> None:
+    """With no plan there may still be a command, or a week that has passed."""
+    _refuse_other_branches(session)
+    runner = session.runner
+    with remote_store(git_remote.url(runner), git_remote.credential(runner)) as store:
+        if runner.need("GITHUB_EVENT_NAME") == "issue_comment":
+            if comment := read_issue_comment(runner):
+                creep_issue.on_comment(session, comment, store)
+            return
+        if session.policy.mode == "off":
+            return
+        try:
+            if plan:
+                _append(session, plan, artifacts.read_trunk_parts(measured, plan), store)
+        finally:
+            creep_issue.keep_up(session, store.summary)
+
+
+def _append(session: Session, plan: TrunkPlan, parts: Sequence[TrunkPart], store: Store) -> None:
+    if (record := _whole(plan, parts)) is None:
+        return
+    record = _as_git_has_it(session, record, store)
+    changes = commit_origins.traced(session, record.changes, list(record.steps))
+    store.append(record.model_copy(update={"changes": changes}))
+    log(f"Recorded {plan.commit[:7]} against {record.previous.commit[:7]}.")
+    if record.error:
+        raise UserError(f"{plan.commit[:7]} is recorded as not measurable. {record.error}")
+
+
+def _whole(plan: TrunkPlan, parts: Sequence[TrunkPart]) -> Record | None:
+    """A part of a record would read as if the other benchmarks had been removed."""
+    later = "Re-run the failed jobs, or let the next run cover these commits."
+    arrived = {part.shard for part in parts}
+    if lost := [str(shard) for shard in range(1, plan.shards + 1) if shard not in arrived]:
+        raise UserError(f"Shard {some(lost)} of {plan.shards} is missing. {later}")
+    for part in parts:
+        if part.error and not part.record:
+            raise UserError(f"Nothing was recorded. {part.error[:2000]} {later}")
+    records = [part.record for part in parts if part.record]
+    if any(part.selected for part in parts) and not any(record.error for record in records):
+        measured = sorted(name for record in records for name in record.steps)
+        if any(sorted(map(clipped, part.selected)) != measured for part in parts):
+            raise UserError("The shards disagree on the list of benchmarks. Re-run all jobs.")
+    return combined(records) if records else None
+
+
+def _as_git_has_it(session: Session, record: Record, store: Store) -> Record:
+    """Only the counts are taken from the job that measured."""
+    contents, commit, claimed = store.contents(), record.at.commit, record.previous.commit
+    recorded = {c: at for c, at in contents.positions.items() if c in (claimed, commit)}
+    with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
+        repo = Path(folder)
+        git(repo, "init", "-q", "--bare", "--template=")
+        git_remote.fetch(session.runner, repo, ["--filter=tree:0"], [commit, session.trunk])
+        # Or git would go back, with no credential, for each commit that it finds it lacks.
+        git(repo, "config", "--remove-section", "remote.origin")
+        previous, at, changes = commits.place(repo, commit, recorded, contents.summary.tip)
+    if previous.commit != claimed:
+        raise UserError(
+            f"{commit[:7]} was compared with {claimed[:7]}, which is neither its parent nor "
+            "an earlier record of trunk. Re-run all jobs."
+        )
+    known = {"at": at, "previous": previous, "changes": changes, "subject": changes[-1].subject}
+    return record.model_copy(update=known)
+
+
+def _refuse_other_branches(session: Session) -> None:
+    event, ref = session.runner.need("GITHUB_EVENT_NAME"), session.runner.need("GITHUB_REF")
+    branch = session.reader.default_branch
+    if event not in _EVENTS or ref != f"refs/heads/{branch}":
+        raise UserError(
+            f"Only runs of {branch} keep trunk's record, and this is a {event} run of {ref}. "
+            f"Start it on {branch}, with the triggers that `drcompile init` writes."
+        )

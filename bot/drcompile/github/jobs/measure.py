@@ -1,0 +1,138 @@
+"""The measure job: the one that runs the project's code, and so holds no credential."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Any
+
+from drcompile import watched_paths
+from drcompile.config import Settings, parse_settings
+from drcompile.errors import UserError
+from drcompile.git import lfs
+from drcompile.git.checkout import git_path
+from drcompile.git.run import ask, git, read_file, try_resolve
+from drcompile.github.actions import artifacts
+from drcompile.github.actions.runner import Runner
+from drcompile.github.api import git_remote
+from drcompile.history.data_branch import REF as HISTORY
+from drcompile.history.record import measure_record
+from drcompile.history.store import Store
+from drcompile.measure.compare import Request, measure
+from drcompile.measure.progress import Progress
+from drcompile.models.job_plan import Plan, TrunkPart, TrunkPlan
+from drcompile.models.measurements import Measurements
+from drcompile.text import storable
+
+_TRUNK = "refs/drcompile/trunk"
+
+
+def fetch(runner: Runner, plan: Plan | TrunkPlan, repo: Path) -> None:
+    """A step of its own, so that the token is gone before any of that code runs."""
+    repo.mkdir(parents=True, exist_ok=True)
+    if not (repo / ".git").exists():
+        git(repo, "init", "-q")
+    _refuse_stored_credentials(repo)
+    if isinstance(plan, Plan):
+        commits = dict.fromkeys((plan.head, plan.base, plan.target, plan.settings_commit))
+        git_remote.fetch(runner, repo, ["--depth=1"], list(commits))
+        for commit in commits:
+            lfs.download(repo, commit, git_remote.credential(runner))
+        return
+    # Trunk comes whole, since an anchor can be any of its commits. A self-hosted runner's workspace
+    # may hold an earlier run's refs, and the shallow commits of pull requests.
+    for ref in (_TRUNK, HISTORY):
+        git(repo, "update-ref", "-d", ref)
+    wanted = [f"{plan.commit}:{_TRUNK}", *([f"{plan.history}:{HISTORY}"] if plan.history else [])]
+    shallow = git_path(repo, "shallow").exists()
+    git_remote.fetch(runner, repo, ["--unshallow"] if shallow else [], wanted)
+    if shallow:
+        git(repo, "prune")
+    # A file whose content is missing for an older anchor stays a pointer on both sides.
+    previous = try_resolve(repo, f"{plan.commit}^")
+    with contextlib.suppress(UserError):  # The next step reports a record that it cannot read.
+        tip = Store(repo).contents().summary.tip
+        previous = tip.commit if tip else previous
+    for commit in filter(None, (plan.commit, previous)):
+        lfs.download(repo, commit, git_remote.credential(runner))
+
+
+def measure_job(
+    runner: Runner, plan: Plan, shard: str, repo: Path, folder: Path, progress: Progress
+) -> Measurements:
+    """Whatever stops the measuring is written down too, so that the comment can say it."""
+    number = shard_number(shard, plan)
+    try:
+        _refuse_stored_credentials(repo)
+        settings = _trusted_settings(plan.settings_commit, repo)
+        _refuse_fork_on_own_runner(runner, plan, settings)
+        request = Request(
+            repo,
+            plan.base,
+            plan.head,
+            settings,
+            target=plan.target,
+            patterns=plan.patterns,
+            settings_from=plan.settings_commit,
+            wanted=watched_paths.wanted,
+            shard=number,
+            shards=plan.shards,
+        )
+        part = measure(request, progress)
+    except UserError as error:
+        known = {"base": plan.base, "head": plan.head, "shard": number, "shards": plan.shards}
+        part = Measurements.model_validate({**known, "error": str(error)})
+    artifacts.write_part(folder, part, runner.attempt)
+    return part
+
+
+def measure_trunk(
+    runner: Runner, plan: TrunkPlan, shard: str, repo: Path, folder: Path, progress: Progress
+) -> TrunkPart:
+    known: dict[str, Any] = {"shard": shard_number(shard, plan), "shards": plan.shards}
+    selected: list[str] = []
+    try:
+        _refuse_stored_credentials(repo)
+        settings = _trusted_settings(plan.commit, repo)
+        record = measure_record(
+            Store(repo), plan.commit, settings, progress, listed=selected.extend, **known
+        )
+        known |= {"record": record, "error": record and record.error}
+    except UserError as error:
+        known["error"] = storable(str(error))
+    part = TrunkPart(commit=plan.commit, selected=selected, **known)
+    artifacts.write_part(folder, part, runner.attempt)
+    return part
+
+
+def shard_number(shard: str, plan: Plan | TrunkPlan) -> int:
+    found = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", shard.strip() or "1/1")
+    if not found or int(found[2]) != plan.shards or not 1 <= int(found[1]) <= plan.shards:
+        raise UserError(
+            f'The `shard` input is "{shard}", and the plan has {plan.shards}. Pass it '
+            "`matrix.shard`, from the plan job's `matrix` output."
+        )
+    return int(found[1])
+
+
+def _trusted_settings(commit: str, repo: Path) -> Settings:
+    if try_resolve(repo, commit) is None:
+        raise UserError(
+            "The commits were not fetched. Give the measure job `contents: read`, and re-run it."
+        )
+    return parse_settings(read_file(repo, commit, "pyproject.toml") or b"") or Settings()
+
+
+def _refuse_fork_on_own_runner(runner: Runner, plan: Plan, settings: Settings) -> None:
+    if plan.fork and not runner.github_hosted and not settings.self_hosted_forks:
+        raise UserError(
+            "This is a fork's code, and the runner is self-hosted, so it was not run. If the "
+            "runner is thrown away after each job, set `self-hosted-forks = true`."
+        )
+
+
+def _refuse_stored_credentials(repo: Path) -> None:
+    if ask(repo, "config", "--local", "--includes", "--get-regexp", r"^http\..*extraheader$"):
+        raise UserError(
+            "The workspace holds a git credential, which the pull request's code could read. Give "
+            "the measure job's checkout step `persist-credentials: false`."
+        )

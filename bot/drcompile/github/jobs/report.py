@@ -1,0 +1,167 @@
+"""The report job: judge what was measured, and publish it. It runs no pull request's code."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from drcompile.config import Settings
+from drcompile.errors import UserError
+from drcompile.gate.policy import settings_digest
+from drcompile.gate.reconcile.inputs import Delivery, Job
+from drcompile.gate.state import blocking_rows, comment_data, gate_state
+from drcompile.gate.state.log import Finished, note
+from drcompile.gate.state.snapshot import Snapshot
+from drcompile.gate.state.status_data import stamp_of
+from drcompile.github.actions import artifacts
+from drcompile.github.actions.events import read_trigger
+from drcompile.github.actions.runner import log
+from drcompile.github.jobs import report_files
+from drcompile.github.jobs.history_summary import for_report
+from drcompile.github.jobs.plan import act_on
+from drcompile.github.session import Session
+from drcompile.github.sync.open_pull_requests import sweep
+from drcompile.github.sync.pull_request import settle
+from drcompile.judge.report import judge
+from drcompile.models.job_plan import Plan
+from drcompile.models.measurements import Measurements
+from drcompile.models.report import Report
+from drcompile.render.context import Context
+from drcompile.render.markdown import messages
+from drcompile.render.markdown.comment import body
+from drcompile.render.totals import totals_of
+
+
+@contextlib.contextmanager
+def _no_full_collections() -> Iterator[None]:
+    """Every sample lives until the job ends, so walking them all for garbage finds none."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 10**9)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)
+
+
+@_no_full_collections()
+def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -> Report | None:
+    """No plan means that the plan job died. This one then ends whatever that left open."""
+    plan = plan or act_on(session, read_trigger(session.runner))
+    if plan is None:
+        return None
+    settings = session.reader.contents.policy(plan.settings_commit).settings
+    report, parts = _judge(plan, settings, measured)
+    context = Context(
+        repo_url=session.runner.repository_url,
+        pull=plan.pull,
+        run_url=session.runner.run_url,
+        mention=session.policy.settings.mention,
+        report_only=session.policy.mode != "block",
+        selection=bool(plan.patterns),
+        trunk=for_report(session, plan.base, report),
+    )
+    preface = ""
+    try:
+        if plan.patterns:
+            preface = _reply(session, plan, report, context)
+        else:
+            delivery = _delivery(session, plan, settings, report, context)
+            preface = _deliver(session, plan, delivery)
+    finally:
+        report_files.write(session.runner, out, report, parts, context, preface)
+    return report
+
+
+def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[Measurements]]:
+    try:
+        parts = artifacts.read_parts(folder, plan)
+        if parts:
+            report = judge(parts, settings)
+            return report.model_copy(update={"base": plan.base, "head": plan.head}), parts
+        error = messages.RUN_DIED
+    except UserError as problem:
+        error = str(problem)
+    except Exception as problem:  # Hostile numbers must end in a status too.
+        log(f"Judging failed: {problem!r}", "warning")
+        error = f"The measurements cannot be judged ({type(problem).__name__}). Measure again."
+    return Report(base=plan.base, head=plan.head, outcome="error", error=error), []
+
+
+def _rows(report: Report, context: Context, limit: int) -> str:
+    try:
+        return body(report, context, limit)
+    except Exception as problem:  # The verdict does not wait on its wording.
+        log(f"Rendering the comment failed: {problem!r}", "warning")
+        return ""
+
+
+def _delivery(
+    session: Session, plan: Plan, settings: Settings, report: Report, context: Context
+) -> Delivery:
+    found = blocking_rows.sizes_of(report)
+    fact = Finished(
+        text=note(messages.result(report)),
+        url=session.runner.run_url,
+        pull=plan.pull,
+        subject=plan.subject,
+        run=session.runner.run,
+        attempt=session.runner.attempt,
+        settings=settings_digest(settings),
+        outcome=report.outcome,
+        sizes=blocking_rows.digest(found),
+    )
+    renders = bool(_rows(report, context, comment_data.MAX_CHARACTERS))
+    return Delivery(plan.head, fact, found, totals_of(report), report if renders else None, context)
+
+
+def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
+    """Returns a word for the full report, if this result is not the one that counts."""
+    job = replace(session.job, delivery=delivery, commits=frozenset({plan.head}))
+    job, last = _settle(session, plan, job)
+    for other in sorted(last.logs[plan.head].shared_with):
+        settle(session.line, session.reader, other, job)
+    if last.pull.merged:
+        _sweep_after_merge(replace(session, policy=job.policy))
+        return ""
+    if last.settings != delivery.fact.settings:
+        return messages.OUTDATED_RUN
+    deciding = gate_state.deciding_run(last.logs[plan.head].facts, plan.subject, last.settings)
+    return (
+        messages.second_opinion(deciding.url)
+        if deciding and not delivery.tells_of(deciding)
+        else ""
+    )
+
+
+def _sweep_after_merge(session: Session) -> None:
+    """It may have brought new settings, and a merge by the job's token starts no workflow."""
+    try:
+        sweep(session, thorough=False)
+    except UserError as error:
+        log(f"The other pull requests were left as they are. {error}", "warning")
+
+
+def _reply(session: Session, plan: Plan, report: Report, context: Context) -> str:
+    top = messages.selection(plan.patterns, messages.result(report))
+    room = comment_data.MAX_CHARACTERS - len(top) - 100
+    text = f"{top}\n\n{_rows(report, context, room)}"
+    job = replace(session.job, replies={f"selection-{session.runner.run}": text})
+    _settle(session, plan, job)
+    return messages.ONLY_INFORMS
+
+
+def _settle(session: Session, plan: Plan, job: Job) -> tuple[Job, Snapshot]:
+    """A run keeps the variable as it was at its start, and must not undo a change of it.
+
+    The plan job set the status under this run's variable, so a status under another is newer. That
+    does not hold for a re-run of this job alone.
+    """
+    first = session.reader.snapshot(plan.pull, job.commits)
+    if status := first.logs[first.pull.head].required:
+        stamp = stamp_of(status)
+        newer = (plan.attempt == job.attempt and not stamp.inferred) or stamp.mode == "off"
+        if newer and stamp.variable != job.policy.forced_mode:
+            policy = session.reader.contents.policy(first.trunk, stamp.variable or "")
+            job = replace(job, policy=policy)
+    return job, settle(session.line, session.reader, plan.pull, job, first).last

@@ -1,0 +1,1 @@
+"""Loops that read GitHub, ask the gate what to write, and write it."""

@@ -1,0 +1,129 @@
+"""Keeping the one issue about trunk up to date, and acting on the command that it takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from github.Issue import Issue as RemoteIssue
+
+from drcompile.errors import UserError
+from drcompile.gate import creep_issue
+from drcompile.gate.commands import parser
+from drcompile.gate.commands.authorize import Answer, Ask, permit_anchor
+from drcompile.gate.creep_issue import Issue, Standing
+from drcompile.gate.state import comment_data
+from drcompile.gate.state.snapshot import first_with_key
+from drcompile.github.actions.events import Commented
+from drcompile.github.actions.runner import log
+from drcompile.github.api import writer
+from drcompile.github.api.client import RefusedError
+from drcompile.github.session import Session
+from drcompile.history.store import Store
+from drcompile.models.history_summary import Summary
+from drcompile.render.context import Context
+from drcompile.render.markdown import history
+
+_ROUNDS = 6
+_ISSUES_ARE_OFF = 410
+
+
+def keep_up(session: Session, summary: Callable[[], Summary]) -> None:
+    """As with a pull request: read, write what is missing, and read again."""
+    work = _Work(session, summary)
+    try:
+        if not any(session.line.retry(work.round) for _ in range(_ROUNDS)):
+            log("The issue kept changing. The next run brings it up to date.", "warning")
+    except RefusedError as error:
+        if error.status != _ISSUES_ARE_OFF:
+            raise
+        if work.now and work.now.matters:
+            log(f"{work.now.title}. Issues are off, so see this job's summary.", "warning")
+    finally:
+        if work.now:
+            session.runner.summarise(f"## {work.now.title}\n\n{work.now.text}\n")
+
+
+@dataclass
+class _Work:
+    session: Session
+    summary: Callable[[], Summary]
+    now: Standing | None = None
+    written: dict[int, Issue] = field(default_factory=dict)
+
+    def round(self) -> bool:
+        """Whether nothing was missing."""
+        session, repo = self.session, self.session.line.repo
+        self.now = creep_issue.standing(
+            self.summary(), session.policy.settings, datetime.now(UTC), _context(session)
+        )
+        # GitHub's list can lag behind an issue that has just been opened.
+        issues = self.written | _own_issues(session)
+        missing = creep_issue.missing([issues[n] for n in sorted(issues)], self.now)
+        for issue in missing:
+            if issue.number is None:
+                made = repo.create_issue(issue.title, issue.body)
+                self.written[made.number] = _issue(made)
+                log(f"Opened #{made.number}: {issue.title}")
+            else:
+                repo.get_issue(issue.number).edit(
+                    issue.title, issue.body, state="open" if issue.open else "closed"
+                )
+                self.written.pop(issue.number, None)
+        return not missing
+
+
+def _own_issues(session: Session) -> dict[int, Issue]:
+    """By marker and by author, since anybody can paste a marker."""
+    listed = session.line.repo.get_issues(state="all", creator=session.reader.bot)
+    ours = (each for each in listed if comment_data.key_of(each.body or "") == creep_issue.KEY)
+    return {each.number: _issue(each) for each in ours}
+
+
+def _issue(issue: RemoteIssue) -> Issue:
+    return Issue(issue.number, issue.title, issue.body.strip(), issue.state == "open")
+
+
+def on_comment(session: Session, event: Commented, store: Store) -> None:
+    line, reader = session.line, session.reader
+    command = parser.parse(event.body, session.policy.settings.mention)
+    if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
+        log("The comment holds no command.")
+        return
+    if event.pull not in line.retry(lambda: _own_issues(session)):
+        log("That issue is not the bot's own.")
+        return
+    ask = Ask(command, event.comment, event.by, reader.role(event.by), event.at)
+
+    def answered() -> bool:
+        return first_with_key(reader.comments(event.pull), ask.source) is not None
+
+    if not line.retry(answered):
+        answer = _carry_out(session, ask, store)
+        writer.react(line, event.pull, event.comment, "confused" if answer.refused else "+1")
+        body, issue = (
+            f"{comment_data.marker(ask.source)}\n{answer.text}",
+            line.repo.get_issue(event.pull),
+        )
+        try:
+            line.retry(lambda: answered() or issue.create_comment(body))
+        except RefusedError as error:
+            log(f"Could not reply on #{event.pull}. {error}", "warning")
+    keep_up(session, store.summary)
+
+
+def _carry_out(session: Session, ask: Ask, store: Store) -> Answer:
+    order = permit_anchor(ask, session.policy)
+    if isinstance(order, Answer):
+        return order
+    try:
+        before = store.summary()
+        after = store.move_anchor(
+            order.commit, order.patterns, by=ask.by, reason=order.reason or "", source=ask.source
+        )
+    except UserError as error:
+        return Answer(history.anchor_stays(str(error)))
+    return Answer(history.anchor_moved(before, after, _context(session)), refused=False)
+
+
+def _context(session: Session) -> Context:
+    return Context(session.runner.repository_url, mention=session.policy.settings.mention)

@@ -1,0 +1,154 @@
+"""Looking over open pull requests for statuses that no event of their own will put right.
+
+They get none when the gate is installed, when its settings or its variable change, or when a runner
+dies, and some events are never delivered. What a sweep leaves undone still shows in the statuses,
+so the next one goes on with it.
+"""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+
+from drcompile.gate import stale_statuses
+from drcompile.gate.stale_statuses import Due, Listed, Trouble
+from drcompile.gate.state.log import REQUIRED, Status
+from drcompile.github.actions.runner import log
+from drcompile.github.api.client import RefusedError
+from drcompile.github.api.writer import set_status
+from drcompile.github.session import Session
+from drcompile.github.sync.pull_request import settle
+from drcompile.text import counted
+
+_PAGE = 100
+# Any event may bring a quick sweep, with a run waiting behind it.
+_VISITS = {"thorough": 40, "quick": 3}
+# A visit mostly takes 15 requests, and more where it has a comment or a label to change.
+_VISIT_COST = 25
+# All of a repository's workflows share the hourly limit, so this much of it is left to them.
+_RESERVE = 0.25
+# A wrong green can be merged, so holding one goes further.
+_LAST_RESERVE = 0.05
+# The requests that reading the settings again takes.
+_LAST_LOOK = 2
+_PASSES = 3
+_OPEN_PULLS = """
+query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequests(
+      states: OPEN, first: $size, after: $after, orderBy: {field: UPDATED_AT, direction: DESC}
+    ) {
+      pageInfo { hasNextPage endCursor }
+      nodes {
+        number
+        headRefOid
+        baseRefName
+        labels(first: 100) { nodes { name } }
+        commits(last: 1) {
+          nodes { commit { status { context(name: $context) { state description targetUrl } } } }
+        }
+      }
+    }
+  }
+}
+"""
+
+
+def sweep(session: Session, thorough: bool, since: str | None = None) -> None:
+    """`since` is where the default branch stood before the push that started this job."""
+    before = session.at(since or session.trunk).policy
+    # This job may have merged new settings, and a merge by its token starts no workflow.
+    session = session.at(session.reader.last_trunk or session.trunk)
+    for _ in range(_PASSES):
+        if not _pass(session, thorough, session.policy.fingerprint != before.fingerprint):
+            return
+        # The sweep for a change of settings meanwhile may have come before this one's writes.
+        before, session = session.policy, session.at(session.reader.trunk())
+        if session.policy == before:
+            return
+
+
+def _pass(session: Session, thorough: bool, new_settings: bool) -> bool:
+    """Whether anything was amiss."""
+    policy, url = session.policy, session.runner.run_url
+    listing = _open_pulls(session)
+    pulls = list(islice(listing, _PAGE))
+    amiss = stale_statuses.due(pulls, policy, thorough, new_settings) or any(
+        stale_statuses.unblocked(pull, policy, url) for pull in pulls
+    )
+    if amiss or thorough or new_settings or policy.mode == "off":
+        pulls += listing  # In full first, since a visit can move a pull request to another page.
+    # A status that blocks wrongly comes before one that is only missing.
+    pulls.sort(key=lambda pull: pull.status is None)
+    green = {p.head: status for p in pulls if (status := stale_statuses.unblocked(p, policy, url))}
+    due = stale_statuses.due(pulls, policy, thorough, new_settings)
+    left = _set_all(session, green, _RESERVE)
+    left += _visit(session, due, _VISITS["thorough" if thorough else "quick"])
+    if left:
+        waiting = counted(left, "more pull request")
+        log(f"{waiting} must wait for a later event, or for a run by hand.", "warning")
+    return bool(green or due)
+
+
+def _visit(session: Session, due: Sequence[Due], most: int) -> int:
+    """Returns how many are left. A doubtful green that is left goes pending, in one request."""
+    held = stale_statuses.held(session.policy, session.runner.run_url)
+    doubtful = [each.head for each in due if each.trouble == Trouble.MAY_BE_WRONGLY_GREEN]
+    _set_all(session, dict.fromkeys(doubtful[most:], held), _LAST_RESERVE)
+    doubtful, visited = doubtful[:most], 0
+    try:
+        for each in due[:most]:
+            if session.line.spare(_RESERVE) < _VISIT_COST * len(each.pulls) + len(doubtful):
+                break
+            with _passing_over(f"#{each.pulls[0]}"):
+                for number in each.pulls:
+                    settle(session.line, session.reader, number, session.job)
+                doubtful = [head for head in doubtful if head != each.head]
+            visited += 1
+    finally:
+        _set_all(session, dict.fromkeys(doubtful, held), _LAST_RESERVE)
+    return sum(len(each.pulls) for each in due[visited:])
+
+
+def _set_all(session: Session, statuses: Mapping[str, Status], reserve: float) -> int:
+    """Returns how many are left."""
+    for place, (commit, status) in enumerate(statuses.items()):
+        if session.line.spare(reserve) <= _LAST_LOOK:
+            return len(statuses) - place
+        with _passing_over(commit[:7]):
+            session.line.retry(partial(set_status, session.line, commit, status))
+        if place >= 20:
+            session.line.sleep(1)  # GitHub allows 80 writes a minute.
+    return 0
+
+
+@contextlib.contextmanager
+def _passing_over(what: str) -> Iterator[None]:
+    """One commit that can take no more statuses must not keep all the others waiting."""
+    try:
+        yield
+    except RefusedError as error:
+        if error.status != 422:
+            raise
+        log(f"The status of {what} was left as it is. {error}", "warning")
+
+
+def _open_pulls(session: Session) -> Iterator[Listed]:
+    owner, name = session.line.name.split("/")
+    ask = partial(session.line.graphql, _OPEN_PULLS, owner=owner, name=name, context=REQUIRED)
+    after, more = None, True
+    while more:
+        answer = session.line.retry(partial(ask, size=_PAGE, after=after))
+        page = answer["repository"]["pullRequests"]
+        for node in page["nodes"]:
+            commits = node["commits"]["nodes"]
+            found = ((commits[0]["commit"]["status"] if commits else None) or {}).get("context")
+            status = found and Status(
+                REQUIRED,
+                found["state"].lower(),
+                found["description"] or "",
+                found["targetUrl"] or session.runner.run_url,
+            )
+            labels = frozenset(label["name"].lower() for label in node["labels"]["nodes"])
+            yield Listed(node["number"], node["headRefOid"], node["baseRefName"], labels, status)
+        after, more = page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"]

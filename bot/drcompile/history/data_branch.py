@@ -1,0 +1,183 @@
+"""Files on the data branch, by git's plumbing. No checkout or index of the user's is touched."""
+
+import itertools
+import os
+import random
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from drcompile.errors import UserError
+from drcompile.git.checkout import NOBODY
+from drcompile.git.run import ask, git, list_files, try_git, try_resolve
+from drcompile.models.history import BRANCH
+
+REF = f"refs/heads/{BRANCH}"
+# A writer that loses a race goes again, since another has got through. Other failures end sooner.
+RACES, FAILURES = 100, 4
+_BATCH = 200
+_QUIET_FETCH = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+
+Edit = tuple[str, Mapping[str, bytes]]
+"""A commit's message, and the files that it writes."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    repo: Path
+    remote: str | None = None
+    """With one, the branch is read from it and written to it, and there is no local branch."""
+    variables: Mapping[str, str] | None = None
+    """For git, when it speaks to the remote."""
+    scratch: bool = False
+    """The repository is ours, and fetches only the newest commit and the files that are read."""
+
+    def state(self) -> "State":
+        return State(self, self._fetch(self.remote) if self.remote else self._newest_local())
+
+    def change(self, edit: Callable[["State"], Edit]) -> None:
+        """One commit, whole or not at all. `edit` is asked again if another writer is faster."""
+        state, failures = self.state(), 0
+        for attempt in range(RACES):
+            message, files = edit(state)
+            if not files:
+                return
+            refusal = self._publish(self._commit(state.commit, message, files))
+            if refusal is None:
+                return
+            time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
+            before, state = state, self.state()
+            failures += state.commit == before.commit
+            if failures == FAILURES:
+                break
+        step = "Check that you may push to that branch" if self.remote else "Put that right"
+        raise UserError(f"Cannot write to {BRANCH}: {refusal}\n{step}, and try again.")
+
+    def passed_over(self) -> str | None:
+        """A remote whose fetched branch has what the local one lacks, since the two have parted."""
+        used = None if self.remote else self._newest_local()
+        parted = (name for name, at in self._fetched() if used and not self._follows(used, at))
+        return next(parted, None)
+
+    def _fetched(self) -> Iterator[tuple[str, str]]:
+        for remote in ("upstream", "origin"):
+            if commit := try_resolve(self.repo, f"refs/remotes/{remote}/{BRANCH}"):
+                yield remote, commit
+
+    def _newest_local(self) -> str | None:
+        """A clone has only the remote's branch, and a fetch may have moved that on."""
+        own = try_resolve(self.repo, REF)
+        for _, theirs in self._fetched():
+            if own is None or self._follows(theirs, own):
+                return theirs
+        return own
+
+    def _follows(self, commit: str, earlier: str) -> bool:
+        return ask(self.repo, "merge-base", "--is-ancestor", earlier, commit) is not None
+
+    def _fetch(self, remote: str) -> str | None:
+        tracking = f"refs/remotes/{remote}/{BRANCH}"
+        options = ("--depth=1", "--filter=blob:none") if self.scratch else ()
+        found = fetch_history(self.repo, remote, self.variables, tracking, options)
+        return try_resolve(self.repo, tracking) if found else None
+
+    def _commit(self, parent: str | None, message: str, files: Mapping[str, bytes]) -> str:
+        with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
+            private = {**NOBODY, **(self.variables or {}), "GIT_INDEX_FILE": f"{folder}/index"}
+
+            def run(*args: str, data: str = "") -> str:
+                whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+                return git(self.repo, *whole, *args, variables=private, data=data.encode())
+
+            for number, content in enumerate(files.values()):
+                Path(folder, str(number)).write_bytes(content)
+            paths = "".join(f"{folder}/{number}\n" for number in range(len(files)))
+            blobs = run("hash-object", "-w", "--no-filters", "--stdin-paths", data=paths).split()
+            if parent:
+                run("read-tree", parent)
+            entries = (f"100644 {blob}\t{path}\n" for blob, path in zip(blobs, files, strict=True))
+            run("update-index", "--index-info", data="".join(entries))
+            tree = run("write-tree", "--missing-ok")
+            parents = ("-p", parent) if parent else ()
+            return run("commit-tree", "--no-gpg-sign", *parents, tree, data=message + "\n")
+
+    def _publish(self, commit: str) -> str | None:
+        """Moves the branch only forwards. Returns git's words if it did not move."""
+        if self.remote:
+            push = ("push", "-q", "--no-thin", "--no-follow-tags", "--recurse-submodules=no")
+            done = try_git(
+                self.repo, *push, self.remote, f"{commit}:{REF}", variables=self.variables
+            )
+        else:
+            if f"branch {REF}" in git(self.repo, "worktree", "list", "--porcelain").splitlines():
+                raise UserError(f"{BRANCH} is checked out. Switch to another branch first.")
+            old = try_resolve(self.repo, REF)
+            if old and not self._follows(commit, old):
+                return "another writer was faster"
+            done = try_git(self.repo, "update-ref", REF, commit, old or "", variables=NOBODY)
+        return os.fsdecode(done.stderr).strip()[-600:] if done.returncode else None
+
+
+@dataclass(frozen=True)
+class State:
+    """The branch at one commit, which is None while there is no branch."""
+
+    branch: Branch
+    commit: str | None
+
+    @cached_property
+    def blobs(self) -> dict[str, str]:
+        files = list_files(self.branch.repo, self.commit) if self.commit else {}
+        return {path: entry.split()[2] for path, entry in files.items() if " blob " in entry}
+
+    def read(self, paths: Sequence[str]) -> Iterator[bytes]:
+        repo, variables = self.branch.repo, self.branch.variables
+        blobs = [self.blobs[path] for path in paths]
+        if self.branch.scratch and len(blobs) > 1:
+            # Left to itself, git would ask for them one at a time.
+            fetch = ("-c", "fetch.negotiationAlgorithm=noop", *_QUIET_FETCH, "--filter=blob:none")
+            wanted = "\n".join(blobs).encode()
+            try_git(repo, *fetch, "--stdin", "origin", variables=variables, data=wanted)
+        for start in range(0, len(blobs), _BATCH):
+            batch = blobs[start : start + _BATCH]
+            asked = "".join(f"{blob}\n" for blob in batch).encode()
+            out, at = (
+                try_git(repo, "cat-file", "--batch", variables=variables, data=asked).stdout,
+                0,
+            )
+            for path in paths[start : start + _BATCH]:
+                end = out.find(b"\n", at)
+                header = out[at:end].split()
+                if len(header) != 3:
+                    raise UserError(f"git cannot read {path} on {BRANCH}. Fetch the branch again.")
+                at = end + int(header[2]) + 2
+                yield out[end + 1 : at - 1]
+
+
+def fetch_history(
+    repo: Path,
+    remote: str,
+    variables: Mapping[str, str] | None = None,
+    into: str = REF,
+    options: Sequence[str] = (),
+) -> bool:
+    """False if the remote has no such branch yet."""
+    for attempt in itertools.count(1):
+        done = try_git(repo, "ls-remote", "--exit-code", remote, REF, variables=variables)
+        if done.returncode == 2:
+            return False
+        if not done.returncode:
+            fetch = (*_QUIET_FETCH, *options, remote, f"+{REF}:{into}")
+            done = try_git(repo, *fetch, variables=variables)
+        if not done.returncode:
+            return True
+        if attempt == FAILURES:
+            break
+        time.sleep(0.1 * 2**attempt)
+    said = os.fsdecode(done.stderr).strip()[-600:]
+    raise UserError(
+        f"Cannot fetch {BRANCH} from {remote}: {said}\nCheck the remote, and try again."
+    )

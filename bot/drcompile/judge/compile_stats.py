@@ -1,0 +1,63 @@
+"""Did both sides do the same work?"""
+
+from collections.abc import Collection, Sequence
+from typing import get_args
+
+from drcompile.models.measurements import Sample, Site, WorkKind
+from drcompile.models.report import WorkChange
+
+
+def work_changes(
+    base: Sequence[Sample], head: Sequence[Sample], block_on: Collection[str]
+) -> list[WorkChange]:
+    """A tally differs only if every sample of one side is above every sample of the other."""
+    changes = []
+    for kind in get_args(WorkKind):
+        before = [sample.work[kind] for sample in base if kind in sample.work]
+        after = [sample.work[kind] for sample in head if kind in sample.work]
+        if not before or not after:
+            continue
+        if min(after) > max(before):
+            changes.append(
+                WorkChange(
+                    kind=kind,
+                    base=max(before),
+                    head=min(after),
+                    sites=_new_sites(base[0].sites, head[0].sites, kind),
+                    blocks=kind in block_on,
+                )
+            )
+        elif max(after) < min(before):
+            changes.append(WorkChange(kind=kind, base=min(before), head=max(after)))
+    return changes
+
+
+def why_not_faster(changes: Sequence[WorkChange]) -> str | None:
+    """Why a lower count is no improvement, if it is not."""
+    rose = {change.kind for change in changes if change.head > change.base}
+    fell = {change.kind for change in changes} - rose
+    if "child_processes" in rose:
+        return "The count fell, but head starts more child processes, which are not counted."
+    # Mending a graph break leaves fewer graphs, and mending a recompile fewer nodes as well.
+    skipped = "graph_nodes" in fell or ("graphs" in fell and "graph_breaks" not in fell)
+    if skipped and not _fewer_recompiles_explain(changes):
+        return "The count fell, but head compiles less of the model."
+    return None
+
+
+def _fewer_recompiles_explain(changes: Sequence[WorkChange]) -> bool:
+    """A head that gives up compiling has fewer recompiles too, but loses far more nodes."""
+    by_kind = {change.kind: change for change in changes}
+    recompiles, nodes = by_kind.get("recompiles"), by_kind.get("graph_nodes")
+    if recompiles is None or recompiles.head > recompiles.base:
+        return False
+    # Half, since the graphs of one frame differ in size.
+    kept = (recompiles.head + 1) / (recompiles.base + 1) / 2
+    return nodes is None or nodes.head >= kept * nodes.base
+
+
+def _new_sites(base: Sequence[Site], head: Sequence[Site], kind: str) -> list[Site]:
+    # Not by line number: an edit above moves it.
+    known = {(site.reason, site.file, site.source) for site in base}
+    sites = [site for site in head if site.kind == kind]
+    return [site for site in sites if (site.reason, site.file, site.source) not in known] or sites

@@ -1,0 +1,1 @@
+"""The instruction counters, and the C code behind them."""

@@ -1,0 +1,121 @@
+"""Choosing a counter, and proving that it counts."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from drcompile.errors import UserError
+from drcompile.measure.counter.valgrind import TOOL, build_tool, find_valgrind
+from drcompile.resources import WORKER
+
+TOLERANCE = 0.001
+_VALGRIND_MARCH = {"x86_64": "x86-64-v3", "aarch64": "armv8-a"}
+
+
+@dataclass(frozen=True)
+class Counter:
+    name: str
+    spec: dict[str, Any]
+    """What worker/sampling/counter.py opens."""
+    launcher: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
+    march: str | None = None
+    """The newest instruction set that it can run, as a compiler names it. None is any."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    expected: int
+    counted: int
+
+
+NO_COUNTER = Counter("none", {"kind": "none"})
+HARDWARE = Counter("hardware", {"kind": "hardware"})
+
+
+def valgrind_counter() -> Counter:
+    valgrind = find_valgrind()
+    folder = build_tool(valgrind)
+    variables = {"VALGRIND_LIB": str(folder)}
+    if platform.machine() == "x86_64":
+        variables |= {
+            # Valgrind has no AVX-512.
+            "ATEN_CPU_CAPABILITY": "avx2",
+            # That settles it, and Inductor need not build a trial program in every host.
+            "TORCHINDUCTOR_VEC_ISA_OK": "1",
+            # An old Valgrind emulates fused multiply-add, and a matmul then takes minutes.
+            "MKL_CBWR": "COMPATIBLE",
+            "ONEDNN_MAX_CPU_ISA": "SSE41",
+        }
+    options = ("-q", "--vgdb=no", "--command-line-only=yes", "--fair-sched=try", "--sanity-level=0")
+    return Counter(
+        f"Valgrind {valgrind.version}",
+        {"kind": "valgrind", "library": str(folder / "client.so")},
+        (str(valgrind.launcher), f"--tool={TOOL}", *options),
+        variables,
+        _VALGRIND_MARCH.get(platform.machine()),
+    )
+
+
+def prove(counter: Counter, python: str = sys.executable) -> Proof:
+    """Count a loop of known length. Some virtual machines open a counter that then reads 0."""
+    command = [
+        *counter.launcher,
+        python,
+        "-S",
+        WORKER,
+        "counter_self_test",
+        json.dumps(counter.spec),
+    ]
+    done = subprocess.run(
+        command, env=os.environ | counter.variables, capture_output=True, text=True, check=False
+    )
+    try:
+        result = json.loads(done.stdout)
+    except ValueError:
+        raise UserError(f"it did not start: {done.stderr.strip()[-600:]}") from None
+    if "error" in result:
+        raise UserError(result["error"])
+    proof = Proof(**result)
+    if abs(proof.counted - proof.expected) > TOLERANCE * proof.expected:
+        raise UserError(f"it read {proof.counted:,} for a loop of {proof.expected:,} instructions")
+    return proof
+
+
+@dataclass(frozen=True)
+class Choice:
+    counter: Counter
+    proof: Proof
+    why_not_hardware: str | None = None
+
+
+def choose_counter(hardware: Counter = HARDWARE) -> Choice:
+    """Hardware where it really counts, else Valgrind. DRCOMPILE_COUNTER insists on one."""
+    if sys.platform != "linux":
+        raise UserError("Counting needs Linux. Here, use `drcompile run --no-count`.")
+    wanted = os.environ.get("DRCOMPILE_COUNTER", "").strip().lower()
+    if wanted not in ("", "hardware", "valgrind"):
+        raise UserError(f'DRCOMPILE_COUNTER is "{wanted}". Set it to hardware or valgrind.')
+    why_not = "DRCOMPILE_COUNTER asks for Valgrind"
+    if wanted != "valgrind":
+        try:
+            return Choice(hardware, prove(hardware))
+        except UserError as error:
+            why_not = str(error)
+    if wanted == "hardware":
+        raise UserError(f"There is no hardware counter: {why_not}. Unset DRCOMPILE_COUNTER.")
+    try:
+        counter = valgrind_counter()
+    except UserError as error:
+        raise UserError(f"There is no hardware counter ({why_not}). {error}") from None
+    try:
+        return Choice(counter, prove(counter), why_not)
+    except UserError as error:
+        raise UserError(
+            f"The counter on {counter.name} does not count: {error}. "
+            "Name another Valgrind in DRCOMPILE_VALGRIND."
+        ) from None

@@ -1,0 +1,1 @@
+"""Each side's checkout, Python environment and import path."""

@@ -1,0 +1,71 @@
+"""The scratch folder of one measurement, and the commits in it."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from drcompile.git.checkout import borrow, fetch_missing_files, snapshot
+from drcompile.git.run import list_files, resolve
+from drcompile.measure.environment.write_tree import Trees
+from drcompile.measure.signals import uninterrupted
+
+
+@dataclass(frozen=True)
+class Workspace:
+    repo: Path
+    folder: Path
+    commits: dict[str, str]
+    """By side. A single tree has only "head"."""
+    head: str
+    """The commit that the user knows head by."""
+
+    @property
+    def store(self) -> Path:
+        """A repository that has the user's commits, and the snapshot of the working tree."""
+        return self.folder / "store"
+
+    @property
+    def dirty(self) -> bool:
+        return self.commits["head"] != self.head
+
+    @cached_property
+    def files(self) -> dict[str, dict[str, str]]:
+        return {side: list_files(self.store, commit) for side, commit in self.commits.items()}
+
+    @cached_property
+    def trees(self) -> Trees:
+        return Trees(self.store, self.repo, self.commits.values())
+
+    @cached_property
+    def changed(self) -> list[str]:
+        head = self.files["head"]
+        base = self.files.get("base", head)
+        return sorted(
+            path for path in base.keys() | head.keys() if base.get(path) != head.get(path)
+        )
+
+
+@contextlib.contextmanager
+def workspace(repo: Path, base: str | None, head: str | None) -> Iterator[Workspace]:
+    """A `head` of None is the working tree."""
+    commits = {"base": resolve(repo, base)} if base else {}
+    commits["head"] = known_as = resolve(repo, head or "HEAD")
+    for commit in commits.values():
+        fetch_missing_files(repo, commit)
+    # A runner's /tmp may be a small RAM disk, and two environments take gigabytes.
+    parent = os.environ.get("RUNNER_TEMP", "")
+    parent = parent if os.path.isdir(parent) else tempfile.gettempdir()
+    folder = Path(tempfile.mkdtemp(prefix="drcompile-", dir=parent)).resolve()
+    try:
+        borrow(repo, folder / "store")
+        if head is None:
+            commits["head"] = snapshot(repo, folder / "store")
+        yield Workspace(repo, folder, commits, known_as)
+    finally:
+        with uninterrupted():
+            shutil.rmtree(folder, ignore_errors=True)

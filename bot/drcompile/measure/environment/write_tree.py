@@ -1,0 +1,73 @@
+"""Writing a commit's files into a side's private tree."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from drcompile.errors import UserError
+from drcompile.git.checkout import borrow
+from drcompile.git.lfs import NO_FILTER, LargeFiles
+from drcompile.git.run import ask, git, list_files, submodules_in, try_git, try_resolve
+
+_CHECKOUT = ("-c", "core.autocrlf=false", *NO_FILTER, "--literal-pathspecs", "checkout", "-q")
+
+
+class Trees:
+    """Makes private trees from `store`. `repo` is the user's checkout."""
+
+    def __init__(self, store: Path, repo: Path, commits: Collection[str]) -> None:
+        self._store, self._repo = store, repo
+        self.large_files = LargeFiles(store, repo, commits)
+
+    def check_out(self, commit: str, tree: Path) -> None:
+        borrow(self._store, tree)
+        git(tree, *_CHECKOUT, "--detach", commit)
+        files = list_files(tree, commit)
+        self._finish(commit, files, tree)
+        for path, pinned in submodules_in(files).items() if ".gitmodules" in files else ():
+            self._check_out_submodule(path, pinned, tree)
+
+    def write(self, commit: str, paths: Collection[str], tree: Path) -> None:
+        """Put these files of `commit` into a tree that is checked out already."""
+        if paths:
+            options = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            git(tree, *_CHECKOUT, commit, *options, data=os.fsencode("\0".join(paths)))
+            self._finish(commit, paths, tree)
+
+    def _finish(self, commit: str, paths: Collection[str], tree: Path) -> None:
+        self.large_files.fill_in(tree, commit, paths)
+        for path in paths:
+            if os.path.islink(f"{tree}/{path}"):
+                self._keep_inside(path, tree)
+
+    def _keep_inside(self, path: str, tree: Path) -> None:
+        """Point a link to a tracked file of the user's checkout at the side's own copy."""
+        link, repo = tree / path, os.path.realpath(self._repo)
+        if Path(os.path.normpath(link.parent / link.readlink())).is_relative_to(tree):
+            return
+        target = Path(os.path.normpath(Path(repo, path).parent / link.readlink()))
+        # Links within the checkout are for the side to follow, in its own version of them.
+        top = next((p for p in (target, *target.parents) if os.path.realpath(p) == repo), None)
+        real = Path(repo, target.relative_to(top)) if top else Path(os.path.realpath(target))
+        if not real.is_relative_to(repo):
+            return
+        inside = real.relative_to(repo)
+        tracked = ask(self._repo, "--literal-pathspecs", "ls-files", "--", str(inside))
+        if tracked or os.path.lexists(tree / inside):
+            link.unlink()
+            link.symlink_to(os.path.relpath(tree / inside, link.parent))
+
+    def _check_out_submodule(self, path: str, pinned: str, tree: Path) -> None:
+        """The user's own checkout of it may save a download."""
+        original = self._repo / path
+        sources = (original, self._store) if (original / ".git").exists() else ()
+        if source := next((each for each in sources if try_resolve(each, pinned)), None):
+            Trees(source, original, [pinned]).check_out(pinned, tree / path)
+            return
+        done = try_git(tree, "submodule", "update", "--init", "--recursive", "--", path)
+        if done.returncode:
+            raise UserError(
+                f"Cannot get the submodule {path} at {pinned[:7]}: "
+                f"{done.stderr.decode(errors='replace').strip()[-400:]}\n"
+                "Fetch that commit in your checkout of the submodule, and try again."
+            )

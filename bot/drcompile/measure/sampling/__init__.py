@@ -1,0 +1,1 @@
+"""Taking samples in rounds, until each benchmark has a verdict."""

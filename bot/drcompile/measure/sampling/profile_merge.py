@@ -1,0 +1,171 @@
+"""Joining the two passes that worker/profiling/passes.py takes into one `Profile`."""
+
+import ast
+import functools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from drcompile.measure.environment.side import Side
+from drcompile.models.measurements import MAX_BYTES, Run
+from drcompile.models.profile import (
+    MAX_EDGES,
+    MAX_FILE,
+    MAX_NAME,
+    MAX_NODES,
+    MAX_SPANS,
+    ROOT,
+    Function,
+    Profile,
+)
+from drcompile.text import storable
+from drcompile.worker.collect.decorator import GUARDS
+
+PASSES = ("stacks", "calls")
+# To a reader these are part of the function around them, and from Python 3.12 most really are.
+_COMPREHENSION = re.compile(r"(?:(?:\.<locals>)?\.<(?:listcomp|setcomp|dictcomp|genexpr)>)+$")
+
+
+def join_passes(passes: Sequence[Any], side: Side, metric: str) -> Profile | None:
+    """None unless both passes have come, and make sense."""
+    try:
+        stacks, calls = passes
+        return _join(stacks, calls, side, metric)
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+        return None
+
+
+def within_budget(runs: Sequence[Run], budget: int = MAX_BYTES // 2) -> list[Run]:
+    """Leave profiles out, rather than have the file that holds the samples refused for its size."""
+    kept = []
+    for run in runs:
+        sides = {"base": run.base, "head": run.head}
+        size = sum(len(s.profile.model_dump_json().encode()) for s in sides.values() if s.profile)
+        if size <= budget:
+            budget -= size
+            kept.append(run)
+        else:
+            bare = {name: s.model_copy(update={"profile": None}) for name, s in sides.items()}
+            kept.append(run.model_copy(update=bare))
+    return kept
+
+
+class _Functions:
+    """One entry for each name in each file, so that lines are free to move."""
+
+    def __init__(self, side: Side, root: str) -> None:
+        self._side = side
+        self.places = {(root, "<native>"): ROOT}
+        self.spans: dict[int, set[tuple[int, int]]] = defaultdict(set)
+
+    def read(self, found: Any) -> list[tuple[int | None, bool]]:
+        """For each code: its function, None if it is ours; and whether it is only part of that."""
+        return [self._place(found["worker"], *code) for code in found["codes"]]
+
+    def _place(
+        self, worker: str, name: str, qualified: str | None, file: str, first: int, last: int
+    ) -> tuple[int | None, bool]:
+        if file.startswith(f"{worker}/"):
+            return None, False
+        qualified = qualified or _qualified_names(file).get((name, first), name)
+        whole = _COMPREHENSION.sub("", qualified)
+        key = storable(whole)[:MAX_NAME], storable(self._file(file))[-MAX_FILE:]
+        place = self.places.setdefault(key, len(self.places))
+        if whole == qualified:
+            self.spans[place].add((first, max(first, last)))
+        return place, whole != qualified
+
+    def _file(self, file: str) -> str:
+        """As the repository knows it, even where `setup` installed a copy."""
+        side = self._side
+        # Such files get a new name in every sample.
+        if file.startswith((f"{side.folder}/run/", "<eval_with_key>")):
+            return "<generated>"
+        return side.source_of(file)
+
+
+def _join(stacks: Any, traced: Any, side: Side, metric: str) -> Profile:
+    table = _Functions(side, "RootGuardManager.check" if metric == GUARDS else "(native code)")
+    nodes, lines = _tree(stacks["nodes"], [place for place, _ in table.read(stacks)])
+    codes = table.read(traced)
+    calls: Counter[int] = Counter()
+    own: Counter[int] = Counter()
+    edges: Counter[tuple[int, int]] = Counter(dict.fromkeys(lines, 0))
+    for code, times, spent, callees in traced["calls"]:
+        caller, part = codes[code]
+        if caller is None:
+            continue
+        calls[caller] += 0 if part else times
+        own[caller] += spent
+        for other, made in callees:
+            callee, part = codes[other]
+            if callee is not None and not part:
+                edges[caller, callee] += made
+    functions = [
+        Function(
+            name=name,
+            file=file,
+            spans=sorted(table.spans[place])[:MAX_SPANS],
+            calls=calls[place],
+            traced=max(own[place], 0),
+        )
+        for (name, file), place in table.places.items()
+    ]
+    return Profile(
+        functions=functions,
+        nodes=nodes,
+        edges=[(*edge, n, lines.get(edge, 0)) for edge, n in edges.most_common(MAX_EDGES)],
+        ticks=stacks["ticks"],
+    )
+
+
+def _tree(
+    raw: Any, functions: Sequence[int | None]
+) -> tuple[list[tuple[int, int, int]], dict[tuple[int, int], int]]:
+    """The tree by function rather than by line, and the line that spends most on each call."""
+    below = [row[3] for row in raw]
+    for at in range(len(raw) - 1, 0, -1):
+        below[raw[at][0]] += below[at]
+    # The lightest nodes join their parents if there are too many.
+    least = sorted(below)[-MAX_NODES] if len(raw) > MAX_NODES else float("-inf")
+    places, shape, own = [ROOT], [(ROOT, ROOT)], [raw[0][3]]
+    known: dict[tuple[int, int], int] = {}
+    sites: Counter[tuple[int, int, int]] = Counter()
+    for at, (parent, code, _, weight) in enumerate(raw[1:], 1):
+        place, function = places[parent], functions[code]
+        if function is not None and function != shape[place][1] and below[at] > least:
+            sites[shape[place][1], function, raw[parent][2]] += below[at]
+            if (place, function) not in known:
+                known[place, function] = len(shape)
+                shape.append((place, function))
+                own.append(0)
+            place = known[place, function]
+        places.append(place)
+        own[place] += weight
+    lines = {(caller, callee): line for (caller, callee, line), _ in sites.most_common()[::-1]}
+    return [(*node, max(round(spent), 0)) for node, spent in zip(shape, own, strict=True)], lines
+
+
+@functools.lru_cache(maxsize=1024)
+def _qualified_names(file: str) -> dict[tuple[str, int], str]:
+    """By name and first line. Python 3.10's code objects do not know theirs."""
+    try:
+        waiting: list[tuple[ast.AST, str]] = [(ast.parse(Path(file).read_bytes()), "")]
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return {}
+    unnamed: dict[type, str] = {ast.Lambda: "<lambda>", ast.GeneratorExp: "<genexpr>"}
+    unnamed |= {ast.ListComp: "<listcomp>", ast.SetComp: "<setcomp>", ast.DictComp: "<dictcomp>"}
+    names = {}
+    while waiting:
+        node, scope = waiting.pop()
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            first = min(each.lineno for each in (node, *node.decorator_list))
+            names[node.name, first] = scope + node.name
+            scope += node.name + ("." if isinstance(node, ast.ClassDef) else ".<locals>.")
+        elif isinstance(node, ast.expr) and (name := unnamed.get(type(node))):
+            names[name, node.lineno] = scope + name
+            scope += f"{name}.<locals>."
+        waiting += [(child, scope) for child in ast.iter_child_nodes(node)]
+    return names

@@ -1,0 +1,1 @@
+"""The private home and temporary folder of each sample."""

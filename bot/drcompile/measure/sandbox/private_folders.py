@@ -1,0 +1,224 @@
+"""The private folders of a worker, which are put back as they were before each sample."""
+
+import contextlib
+import getpass
+import itertools
+import os
+import shutil
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
+from pathlib import Path
+
+from drcompile.measure.sandbox import saved_files
+from drcompile.measure.sandbox.home import (
+    XDG,
+    Replica,
+    Usage,
+    model_variables,
+    plan_home,
+    plan_temporary,
+)
+from drcompile.measure.sandbox.saved_files import delete, is_folder, version_of, walk
+
+_serial = itertools.count()
+
+
+class Keep(IntEnum):
+    """What a sample finds of all that the warm-up's counted call wrote."""
+
+    NOTHING = 0
+    FOLDERS = 1
+    EVERYTHING = 2
+
+
+class Sandboxes:
+    """Makes one side's sandboxes, and learns what its benchmarks cannot do without."""
+
+    def __init__(self, folder: Path, variables: Mapping[str, str], named: Collection[str]) -> None:
+        """`variables` are the side's. `named` are those that the `env` setting gives."""
+        self.folder, self._variables, self._named = folder, variables, named
+        self.usage: dict[str, Sequence[Usage]] = {}
+        """By benchmark: that of the home folder, and that of the temporary one."""
+        self.keep: dict[str, Keep] = {}
+        self._home = Path(variables.get("HOME") or Path.home())
+        self._checkout: dict[str, saved_files.Version | None] = {}
+        self.shared_files: set[str] = set()
+        """Files that samples wrote, and that could not be put back."""
+        self.leaked = False
+        """Whether a fork has written into the folders of its root."""
+        self.exclusive: threading.Lock | None = None
+        """Set if benchmarks write to places that they share, and so must take turns."""
+
+    def scratch_path(self) -> Path:
+        """A new name of fixed length."""
+        (self.folder / "run").mkdir(exist_ok=True)
+        return self.folder / "run" / f"{next(_serial):08}"
+
+    def open(self, name: str = "", *, inside: "Sandbox | None" = None) -> "Sandbox":
+        """One for the benchmark `name`, forked from the root of `inside`. Else, one for a root."""
+        if inside and self.exclusive:
+            inside.restore()
+        return Sandbox(self, name, inside)
+
+    def plans(self, usage: Sequence[Usage]) -> list[Replica]:
+        return [plan_home(self._home, usage[0]), plan_temporary(self.folder / "tmp", usage[1])]
+
+    def supplied_folders(self, name: str) -> list[str]:
+        """The outermost of the user's folders that this benchmark was given."""
+        sources = {"~": self._home, "$TMPDIR": self.folder / "tmp"}
+        return [
+            f"{label}/{path}"
+            for (label, source), usage in zip(
+                sources.items(), self.usage.get(name, ()), strict=False
+            )
+            for path in usage.data
+            if (source / path).is_dir() and os.path.dirname(path) not in usage.data
+        ]
+
+    @property
+    def shared_variables(self) -> list[str]:
+        """Those by which `env` gives every sample the same folder."""
+        return [name for name in ("HOME", *XDG) if name in self._named and name in self._variables]
+
+    def variables(self, folder: Path) -> dict[str, str]:
+        home = folder / "home"
+        private = {"HOME": str(home), **{name: str(home / path) for name, path in XDG.items()}}
+        shared = self.shared_variables
+        private = {} if "HOME" in shared else {k: v for k, v in private.items() if k not in shared}
+        models = {k: v for k, v in model_variables(self._variables).items() if k not in self._named}
+        return models | private | {"TMPDIR": str(folder / "tmp")}
+
+    def note_writes(self, files: Iterable[str]) -> None:
+        workspace = self.folder.parent.resolve()
+        self.shared_files.update(file for file in files if not Path(file).is_relative_to(workspace))
+
+    def note_checkout(self) -> None:
+        """Remember the files of the checkout and its environment, before any benchmark runs."""
+        self._checkout = {path: version_of(path) for path in self._checkout_files()}
+
+    def strays(self) -> set[str]:
+        """What has been added there since."""
+        return set(self._checkout_files()) - self._checkout.keys()
+
+    def clean_checkout(self) -> bool:
+        """Remove the strays. True if samples may have shared files, there or in a root."""
+        strays = self.strays()
+        for path in sorted(strays, reverse=True):
+            delete(path)
+        self.shared_files |= {
+            os.path.relpath(path, self.folder).partition("/")[2]
+            for path, version in self._checkout.items()
+            if version_of(path) != version and not is_folder(path)
+        }
+        return bool(strays) or self.leaked
+
+    def _checkout_files(self) -> Iterator[str]:
+        """Without byte code, which finding the benchmarks may add to."""
+        for top in ("tree", "venv"):
+            for entry in walk(self.folder / top):
+                if entry.name != "__pycache__" and not entry.name.endswith(".pyc"):
+                    yield entry.path
+
+
+class Sandbox:
+    """A home and a temporary folder for one process and its forks. A root's are empty."""
+
+    def __init__(self, owner: Sandboxes, name: str, inside: "Sandbox | None") -> None:
+        self._owner, self._name, self._inside = owner, name, inside
+        self.folder = owner.scratch_path()
+        self.variables = owner.variables(self.folder)
+        self.keep = owner.keep.get(name, Keep.NOTHING)
+        self._usage = owner.usage.get(name, (Usage(), Usage()))
+        plans = owner.plans(self._usage) if inside else [Replica(self.folder, [""])] * 2
+        self._replicas = {self.folder / "home": plans[0], self.folder / "tmp": plans[1]}
+        for target, replica in self._replicas.items():
+            replica.make(target)
+        self._placeholders = {
+            f"{target}/{path}" for target, r in self._replicas.items() for path in r.placeholders
+        }
+        self._share_headers()
+        self._saved: dict[str, saved_files.SavedFile] = {}
+        self._written: set[str] = set()
+
+    def _share_headers(self) -> None:
+        """Inductor's C++ headers take a child compiler many seconds, and are part of no count."""
+        with contextlib.suppress(KeyError, OSError):
+            link = self.folder / f"tmp/torchinductor_{getpass.getuser()}/precompiled_headers"
+            shared = self.folder.parent / "headers"
+            shared.mkdir(exist_ok=True)
+            link.parent.mkdir()
+            link.symlink_to(shared)
+
+    def save(self) -> None:
+        """Make the present state the one that samples start from."""
+        # A root's state is its own folders alone, so that restoring it cleans the checkout too.
+        self._saved = saved_files.save(self._paths() if self._inside else self._own_paths())
+
+    def restore(self) -> None:
+        """Undo what was written since `save`. The paths stay, since modules remember them."""
+        for path in sorted(set(self._paths()) - self._saved.keys(), reverse=True):
+            if not is_folder(path):
+                self._written.add(path)
+            elif self.keep is Keep.FOLDERS:
+                continue
+            else:
+                self._written.add(f"{path}/")
+            delete(path)
+        for path, saved in self._saved.items():
+            with contextlib.suppress(OSError):
+                if saved.put_back(Path(path)):
+                    self._written.add(path)
+
+    def note_lookups(self) -> bool:
+        """Whether the process has used a placeholder, and so must start again without it."""
+        found = [replica.looked_up(target) for target, replica in self._replicas.items()]
+        if any(found):
+            self._owner.usage[self._name] = list(map(Usage.after_lookups, self._usage, found))
+        return any(found)
+
+    def note_success(self) -> bool:
+        """After a sample, whether it lacked some of the user's data, and so must be taken again."""
+        if self.note_lookups():
+            return True
+        if not any(usage.undecided for usage in self._usage):
+            return False
+        self.restore()
+        files = [Path(path) for path in self._written if not path.endswith("/")]
+        written = [
+            [str(file.relative_to(target)) for file in files if file.is_relative_to(target)]
+            for target in self._replicas
+        ]
+        self._usage = list(map(Usage.after_try, self._usage, written))
+        self._owner.usage[self._name] = self._usage
+        undecided = any(usage.undecided for usage in self._usage)
+        return undecided or self._owner.plans(self._usage) != list(self._replicas.values())
+
+    def note_failure(self) -> bool:
+        """Give the next try more of what was held back. False if there is no more."""
+        if self.note_lookups():
+            return True
+        if any(usage.undecided for usage in self._usage):
+            self._owner.usage[self._name] = [usage.after_try(()) for usage in self._usage]
+            return True
+        if self._written and self.keep is not Keep.EVERYTHING:
+            self._owner.keep[self._name] = Keep(self.keep + 1)
+            return True
+        return False
+
+    def close(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def has_grown(self) -> bool:
+        return any(not is_folder(path) for path in set(self._own_paths()) - self._saved.keys())
+
+    def _own_paths(self) -> list[str]:
+        """Without the placeholders, since reading one would count as a lookup."""
+        paths = (entry.path for target in self._replicas for entry in walk(target))
+        return [path for path in paths if path not in self._placeholders]
+
+    def _paths(self) -> list[str]:
+        if not self._owner.exclusive:
+            return self._own_paths()
+        inherited = self._inside._own_paths() if self._inside else []
+        return [*self._own_paths(), *inherited, *self._owner.strays()]

@@ -1,0 +1,1 @@
+"""Finding the benchmarks, and choosing which to run."""

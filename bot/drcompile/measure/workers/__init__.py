@@ -1,0 +1,1 @@
+"""Starting worker processes, and talking to them."""

@@ -1,0 +1,117 @@
+"""The driver's end of a connection to a worker, and the errors that come through it."""
+
+import contextlib
+import json
+import os
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from drcompile.errors import UserError
+from drcompile.resources import WORKER
+
+MAX_MESSAGE = 64 * 2**20
+_TAIL = 4000
+
+
+class WorkerError(Exception):
+    """The project's code crashed or hung. The message is its last words."""
+
+
+class RefusedError(WorkerError):
+    """The code may be sound, but this benchmark cannot be counted. It must not read as broken."""
+
+
+class Channel:
+    """A socket to a worker, and a pipe for what it prints, of which only the end is kept."""
+
+    def __init__(self, *, emulated: bool) -> None:
+        """`emulated` says that the worker runs under Valgrind."""
+        self.socket, theirs = socket.socketpair()
+        self._output, their_output = os.pipe()
+        self.their_ends = [theirs.detach(), their_output]
+        """The worker's socket and standard output. Close them once it has them."""
+        os.set_blocking(self._output, False)
+        self._emulated, self._received, self._tail = emulated, bytearray(), b""
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self.socket, selectors.EVENT_READ)
+        self._selector.register(self._output, selectors.EVENT_READ)
+
+    def close_their_ends(self) -> None:
+        while self.their_ends:
+            os.close(self.their_ends.pop())
+
+    def send(self, message: Mapping[str, Any]) -> None:
+        with contextlib.suppress(OSError):  # The next receive says why it has gone.
+            self.socket.sendall(json.dumps(message).encode() + b"\n")
+
+    def receive(self, seconds: float, doing: str) -> dict[str, Any]:
+        deadline = time.monotonic() + seconds
+        while (end := self._received.find(b"\n")) < 0:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise self.failure(f"Timed out after {seconds:g} s while {doing}.")
+            for key, _ in self._selector.select(left):
+                if key.fd == self._output:
+                    self._read_output()
+                elif not self._read_socket():
+                    raise self.failure(f"The process died while {doing}.")
+        message: dict[str, Any] = json.loads(self._received[:end])
+        del self._received[: end + 1]
+        if "error" in message:
+            # A lone surrogate, as from a file name that is not UTF-8, cannot be written as JSON.
+            said = message["error"].encode(errors="backslashreplace").decode()
+            refused = RefusedError if message["refused"] else WorkerError
+            raise (UserError if message["fatal"] else refused)(said)
+        return message
+
+    def expect(self, seconds: float, doing: str) -> dict[str, Any]:
+        """An answer, where news of an exit is a failure."""
+        message = self.receive(seconds, doing)
+        if (status := message.get("exit")) is not None:
+            raise self.ended(status, doing)
+        return message
+
+    def ended(self, status: int, doing: str) -> WorkerError:
+        if status >= 0:
+            return self.failure(f"The process exited with status {status} while {doing}.")
+        if status == -signal.SIGILL and self._emulated:
+            return RefusedError(
+                f"It stopped with SIGILL while {doing}: Valgrind lacks an instruction that it "
+                "uses, such as those of AVX-512 or SVE. Build that code without -march=native, or "
+                "use a machine with a hardware counter."
+            )
+        name = next((each.name for each in signal.Signals if each == -status), -status)
+        hint = " It may have run out of memory." if name == "SIGKILL" else ""
+        return self.failure(f"The process was killed by {name} while {doing}.{hint}")
+
+    def failure(self, what: str) -> WorkerError:
+        self._read_output()
+        lines = [line for line in self._tail.decode(errors="replace").splitlines() if line.strip()]
+        # Python's fault handler goes on to list the worker's own frames and every extension.
+        ours = f"{os.path.dirname(WORKER)}/"
+        lines = [line for line in lines if ours not in line and "Extension modules" not in line]
+        return WorkerError("\n".join([*lines[-8:], what]))
+
+    def _read_socket(self) -> bool:
+        data = b""
+        with contextlib.suppress(OSError):
+            data = self.socket.recv(2**20)
+        self._received += data
+        return bool(data) and len(self._received) <= MAX_MESSAGE
+
+    def _read_output(self) -> None:
+        with contextlib.suppress(BlockingIOError, KeyError):
+            data = os.read(self._output, 2**20)
+            self._tail = (self._tail + data)[-_TAIL:]
+            if not data:
+                self._selector.unregister(self._output)
+
+    def close(self) -> None:
+        self.close_their_ends()
+        if self.socket.fileno() >= 0:
+            self._selector.close()
+            self.socket.close()
+            os.close(self._output)

@@ -1,0 +1,187 @@
+"""Driving the fork tree in worker/entry/fork_server.py, and ending all of it."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from drcompile.errors import UserError
+from drcompile.measure.counter.choose import Counter
+from drcompile.measure.counter.compiler_shim import portable_compiler
+from drcompile.measure.environment.side import Side
+from drcompile.measure.sandbox.private_folders import Keep, Sandbox
+from drcompile.measure.signals import uninterrupted
+from drcompile.measure.workers.channel import Channel, WorkerError
+from drcompile.resources import WORKER
+from drcompile.worker.processes import kill_descendants, kill_session
+
+# Importing a CUDA build of torch under Valgrind takes about a minute.
+IMPORT_SECONDS = 300
+
+
+class TryAgainError(Exception):
+    """The worker lacked a file that was held back, or may have. A new one must start."""
+
+
+class Host:
+    """A process that has imported one benchmark file."""
+
+    def __init__(self, channel: Channel, sandbox: Sandbox, answer: dict[str, Any]) -> None:
+        self._channel, self._sandbox, self.answer = channel, sandbox, answer
+
+    def sample(self, order: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+        self._sandbox.restore()
+        self._channel.send(order)
+        result = self._channel.expect(seconds, "taking a sample")
+        self._channel.receive(IMPORT_SECONDS, "ending a sample")
+        if self._sandbox.note_success():
+            raise TryAgainError
+        return result
+
+
+class Root:
+    """A worker process that forks hosts. Any thread may ask for one."""
+
+    def __init__(
+        self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
+    ) -> None:
+        self.side, self._emulated = side, bool(counter.launcher)
+        self._sandbox = side.sandboxes.open()
+        self._channel = Channel(emulated=self._emulated)
+        connection, output = self._channel.their_ends
+        variables = {**counter.variables, **side.variables, **self._sandbox.variables, **variables}
+        self._process = subprocess.Popen(
+            [*counter.launcher, side.python.executable, WORKER, "fork_server", str(connection)],
+            cwd=side.tree,
+            env=variables | portable_compiler(side, counter),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[connection],
+            start_new_session=True,
+        )
+        self._channel.close_their_ends()
+        self._channel.send({"first": side.first, "last": side.last, "torch": torch})
+        self._lock = threading.Lock()
+        self._ready = self._closed = False
+        self._failure: Exception | None = None
+
+    @contextlib.contextmanager
+    def host(self, file: str, name: str | None, seconds: float, **options: Any) -> Iterator[Host]:
+        """Warmed up for the benchmark `name`. With None, its answer describes the file.
+
+        `options` are for `_host` in worker/entry/fork_server.py.
+        """
+        with contextlib.ExitStack() as stack:
+            if exclusive := self.side.sandboxes.exclusive:
+                stack.enter_context(exclusive)
+            channel = stack.enter_context(contextlib.closing(Channel(emulated=self._emulated)))
+            self._hand_over(channel, max(seconds, IMPORT_SECONDS))
+            sandbox = self.side.sandboxes.open(name or file, inside=self._sandbox)
+            stack.callback(sandbox.close)
+            stack.callback(_end_warden, channel.receive(IMPORT_SECONDS, "starting")["warden"])
+            request = {"file": str(self.side.tree / file), "name": name, **options}
+            channel.send(request | {"folder": str(sandbox.folder), "variables": sandbox.variables})
+            try:
+                answer = channel.expect(seconds, f"importing {file}")
+                if name is not None:
+                    answer = _warm_up(channel, sandbox, seconds)
+                    self.side.sandboxes.note_writes(answer["written"])
+                elif sandbox.note_success():
+                    raise TryAgainError
+                yield Host(channel, sandbox, answer)
+            except WorkerError:
+                if sandbox.note_failure():
+                    raise TryAgainError from None
+                raise
+
+    def _hand_over(self, channel: Channel, seconds: float) -> None:
+        with self._lock:
+            if self._closed:
+                raise WorkerError("Stopped.")
+            if not self._ready and self._failure is None:
+                self._await_start(seconds)
+            if self._failure:
+                raise type(self._failure)(*self._failure.args)
+            try:
+                socket.send_fds(self._channel.socket, [b"."], channel.their_ends)
+            except OSError:
+                raise self._channel.failure("The worker died.") from None
+            channel.close_their_ends()
+
+    def _await_start(self, seconds: float) -> None:
+        try:
+            self._ready = self._channel.receive(seconds, "starting Python")["ready"]
+            self._sandbox.save()
+        except (WorkerError, UserError) as error:
+            self._failure = error
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                if self._process.wait(1) == -signal.SIGILL:
+                    self._failure = self._channel.ended(-signal.SIGILL, "starting Python")
+
+    def close(self) -> None:
+        if not self._closed:
+            end_session(self._process)
+            with self._lock:
+                self._closed = True
+                self._channel.close()
+                # What torch has imported may remember the root's folders, which all forks share.
+                self.side.sandboxes.leaked |= self._ready and self._sandbox.has_grown()
+                self._sandbox.close()
+
+
+def _warm_up(channel: Channel, sandbox: Sandbox, seconds: float) -> dict[str, Any]:
+    # What importing and setting up wrote is kept, since the process may remember where it is.
+    channel.expect(seconds, "warming up")
+    if sandbox.note_lookups():
+        raise TryAgainError
+    sandbox.save()
+    channel.send({})
+    answer = channel.expect(seconds, "warming up")
+    if answer["inherits_warm_up"] or sandbox.keep is Keep.EVERYTHING:
+        sandbox.save()
+    return answer
+
+
+def _end_warden(pid: int) -> None:
+    kill_descendants(pid)
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def end_session(leader: subprocess.Popen[bytes]) -> None:
+    """Kill a process that leads its own session, and all that it has started."""
+    if leader.returncode is None:
+        kill_descendants(leader.pid)
+    leader.kill()
+    kill_session(leader.pid)
+    leader.wait()
+
+
+class Roots(contextlib.AbstractContextManager["Roots"]):
+    """Owns roots, so that one exit ends them all, and with them every thread's wait."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._roots: list[Root] = []
+        self.closed = False
+
+    def start(
+        self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
+    ) -> Root:
+        with self._lock:
+            if self.closed:
+                raise WorkerError("Stopped.")
+            self._roots.append(Root(side, counter, variables, torch=torch))
+            return self._roots[-1]
+
+    def __exit__(self, *error: object) -> None:
+        with uninterrupted():
+            with self._lock:
+                self.closed = True
+            for root in self._roots:
+                root.close()

@@ -1,0 +1,26 @@
+"""Running jobs that wait on workers."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from drcompile.measure.workers.client import Roots
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Sequence[Item], jobs: int, roots: Roots
+) -> list[Result]:
+    """In order. On an error or Ctrl-C the workers die first, which frees the waiting threads."""
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            futures = [pool.submit(work, item) for item in items]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            roots.__exit__()
+            raise
+    return [future.result() for future in futures]

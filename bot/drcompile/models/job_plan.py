@@ -1,0 +1,68 @@
+"""What the jobs of a workflow hand each other. Private, and read by the same version only."""
+
+import base64
+import json
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from drcompile.errors import UserError
+from drcompile.models.base import Value
+from drcompile.models.history import Record, Sha
+
+
+class _Plan(Value):
+    format: Literal[1] = 1
+    shards: int = 1
+    attempt: int = 1
+    """The attempt of the workflow run that made this plan. Older artifacts are not its own."""
+
+    def encode(self) -> str:
+        return base64.b64encode(self.model_dump_json().encode()).decode()
+
+
+class Plan(_Plan):
+    pull: int
+    head: Sha
+    base: Sha
+    """The merge base."""
+    target: Sha
+    """The tip of the branch that the pull request is to be merged into."""
+    settings_commit: Sha
+    subject: str
+    """Stands for the base branch and the merge base in the log."""
+    fork: bool = False
+    patterns: tuple[str, ...] = ()
+    """Set for a run that only informs."""
+
+
+class TrunkPlan(_Plan):
+    commit: Sha
+    """The tip of the default branch, which the settings come from too."""
+    history: Sha | None
+    """The tip of the data branch, so that all shards compare with the same record."""
+
+
+class TrunkPart(Value):
+    """What one shard of a `TrunkPlan` hands to the record job."""
+
+    format: Literal[1] = 1
+    commit: Sha
+    shard: int
+    shards: int
+    selected: list[str] = []
+    """Every benchmark that was to be measured, in any shard."""
+    record: Record | None = None
+    """None, with no error, if the commit is recorded already."""
+    error: str | None = None
+
+
+def read_plan(text: str) -> Plan | TrunkPlan:
+    try:
+        fields = json.loads(base64.b64decode(text.strip(), validate=True))
+        return TypeAdapter[Plan | TrunkPlan](Plan | TrunkPlan).validate_python(fields)
+    except ValueError:
+        raise UserError(
+            "The `plan` input is not a plan of this version. Pass it the plan job's `plan` "
+            "output, and use the same version of Dr. Compile in every job."
+        ) from None

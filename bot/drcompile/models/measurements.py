@@ -1,0 +1,143 @@
+"""Raw samples: all that measuring hands to judging. Private, and read by the same version only."""
+
+import json
+from typing import Annotated, Final, Literal
+
+from pydantic import Field, ValidationError
+
+from drcompile.errors import UserError
+from drcompile.models.base import Value, first_problem
+from drcompile.models.profile import OptionalProfile
+
+FORMAT: Final = 1
+MAX_BYTES = 128 * 2**20
+
+# A counter that does not count reads 0 or 2^64-1.
+Count = Annotated[int, Field(strict=True, gt=0, lt=2**62)]
+Tally = Annotated[int, Field(ge=0, lt=2**62)]
+
+WorkKind = Literal["graphs", "graph_breaks", "recompiles", "graph_nodes", "child_processes"]
+
+
+class Site(Value):
+    """Where Dynamo broke a graph or recompiled, and its reason."""
+
+    kind: Literal["graph_breaks", "recompiles"]
+    reason: str
+    file: str | None = None
+    """Relative if the file is in the repository, else absolute."""
+    line: int | None = None
+    source: str | None = None
+
+
+class Sample(Value):
+    count: Count
+    round: Tally = 0
+    """Samples of different rounds never share a process or a hash seed."""
+    work: dict[WorkKind, Tally] = {}
+    sites: list[Site] = []
+    threads: list[str] = []
+    """Threads other than the main one that were alive while counting."""
+
+
+class Series(Value):
+    """What one benchmark gave on one side."""
+
+    samples: list[Sample] = []
+    errors: list[str] = []
+    """The last lines of each crash or timeout. Each comes from another round."""
+    refused: bool = False
+    """An error says that it cannot be counted, rather than that its code is broken."""
+    profile: OptionalProfile = None
+    guard_latency_us: float | None = None
+
+
+class Run(Value):
+    """One benchmark on both sides."""
+
+    name: str
+    metric: str
+    base: Series = Series()
+    head: Series = Series()
+    added: bool = False
+    """Only head has it, so head's files ran on both sides."""
+    deleted: bool = False
+    """Head no longer has it. The merge base's files still ran on both sides."""
+    edited: Series | None = None
+    """Head's own version on head, if head changed the benchmark's files."""
+    skipped: str | None = None
+    """What this machine lacks."""
+
+
+class Environment(Value):
+    """Counts compare only if `machine` and `counter` agree."""
+
+    machine: str
+    counter: str
+    python: str
+    packages: dict[str, str] = {}
+
+
+class Unmeasured(Value):
+    """A file that the change edits, and whose effect no count shows."""
+
+    path: str
+    reason: Literal["suite", "lfs", "other_copy"]
+    """The other side's version ran; it is a Git LFS pointer; or a module of its name was loaded."""
+
+
+class Measurements(Value):
+    format: Literal[1] = FORMAT
+    base: str
+    head: str
+    dirty: bool = False
+    """Head is the working tree, with uncommitted changes."""
+    base_environment: Environment | None = None
+    head_environment: Environment | None = None
+    selected: list[str] = []
+    """Every benchmark that was to be measured, in any shard. One with no run is an error."""
+    exact_tables: list[str] = []
+    """The patterns of the settings' tables that are benchmarks' own names, and so no globs."""
+    shard: Tally = 1
+    shards: Tally = 1
+    suite_size: Tally = 0
+    runs: list[Run] = []
+    informative: bool = True
+    """False if the sides have the same packages, and nothing was loaded from the checkout."""
+    changed_suite: list[str] = []
+    """Benchmark files and helpers that head adds, edits or deletes."""
+    unmeasured: list[Unmeasured] = []
+    changed_settings: list[str] = []
+    """Names of the settings that head changes."""
+    changed_lines: dict[str, list[tuple[int, int]]] = {}
+    """For each changed Python file, the first and last line of each change at head."""
+    notes: list[str] = []
+    base_setup_log: str | None = None
+    """The end of its log, if `setup` failed on the merge base."""
+    error: str | None = None
+    """Why nothing could be compared."""
+
+
+def read_measurements(data: bytes) -> Measurements:
+    """Read a file that a job running a pull request's code wrote, and so may hold anything."""
+    if len(data) > MAX_BYTES:
+        raise UserError(
+            f"The measurements are over the limit of {MAX_BYTES // 2**20} MiB. "
+            "Measure fewer benchmarks at once."
+        )
+    try:
+        raw = json.loads(data)
+    except (ValueError, RecursionError):
+        raise UserError("The measurements are cut short or not JSON. Measure again.") from None
+    found = raw.get("format") if isinstance(raw, dict) else None
+    if found != FORMAT:
+        raise UserError(
+            f"The measurements are in format {str(found)[:20]}, and this version reads format "
+            f"{FORMAT}. Use the same version of Dr. Compile in every job, and measure again."
+        )
+    try:
+        return Measurements.model_validate_json(data)
+    except ValidationError as error:
+        raise UserError(
+            f"The measurements are not valid ({first_problem(error)}). Measure again."
+        ) from None

@@ -1,0 +1,67 @@
+"""Where one side's instructions went, by Python function. A pull request's code may write it."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+
+from drcompile.models.base import Value
+
+MAX_FUNCTIONS, MAX_EDGES, MAX_NODES = 20_000, 100_000, 100_000
+MAX_NAME, MAX_FILE, MAX_SPANS = 200, 400, 50
+ROOT = 0
+"""The place of the counted region itself, among functions and among nodes."""
+
+Amount = Annotated[int, Field(strict=True, ge=0, lt=2**56)]
+
+
+class Function(Value):
+    name: Annotated[str, Field(max_length=MAX_NAME)]
+    """Qualified."""
+    file: Annotated[str, Field(max_length=MAX_FILE)]
+    spans: Annotated[list[tuple[Amount, Amount]], Field(max_length=MAX_SPANS)] = []
+    """The first line, decorators included, and the last. Lambdas, for one, share a name."""
+    calls: Amount = 0
+    traced: Amount = 0
+    """Its own instructions under a profile hook: exact as to where, but up to a few times high."""
+
+
+class Profile(Value):
+    functions: Annotated[list[Function], Field(min_length=1, max_length=MAX_FUNCTIONS)]
+    nodes: Annotated[list[tuple[Amount, Amount, Amount]], Field(min_length=1, max_length=MAX_NODES)]
+    """The sampled call tree, as (parent, function, own instructions). Parents come first."""
+    edges: Annotated[list[tuple[Amount, Amount, Amount, Amount]], Field(max_length=MAX_EDGES)] = []
+    """(caller, callee, calls, the caller's line or 0)."""
+    ticks: Amount
+    """How many stacks were sampled."""
+
+    @property
+    def total(self) -> int:
+        return sum(own for _, _, own in self.nodes)
+
+    @model_validator(mode="after")
+    def _check_places(self) -> Self:
+        size = len(self.functions)
+        if self.nodes[ROOT][:2] != (ROOT, ROOT) or not self.total:
+            raise ValueError("the tree has no root, or no instructions")
+        if any(up >= max(at, 1) or f >= size for at, (up, f, _) in enumerate(self.nodes)):
+            raise ValueError("a node comes before its parent, or names no function")
+        if any(caller >= size or callee >= size for caller, callee, _, _ in self.edges):
+            raise ValueError("an edge names no function")
+        return self
+
+
+def _or_none(data: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(data)
+    except ValidationError:
+        return None
+
+
+OptionalProfile = Annotated[Profile | None, WrapValidator(_or_none)]
+"""A profile that is not valid is no profile: the samples beside it still give their verdict."""

@@ -1,0 +1,1 @@
+"""The dashboard: a static site that shows the history."""

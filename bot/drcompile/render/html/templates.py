@@ -1,0 +1,34 @@
+"""What the HTML report and the dashboard are both made with."""
+
+import json
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+D3 = "vendor/d3-7.9.2.min.js"
+
+
+def asset(name: str) -> str:
+    return files("drcompile.render.html").joinpath("assets", *name.split("/")).read_text("utf-8")
+
+
+def template(name: str) -> jinja2.Template:
+    return _templates().get_template(name)
+
+
+def script_json(value: object) -> Markup:
+    # With no "<" in it, no text can end the element that holds this.
+    return Markup(json.dumps(value, separators=(",", ":")).replace("<", r"\u003c"))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FunctionLoader(asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

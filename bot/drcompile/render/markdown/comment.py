@@ -1,0 +1,267 @@
+"""The comment on a pull request, in the style of PyTorch's Dr. CI."""
+
+import functools
+import shlex
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from glob import escape
+
+from drcompile.models.report import BLOCKING, Outcome, Report, Row, Verdict
+from drcompile.render import numbers
+from drcompile.render.context import Context
+from drcompile.render.markdown import details, history
+from drcompile.render.markdown.syntax import code, folded, table, text
+from drcompile.render.totals import Totals, totals_of
+from drcompile.text import counted
+
+_NOUNS: dict[Verdict, str] = {
+    "regression": "Regression",
+    "failure": "New Failure",
+    "changed": "Changed Benchmark",
+}
+_UNRELATED: tuple[Verdict, ...] = ("flaky", "broken_trunk", "unstable")
+_SECTIONS: dict[Verdict, tuple[str, str]] = {
+    "regression": ("NEW REGRESSION", "confirmed in new processes"),
+    "failure": ("NEW FAILURE", "failed on head twice, in separate processes"),
+    "changed": ("CHANGED", "cannot be compared with the merge base"),
+    "flaky": ("FLAKY", "the samples scatter too widely to tell"),
+    "broken_trunk": ("BROKEN TRUNK", "fails on the merge base too"),
+    "fixed": ("FIXED", "fails on the merge base, and works here"),
+    "unstable": ("UNSTABLE", "would block, but is quarantined"),
+    "new": ("NEW", "runs only on head"),
+    "removed": ("REMOVED", "deleted by this PR"),
+    "improvement": ("IMPROVEMENT", "confirmed in new processes"),
+    "unchanged": ("UNCHANGED", "within the limit"),
+    "skipped": ("SKIPPED", "needs what this machine lacks"),
+}
+_REBASE = "👉 **Rebase** once the target branch has a fix, and these will gate again."
+_SAME_COMMIT = (
+    "Head and the merge base are the same commit, so no change was measured. The arguments may be "
+    "swapped: the base comes first, and then the head that has the change."
+)
+_NONE_CHECKED = "No benchmark was checked, so a slowdown would have gone unseen. See why below."
+_COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Limit", "Samples")
+_SHORTEST_ROW = 6
+
+
+@dataclass(frozen=True)
+class Results:
+    """The Markdown above and below the line of advice, which can change while the results stay."""
+
+    above: str
+    below: str
+
+    def text(self, advice: str | None = None) -> str:
+        return _joined([self.above, advice, self.below]) + "\n"
+
+
+def comment(report: Report, context: Context, limit: int | None = None) -> str:
+    top = f"## {headline(report, context)}\n\n"
+    return top + body(report, context, None if limit is None else limit - len(top))
+
+
+def headline(report: Report, context: Context) -> str:
+    return headline_of(report.outcome, totals_of(report), context)
+
+
+def headline_of(outcome: Outcome, totals: Totals, context: Context) -> str:
+    tally = Counter(totals.tally)
+    blocking = [counted(tally[v], noun) for v, noun in _NOUNS.items() if tally[v]]
+    unrelated = sum(tally[verdict] for verdict in _UNRELATED)
+    rest = [
+        f"{n:,} {word}" for n, word in ((context.pending, "Pending"), (unrelated, "Unrelated")) if n
+    ]
+    failed = outcome == "error" and not context.pending
+    found = ", ".join([*(["Could not measure"] if failed else []), *blocking, *rest])
+    if not blocking and not failed:
+        return f"⏳ {found}" if context.pending else _passing(totals, rest, context)
+    if context.overridden_by:
+        return f"⚠️ Overridden by {text(context.overridden_by, 60)}: {found}"
+    if context.report_only:
+        return f"⚠️ {found} (report only)"
+    return f"{'🚧' if failed else '❌'} {found}"
+
+
+def _passing(totals: Totals, asides: Sequence[str], context: Context) -> str:
+    if totals.same_commit:
+        return "⚠️ Head and the merge base are the same commit. Are the arguments swapped?"
+    if 0 < totals.checked < totals.rows:
+        asides = [f"{totals.checked:,} of {totals.rows:,} Checked", *asides]
+    if totals.unmeasured:
+        asides = [*asides, f"{counted(totals.unmeasured, 'Changed File')} Not Measured"]
+    if not totals.checked:
+        claim = "⚠️ No benchmark was checked"
+    elif context.selection:
+        claim = "🔎 No regression in this selection"
+    else:
+        claim = "✅ You can merge normally!"
+    return f"{claim} ({', '.join(asides)})" if asides else claim
+
+
+def body(report: Report, context: Context, limit: int | None = None) -> str:
+    """The comment below its headline, in at most `limit` characters."""
+    advice = advice_of(report.outcome, totals_of(report), context)
+    if limit is None:
+        return results(report, context).text(advice)
+    room = limit - (len(f"{advice}\n\n") if advice else 0)
+    return results(report, context, room).text(advice)[: max(limit, 0)]
+
+
+def results(report: Report, context: Context, limit: int | None = None) -> Results:
+    """The results in at most `limit` characters, leaving out the rows that matter least."""
+    showing = functools.partial(_results, report, context)
+    if limit is None:
+        return showing(len(report.rows))
+    # No row takes fewer characters than this, so a huge report is never written out whole.
+    most = min(len(report.rows), max(limit, 0) // _SHORTEST_ROW)
+    # The line that stands for the last few rows may be longer than they are, so try all first.
+    if len((whole := showing(most)).text()) <= limit:
+        return whole
+    shown = bisect_right(range(most), limit, key=lambda count: len(showing(count).text())) - 1
+    return showing(shown) if shown >= 0 else Results("The report does not fit here.", "")
+
+
+def advice_of(outcome: Outcome, totals: Totals, context: Context) -> str | None:
+    """The line on what can be done about a result that does not pass."""
+    blocking = any(totals.tally.get(verdict) for verdict in BLOCKING)
+    if context.selection or not (blocking or (outcome == "error" and not context.pending)):
+        return None
+    if context.report_only:
+        return "The gate only reports here, so the status stays green."
+    if context.overridden_by:
+        return None
+    question, reason = ("Intended?", "it is worth it") if blocking else ("Stuck?", "it is safe")
+    command = code(f'{context.mention} benchmark -f "why {reason}"')
+    return f"{question} A maintainer can comment {command}."
+
+
+def _joined(parts: Iterable[str | None]) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def _results(report: Report, context: Context, shown: int) -> Results:
+    found = totals_of(report)
+    parts = [details.moved_packages(report), _as_of(report, found, context)]
+    if not context.pending:
+        parts += details.why_no_verdict(report)
+    if found.same_commit:
+        parts.append(_SAME_COMMIT)
+    elif report.outcome == "pass" and not context.pending:
+        parts.append(_all_clear(found))
+
+    totals = Counter(found.tally)
+    groups: dict[Verdict, list[Row]] = defaultdict(list)
+    for row in report.rows[:shown]:
+        groups[row.verdict].append(row)
+    sections = {
+        verdict: _section(verdict, groups[verdict], totals[verdict], report, context)
+        for verdict in _SECTIONS
+        if totals[verdict]
+    }
+    parts += [section for verdict, section in sections.items() if verdict in BLOCKING]
+    # Other work is worth seeing even where the count held, so it is not folded away.
+    parts += details.about_rows(groups["unchanged"], report.head, context)
+    parts.append(_reproduce(report, context))
+    below = [*details.remarks(report), history.creep_remark(context)]
+    below += [section for verdict, section in sections.items() if verdict not in BLOCKING]
+    return Results(_joined(parts), _joined([*below, _method(report, context)]))
+
+
+def _all_clear(totals: Totals) -> str:
+    if not totals.checked:
+        return _NONE_CHECKED
+    if totals.checked < totals.rows:
+        checked, rest = counted(totals.checked, "benchmark"), totals.rows - totals.checked
+        return f"💚 No regression found in {checked}; {rest:,} more could not be checked."
+    return "💚 No regression found."
+
+
+def _as_of(report: Report, totals: Totals, context: Context) -> str | None:
+    if not report.head:
+        return None
+    head = f"commit {code(details.short(report.head))}"
+    line = f"As of {'the working tree on ' if report.dirty else ''}{head}"
+    line += f" with merge base {code(details.short(report.base))}." if report.base else "."
+    if not report.rows:
+        return line
+    suite = counted(max(report.suite_size, totals.rows), "benchmark")
+    if context.selection:
+        return f"{line} Selected: {totals.rows:,} of {suite}."
+    verb = "gates" if totals.checked == 1 else "gate"
+    return f"{line} {totals.checked:,} of {suite} {verb} this PR."
+
+
+def _section(
+    verdict: Verdict, rows: Sequence[Row], total: int, report: Report, context: Context
+) -> str:
+    title, meaning = _SECTIONS[verdict]
+    if verdict == "regression" and rows and all(row.note is None for row in rows):
+        slower, pairs = sum(row.pairs_slower for row in rows), sum(row.pairs for row in rows)
+        meaning = f"reproduced in {slower:,} of {pairs:,} pairs of samples"
+    parts = []
+    if verdict == "broken_trunk":
+        parts = history.breakages([row.name for row in rows], context)
+        parts += [] if all(history.is_fixed(row.name, context.trunk) for row in rows) else [_REBASE]
+    if measured := [row for row in rows if row.base_count or row.head_count]:
+        parts.append(table(_COLUMNS, map(_cells, measured)))
+    if verdict != "unchanged":
+        parts += details.about_rows(rows, report.head, context)
+    if bare := [r for r in rows if not (r.base_count or r.head_count or r.note or r.error)]:
+        parts.append("\n".join(f"- {code(row.name)}" for row in bare))
+    if total > len(rows):
+        full = f"[full report]({context.run_url})" if context.run_url else "full report"
+        parts.append(f"{total - len(rows):,} more in the {full}.")
+    if verdict in BLOCKING:
+        return "\n\n".join([f"**{title}**: {meaning}", *parts])
+    if verdict == "unchanged":
+        return folded(f"{total:,} unchanged", parts)
+    return folded(f"<b>{title}</b> ({total:,}): {meaning}", parts)
+
+
+def _cells(row: Row) -> list[str]:
+    change, margin = numbers.change(row)
+    if row.verdict in ("regression", "improvement"):
+        change = f"**{change}**"
+    return [
+        code(row.name),
+        *numbers.costs(row),
+        f"{change} {margin}".strip(),
+        f"{row.threshold_percent:g}%",
+        numbers.samples(row),
+    ]
+
+
+def _reproduce(report: Report, context: Context) -> str | None:
+    blocking = [row for row in report.rows if row.blocks]
+    # With one commit on both sides it was the environments that differed.
+    same = report.base == report.head and not report.dirty
+    if not blocking or not report.base or not report.head or same:
+        return None
+    fetch = f"git fetch origin pull/{context.pull}/head && " if context.pull else ""
+    commits = [report.base] if report.dirty else [report.base, report.head]
+    words = [*map(details.short, commits), "-k", escape(blocking[0].name[:200])]
+    return f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}"
+
+
+def _method(report: Report, context: Context) -> str | None:
+    link = (
+        f"[The run]({context.run_url}) has the logs and the full report." if context.run_url else ""
+    )
+    machine = report.environment
+    if machine is None:
+        return link or None
+    torch = (
+        f" and torch {text(machine.packages['torch'], 40)}" if "torch" in machine.packages else ""
+    )
+    return folded(
+        "How this was measured",
+        [
+            "CPU instructions in user space, on one machine for both sides: "
+            f"{text(machine.machine, 100)}, "
+            f"with Python {text(machine.python, 20)}{torch}. Counter: {text(machine.counter, 40)}. "
+            "Each sample has a memory layout of its own. Samples are base + head, and ± is a 95% "
+            f"interval in percentage points. {link}".strip()
+        ],
+    )

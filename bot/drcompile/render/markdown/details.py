@@ -1,0 +1,139 @@
+"""The sentences that go with a report's figures, in Markdown. The terminal shows them too."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from drcompile.models.measurements import Site, Unmeasured
+from drcompile.models.report import Report, Row, WorkChange
+from drcompile.render.context import Context
+from drcompile.render.markdown.causes import cause_paragraphs
+from drcompile.render.markdown.syntax import advice, block, code, text
+from drcompile.text import one_line, some
+
+MOST_SITES, MOST_UNMEASURED = 3, 20
+_WHY_UNMEASURED = {
+    "suite": "Both sides run one version of the suite's files. To measure library code that is "
+    "among them, leave it out of `helpers`.",
+    "lfs": "Git LFS could not supply the content, so both sides read pointers.",
+    "other_copy": "A module of the same name was loaded from outside the checkout. If that is a "
+    "copy of this code, have `setup` install the checkout.",
+}
+
+
+def about_rows(rows: Sequence[Row], head: str | None, context: Context) -> list[str]:
+    """Paragraphs: the causes, then each row's note, differing work and error."""
+    paragraphs = cause_paragraphs(rows, head, context) + _why_no_cause(rows)
+    paragraphs += why_skipped((r.name, r.note) for r in rows if r.verdict == "skipped")
+    for row in (row for row in rows if row.verdict != "skipped"):
+        said = [advice(row.note)] if row.note else []
+        if row.work:
+            said.append(f"{', '.join(map(_tally, row.work))}.")
+        if not said and not row.error:
+            continue
+        lines = [f"{code(row.name)}: {' '.join(said)}".rstrip()]
+        for change in row.work:
+            lines += _sites(change, head, context)
+        paragraphs.append("\n".join(lines))
+        if row.error:
+            paragraphs.append(block(row.error))
+    return paragraphs
+
+
+def _why_no_cause(rows: Sequence[Row]) -> list[str]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for row in rows:
+        if row.unprofiled:
+            names[" and ".join(row.unprofiled)].append(row.name)
+    return [
+        f"No cause is given for {_listed(each)}, since profiling failed on {sides}. That happens "
+        "if it outlasts `timeout`, if the profile is too big, or if the code uses `SIGALRM` or a "
+        "profile hook. The counts stand."
+        for sides, each in names.items()
+    ]
+
+
+def why_skipped(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
+    """From names and reasons. Each reason is given once."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, reason in reasons:
+        if reason:
+            names[reason].append(code(name))
+    return [f"{advice(reason)} Skipped: {', '.join(names[reason])}." for reason in names]
+
+
+def _tally(change: WorkChange) -> str:
+    return f"{change.kind.replace('_', ' ')} {change.base:,} → {change.head:,}"
+
+
+def _sites(change: WorkChange, head: str | None, context: Context) -> list[str]:
+    """Each line of source once, with its first reason. The later ones mostly follow from that."""
+    by_place: dict[tuple[str | None, int | None], Site] = {}
+    for site in change.sites:
+        by_place.setdefault((site.file, site.line), site)
+    sites, lines = list(by_place.values()), []
+    for site in sites[:MOST_SITES]:
+        what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
+        where = f" at {context.place(head, site.file, site.line)}" if site.file else ""
+        source = f": {code(site.source)}" if site.source else ""
+        lines.append(f"- {what}{where} ({advice(site.reason, 200)}){source}")
+    if len(sites) > MOST_SITES:
+        lines.append(f"- and {len(sites) - MOST_SITES:,} more")
+    return lines
+
+
+def moved_packages(report: Report) -> str | None:
+    if not report.packages:
+        return None
+    moves = [
+        text(f"{p.name[:60]} {(p.base or 'none')[:40]} → {(p.head or 'none')[:40]}")
+        for p in report.packages
+    ]
+    return f"📦 Dependencies differ: {some([f'**{moves[0]}**', *moves[1:]])}."
+
+
+def why_no_verdict(report: Report) -> list[str]:
+    if not report.error:
+        return []
+    first, _, rest = report.error.strip().partition("\n")
+    return [advice(first), *([block(rest, 25)] if rest else [])]
+
+
+def remarks(report: Report) -> list[str]:
+    """What concerns the report as a whole, and blocks nothing."""
+    said = _unmeasured(report.unmeasured)
+    if report.base_setup_log:
+        said += [
+            "🚧 `setup` fails on the merge base, so nothing was compared. Its log ends:",
+            block(report.base_setup_log, 25),
+        ]
+    if drift := report.drift:
+        said.append(
+            f"📈 {drift.rising} of {drift.rows} unchanged benchmarks rose a little, by a median of "
+            f"{drift.percent:.2f}%. This does not block, but such steps add up."
+        )
+    if report.changed_suite:
+        said.append(f"✏️ This PR touches benchmark files ({_listed(report.changed_suite)}).")
+    if report.changed_settings:
+        said.append(
+            f"⚙️ This PR changes settings ({_listed(report.changed_settings)}). "
+            "The gate applies them only after the merge."
+        )
+    return said + [advice(note, 400) for note in report.notes[:10]]
+
+
+def _unmeasured(files: Sequence[Unmeasured]) -> list[str]:
+    paths: dict[str, list[str]] = defaultdict(list)
+    for file in files:
+        paths[file.reason].append(code(file.path, 100))
+    return [
+        f"⚠️ **Not measured**: {some(each, MOST_UNMEASURED)}. {_WHY_UNMEASURED[reason]}"
+        for reason, each in paths.items()
+    ]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return some([code(name, 100) for name in names])
+
+
+def short(commit: str | None) -> str:
+    return one_line(commit or "unknown")[:7]

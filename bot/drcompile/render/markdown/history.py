@@ -1,0 +1,251 @@
+"""What the bot says of trunk's record: the creep issue, and a few lines on a pull request."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from glob import escape
+from shlex import join
+from urllib.parse import urlencode
+
+from drcompile.config import Settings
+from drcompile.models.history import Change, Mark
+from drcompile.models.history_summary import Rise, Summary, Track
+from drcompile.render.context import Context, Trunk
+from drcompile.render.markdown.syntax import advice, code, table, text
+from drcompile.text import counted, some
+
+Tracks = Mapping[str, Track]
+Rises = list[tuple[str, Rise]]
+"""One range of commits, and what it added to each benchmark, largest first."""
+
+_TITLE = "Dr. Compile: trunk"
+_MOST_ROWS, _MOST_RISES = 100, 10
+_SILENCES = {"flaky": "flaky", "quarantined": "quarantined by `unstable`", "broken": "broken"}
+
+
+def title(over: Tracks, idle: Tracks) -> str:
+    crept = f"has crept over budget in {counted(len(over), 'benchmark')}"
+    silent = f"has {counted(len(idle), 'benchmark')} gating nothing"
+    said = [words for words, tracks in ((crept, over), (silent, idle)) if tracks]
+    return f"{_TITLE} {', and '.join(said) or 'is within budget'}"
+
+
+def duplicate(original: int | None) -> str:
+    return f"Duplicate of #{original}"
+
+
+def issue(
+    summary: Summary, over: Tracks, idle: Tracks, settings: Settings, context: Context, limit: int
+) -> str:
+    """Within `limit` characters, by leaving out the rows that matter least."""
+    if summary.tip is None:
+        return "Trunk has no record yet."
+    as_of = f"As of {_dated(summary.tip, context)}, trunk's newest record"
+    if not over and not idle:
+        return f"✅ {as_of}, no benchmark is over its budget or has gated nothing for a week."
+
+    def worded(rows: int) -> str:
+        parts = [f"{as_of}. This blocks no pull request."]
+        parts += _creep(over, settings, context, rows) if over else []
+        parts += _silence(idle, context, rows) if idle else []
+        parts.append(
+            "The bot keeps this text up to date, and closes the issue when all is well. If you "
+            "close it, it reopens only for another benchmark, or when creep uses up another budget."
+        )
+        return "\n\n".join(parts)
+
+    if len(whole := worded(_MOST_ROWS)) <= limit:
+        return whole
+    return worded(max(bisect_right(range(_MOST_ROWS), limit, key=lambda n: len(worded(n))) - 1, 0))
+
+
+def _creep(over: Tracks, settings: Settings, context: Context, rows: int) -> list[str]:
+    cells = [
+        [
+            code(name),
+            f"**{track.creep_percent:+.1f}%**{'' if track.footing == track.anchor else ' †'}",
+            f"{settings.rules(name).creep_budget:g}%",
+            _dated(track.anchor, context),
+        ]
+        for name, track in over.items()
+    ]
+    parts = ["### Over budget", *_table(("Benchmark", "Creep", "Budget", "Anchor"), cells, rows)]
+    if any(track.footing != track.anchor for track in over.values()):
+        parts.append("† The anchor no longer compares with trunk, so this adds up several ranges.")
+    ranges = _by_range(over)
+    parts.append("### What added most")
+    if largest := ranges[: min(rows, _MOST_RISES)]:
+        parts.append("\n".join(_rise(n, each, context) for n, each in enumerate(largest, 1)))
+    else:
+        parts.append("No step stands out from the noise: the rise was gradual.")
+    if overrides := _overrides(ranges, context):
+        header = ("Pull request", "Overridden by", "Reason", "Cost")
+        parts += ["### Overrides that let it in", *_table(header, overrides, rows, left=True)]
+    accept = code(f'{context.mention} anchor "why it is worth it"')
+    parts.append(
+        f"Worth it? A maintainer can comment {accept} here, and creep is counted afresh from the "
+        "newest record. `-k PATTERN` chooses benchmarks."
+    )
+    return parts
+
+
+def _by_range(over: Tracks) -> list[Rises]:
+    ranges: dict[tuple[str, str], Rises] = defaultdict(list)
+    every = [(name, rise) for name, track in over.items() for rise in track.rises]
+    for name, rise in sorted(every, key=lambda each: -each[1].percent):
+        ranges[rise.base, rise.at.commit].append((name, rise))
+    return list(ranges.values())
+
+
+def _rise(place: int, rises: Rises, context: Context) -> str:
+    name, rise = rises[0]
+    lines = []
+    if rise.commits == 1:
+        own = [_change(each, context) for each in rise.changes if each.commit == rise.at.commit]
+        what = own[0] if own else _commit(rise.at.commit, context)
+    else:
+        url = f"{context.repo_url}/compare/{rise.base}...{rise.at.commit}"
+        what = f"somewhere in [{counted(rise.commits, 'commit')}]({url})"
+        bisect = ["drcompile", "bisect", rise.base[:12], rise.at.commit[:12], "-k", escape(name)]
+        lines.append(f"Find it: {code(join(bisect), 1400)}")
+    if cause := rise.cause:
+        place_of_it = context.place(rise.at.commit, cause.file, cause.line)
+        lines.insert(0, f"Largest cause: {code(cause.function)}, {place_of_it}")
+    if len(rises) > 1:
+        lines.append(f"Also {_sizes({other: each.percent for other, each in rises[1:]})}")
+    first = f"{place}. **{rise.percent:+.2f}%** ± {rise.margin:.2f} in {code(name)}: {what}"
+    return "\n".join([first, *(f"    - {line}" for line in lines)])
+
+
+def _overrides(ranges: Sequence[Rises], context: Context) -> list[list[str]]:
+    found: dict[str, list[str]] = {}
+    for rises in ranges:
+        for change in (change for _, rise in rises for change in rise.changes):
+            if (override := change.override) and change.commit not in found:
+                measured = {name: rise.percent for name, rise in rises}
+                among_others = rises[0][1].commits > 1
+                if among_others and override.cost and measured.keys().isdisjoint(override.cost):
+                    continue  # It was for another benchmark, and only landed in the same range.
+                cost, shared = _sizes(override.cost or measured), among_others and not override.cost
+                found[change.commit] = [
+                    _change(change, context),
+                    text(override.by, 60),
+                    text(override.reason, 200),
+                    f"{cost}, with other commits" if shared else cost,
+                ]
+    return list(found.values())
+
+
+def _silence(idle: Tracks, context: Context, rows: int) -> list[str]:
+    cells = [
+        [code(name), _SILENCES[track.silence], _dated(track.silent_since, context)]
+        for name, track in idle.items()
+        if track.silence and track.silent_since
+    ]
+    return [
+        "### Gating nothing for a week",
+        *_table(("Benchmark", "Why", "Since"), cells, rows, left=True),
+        "A slowdown in these would go through. Fix them, or take them out of the suite.",
+    ]
+
+
+def creep_remark(context: Context) -> str | None:
+    if not context.trunk or not (over := context.trunk.creeping):
+        return None
+    search = urlencode({"q": f'is:issue in:title "{_TITLE}"'})
+    sizes = _sizes({name: track.creep_percent for name, track in over.items()})
+    return (
+        f"🐌 Trunk has [crept over its budget]({context.repo_url}/issues?{search}): {sizes}. "
+        "That is not this PR's doing, and does not block it."
+    )
+
+
+def breakages(names: Sequence[str], context: Context) -> list[str]:
+    """Of benchmarks that fail on the merge base. Those with one story share a paragraph."""
+    stories: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        if context.trunk and (story := _breakage(name, context.trunk, context)):
+            stories[story].append(code(name, 100))
+    return [f"{some(each)}: {story}" for story, each in stories.items()]
+
+
+def is_fixed(name: str, trunk: Trunk | None) -> bool:
+    if trunk is None or trunk.tip.commit not in trunk.ahead:
+        return False
+    if name in trunk.tracks:
+        return not trunk.tracks[name].broken
+    # Once it is deleted, or its file imports again, the record has no row of this name.
+    return any(track.last == trunk.tip for track in trunk.tracks.values())
+
+
+def _breakage(name: str, trunk: Trunk, context: Context) -> str | None:
+    newest = f"trunk's newest record, {_dated(trunk.tip, context)}"
+    if (track := trunk.tracks.get(name)) is None:
+        gone = f"**no longer fails** at {newest}. Rebase to get the fix."
+        return gone if is_fixed(name, trunk) else None
+    if track.broken and track.broken_since:
+        return f"broken since {_dated(track.broken_since, context)}, and **not fixed** at {newest}."
+    if trunk.tip.commit not in trunk.ahead:
+        return f"worked at {newest}. No record comes after this merge base."
+    # A spell can fall between two records, and then the one on record is an earlier one.
+    if track.broken_since and track.fixed_at and track.fixed_at.commit in trunk.ahead:
+        since, fixed = (_dated(mark, context) for mark in (track.broken_since, track.fixed_at))
+        return f"broken since {since}, and **fixed** as of {fixed}. Rebase to get the fix."
+    return f"**works** at {newest}. Rebase to get the fix."
+
+
+def usage(settings: Settings) -> str:
+    command = code(f'{settings.mention} anchor "why it is worth it"')
+    return (
+        f"This issue takes one command, from people with {settings.override_role} access: "
+        f"{command}. It counts creep afresh from the newest record. Add a recorded commit's SHA "
+        "to start from that one, or `-k` and a name or glob to choose benchmarks."
+    )
+
+
+def anchor_moved(before: Summary, after: Summary, context: Context) -> str:
+    moved = {
+        name: (old, track)
+        for name, track in after.benchmarks.items()
+        if (old := before.benchmarks.get(name)) and old.anchor != track.anchor
+    }
+    if not moved:
+        return "The anchor is there already, or at a later commit."
+    newest = max((track.anchor for _, track in moved.values()), key=lambda mark: mark.position)
+    accepted = {
+        n: 100 * (new.anchor_level / old.anchor_level - 1) for n, (old, new) in moved.items()
+    }
+    return (
+        f"Creep is now counted from {_dated(newest, context)}, in "
+        f"{counted(len(moved), 'benchmark')}. That accepts {_sizes(accepted, 10)}."
+    )
+
+
+def anchor_stays(why: str) -> str:
+    return f"The anchor was not moved. {advice(why)}"
+
+
+def _sizes(percents: Mapping[str, float], most: int = 3) -> str:
+    ranked = sorted(percents.items(), key=lambda each: -each[1])
+    return some([f"{percent:+z.1f}% in {code(name, 100)}" for name, percent in ranked], most)
+
+
+def _table(
+    header: Sequence[str], cells: Sequence[Sequence[str]], rows: int, left: bool = False
+) -> list[str]:
+    rest = [f"And {len(cells) - rows:,} more."] if len(cells) > rows else []
+    return [table(header, cells[:rows], left=left), *rest]
+
+
+def _change(change: Change, context: Context) -> str:
+    subject = change.subject.removesuffix(f" (#{change.pull})")
+    pull = f" (#{change.pull})" if change.pull else ""
+    return f"{_commit(change.commit, context)} {text(subject, 100)}{pull}"
+
+
+def _commit(commit: str, context: Context) -> str:
+    return f"[`{commit[:7]}`]({context.repo_url}/commit/{commit})"
+
+
+def _dated(mark: Mark, context: Context) -> str:
+    return f"{_commit(mark.commit, context)} ({mark.date:%Y-%m-%d})"

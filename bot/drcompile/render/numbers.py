@@ -1,0 +1,44 @@
+"""Numbers as people read them."""
+
+from drcompile.models.report import Row
+from drcompile.worker.collect.decorator import GUARDS
+
+NOTHING = "–"
+
+
+def count(instructions: float | None) -> str:
+    """Four significant digits, as in "8.996 G"."""
+    if instructions is None:
+        return NOTHING
+    rounded = float(f"{instructions:.4g}")
+    for unit, size in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if abs(rounded) >= size:
+            return f"{rounded / size:#.4g}".rstrip(".") + f" {unit}"
+    return f"{rounded:.0f}"
+
+
+def cost(instructions: int | None, metric: str, latency_us: float | None) -> str:
+    if instructions is None or metric != GUARDS:
+        return count(instructions)
+    return f"{count(instructions)} a call" + (f", {latency_us:.1f} µs" if latency_us else "")
+
+
+def costs(row: Row) -> tuple[str, str]:
+    return (
+        cost(row.base_count, row.metric, row.base_guard_latency_us),
+        cost(row.head_count, row.metric, row.head_guard_latency_us),
+    )
+
+
+def change(row: Row) -> tuple[str, str]:
+    """The change and its margin, as in ("+3.42%", "± 0.12")."""
+    if row.change_percent is None or row.interval is None:
+        return NOTHING, ""
+    digits = 2 if abs(row.change_percent) < 10 else 1
+    margin = (row.interval[1] - row.interval[0]) / 2
+    return f"{row.change_percent:+z.{digits}f}%", f"± {margin:.{digits}f}"
+
+
+def samples(row: Row) -> str:
+    taken = len(row.base_samples), len(row.head_samples)
+    return f"{taken[0]} + {taken[1]}" if any(taken) else NOTHING

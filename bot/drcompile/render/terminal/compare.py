@@ -1,0 +1,67 @@
+"""A report for the terminal."""
+
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.markdown import Markdown
+from rich.table import Table
+from rich.text import Text
+
+from drcompile.models.report import Report, Row
+from drcompile.render import numbers
+from drcompile.render.context import Context
+from drcompile.render.markdown import details
+from drcompile.render.markdown.comment import headline
+from drcompile.text import one_line
+
+_COLOURS = {"improvement": "green", "fixed": "green", "unchanged": "", "skipped": "dim"}
+
+
+def plain_table(left: Iterable[str], right: Iterable[str] = ()) -> Table:
+    """Names wrap rather than lose their ends, which is where they differ."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in left:
+        table.add_column(title, overflow="fold")
+    for title in right:
+        table.add_column(title, justify="right", no_wrap=True)
+    return table
+
+
+def prose(paragraphs: Iterable[str | None]) -> Markdown:
+    joined = "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+    return Markdown(joined, inline_code_theme="ansi_dark", code_theme="ansi_dark")
+
+
+def for_terminal(report: Report) -> RenderableType:
+    context = Context()
+    head = (
+        f"the working tree on {details.short(report.head)}"
+        if report.dirty
+        else details.short(report.head)
+    )
+    parts: list[RenderableType] = [
+        Text(headline(report, context), style="bold"),
+        Text(f"Head is {head}, and the merge base is {details.short(report.base)}.\n"),
+    ]
+    if packages := details.moved_packages(report):
+        parts += [prose([packages]), Text()]
+    if report.rows:
+        columns = "Verdict", "Base (instr.)", "Head (instr.)", "Change", "Samples"
+        table = plain_table(["Benchmark"], columns)
+        for row in report.rows:
+            table.add_row(*_cells(row))
+        parts += [table, Text()]
+    said = [*details.about_rows(report.rows, report.head, context), *details.remarks(report)]
+    return Group(*parts, *([prose(said)] if said else []))
+
+
+def _cells(row: Row) -> list[Text]:
+    style = "bold red" if row.blocks else _COLOURS.get(row.verdict, "yellow")
+    return [
+        Text(one_line(row.name)),
+        Text(row.verdict.replace("_", " "), style=style),
+        *map(Text, numbers.costs(row)),
+        Text(" ".join(numbers.change(row)).strip(), style=style),
+        Text(numbers.samples(row)),
+    ]

@@ -1,0 +1,46 @@
+"""All of a row's causes and phases, for the terminal."""
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from drcompile.models.measurements import Run
+from drcompile.models.report import Row
+from drcompile.render.context import place_of
+from drcompile.render.markdown.causes import calls_of, signed
+from drcompile.render.terminal.compare import plain_table
+from drcompile.text import one_line
+
+
+def why_unexplained(row: Row, run: Run) -> str | None:
+    if row.change_percent is None:
+        verdict = row.verdict.replace("_", " ")
+        return f"That takes a count on both sides, and it is {verdict}. Name commits where it runs."
+    if lacking := [side for side in ("base", "head") if not getattr(run, side).profile]:
+        return (
+            f"Its profile failed on {' and '.join(lacking)}. A profile is slower than a sample, "
+            "and needs SIGALRM and the profile hook to itself. Raise `timeout`, or free those."
+        )
+    return None
+
+
+def breakdown(row: Row) -> RenderableType:
+    parts: list[RenderableType] = [Text(f"\n{one_line(row.name)}", style="bold")]
+    if row.causes:
+        table = plain_table(["Cause", "Where", "Calls"], ["Instructions", "Of base"])
+        for cause in row.causes:
+            where = place_of(cause.file, cause.line) + (" (changed)" if cause.changed else "")
+            cells = [cause.function, where, calls_of(cause), *_amount(cause.instructions, row)]
+            table.add_row(*(Text(one_line(cell)) for cell in cells))
+        parts.append(table)
+    else:
+        parts.append(Text("No function's cost differs by more than a profile's noise."))
+    if row.phases:
+        table = plain_table(["Phase"], ["Instructions", "Of base"])
+        for phase, change in row.phases.items():
+            table.add_row(phase, *_amount(change, row))
+        parts += [Text(), table]
+    return Group(*parts)
+
+
+def _amount(change: int, row: Row) -> tuple[str, str]:
+    return signed(change), f"{change / (row.base_count or 1):+z.2%}"

@@ -1,0 +1,51 @@
+"""One tree's counts, for the terminal."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from drcompile.models.measurements import Series, WorkKind
+from drcompile.render import numbers
+from drcompile.render.markdown.details import why_skipped
+from drcompile.render.markdown.syntax import block, code
+from drcompile.render.terminal.compare import plain_table, prose
+from drcompile.text import one_line
+
+_WORK: dict[WorkKind, str] = {
+    "graphs": "Graphs",
+    "graph_breaks": "Breaks",
+    "recompiles": "Recompiles",
+}
+
+
+@dataclass(frozen=True)
+class Counted:
+    name: str
+    metric: str
+    series: Series | None
+    skipped: str | None = None
+
+
+def counts_for_terminal(rows: Sequence[Counted]) -> RenderableType:
+    table = plain_table(["Benchmark"], ["Instructions", "Scatter", *_WORK.values()])
+    said = why_skipped((row.name, row.skipped) for row in rows)
+    for row in rows:
+        table.add_row(*map(Text, (one_line(row.name), *_cells(row))))
+        if row.series and row.series.errors:
+            said += [f"{code(row.name)} failed:", block(row.series.errors[-1], 25)]
+    return Group(table, Text(), prose(said)) if said else table
+
+
+def _cells(row: Counted) -> list[str]:
+    if row.series is None or row.series.errors:
+        return ["skipped" if row.series is None else "failed"]
+    counts = [sample.count for sample in row.series.samples]
+    mean, work = statistics.fmean(counts), row.series.samples[0].work
+    return [
+        numbers.cost(round(mean), row.metric, row.series.guard_latency_us),
+        f"{statistics.stdev(counts) / mean:.2%}" if len(counts) > 1 else numbers.NOTHING,
+        *(str(work.get(kind, numbers.NOTHING)) for kind in _WORK),
+    ]

@@ -1,0 +1,1 @@
+"""What `drcompile init` detects in a project, and the files that it writes."""

@@ -1,0 +1,1 @@
+"""Pure: from history records to levels, creep and the next commit to bisect."""

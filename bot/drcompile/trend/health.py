@@ -1,0 +1,50 @@
+"""Since when a benchmark has been broken on trunk, and since when it has gated nothing."""
+
+from collections.abc import Set
+
+from drcompile.models.history import Mark, Record, Step
+from drcompile.models.history_summary import Silence, Track
+
+
+def fails(step: Step) -> bool:
+    quarantined_failure = step.verdict == "unstable" and step.change_percent is None
+    return quarantined_failure or step.verdict in ("failure", "broken_trunk")
+
+
+def hidden(absent: Set[str], record: Record) -> Set[str]:
+    """Which of the names that the record lacks may still be in the suite.
+
+    A file that imports on neither side has a row in place of its benchmarks.
+    """
+    if record.error:
+        return absent
+    unread = any(name.endswith(".py") and fails(step) for name, step in record.steps.items())
+    return {name for name in absent if unread and not name.endswith(".py")}
+
+
+def note(track: Track, step: Step, at: Mark) -> None:
+    if fails(step):
+        _break(track, at)
+        return
+    # Even if it is skipped: on a runner with no GPU, nothing else would ever end the spell.
+    if track.broken:
+        track.fixed_at = at
+    flaky: Silence | None = "flaky" if step.verdict == "flaky" else None
+    _silence(track, "quarantined" if step.quarantined else flaky, at)
+
+
+def note_absence(track: Track, record: Record) -> None:
+    if record.error:
+        _silence(track, track.silence or "broken", record.at)
+    else:
+        _break(track, record.at)
+
+
+def _break(track: Track, at: Mark) -> None:
+    if not track.broken:
+        track.broken_since, track.fixed_at = at, None
+    _silence(track, "broken", at)
+
+
+def _silence(track: Track, why: Silence | None, at: Mark) -> None:
+    track.silence, track.silent_since = why, (track.silent_since or at) if why else None

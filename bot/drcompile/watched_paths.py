@@ -1,0 +1,123 @@
+"""Which changes need measuring, and by which benchmarks."""
+
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase, translate
+from functools import cache
+
+from drcompile.config import Settings
+from drcompile.suite_files import benchmark_files, names, own_patterns, suite_files
+
+# A new torch changes compile time more than most edits do.
+_DEPENDENCY_NAMES = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "*requirements*.txt",
+    "*requirements*.in",
+    "*constraints*.txt",
+    "uv.lock",
+    "uv.toml",
+    "poetry.lock",
+    "pdm.lock",
+    "pylock*.toml",
+    "pixi.toml",
+    "pixi.lock",
+    "Pipfile",
+    "Pipfile.lock",
+    "environment*.yml",
+    "environment*.yaml",
+    "conda-lock.yml",
+    ".python-version",
+    ".gitmodules",
+)
+_DEPENDENCY_PATHS = ("**/requirements/*.txt", "**/requirements/*.in")
+
+
+def is_watched(settings: Settings, files: Sequence[str] | None) -> bool:
+    """Whether the names alone call for a run. `files` is None where GitHub cut the list short."""
+    if files is None or settings.paths is None or _moves_dependencies(files):
+        return True
+    listed = any(_selects(patterns, file) for patterns in _lists(settings) for file in files)
+    return listed or bool(benchmark_files(settings, files))
+
+
+def has_own_files(settings: Settings) -> bool:
+    return bool(own_patterns(settings.suite) or settings.helpers)
+
+
+def lacks_suite(settings: Settings, tree: Collection[str]) -> bool:
+    """Whether an entry of `suite` names nothing here, as on a branch that is older than it."""
+    patterns = own_patterns(settings.suite)
+    return not all(any(names(pattern, path) for path in tree) for pattern in patterns)
+
+
+def edits_suite(
+    settings: Settings,
+    files: Sequence[str],
+    trees: Sequence[frozenset[str]],
+    branch: Settings | None = None,
+) -> bool:
+    """Whether a changed file is part of the suite in any of the trees, before or after the change.
+
+    `branch` has the target branch's own settings, whose suite may be the one that is measured.
+    """
+    suites = [settings]
+    if branch:
+        suites += [branch, settings.model_copy(update={"suite": branch.suite})]
+    versions = {version for tree in trees for version in (tree, tree.union(files))}
+    return any(suite_files(each, tree).intersection(files) for each in suites for tree in versions)
+
+
+def unmatched(settings: Settings, files: Collection[str]) -> list[str]:
+    """The patterns that are meant to watch something, and watch none of these files."""
+    watching = [each for patterns in _lists(settings) for each in patterns if each[0] != "!"]
+    return [each for each in watching if not any(_matches(each, file) for file in files)]
+
+
+def wanted(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
+    """By `paths` and dependencies. Measuring itself takes every benchmark if the suite changes."""
+    patterns = settings.rules(benchmark).paths
+    if patterns is None or _moves_dependencies(files):
+        return True
+    return any(_selects(patterns, file) for file in files)
+
+
+def skips(settings: Settings, branch: str) -> bool:
+    return any(fnmatchcase(branch, pattern) for pattern in settings.skip_branches)
+
+
+def _lists(settings: Settings) -> list[Sequence[str]]:
+    return [settings.paths or (), *(table.paths or () for table in settings.benchmarks.values())]
+
+
+def _moves_dependencies(files: Sequence[str]) -> bool:
+    return any(
+        _selects(_DEPENDENCY_PATHS, file)
+        or any(fnmatchcase(posixpath.basename(file), name) for name in _DEPENDENCY_NAMES)
+        for file in files
+    )
+
+
+def _selects(patterns: Sequence[str], file: str) -> bool:
+    """The last pattern that matches decides. A list that starts with `!` starts from all files."""
+    selected = not patterns or patterns[0].startswith("!")
+    for pattern in patterns:
+        if _matches(pattern.removeprefix("!"), file):
+            selected = not pattern.startswith("!")
+    return selected and bool(patterns)
+
+
+def _matches(pattern: str, file: str) -> bool:
+    return _compiled(pattern).fullmatch(file) is not None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """`*` crosses folders, each `**/` may stand for no folder, and a folder names all below it."""
+    pattern = posixpath.normpath(pattern.replace("\\", "/")).strip("/")
+    pieces = re.split(r"(?:\*\*/)+", "*" if pattern in (".", "") else pattern)
+    # The last two characters of a translation anchor it to the end.
+    whole = "(?:.*/)?".join(translate(piece)[:-2] for piece in pieces)
+    return re.compile(f"{whole}(?:/.*)?", re.DOTALL)

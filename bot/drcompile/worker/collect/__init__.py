@@ -1,0 +1,1 @@
+"""Loading benchmark files."""

@@ -1,0 +1,1 @@
+"""The programs that start.py can run. Each has a `main`."""

@@ -1,0 +1,49 @@
+"""Count a loop of known length, to prove that a counter counts."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import mmap
+import os
+
+from ..errors import Problem, Unmeasurable
+from ..sampling.counter import open_counter
+
+# Machine code for a loop of two instructions: take one from the argument, and repeat until zero.
+_LOOPS = {
+    "x86_64": bytes.fromhex("48ffcf 75fb c3"),
+    "aarch64": bytes.fromhex("000400f1 e1ffff54 c0035fd6"),
+}
+TURNS = 5_000_000
+
+
+def main(spec: str) -> None:
+    try:
+        print(json.dumps({"expected": 2 * TURNS, "counted": _count(spec)}))
+    except (Problem, OSError) as error:
+        print(json.dumps({"error": str(error)}))
+
+
+def _count(spec: str) -> int:
+    code = _LOOPS.get(os.uname().machine)
+    read = open_counter(json.loads(spec))
+    if code is None or read is None:
+        raise Unmeasurable(f"counting is not supported on {os.uname().machine}")
+    page = mmap.mmap(-1, mmap.PAGESIZE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    page.write(code)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    loop = ctypes.CFUNCTYPE(None, ctypes.c_uint64)(address)
+
+    def counted(turns: int) -> int:
+        before = read()
+        loop(turns)
+        return read() - before
+
+    # A counter may work on one kind of core only, and reading it on another then fails.
+    for core in sorted(os.sched_getaffinity(0)):
+        os.sched_setaffinity(0, [core])
+        counted(1)
+    # The difference takes out the cost of the calls themselves.
+    calls = min(counted(1) for _ in range(3))
+    return counted(TURNS + 1) - calls

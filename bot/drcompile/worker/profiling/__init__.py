@@ -1,0 +1,1 @@
+"""Taking the profile of a benchmark."""

@@ -1,0 +1,90 @@
+"""Threads and child processes: work that scatters a count, or escapes it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ..patching import replaced
+from ..processes import statuses
+from .cold_imports import once_imported
+
+
+def other_threads() -> list[str]:
+    threading = sys.modules.get("threading")
+    if threading is None:
+        return []
+    # tqdm's monitor only sleeps, and comes with any progress bar.
+    return [
+        thread.name
+        for thread in threading.enumerate()
+        if thread is not threading.current_thread() and type(thread).__name__ != "TMonitor"
+    ]
+
+
+def _living_children() -> int:
+    return sum(int(fields[1]) == os.getpid() for _, fields in statuses())
+
+
+def _faults_of_ended_children() -> bytes | None:
+    """It rises with every child that is waited for, however short its life."""
+    with contextlib.suppress(OSError, IndexError), open("/proc/self/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()[8]
+    return None
+
+
+class Bystanders:
+    def __init__(self) -> None:
+        self._faults = _faults_of_ended_children()
+        # A pool that set-up started can take work out of the count as well.
+        self.children = _living_children()
+        self.threads = set(other_threads())
+        self._spawning = False
+
+    @contextlib.contextmanager
+    def watch(self) -> Iterator[None]:
+        """By wrapping: an audit hook would also run on every `id()`, and inflate the count."""
+        with contextlib.ExitStack() as stack:
+
+            def tally(owner: object, name: str) -> None:
+                if hasattr(owner, name):
+                    stack.enter_context(replaced(owner, name, self._tallied(getattr(owner, name))))
+
+            def name_threads(threading: Any) -> None:
+                start = self._named(threading.Thread.start)
+                stack.enter_context(replaced(threading.Thread, "start", start))
+
+            for name in ("fork", "system", "posix_spawn", "posix_spawnp"):
+                tally(os, name)
+            stack.enter_context(once_imported("subprocess", lambda m: tally(m.Popen, "__init__")))
+            tally(sys.modules.get("_posixsubprocess"), "fork_exec")
+            stack.enter_context(once_imported("threading", name_threads))
+            yield
+        # Native code, and a spawner that was imported by name, go round the wrappers.
+        ended = int(_faults_of_ended_children() != self._faults)
+        self.children = max(self.children, ended, _living_children())
+
+    def _named(self, start: Any) -> Any:
+        def named(thread: Any) -> None:
+            if type(thread).__name__ != "TMonitor":
+                self.threads.add(thread.name)
+            start(thread)
+
+        return named
+
+    def _tallied(self, spawn: Any) -> Any:
+        @functools.wraps(spawn)
+        def tallied(*args: Any, **kwargs: Any) -> Any:
+            # One spawner may call another.
+            outer, self._spawning = self._spawning, True
+            self.children += not outer
+            try:
+                return spawn(*args, **kwargs)
+            finally:
+                self._spawning = outer
+
+        return tallied

@@ -1,0 +1,166 @@
+"""Warming up a benchmark, and taking one sample of it."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import shutil
+import sys
+from collections.abc import Callable, Generator
+from typing import Any
+
+from ..collect.decorator import WHOLE_CALL, Benchmark, SetUp
+from ..errors import Problem, Refused
+from .background_work import Bystanders
+from .counter import Meter, open_counter
+from .file_writes import noting_writes
+from .lazy_results import lazy_kind
+from .memory_layout import redraw
+from .seeds import pin_seeds
+
+Steps = Generator[None, SetUp, None]
+"""Is sent the set-up of each iteration in turn, and ends after the last that it needs."""
+
+
+class Done(BaseException):
+    """Leaves a script's loop, through any `except Exception` in it."""
+
+
+def run(benchmark: Benchmark, steps: Steps, *set_ups: SetUp | None) -> None:
+    """Feed the steps from the benchmark's own loop if it has one, and else from `set_ups`."""
+
+    def feed(set_up: SetUp) -> None:
+        try:
+            steps.send(set_up)
+        except StopIteration:
+            raise Done from None
+
+    next(steps)
+    with contextlib.suppress(Done):
+        if benchmark.loop:
+            benchmark.loop(lambda call: feed(lambda: call))
+        for set_up in filter(None, set_ups):
+            feed(set_up)
+
+
+def warm_up(
+    benchmark: Benchmark, folder: str, after_set_up: Callable[[], None]
+) -> Generator[None, SetUp, list[str]]:
+    """Pay for lazy imports and first-use tables, which are no part of compiling a model.
+
+    Returns the files that the counted call wrote.
+    """
+    _use_cache(folder)
+    pin_seeds()
+    call = _set_up((yield))
+    after_set_up()
+    with noting_writes() as written:
+        # Watched like a sample, so that the hooks' own first use is paid for too.
+        observe(benchmark.metric, call, Meter(None), check=False)
+    del call
+    if "torch._dynamo" in sys.modules:
+        from .. import torch_adapter
+
+        torch_adapter.await_compile_workers()
+        if not benchmark.inherits_warm_up:
+            torch_adapter.reset()
+    gc.collect()
+    return written
+
+
+def take(benchmark: Benchmark, order: dict[str, Any]) -> Generator[None, SetUp, dict[str, Any]]:
+    meter = Meter(open_counter(order["counter"]))
+    if order["profile"]:
+        from ..profiling import passes
+
+        meter = passes.meter_for(order, meter.read)
+    inherits = benchmark.inherits_warm_up and bool(benchmark.warm_up)
+    _use_cache(order["folder"], inherit=inherits)
+    ballast = redraw(order["seed"])
+    pin_seeds()
+    if inherits and benchmark.metric == WHOLE_CALL:
+        # Redrawing the layout empties CPython's caches, which would swamp one short call.
+        _set_up((yield))()
+    result = observe(benchmark.metric, _set_up((yield)), meter)
+    del ballast
+    if order["profile"]:
+        result["profile"] = passes.result(meter)
+    return result
+
+
+def try_out(benchmark: Benchmark, folder: str) -> dict[str, Any]:
+    """Run it once, uncounted, in a process that may have run others."""
+    result: dict[str, Any] = {}
+
+    def once() -> Steps:
+        result.update(observe(benchmark.metric, _set_up((yield)), Meter(None)))
+
+    if "torch._dynamo" in sys.modules:
+        from .. import torch_adapter
+
+        torch_adapter.reset()
+    _use_cache(folder)
+    pin_seeds()
+    run(benchmark, once(), benchmark.set_up)
+    return result
+
+
+def observe(
+    metric: str, call: Callable[[], object], meter: Meter, *, check: bool = True
+) -> dict[str, Any]:
+    observer = None
+    if metric != WHOLE_CALL or "torch._dynamo" in sys.modules:
+        from .. import torch_adapter
+
+        observer = torch_adapter.Observer(metric, meter)
+    bystanders = Bystanders()
+    gc.disable()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(bystanders.watch())
+        if observer:
+            stack.enter_context(observer.watch())
+        region = meter if metric == WHOLE_CALL else contextlib.nullcontext()
+        with region:
+            returned = call()
+        lazy = lazy_kind(returned)
+        with region:
+            del returned  # Freeing the result is part of the call's cost.
+    if lazy:
+        raise Refused(
+            f"The counted function returned a {lazy}, which is lazy, so its work never ran. "
+            "Consume it, as in `return lambda: list(work())`."
+        )
+    result: dict[str, Any] = {
+        "count": meter.total,
+        "work": {"child_processes": bystanders.children},
+        "threads": sorted(bystanders.threads)[:20],
+    }
+    if observer:
+        if check:
+            observer.check()
+        result["work"].update(observer.work)
+        result["sites"] = observer.distinct_sites()
+        result["guard_latency_us"] = observer.guard_latency_us
+        result["used_hooks"] = sorted(observer.used_hooks)
+        result["missing_hooks"] = observer.missing_hooks
+    return result
+
+
+def _set_up(set_up: SetUp) -> Callable[[], object]:
+    call = set_up()
+    if not callable(call):
+        raise Problem(
+            f"The benchmark returned {type(call).__name__}. It must set up, then return a "
+            "function to count, as in `return lambda: model(x)`."
+        )
+    return call
+
+
+def _use_cache(folder: str, *, inherit: bool = False) -> None:
+    """Samples that shared a cache would not be independent."""
+    os.makedirs(folder, exist_ok=True)
+    for variable, name in (("TORCHINDUCTOR_CACHE_DIR", "inductor"), ("TRITON_CACHE_DIR", "triton")):
+        if inherit and os.path.isdir(os.environ.get(variable, "")):
+            shutil.copytree(os.environ[variable], os.path.join(folder, name), symlinks=True)
+        os.environ[variable] = os.path.join(folder, name)

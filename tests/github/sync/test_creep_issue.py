@@ -1,0 +1,194 @@
+"""The one issue about trunk, and what a pull request's comment says of trunk's record."""
+
+import json
+import time
+
+import pytest
+
+from drcompile.models.history import BRANCH, SUMMARY
+from tests.support.fake_github.trunk import TrunkRun, record_trunk, say_on, summary
+
+
+@pytest.fixture
+def crept(world):
+    record_trunk(world, {"src/a": 106, "src/b": 102})
+    (issue,) = world.hub.issues.values()
+    return issue
+
+
+def again(world):
+    """A run with nothing to measure."""
+    return TrunkRun(world).record_job()
+
+
+def test_creep_opens_one_issue_that_follows_trunk_and_closes_when_all_is_well(world):
+    hub = world.hub
+    small = record_trunk(world, {"src/a": 100.6}, subject="Check each node").plan.commit
+    harmless = record_trunk(world, {"notes.txt": "words"}).plan.commit
+    assert hub.issues == {}
+
+    pull = world.open({"src/a": 105.5})
+    world.say(pull, "@bot benchmark")
+    world.say(pull, '@bot benchmark -f "the pass is worth it"')
+    hub.merge(pull)
+    record_trunk(world)
+    (issue,) = hub.issues.values()
+    assert issue.title == "Dr. Compile: trunk has crept over budget in 1 benchmark"
+    assert "| `a` | **+5.5%** | 5% |" in issue.body
+    assert issue.body.index(pull.merge_commit) < issue.body.index(f"{small}) Check each node")
+    assert "(#1) | write | the pass is worth it | +4.9% in `a` |" in issue.body
+    assert harmless not in issue.body
+
+    writes = len(world.server.requests)
+    again(world)
+    assert not [r for r in world.server.requests[writes:] if "/issues" in r and "GET" not in r]
+
+    record_trunk(world, {"src/a": 100})
+    assert (issue.state, issue.title) == ("closed", "Dr. Compile: trunk is within budget")
+    issue.state = "open"
+    again(world)
+    assert issue.state == "open"
+
+
+def test_closed_by_a_person_it_stays_closed_until_there_is_news(world, crept):
+    crept.state = "closed"
+    record_trunk(world, {"src/a": 108})
+    assert crept.state == "closed"
+    assert "**+8.0%**" in crept.body
+    record_trunk(world, {"src/a": 111})
+    assert (len(world.hub.issues), crept.state) == (1, "open")
+
+
+@pytest.mark.parametrize("trouble", ["502 after", "race"])
+def test_it_is_opened_once(world, trouble):
+    pasted = world.hub.open_issue("Mine", "<!-- drcompile creep -->\nWords", by="read")
+    world.server.on("POST /issues ", (lambda: again(world)) if trouble == "race" else trouble)
+    record_trunk(world, {"src/a": 106})
+    own = [(i.state, i.body[:20]) for i in world.hub.issues.values() if i is not pasted]
+    duplicates = [("closed", "Duplicate of #2")] * (trouble == "race")
+    assert own == [("open", "<!-- drcompile creep"), *duplicates]
+
+    say_on(world, pasted, "@bot anchor")
+    assert (pasted.body, len(pasted.comments)) == ("<!-- drcompile creep -->\nWords", 1)
+
+
+def test_with_issues_off_the_job_summary_has_it(world, capsys):
+    world.hub.has_issues = False
+    run = record_trunk(world, {"src/a": 106})
+    assert "**+6.0%**" in (run.folder / "summary.md").read_text()
+    assert "::warning::Dr. Compile: trunk has crept" in capsys.readouterr().out
+
+
+def test_it_lists_what_has_gated_nothing_for_a_week(make_world):
+    world = make_world("[tool.drcompile.benchmarks.c]\nunstable = true", {"src/c": 100})
+    world.hub.origin.epoch = int(time.time()) - 8 * 86400
+    record_trunk(world, {"src/b": 0})
+    world.hub.origin.epoch += 2 * 86400
+    record_trunk(world, {"src/a": 0})
+    (issue,) = world.hub.issues.values()
+    assert "| `b` | broken |" in issue.body
+    assert "| `c` | quarantined" in issue.body
+    assert "`a`" not in issue.body
+
+
+def test_a_maintainer_moves_the_anchor_once_with_a_comment(world, crept):
+    world.server.on("POST /issues/1/comments", "502 after")
+    run = say_on(world, crept, '@bot anchor -k a "the pass is worth it"')
+    (reply,) = world.replies(crept)
+    assert reply.endswith("in 1 benchmark. That accepts +6.0% in `a`.")
+    assert (crept.state, crept.comments[0].reactions) == ("closed", {"+1"})
+    tracks = summary(world).benchmarks
+    assert [round(tracks[name].creep_percent) for name in "ab"] == [0, 2]
+    (anchor,) = json.loads(world.hub.origin.read(world.hub.branches[BRANCH], "anchors.json"))[
+        "anchors"
+    ]
+    assert (anchor["by"], anchor["reason"]) == ("write", "the pass is worth it")
+
+    record_trunk(world, {"src/a": 113})
+    crept.comments.pop()
+    run.again().record_job()
+    assert crept.state == "open"
+    assert "**+6.6%**" in crept.body
+
+
+def test_a_command_that_cannot_be_carried_out_says_why_and_moves_nothing(world, crept):
+    world.configure('override-role = "maintain"')
+    before = world.hub.branches[BRANCH]
+    for by, body, said in [
+        ("write", "@bot anchor", "needs maintain access"),
+        ("maintain", "@bot anchor -k nothing_*", "matches no benchmark"),
+        ("maintain", "@bot anchor abcdef0", "does not name one recorded commit"),
+        ("maintain", "@bot anchor add_loop", '`@bot anchor -k "add_loop"`'),
+        ("maintain", "@bot benchmark", "This issue takes one command"),
+    ]:
+        say_on(world, crept, body, by)
+        assert said in world.replies(crept)[-1]
+        assert crept.comments[-2].reactions == {"confused"}
+    pull = world.open({"notes.txt": "words"})
+    world.say(pull, "@bot anchor", by="admin")
+    assert "on the issue" in world.replies(pull)[0]
+    assert world.hub.branches[BRANCH] == before
+
+
+def measured(world, files=None):
+    pull = world.open(files or {"notes.txt": len(world.hub.pulls)})
+    world.hub.comment(pull, "@bot benchmark")
+    run, before = world.start(), len(world.server.requests)
+    run.finish()
+    return pull, world.server.requests[before:]
+
+
+def test_a_comment_mentions_creep_from_one_small_file_and_blocks_nobody(world):
+    _, without = measured(world)
+    record_trunk(world, {"src/a": 106})
+    pull, requests = measured(world)
+    assert world.state(pull) == "success"
+    assert "+6.0% in `a`. That is not this PR's doing" in world.report(pull)
+    assert len(requests) == len(without)
+    read = [each for each in requests if "/contents/" in each]
+    assert read == ["GET /contents/pyproject.toml", f"GET /contents/{SUMMARY}"]
+
+    text = world.hub.origin.read(world.hub.branches[BRANCH], SUMMARY)
+    world.hub.land({SUMMARY: text.replace("{", "{" + " " * 2**20, 1)}, BRANCH)
+    pull, requests = measured(world)
+    assert ("+6.0% in `a`" in world.report(pull), len(requests)) == (True, len(without) + 1)
+
+
+def test_no_trouble_with_the_record_changes_a_verdict_or_delays_it(world, crept, capsys):
+    for trouble in ("502", "hourly limit", "{", '{"format": 2}'):
+        if "{" in trouble:
+            world.hub.land({SUMMARY: trouble}, BRANCH)
+        else:
+            world.server.on(SUMMARY, trouble)
+        pull, _ = measured(world, {"src/b": 110})
+        assert world.status(pull) == ("failure", "1 regression: +7.8% in b")
+        assert "crept" not in world.report(pull)
+        assert "::warning::The report goes without trunk's record" in capsys.readouterr().out
+    assert world.sleeps == []
+
+
+def test_broken_trunk_says_since_when_and_whether_it_is_fixed(world):
+    def told(base):
+        pull = world.open(head=world.hub.origin.commit(base, {"notes.txt": "words"}))
+        world.say(pull, "@bot benchmark")
+        assert world.state(pull) == "success"
+        return world.report(pull).partition("BROKEN TRUNK")[2].partition("</details>")[0]
+
+    broke = record_trunk(world, {"src/b": 0}).plan.commit
+    assert f"{broke}) (2023-11-14), and **not fixed**" in told(broke)
+
+    fixed = record_trunk(world, {"src/b": 100}).plan.commit
+    said = told(broke)
+    assert f"{broke}) (2023-11-14), and **fixed** as of [`{fixed[:7]}`]" in said
+    assert "once the target branch has a fix" not in said
+
+    # The record has not seen it break again.
+    broke_again = world.hub.land({"src/b": 0})
+    said = told(broke_again)
+    assert "No record comes after this merge base" in said
+    assert "**fixed**" not in said
+
+    # Nor did it see that end, and the merge base has the old fix already.
+    record_trunk(world, {"src/b": 100})
+    said = told(broke_again)
+    assert ("**works** at" in said, fixed in said) == (True, False)

@@ -1,0 +1,96 @@
+"""A sweep puts right the statuses that no event of their own reaches."""
+
+import pytest
+
+from drcompile.github.sync import open_pull_requests
+
+SLOWER, HARMLESS = {"src/a": 106}, {"notes.txt": "words"}
+NARROW, WIDE = 'paths = ["src/b"]', 'paths = ["src/**"]'
+FORCE, LABEL = '@bot benchmark -f "worth it"', "benchmark -f"
+
+
+def lose_events(world):
+    world.hub.deliveries.clear()
+    world.refresh()
+
+
+def test_it_notices_a_new_base_branch(make_world):
+    world = make_world('skip-branches = ["scratch"]')
+    world.hub.branches["scratch"] = world.hub.branches["main"]
+    pull, states = world.open(SLOWER, base="scratch"), []
+    for base in ("main", "scratch"):
+        world.hub.retarget(pull, base)
+        lose_events(world)
+        states.append(world.state(pull))
+    assert states == ["pending", "success"]
+
+
+def test_it_notices_the_overrides_label_going_on_and_coming_off(world):
+    pull, states = world.open(SLOWER), []
+    world.say(pull, "@bot benchmark")
+    for change in (world.hub.label, world.hub.unlabel):
+        change(pull, LABEL)
+        lose_events(world)
+        states.append(world.state(pull))
+    assert states == ["success", "failure"]
+
+
+def test_a_visit_to_one_pull_request_does_not_vouch_for_another_with_its_commit(
+    make_world, monkeypatch
+):
+    monkeypatch.setitem(open_pull_requests._VISITS, "thorough", 1)
+    world = make_world('skip-branches = ["*"]')
+    world.hub.branches["scratch"] = world.hub.branches["main"]
+    pull = world.open(SLOWER)
+    world.open(head=pull.head, base="scratch")
+    world.change_settings('skip-branches = ["scratch"]')
+    assert world.state(pull) == "pending"
+
+
+def test_a_quick_one_goes_on_past_its_first_page_only_if_that_shows_something_amiss(
+    make_world, monkeypatch
+):
+    monkeypatch.setattr(open_pull_requests, "_PAGE", 2)
+    world = make_world(NARROW)
+    pulls = [world.open({"src/a": 106 + n}) for n in range(3)]
+
+    def queries():
+        before = len(world.server.requests)
+        world.say(pulls[-1], "@bot help")
+        return sum("graphql" in each for each in world.server.requests[before:])
+
+    at_rest = queries()
+    world.configure(WIDE)
+    assert queries() == at_rest + 1
+    assert {world.state(pull) for pull in pulls} == {"pending"}
+
+
+def test_greens_in_doubt_are_held_even_where_other_workflows_have_left_only_the_reserve(make_world):
+    world = make_world(NARROW)
+    pulls = [world.open({"src/a": 106 + n}) for n in range(2)]
+    world.hub.budget = 200
+    world.change_settings(WIDE)
+    assert {world.state(pull) for pull in pulls} == {"pending"}
+    assert world.hub.budget >= 185
+
+
+@pytest.mark.parametrize(
+    ("change", "state"), [("none", "success"), ("pushed", "pending"), ("unannounced", "pending")]
+)
+def test_an_earlier_releases_green_that_gets_no_visit_is_held_if_the_settings_have_changed(
+    make_world, monkeypatch, change, state
+):
+    world = make_world(NARROW)
+    if change != "pushed":
+        world.open(HARMLESS)
+    pull = world.hub.open(SLOWER)
+    world.hub.deliveries.clear()
+    said = "No run needed: none of the watched paths changed"
+    world.hub.set_status(pull.head, "drcompile", "success", said, world.hub.url, world.bot)
+    monkeypatch.setitem(open_pull_requests._VISITS, "thorough", 0)
+    if change == "unannounced":
+        world.configure(WIDE)
+        world.refresh()
+    else:
+        world.change_settings(WIDE if change == "pushed" else f"{NARROW}\nauto = true")
+    assert world.state(pull) == state

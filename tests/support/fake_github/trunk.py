@@ -1,0 +1,77 @@
+"""Trunk's workflow, in process. All is real but the counts, which come from `src/NAME`."""
+
+from unittest.mock import patch
+
+from drcompile.github.actions.runner import Runner
+from drcompile.github.jobs.history import plan_trunk_job, record_job
+from drcompile.github.jobs.measure import fetch, measure_trunk
+from drcompile.history import record
+from drcompile.measure.progress import Progress
+from drcompile.models.history import BRANCH, SUMMARY, Record, read_file
+from drcompile.models.history_summary import read_summary
+from drcompile.models.job_plan import read_plan
+from tests.support.fake_github.actions import WorkflowRun, made_up
+from tests.support.fake_github.origin import git
+
+
+class TrunkRun(WorkflowRun):
+    file = "drcompile-trunk.yml"
+
+    def __init__(self, world, delivery=("schedule",), **variables):
+        super().__init__(world, delivery)
+        self.overrides = variables
+
+    def variables(self, job):
+        # One workspace for all runs, as on a self-hosted runner.
+        workspace = {"GITHUB_WORKSPACE": str(self.world.folder / "workspace")}
+        return super().variables(job) | workspace | self.overrides
+
+    def plan_job(self):
+        with self._session("plan") as session:
+            plan_trunk_job(session)
+        self.plan = read_plan(self.outputs["plan"]) if self.outputs else None
+        return self
+
+    def measure_jobs(self, *shards):
+        runner, workspace = Runner(self.variables("measure")), self.world.folder / "workspace"
+        fetch(runner, self.plan, workspace)
+
+        def measure(request, _):
+            return made_up(self.world.hub.origin, request, request.shard)
+
+        with patch.multiple(record, measure=measure, choose_counter=lambda: None):
+            for shard in shards or range(1, self.plan.shards + 1):
+                name, folder = f"{shard}/{self.plan.shards}", self.measured / str(shard)
+                measure_trunk(runner, self.plan, name, workspace, folder, Progress())
+        return self
+
+    def record_job(self):
+        with self._session("record") as session:
+            record_job(session, self.plan, self.measured)
+        return self.end()
+
+    def finish(self):
+        return (self.measure_jobs() if self.plan else self).record_job()
+
+
+def record_trunk(world, files=None, **options):
+    """Land a commit, if there are files, and run the whole workflow."""
+    if files:
+        world.hub.land(files, **options)
+    return TrunkRun(world).plan_job().finish()
+
+
+def say_on(world, issue, body, by="write"):
+    world.hub.comment(issue, body, by)
+    run = TrunkRun(world, world.hub.deliveries.pop())
+    return run.record_job() if run.starts("record", plan={"result": "skipped"}) else run.end()
+
+
+def summary(world):
+    return read_summary(world.hub.origin.read(world.hub.branches[BRANCH], SUMMARY).encode())
+
+
+def records(world):
+    origin, tip = world.hub.origin, world.hub.branches.get(BRANCH)
+    paths = git(origin.path, "ls-tree", "-r", "--name-only", tip, "records").split() if tip else []
+    return [read_file(Record, origin.read(tip, path).encode(), path) for path in paths]

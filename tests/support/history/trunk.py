@@ -1,0 +1,55 @@
+"""Made-up records of a trunk whose true levels are known."""
+
+from datetime import UTC, datetime, timedelta
+
+from drcompile.models.history import Anchor, Change, Mark, Platform, Record, Step
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+PLATFORM = Platform(machine="Xeon, glibc 2.36", counter="valgrind", python="3.12.3")
+FAILURE, BROKEN, FLAKY = Step("failure", 1000), Step("broken_trunk"), Step("flaky", 1000, 1000)
+
+
+def sha(position):
+    return f"{position:07}".ljust(40, "c")
+
+
+def mark(position):
+    """A commit a day."""
+    return Mark(commit=sha(position), position=position, date=START + timedelta(days=position))
+
+
+def step(percent, verdict=None, base=None, **more):
+    return Step(
+        verdict or ("regression" if percent > 1 else "unchanged"),
+        10**9,
+        round(10**9 * (1 + percent / 100)),
+        percent,
+        (percent - 0.15, percent + 0.15),
+        clear=abs(percent) > 0.3,
+        base=None if base is None else sha(base),
+        **more,
+    )
+
+
+def record(position, steps, previous=None, **more):
+    """`steps` is by name, or that of the one benchmark "a". A number is a change in percent."""
+    previous = position - 1 if previous is None else previous
+    steps = steps if isinstance(steps, dict) else {"a": steps}
+    landed = range(previous + 1, position + 1)
+    fields = {
+        "at": mark(position),
+        "previous": mark(previous),
+        "subject": f"Change {position}",
+        "changes": [Change(commit=sha(at), subject=f"Change {at}", pull=at) for at in landed],
+        "platform": PLATFORM,
+        "steps": {name: s if isinstance(s, Step) else step(s) for name, s in steps.items()},
+    }
+    return Record(**fields | more)
+
+
+def chain(*steps):
+    return [record(position, each) for position, each in enumerate(steps, 1)]
+
+
+def anchor(position, *names):
+    return Anchor(at=mark(position), benchmarks=list(names), by="maintainer", date=START)

@@ -1,0 +1,105 @@
+"""Profiles of made-up programs, whose true costs are known."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+from drcompile.models.profile import Function, Profile
+from tests.support.reports import cycling, measurements, report_of, sampled
+
+TICKS = 30_000
+M = 1_000_000
+
+
+@dataclass
+class Call:
+    name: str
+    own: float
+    """For each call, in millions of instructions."""
+    callees: tuple
+    times: int
+    """For each call of its caller."""
+    file: str
+    line: int
+    """It takes ten lines from here, and makes its calls on the third."""
+    unseen: bool
+    """No signal is ever taken inside it."""
+
+
+def call(name, own, *callees, times=1, file="lib.py", line=500, unseen=False):
+    return Call(name, own, callees, times, file, line, unseen)
+
+
+def profile_of(program, seed=None):
+    """With a seed, each node's share is drawn as sampling would draw it."""
+    places, spans = {("(native code)", "<native>"): 0}, {0: []}
+    nodes, calls, traced, edges = [[0, 0, 0]], Counter(), Counter(), Counter()
+
+    def visit(each, parent, caller, line, times):
+        times *= each.times
+        place = places.setdefault((each.name, each.file), len(places))
+        spans[place] = [(each.line, each.line + 9)]
+        calls[place] += times
+        traced[place] += round(each.own * M * times * 1.6)
+        if caller:
+            edges[caller, place, line + 2] += times
+        if not each.unseen:
+            nodes.append([parent, place, 0])
+            parent = len(nodes) - 1
+        nodes[parent][2] += round(each.own * M * times)
+        for callee in each.callees:
+            visit(callee, parent, place, each.line, times)
+
+    visit(program, 0, 0, 0, 1)
+    total = sum(own for _, _, own in nodes)
+    if seed is not None:
+        hits = Counter(
+            random.Random(seed).choices(range(len(nodes)), [n[2] for n in nodes], k=TICKS)
+        )
+        nodes = [[*node[:2], hits[at] * total // TICKS] for at, node in enumerate(nodes)]
+    functions = [
+        Function(name=name, file=file, spans=spans[at], calls=calls[at], traced=traced[at])
+        for (name, file), at in places.items()
+    ]
+    edges = [(caller, callee, n, line) for (caller, callee, line), n in edges.items()]
+    return Profile(functions=functions, nodes=nodes, edges=edges, ticks=TICKS)
+
+
+def run_of(base, head, name="model", seed=None):
+    run = sampled(name, cycling(profile_of(base).total), cycling(profile_of(head).total))
+    seeds = (None, None) if seed is None else (seed, seed + 1000)
+    sides = {"base": profile_of(base, seeds[0]), "head": profile_of(head, seeds[1])}
+    with_profiles = {
+        side: getattr(run, side).model_copy(update={"profile": profile})
+        for side, profile in sides.items()
+    }
+    return run.model_copy(update=with_profiles)
+
+
+def row_of(base, head, edited=(), seed=None):
+    changes = {"lib.py": [(line, line) for line in edited]}
+    return report_of(run_of(base, head, seed=seed), changed_lines=changes).rows[0]
+
+
+def reported(*runs, edited=()):
+    """A report, and the measurements that it came from."""
+    changes = {"lib.py": [(line, line) for line in edited]}
+    return report_of(*runs, changed_lines=changes), [measurements(*runs, changed_lines=changes)]
+
+
+def compiler(*in_pass, pass_own=2, passes=7, line=100):
+    """About 1 G instructions, of which `run_pass` is a small part. The leaves are shared."""
+    leaves = [call(f"leaf_{n}", 0.01, times=100) for n in range(20)]
+    return call(
+        "main",
+        1,
+        call("trace", 100, call("step", 1, *leaves, times=40)),
+        call("optimise", 5, call("run_pass", pass_own, *in_pass, times=passes, line=line), line=50),
+        line=10,
+    )
+
+
+def printing(own=0.5):
+    """A call that is smeared over the leaves that everything else uses too."""
+    leaves = (call(f"leaf_{n}", 0.01, times=20) for n in range(20))
+    return call("Graph.__str__", own, *leaves, line=200)

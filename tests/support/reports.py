@@ -1,0 +1,56 @@
+"""Measurements with chosen counts, for the pure steps."""
+
+import itertools
+import random
+
+from drcompile.config import Rules, Settings
+from drcompile.judge.report import judge
+from drcompile.judge.verdict import pairs_wanted
+from drcompile.models.measurements import Environment, Measurements, Run, Sample, Series
+
+BASE, HEAD = "e23e766" + "0" * 33, "eebb110" + "1" * 33
+MACHINE = Environment(machine="x86_64", counter="Valgrind 3.19.0", python="3.11.7")
+CRASHES = Series(errors=["Traceback\nValueError: no good"] * 2)
+
+
+def around(count, scatter=0.001, seed=0, **fields):
+    draw = random.Random(seed)
+    while True:
+        yield {"count": round(count * draw.lognormvariate(0, scatter)), **fields}
+
+
+def cycling(*counts, **fields):
+    return itertools.cycle([{"count": count, **fields} for count in counts])
+
+
+def sampled(name, base, head, rules=None, rows=20, **fields):
+    """Take samples from two streams for as long as the judge asks."""
+    run = Run(name=name, metric=fields.pop("metric", "compile_time_instruction_count"), **fields)
+    for number in range(8):
+        pairs = pairs_wanted(run, rules or Rules(threshold=1), rows)
+        if not pairs:
+            return run
+        for side, stream in (("base", base), ("head", head)):
+            taken = [Sample(round=number, **each) for each in itertools.islice(stream, pairs)]
+            series = Series(samples=getattr(run, side).samples + taken)
+            run = run.model_copy(update={side: series})
+    raise AssertionError("The judge never stops.")
+
+
+def changed_by(percent, name="model", seed=0, **fields):
+    head = around(1e9 * (1 + percent / 100), seed=seed + 1000)
+    return sampled(name, around(1e9, seed=seed), head, **fields)
+
+
+def working():
+    return Series(samples=[Sample(count=10**9, round=number // 2) for number in range(4)])
+
+
+def measurements(*runs, **fields):
+    usual = {"base": BASE, "head": HEAD, "base_environment": MACHINE, "head_environment": MACHINE}
+    usual |= {"selected": sorted(run.name for run in runs), "runs": list(runs)}
+    return Measurements(**usual | fields)
+
+
+def report_of(*runs, settings=None, **fields):
+    return judge([measurements(*runs, **fields)], settings or Settings())

@@ -1,0 +1,67 @@
+"""The pure halves of bisecting, and of telling a small step from noise."""
+
+import math
+import random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drcompile.config import Rules
+from drcompile.judge.verdict import judge_row
+from drcompile.trend.bisect_search import probe, smallest_step, suspect
+from drcompile.trend.records import step_of
+from drcompile.trend.small_changes import CLOSE_PERCENT, worth_a_look
+from tests.support.history.modelled import sampled
+
+
+def search(steps, broken=()):
+    true = [100 * (math.prod(1 + s / 100 for s in steps[:n]) - 1) for n in range(len(steps) + 1)]
+    levels, skipped = {0: 0, len(steps): true[-1]}, set()
+    while stretch := suspect(levels, smallest_step(true[-1], 1), ()):
+        if (at := probe(stretch, skipped)) is None:
+            break
+        if at in broken:
+            skipped.add(at)
+        else:
+            levels[at] = true[at]
+    return stretch, len(levels) - 2 + len(skipped)
+
+
+@given(st.integers(1, 30), st.sets(st.integers(1, 30), max_size=7), st.sets(st.integers(1, 29)))
+def test_the_step_is_found_among_small_ones_and_broken_commits(at, small, broken):
+    steps = [4 if n == at else 0.6 if n in small else 0 for n in range(1, 31)]
+    assert search(steps)[0] == (at - 1, at)
+    before, after = search(steps, broken)[0]
+    assert set(range(before + 1, after)) <= broken
+    # Small steps among broken commits can add up to one, which then names no single commit.
+    assert before < at <= after or len(small & set(range(before + 1, after + 1))) > 2
+
+
+def test_one_step_in_a_thousand_commits_takes_ten_measurements():
+    assert search([0] * 700 + [2] + [0] * 299) == ((700, 701), 10)
+
+
+def test_a_gradual_rise_names_nobody_and_stops_early():
+    assert search([0.6] * 20) == (None, 3)
+    assert search([2] * 6)[0] is None
+
+
+def _measured(percent, threshold, chance):
+    rules = Rules(threshold=threshold)
+    run = sampled((1e9, 1e7 * (100 + percent)), rules, chance)
+    return step_of(judge_row(run, rules, 1), run, quarantined=False)
+
+
+def _named(percent, chance):
+    step = _measured(percent, 1, chance)
+    if worth_a_look(step):
+        step = _measured(percent, CLOSE_PERCENT, chance)
+    return step.clear and step.change_percent > 0
+
+
+def test_steps_of_six_tenths_stand_out_from_calibrated_noise():
+    chance = random.Random(0)
+    found, false = (sum(_named(p, chance) for _ in range(n)) for p, n in ((0.6, 500), (0, 2000)))
+    print(f"Named: {found} of 500 steps, and {false} of 2,000 harmless commits")
+    assert found >= 485
+    assert false <= 2

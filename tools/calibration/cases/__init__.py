@@ -1,0 +1,1 @@
+"""The pull requests that calibration measures, and their benchmarks."""

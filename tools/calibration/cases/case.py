@@ -1,0 +1,50 @@
+"""A pull request to a project, and how it is measured."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from drcompile.config import Settings
+from drcompile.demo import add_branch, torch_repository
+from drcompile.git.run import resolve
+from drcompile.measure.compare import Request, measure
+from drcompile.measure.progress import Progress
+from drcompile.models.measurements import Measurements
+
+SETTINGS = Settings(suite=("benchmarks/quick.py",), overlay=("torch",))
+# In percent. The first is the default, for which the targets are set.
+THRESHOLDS = (1.0, 0.5, 0.3)
+
+Edit = Callable[[str], str]
+"""From a file's text to its new text."""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    edits: Mapping[str, Edit]
+    """By path in the repository."""
+    benchmarks: tuple[str, ...]
+    settings: Settings = SETTINGS
+
+
+def replacing(old: str, new: str) -> Edit:
+    def edit(source: str) -> str:
+        if source.count(old) != 1:
+            raise ValueError(f"The cases are written for torch 2.13.0, which has {old!r} once.")
+        return source.replace(old, new)
+
+    return edit
+
+
+def make_repository(folder: Path) -> Path:
+    quick = Path(__file__).with_name("quick.py").read_text()
+    return torch_repository(folder / "torch-source", {SETTINGS.suite[0]: quick})
+
+
+def measure_case(repo: Path, case: Case, progress: Progress) -> Measurements:
+    """By the same path as a real pull request."""
+    files = {path: edit((repo / path).read_text("utf-8")) for path, edit in case.edits.items()}
+    add_branch(repo, case.name, case.name, files)
+    commits = resolve(repo, "main"), resolve(repo, case.name)
+    return measure(Request(repo, *commits, case.settings, patterns=case.benchmarks), progress)

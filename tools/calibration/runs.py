@@ -1,0 +1,30 @@
+"""Measuring cases, and keeping their raw samples so that a long run can be resumed."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from drcompile.cli.output import tell, write
+from drcompile.cli.progress import live_progress
+from drcompile.errors import UserError
+from drcompile.models.measurements import Measurements, read_measurements
+from tools.calibration.cases.case import Case, make_repository, measure_case
+
+
+def measure_all(
+    cases: Sequence[Case], results: Path, repository: Callable[[Path], Path] = make_repository
+) -> dict[str, Measurements]:
+    """By name. A case that already has a file in `results` is read from it."""
+    results.mkdir(parents=True, exist_ok=True)
+    files = {case.name: results / f"{case.name}.json" for case in cases}
+    if waiting := [case for case in cases if not files[case.name].exists()]:
+        with tempfile.TemporaryDirectory(prefix="drcompile-calibrate-") as scratch:
+            repo = repository(Path(scratch))
+            for case in waiting:
+                tell(f"== {case.name}")
+                with live_progress() as progress:
+                    measured = measure_case(repo, case, progress)
+                if measured.error:
+                    raise UserError(f"{case.name}: {measured.error}")
+                write(files[case.name], measured.model_dump_json())
+    return {name: read_measurements(file.read_bytes()) for name, file in files.items()}

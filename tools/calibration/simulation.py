@@ -1,0 +1,155 @@
+"""Error rates of the decision rule, on noise resampled from real counts."""
+
+import json
+import math
+import random
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from drcompile.judge.decision_rule import Finding, decide
+from drcompile.judge.estimate import Round
+from drcompile.models.measurements import Measurements
+from tools.calibration.cases.case import THRESHOLDS
+
+RECORDED = Path(__file__).with_name("counts.json")
+
+Counts = dict[str, list[list[list[int]]]]
+"""By benchmark: for each pair of processes, base's counts and head's."""
+Rule = Callable[[Sequence[Round], float, int], Finding | int]
+
+
+def counts_of(harmless: Mapping[str, Measurements]) -> Counts:
+    counts: Counts = {}
+    for run in (run for measured in harmless.values() for run in measured.runs):
+        for number in sorted({sample.round for sample in run.base.samples}):
+            pair = [
+                [s.count for s in side.samples if s.round == number]
+                for side in (run.base, run.head)
+            ]
+            counts.setdefault(run.name, []).append(pair)
+    return counts
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Of one benchmark, in log units."""
+
+    residuals: Sequence[float]
+    """Of a sample from the mean of its process."""
+    offsets: Sequence[float]
+    """Between the two processes of a harmless comparison.
+
+    They are used as seen, with their samples' own noise still in, which overstates them.
+    """
+
+    def scaled(self, factor: float) -> "Noise":
+        return Noise([factor * x for x in self.residuals], [factor * x for x in self.offsets])
+
+    def on_two_levels(self, step: float) -> "Noise":
+        return Noise([*self.residuals, *(x + step for x in self.residuals)], self.offsets)
+
+
+def noise_of(counts: Counts) -> dict[str, Noise]:
+    noises = {}
+    for name, pairs in counts.items():
+        residuals, offsets = [], []
+        for pair in pairs:
+            logs = [[math.log(count) for count in side] for side in pair]
+            means = [statistics.fmean(side) for side in logs]
+            offsets += [means[1] - means[0], means[0] - means[1]]
+            for side, mean in zip(logs, means, strict=True):
+                # Deviations from a mean of few understate the scatter.
+                residuals += [(x - mean) * math.sqrt(len(side) / (len(side) - 1)) for x in side]
+        noises[name] = Noise(residuals, offsets)
+    return noises
+
+
+def recorded_noise() -> list[Noise]:
+    return list(noise_of(json.loads(RECORDED.read_text())).values())
+
+
+def first_look(rounds: Sequence[Round], threshold: float, rows: int) -> Finding | int:
+    """The control: block when two pairs of samples are over the threshold."""
+    if not rounds:
+        return 2
+    base, head = map(statistics.fmean, rounds[0])
+    return "regression" if head - base > math.log1p(threshold / 100) else "unchanged"
+
+
+def simulate_row(
+    noise: Noise, percent: float, threshold: float, rows: int, draw: random.Random, rule: Rule
+) -> Finding:
+    rounds: list[Round] = []
+    while isinstance(finding := rule(rounds, threshold, rows), int):
+        shift = math.log1p(percent / 100) + draw.choice(noise.offsets)
+        base, head = (draw.choices(noise.residuals, k=finding) for _ in range(2))
+        rounds.append((base, [x + shift for x in head]))
+    return finding
+
+
+def very_noisy(noise: Noise) -> list[Noise]:
+    """As from threads that are more and more busy, and from a step in the allocator."""
+    scatter = statistics.pstdev(noise.residuals)
+    scaled = [noise.scaled(each / scatter) for each in (0.005, 0.02, 0.1)]
+    return [*scaled, noise.on_two_levels(0.14)]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    title: str
+    rows: int
+    reports: int
+    low: float
+    high: float
+    """At the default threshold, the share of reports must be at least `low`, and under `high`."""
+    step: float = 0
+    """The true change of one row, as a multiple of the threshold."""
+    noisy: bool = False
+    rule: Rule = decide
+    finding: Finding = "regression"
+
+    def count(self, noises: Sequence[Noise], reports: int, threshold: float = THRESHOLDS[0]) -> int:
+        """How many of these reports have a row with the finding."""
+        draw = random.Random(self.title)
+        odd = very_noisy(noises[0]) if self.noisy else []
+        found = 0
+        for report in range(reports):
+            rows = [
+                (noises[report % len(noises)], self.step * threshold),
+                *((noise, 0) for noise in odd),
+            ]
+            # Where one row has a true change, only its own verdict is the question.
+            others = 0 if self.step else self.rows - len(rows)
+            rows += [(noises[at % len(noises)], 0) for at in range(others)]
+            found += any(
+                simulate_row(noise, percent, threshold, self.rows, draw, self.rule) == self.finding
+                for noise, percent in rows
+            )
+        return found
+
+    def holds(self, found: int, reports: int) -> bool:
+        return self.low <= found / reports < self.high
+
+
+SCENARIOS = [
+    Scenario("Harmless, 20 rows", 20, 20_000, 0, 0.001),
+    Scenario("Harmless, 500 rows", 500, 5_000, 0, 0.001),
+    Scenario("Harmless, 20 rows, 4 very noisy", 20, 50_000, 0, 0.001, noisy=True),
+    Scenario("Harmless, 500 rows, 4 very noisy", 500, 5_000, 0, 0.001, noisy=True),
+    Scenario(
+        "Control: 20 rows, 4 very noisy, first look decides",
+        20,
+        2_000,
+        0.001,
+        2,
+        0,
+        True,
+        first_look,
+    ),
+    Scenario("One row of 20 is at 1.5 times the threshold", 20, 10_000, 0.99, 2, step=1.5),
+    Scenario("One row of 500 is at 1.5 times the threshold", 500, 10_000, 0.99, 2, step=1.5),
+    Scenario("One row of 20 is at half the threshold", 20, 10_000, 0, 0.01, step=0.5),
+    Scenario("Harmless, 20 rows: any row flaky", 20, 5_000, 0, 0.01, finding="flaky"),
+]

@@ -1,0 +1,1 @@
+"""The other ways of measuring that Dr. Compile is compared with."""

@@ -1,0 +1,32 @@
+"""How the split by cost hints compares with the best one for the costs that were measured."""
+
+from collections.abc import Mapping, Sequence
+
+from drcompile.measure.suite.collect import Entry
+from drcompile.measure.suite.selection import Contestant, shard_of
+
+
+def longest(entries: Sequence[Entry], costs: Mapping[str, float], shards: int) -> float:
+    lineup = [Contestant(entry) for entry in entries]
+    slices = (shard_of(lineup, shard, shards) for shard in range(1, shards + 1))
+    return max(sum(costs[each.entry.name] for each in mine) for mine in slices)
+
+
+def best_longest(costs: Mapping[str, float], shards: int) -> float:
+    """Exact: every split is tried that could still beat the best so far."""
+    dearest_first = sorted(costs.values(), reverse=True)
+    best = sum(dearest_first)
+
+    def place(at: int, loads: tuple[float, ...]) -> None:
+        nonlocal best
+        if at == len(dearest_first):
+            best = max(loads)
+            return
+        for load in sorted(set(loads)):
+            shard = loads.index(load)
+            after = (*loads[:shard], load + dearest_first[at], *loads[shard + 1 :])
+            if max(after) < best:
+                place(at + 1, after)
+
+    place(0, (0.0,) * shards)
+    return best
