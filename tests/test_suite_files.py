@@ -3,7 +3,7 @@
 import pytest
 
 from drcompile.config import Settings
-from drcompile.suite_files import names, suite_files
+from drcompile.suite_files import matches_suite_pattern, suite_files
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from drcompile.suite_files import names, suite_files
     ],
 )
 def test_patterns_name_files_as_a_shell_does(pattern, path, named):
-    assert names(pattern, path) is named
+    assert matches_suite_pattern(pattern, path) is named
 
 
 @pytest.mark.parametrize(

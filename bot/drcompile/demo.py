@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from drcompile.errors import UserError
-from drcompile.git.checkout import NOBODY
+from drcompile.git.checkout import BOT_IDENTITY
 from drcompile.git.run import git
 
 GET_TORCH = "pip install torch --index-url https://download.pytorch.org/whl/cpu"
@@ -86,7 +86,7 @@ def _commit(repo: Path, subject: str, files: Mapping[str, str]) -> None:
         (repo / path).parent.mkdir(parents=True, exist_ok=True)
         (repo / path).write_text(content, "utf-8")
     git(repo, "-c", "core.compression=1", "-c", "core.autocrlf=false", "add", "--all", "--force")
-    git(repo, "commit", "-q", "--no-gpg-sign", "-m", subject, variables=NOBODY)
+    git(repo, "commit", "-q", "--no-gpg-sign", "-m", subject, variables=BOT_IDENTITY)
 
 
 def _end_pass_with(source: str, line: str) -> str:

@@ -15,7 +15,9 @@ _FOLDER_WORDS = _BENCHMARK_WORDS | {"test", "tests"}
 def benchmark_files(settings: Settings, paths: Iterable[str]) -> list[str]:
     """The paths that `suite` names."""
     patterns = own_patterns(settings.suite)
-    return [path for path in paths if any(names(pattern, path) for pattern in patterns)]
+    return [
+        path for path in paths if any(matches_suite_pattern(pattern, path) for pattern in patterns)
+    ]
 
 
 def suite_files(settings: Settings, paths: Collection[str]) -> set[str]:
@@ -33,7 +35,7 @@ def own_patterns(patterns: Iterable[str]) -> list[str]:
     return [pattern for pattern in patterns if pattern.lower() != BUILTIN]
 
 
-def names(pattern: str, path: str) -> bool:
+def matches_suite_pattern(pattern: str, path: str) -> bool:
     """Whether an entry of `suite` names this file. A folder names the Python files in it."""
     if not path.endswith(".py") or path.endswith("__init__.py"):
         return False

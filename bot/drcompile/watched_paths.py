@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase, translate
 from functools import cache
 
 from drcompile.config import Settings
-from drcompile.suite_files import benchmark_files, names, own_patterns, suite_files
+from drcompile.suite_files import benchmark_files, matches_suite_pattern, own_patterns, suite_files
 
 # A new torch changes compile time more than most edits do.
 _DEPENDENCY_NAMES = (
@@ -50,7 +50,9 @@ def has_own_files(settings: Settings) -> bool:
 def lacks_suite(settings: Settings, tree: Collection[str]) -> bool:
     """Whether an entry of `suite` names nothing here, as on a branch that is older than it."""
     patterns = own_patterns(settings.suite)
-    return not all(any(names(pattern, path) for path in tree) for pattern in patterns)
+    return not all(
+        any(matches_suite_pattern(pattern, path) for path in tree) for pattern in patterns
+    )
 
 
 def edits_suite(

@@ -66,7 +66,7 @@ def suite():
 
 
 def describe():
-    return {name: (each.metric, loader.lacking(each)) for name, each in suite().items()}
+    return {name: (each.metric, loader.skip_reason(each)) for name, each in suite().items()}
 
 
 def rehearse(name):

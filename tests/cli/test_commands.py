@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from drcompile.cli.output import inert
+from drcompile.cli.output import sanitize
 from tests.support.repos import BENCHMARK, SETTINGS, drcompile, library
 
 
@@ -158,7 +158,7 @@ def test_a_reader_that_leaves_early_costs_neither_the_file_nor_the_status(make_r
 
 
 def test_output_holds_no_workflow_command_or_escape_code():
-    said = inert("ok\n  ::error::x\nsee ##[group]y \x1b[2J")
+    said = sanitize("ok\n  ::error::x\nsee ##[group]y \x1b[2J")
     assert not any(line.lstrip().startswith("::") for line in said.splitlines())
     assert "##[" not in said
     assert "\x1b" not in said

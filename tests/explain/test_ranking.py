@@ -8,7 +8,7 @@ from drcompile.config import Settings
 from drcompile.judge.report import judge
 from drcompile.models.measurements import read_measurements
 from drcompile.models.profile import Function, Profile
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
 from tests.support.profiled_programs import TICKS, M, call, compiler, printing, row_of, run_of
 from tests.support.reports import changed_by, measurements, report_of
@@ -188,7 +188,7 @@ def test_a_broken_profile_leaves_the_verdict_alone():
     whole, bare = (judge([read_measurements(d.encode())], Settings()) for d in (data, broken))
     assert whole.rows[0].causes
     assert bare.rows[0] == whole.rows[0].model_copy(update={"causes": [], "unprofiled": ["base"]})
-    assert "profiling failed on base" in comment(bare, Context())
+    assert "profiling failed on base" in comment(bare, RenderContext())
     assert bare.outcome == "blocked"
 
 
@@ -224,7 +224,7 @@ def regressed_with(base, head):
 @given(any_profile(), any_profile())
 def test_no_valid_profile_changes_a_verdict_or_stops_the_comment(base, head):
     report = report_of(regressed_with(base, head), changed_lines={"a": [(1, 9)]})
-    assert "1 Regression" in comment(report, Context())
+    assert "1 Regression" in comment(report, RenderContext())
 
 
 def deep_stack(slower):

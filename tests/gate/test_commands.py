@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drcompile.config import Settings
-from drcompile.gate.commands.parser import Command, Mistake, parse
+from drcompile.gate.commands.parser import Command, ParseError, parse
 from drcompile.render.markdown import messages
 
 RUN, FORCE = Command("benchmark"), Command("benchmark", reason="worth it")
@@ -113,7 +113,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=20).map("".join))
 def test_any_comment_is_read_and_none_is_a_command_once_quoted(comment):
-    assert isinstance(parse(comment, "@bot"), Command | Mistake | None)
+    assert isinstance(parse(comment, "@bot"), Command | ParseError | None)
     quoted = "".join(f"> {line}\n" for line in comment.replace("\r", "\n").split("\n"))
     assert parse(quoted, "@bot") is None
 

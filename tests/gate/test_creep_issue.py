@@ -2,16 +2,16 @@ from dataclasses import replace
 
 import pytest
 
-from drcompile.gate.creep_issue import Standing, missing
+from drcompile.gate.creep_issue import IssueContent, missing_writes
 
 A, B = "a" * 8, "b" * 8
 
 
 def after(issue, matters):
-    now = Standing("Title", f"Text of {matters}", matters)
-    (issue,) = missing([issue] if issue else [], now) or [issue]
+    now = IssueContent("Title", f"Text of {matters}", matters)
+    (issue,) = missing_writes([issue] if issue else [], now) or [issue]
     issue = replace(issue, number=1)
-    assert missing([issue], now) == []
+    assert missing_writes([issue], now) == []
     return issue
 
 

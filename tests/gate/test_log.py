@@ -7,35 +7,37 @@ from hypothesis import strategies as st
 
 from drcompile.gate.state import gate_state
 from drcompile.gate.state.log import (
-    Finished,
-    Override,
-    Seen,
-    Started,
+    HeadSeen,
+    OverrideGranted,
+    RunFinished,
+    RunStarted,
     Status,
     from_status,
-    note,
+    log_description,
     to_status,
 )
 
 HERE = {"text": "words", "url": "https://example.test/run", "pull": 1, "subject": "s"}
-SEEN = Seen(**HERE, need="run")
+SEEN = HeadSeen(**HERE, need="run")
 
 
 def started(run, attempt=1, settings="one"):
-    return Started(**HERE, run=run, attempt=attempt, settings=settings)
+    return RunStarted(**HERE, run=run, attempt=attempt, settings=settings)
 
 
 def finished(run, outcome, attempt=1, settings="one"):
-    return Finished(**HERE, run=run, attempt=attempt, settings=settings, outcome=outcome)
+    return RunFinished(**HERE, run=run, attempt=attempt, settings=settings, outcome=outcome)
 
 
 def stage(*facts):
-    return gate_state.verdict([SEEN, *facts], 1).stage
+    return gate_state.state_of([SEEN, *facts], 1).stage
 
 
 @given(st.text(), st.text())
 def test_a_fact_reads_back_as_written_and_fits_a_status(text, by):
-    fact = Override(**HERE | {"text": note(f"a{text}")}, by=by, source="comment-1", after=3)
+    fact = OverrideGranted(
+        **HERE | {"text": log_description(f"a{text}")}, by=by, source="comment-1", after=3
+    )
     status = to_status(fact)
     assert from_status(status) == fact
     assert len(status.description) <= 140
@@ -44,7 +46,9 @@ def test_a_fact_reads_back_as_written_and_fits_a_status(text, by):
 
 @given(st.text(min_size=1))
 def test_a_green_tick_of_the_log_does_not_read_as_a_verdict(text):
-    fact = finished(1, "blocked").model_copy(update={"text": note(f"1 regression: {text}")})
+    fact = finished(1, "blocked").model_copy(
+        update={"text": log_description(f"1 regression: {text}")}
+    )
     assert "regression" not in to_status(fact).description
     assert from_status(to_status(fact)) == fact
 
@@ -82,7 +86,7 @@ def test_of_two_runs_started_at_once_the_first_counts():
 
 def test_an_override_is_for_one_pull_request_and_one_base():
     def state(**changes):
-        override = Override(**HERE | changes, by="admin", source="comment-1", after=0)
-        return gate_state.verdict([SEEN, finished(1, "blocked"), override], 1).state
+        override = OverrideGranted(**HERE | changes, by="admin", source="comment-1", after=0)
+        return gate_state.state_of([SEEN, finished(1, "blocked"), override], 1).state
 
     assert [state(), state(pull=2), state(subject="other")] == ["success", "failure", "failure"]

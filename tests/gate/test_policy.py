@@ -6,7 +6,7 @@ from drcompile import watched_paths
 from drcompile.config import Settings
 from drcompile.gate.policy import read_policy
 from drcompile.gate.state import comment_data
-from drcompile.gate.state.blocking_rows import Size, beyond
+from drcompile.gate.state.blocking_rows import BlockingRow, count_exceeding
 
 
 def policy(table, variable=""):
@@ -98,20 +98,23 @@ def test_a_benchmarks_own_paths_add_to_the_watched_and_choose_it():
 @pytest.mark.parametrize(
     ("found", "worse"),
     [
-        (Size("regression", 6.0, 1.0, {"graph_breaks": 1}), 0),
-        (Size("regression", 6.01, 1.0, {}), 1),
-        (Size("regression", 2.0, 1.0, {"graph_breaks": 2}), 1),
-        (Size("failure", 0.0, 1.0, {}), 1),
+        (BlockingRow("regression", 6.0, 1.0, {"graph_breaks": 1}), 0),
+        (BlockingRow("regression", 6.01, 1.0, {}), 1),
+        (BlockingRow("regression", 2.0, 1.0, {"graph_breaks": 2}), 1),
+        (BlockingRow("failure", 0.0, 1.0, {}), 1),
     ],
 )
 def test_an_override_covers_its_size_plus_the_threshold(found, worse):
-    accepted = {"a": Size("regression", 5.0, 1.0, {"graph_breaks": 1})}
-    assert beyond([accepted], {"a": found}) == worse
+    accepted = {"a": BlockingRow("regression", 5.0, 1.0, {"graph_breaks": 1})}
+    assert count_exceeding([accepted], {"a": found}) == worse
 
 
 @pytest.mark.parametrize("packed", ["", " AAAA", " eNo=", " A"])
 def test_a_marker_that_was_tampered_with_remembers_nothing(packed):
-    assert comment_data.read(f"<!-- drcompile report{packed} -->").memory == comment_data.Memory()
+    assert (
+        comment_data.read(f"<!-- drcompile report{packed} -->").memory
+        == comment_data.CommentMetadata()
+    )
 
 
 @pytest.mark.parametrize("above", ["[tools.drcompile]", "[tool.drcompile]\n[tool.ruff]"])

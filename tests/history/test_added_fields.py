@@ -5,7 +5,7 @@ import json
 import pytest
 
 from drcompile.history.store import Store
-from drcompile.models.history import BRANCH, Change, Culprit, Override
+from drcompile.models.history import BRANCH, LandedCommit, RecordedCause, RecordedOverride
 from tests.support.history.trunk import record, sha, step
 
 ADDED = {"later": {"unit": "bytes", "values": [1, 2]}}
@@ -31,9 +31,9 @@ def read(repo, path):
 def repo(make_repo):
     repo = make_repo()
     store = Store(repo.path)
-    cause = Culprit(function="f", file="f.py", instructions=1)
-    override = Override(by="me", reason="worth it", cost={"a": 2})
-    changes = [Change(commit=sha(2), subject="Change 2", override=override)]
+    cause = RecordedCause(function="f", file="f.py", instructions=1)
+    override = RecordedOverride(by="me", reason="worth it", cost={"a": 2})
+    changes = [LandedCommit(commit=sha(2), subject="Change 2", override=override)]
     store.append(record(2, {"a": step(2, cause=cause), "b": 0}, previous=0, changes=changes))
     store.move_anchor(None, ["b"], by="me")
     before = store.trend()

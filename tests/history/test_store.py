@@ -11,7 +11,7 @@ from drcompile.errors import UserError
 from drcompile.history import data_branch
 from drcompile.history.commits import place
 from drcompile.history.store import Store, remote_store
-from drcompile.models.history import BRANCH, Record, Step, file_text, read_file
+from drcompile.models.history import BRANCH, Record, RecordedResult, file_text, read_file
 from drcompile.models.history_summary import read_summary
 from drcompile.trend.chain import trend
 from drcompile.trend.records import combined
@@ -62,10 +62,10 @@ def test_a_record_changes_one_line_of_the_summary_for_each_benchmark(repo):
 
 
 def test_appending_in_order_reads_only_the_summary(repo, monkeypatch):
-    store, read, real = Store(repo.path), [], data_branch.State.read
+    store, read, real = Store(repo.path), [], data_branch.BranchState.read
     store.append_all(chain(*[0.1] * 20))
     monkeypatch.setattr(
-        data_branch.State, "read", lambda s, paths: read.extend(paths) or real(s, paths)
+        data_branch.BranchState, "read", lambda s, paths: read.extend(paths) or real(s, paths)
     )
     assert store.append(record(21, 0.1)).records == 21
     assert read == ["summary.json"]
@@ -225,7 +225,7 @@ def test_a_record_with_impossible_values_is_refused(change):
 
 
 def test_shards_that_started_from_different_records_keep_their_own_base():
-    whole = combined([record(3, {"a": 1}), record(3, {"b": Step("flaky")}, previous=1)])
+    whole = combined([record(3, {"a": 1}), record(3, {"b": RecordedResult("flaky")}, previous=1)])
     assert {name: each.base for name, each in whole.steps.items()} == {"a": None, "b": sha(1)}
 
 

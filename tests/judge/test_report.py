@@ -4,7 +4,7 @@ import pytest
 
 from drcompile.config import Settings
 from drcompile.judge.report import judge
-from drcompile.models.measurements import Run
+from drcompile.models.measurements import BenchmarkSamples
 from tests.support.reports import (
     CRASHES,
     MACHINE,
@@ -43,9 +43,13 @@ def test_noise_or_one_rising_row_is_no_drift():
     ("runs", "fields", "said"),
     [
         ([], {}, "No benchmark"),
-        ([Run(name="a", metric="m", base=CRASHES, head=CRASHES)], {}, "Nothing was measured"),
-        ([Run(name="a", metric="m", skipped="No GPU")], {}, "Nothing was measured"),
-        ([Run(name="a", metric="m")], {}, "too few samples"),
+        (
+            [BenchmarkSamples(name="a", metric="m", base=CRASHES, head=CRASHES)],
+            {},
+            "Nothing was measured",
+        ),
+        ([BenchmarkSamples(name="a", metric="m", skipped="No GPU")], {}, "Nothing was measured"),
+        ([BenchmarkSamples(name="a", metric="m")], {}, "too few samples"),
         ([changed_by(0, "a")], {"selected": ["a", "b"]}, "too few samples to judge b"),
         ([changed_by(0, "a")], {"selected": ["a", "b"], "shards": 2}, "Shard 2 of 2 is missing"),
         ([changed_by(0, "a")] * 2, {}, "Measured twice"),
@@ -76,7 +80,7 @@ def test_shards_join_into_one_report():
 
 
 def test_the_json_has_the_public_fields_and_nulls():
-    gone = Run(name="broken", metric="m", base=CRASHES, head=CRASHES)
+    gone = BenchmarkSamples(name="broken", metric="m", base=CRASHES, head=CRASHES)
     data = json.loads(report_of(changed_by(5), gone).model_dump_json())
     assert (data["format"], data["outcome"], len(data["base"])) == (1, "blocked", 40)
     slower, broken = data["rows"]

@@ -4,7 +4,7 @@ import pytest
 
 from drcompile.config import Rules
 from drcompile.judge.verdict import UnfinishedError, judge_row, pairs_wanted
-from drcompile.models.measurements import Run, Series, Site
+from drcompile.models.measurements import BenchmarkSamples, BreakOrRecompile, SideSamples
 from tests.support.reports import CRASHES, around, changed_by, cycling, sampled, working
 
 RULES = Rules(threshold=1)
@@ -44,7 +44,7 @@ def test_a_faster_head_is_an_improvement():
 
 def test_samples_that_stop_short_give_no_verdict():
     run = changed_by(5)
-    cut = run.model_copy(update={"head": Series(samples=run.head.samples[:2])})
+    cut = run.model_copy(update={"head": SideSamples(samples=run.head.samples[:2])})
     with pytest.raises(UnfinishedError):
         row_of(cut)
 
@@ -117,9 +117,13 @@ def test_a_drop_is_an_improvement_only_if_no_work_was_dodged(before, after, verd
 
 
 def test_graph_breaks_block_only_where_asked_and_only_once_confirmed():
-    old = Site(kind="graph_breaks", reason="print", file="a.py", line=1, source="print(x)")
+    old = BreakOrRecompile(
+        kind="graph_breaks", reason="print", file="a.py", line=1, source="print(x)"
+    )
     moved = old.model_copy(update={"line": 5})
-    new = Site(kind="graph_breaks", reason="item", file="a.py", line=9, source="x.item()")
+    new = BreakOrRecompile(
+        kind="graph_breaks", reason="item", file="a.py", line=9, source="x.item()"
+    )
 
     def judged(rules):
         base = around(1e9, work={"graph_breaks": 1}, sites=[old])
@@ -137,10 +141,10 @@ def test_graph_breaks_block_only_where_asked_and_only_once_confirmed():
         ({"base": working(), "head": CRASHES}, "failure", True),
         ({"base": CRASHES, "head": CRASHES}, "broken_trunk", False),
         ({"base": CRASHES, "head": working()}, "fixed", False),
-        ({"base": CRASHES, "head": CRASHES, "edited": Series()}, "fixed", False),
+        ({"base": CRASHES, "head": CRASHES, "edited": SideSamples()}, "fixed", False),
         ({"base": CRASHES, "head": working(), "added": True}, "new", False),
         ({"base": CRASHES, "head": CRASHES, "added": True}, "failure", True),
-        ({"base": working(), "head": CRASHES, "edited": Series()}, "changed", True),
+        ({"base": working(), "head": CRASHES, "edited": SideSamples()}, "changed", True),
         ({"base": working(), "head": CRASHES, "deleted": True}, "changed", True),
         ({"base": working(), "head": working(), "edited": CRASHES}, "failure", True),
         ({"base": working(), "head": working(), "deleted": True}, "removed", False),
@@ -149,7 +153,7 @@ def test_graph_breaks_block_only_where_asked_and_only_once_confirmed():
     ],
 )
 def test_verdicts_of_rows_that_do_not_run_on_both_sides(fields, verdict, blocks):
-    row = row_of(Run(name="model", metric="instruction_count", **fields))
+    row = row_of(BenchmarkSamples(name="model", metric="instruction_count", **fields))
     assert (row.verdict, row.blocks) == (verdict, blocks)
     if blocks or verdict == "broken_trunk":
         assert row.error.endswith("ValueError: no good")
@@ -160,7 +164,9 @@ def test_deleting_the_benchmark_does_not_hide_its_regression():
 
 
 def test_one_crash_is_tried_again():
-    run = Run(name="model", metric="instruction_count", base=working(), head=Series(errors=["x"]))
+    run = BenchmarkSamples(
+        name="model", metric="instruction_count", base=working(), head=SideSamples(errors=["x"])
+    )
     assert pairs_wanted(run, RULES, 20) > 0
 
 

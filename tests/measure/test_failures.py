@@ -72,13 +72,13 @@ def test_each_row_gets_its_own_verdict(rows, name, verdict, error):
 
 
 def test_a_hang_is_a_failure(make_repo, monkeypatch):
-    host = client.Root.host
+    host = client.ForkServer.host
 
     def patient(root, file, name, seconds, **options):
         # Only head hangs, so the side that works is never in a race with the limit.
         return host(root, file, name, seconds if root.side.name == "head" else 3600, **options)
 
-    monkeypatch.setattr(client.Root, "host", patient)
+    monkeypatch.setattr(client.ForkServer, "host", patient)
     repo = make_repo({"pyproject.toml": f"{SETTINGS}timeout = 0.2"})
     repo.branch({"shapes.py": shapes(work="time.sleep(3600)")})
     (row,) = compare_natively(repo).rows

@@ -6,11 +6,17 @@ import random
 from drcompile.config import Rules, Settings
 from drcompile.judge.report import judge
 from drcompile.judge.verdict import pairs_wanted
-from drcompile.models.measurements import Environment, Measurements, Run, Sample, Series
+from drcompile.models.measurements import (
+    BenchmarkSamples,
+    Environment,
+    Measurements,
+    Sample,
+    SideSamples,
+)
 
 BASE, HEAD = "e23e766" + "0" * 33, "eebb110" + "1" * 33
 MACHINE = Environment(machine="x86_64", counter="Valgrind 3.19.0", python="3.11.7")
-CRASHES = Series(errors=["Traceback\nValueError: no good"] * 2)
+CRASHES = SideSamples(errors=["Traceback\nValueError: no good"] * 2)
 
 
 def around(count, scatter=0.001, seed=0, **fields):
@@ -25,14 +31,16 @@ def cycling(*counts, **fields):
 
 def sampled(name, base, head, rules=None, rows=20, **fields):
     """Take samples from two streams for as long as the judge asks."""
-    run = Run(name=name, metric=fields.pop("metric", "compile_time_instruction_count"), **fields)
+    run = BenchmarkSamples(
+        name=name, metric=fields.pop("metric", "compile_time_instruction_count"), **fields
+    )
     for number in range(8):
         pairs = pairs_wanted(run, rules or Rules(threshold=1), rows)
         if not pairs:
             return run
         for side, stream in (("base", base), ("head", head)):
             taken = [Sample(round=number, **each) for each in itertools.islice(stream, pairs)]
-            series = Series(samples=getattr(run, side).samples + taken)
+            series = SideSamples(samples=getattr(run, side).samples + taken)
             run = run.model_copy(update={side: series})
     raise AssertionError("The judge never stops.")
 
@@ -43,7 +51,7 @@ def changed_by(percent, name="model", seed=0, **fields):
 
 
 def working():
-    return Series(samples=[Sample(count=10**9, round=number // 2) for number in range(4)])
+    return SideSamples(samples=[Sample(count=10**9, round=number // 2) for number in range(4)])
 
 
 def measurements(*runs, **fields):

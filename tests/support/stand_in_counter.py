@@ -14,7 +14,7 @@ from drcompile.config import parse_settings
 from drcompile.git.run import merge_base
 from drcompile.judge.report import judge
 from drcompile.measure import compare, single_tree
-from drcompile.measure.counter.choose import Choice, Counter, Proof
+from drcompile.measure.counter.choose import Choice, Counter, SelfTestResult
 
 # It is read as the Valgrind tool is. It has no `drcompile_wake`, so it gives no profiles.
 SOURCE = """
@@ -63,7 +63,7 @@ def counter():
 def standing_in():
     with pytest.MonkeyPatch.context() as patch:
         for module in (compare, single_tree):
-            patch.setattr(module, "choose_counter", lambda: Choice(counter(), Proof(1, 1)))
+            patch.setattr(module, "choose_counter", lambda: Choice(counter(), SelfTestResult(1, 1)))
         yield
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from drcompile.config import Rules
 from drcompile.judge.verdict import judge_row
 from drcompile.trend.bisect_search import probe, smallest_step, suspect
-from drcompile.trend.records import step_of
-from drcompile.trend.small_changes import CLOSE_PERCENT, worth_a_look
+from drcompile.trend.records import result_of
+from drcompile.trend.small_changes import CLOSE_PERCENT, needs_confirmation
 from tests.support.history.modelled import sampled
 
 
@@ -49,12 +49,12 @@ def test_a_gradual_rise_names_nobody_and_stops_early():
 def _measured(percent, threshold, chance):
     rules = Rules(threshold=threshold)
     run = sampled((1e9, 1e7 * (100 + percent)), rules, chance)
-    return step_of(judge_row(run, rules, 1), run, quarantined=False)
+    return result_of(judge_row(run, rules, 1), run, quarantined=False)
 
 
 def _named(percent, chance):
     step = _measured(percent, 1, chance)
-    if worth_a_look(step):
+    if needs_confirmation(step):
         step = _measured(percent, CLOSE_PERCENT, chance)
     return step.clear and step.change_percent > 0
 

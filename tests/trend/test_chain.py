@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drcompile.config import Settings, parse_settings
-from drcompile.models.history import Change, Override, Step, file_text
+from drcompile.models.history import LandedCommit, RecordedOverride, RecordedResult, file_text
 from drcompile.models.history_summary import Summary, read_summary
 from drcompile.trend.chain import NeedsRecordsError, extended, trend
 from drcompile.trend.creep import checks_due, creeping, silent
@@ -47,7 +47,7 @@ def test_a_revert_takes_its_rise_off_the_list():
 
 def test_a_new_machine_is_marked_and_is_no_step():
     other = PLATFORM.model_copy(update={"python": "3.13.1"})
-    doubled = Step("unchanged", 2 * 10**9, 2 * 10**9, 0.0, (-0.1, 0.1))
+    doubled = RecordedResult("unchanged", 2 * 10**9, 2 * 10**9, 0.0, (-0.1, 0.1))
     seen = trend([record(1, 0), record(2, doubled, platform=other), record(3, 0, platform=other)])
     assert [entry.moved for entry in seen.entries] == [[], ["python: 3.12.3 → 3.13.1"], []]
     assert [point.level for point in seen.points["a"]] == [1, 1, 1]
@@ -73,7 +73,12 @@ def test_any_overlap_gives_the_true_level(commits):
 
 
 _STEPS = [step(0.1), step(0.6), step(-0.6), step(7), FAILURE, BROKEN, FLAKY]
-_STEPS += [Step("fixed", None, 9), Step("changed", 9), Step("removed"), Step("new", None, 9)]
+_STEPS += [
+    RecordedResult("fixed", None, 9),
+    RecordedResult("changed", 9),
+    RecordedResult("removed"),
+    RecordedResult("new", None, 9),
+]
 
 
 @given(
@@ -109,7 +114,7 @@ def test_a_file_that_does_not_import_hides_its_benchmarks_but_keeps_their_creep(
 
 
 def test_a_rewritten_benchmark_is_a_gap_and_is_checked_from_there():
-    records = chain(3, Step("changed", 5), 3)
+    records = chain(3, RecordedResult("changed", 5), 3)
     found = track(records)
     assert (found.anchor, found.footing) == (mark(0), mark(2))
     assert [point.gap for point in trend(records).points["a"]] == [False, True, False]
@@ -133,7 +138,7 @@ def test_a_fall_under_the_budget_is_checked_before_the_alarm_ends():
 
 
 def test_an_anchor_that_no_longer_builds_does_not_hide_creep():
-    summary = trend([record(1, 6, checks={"a": Step("fixed", base=sha(0))})]).summary
+    summary = trend([record(1, 6, checks={"a": RecordedResult("fixed", base=sha(0))})]).summary
     assert creeping(summary, SETTINGS)["a"].footing == mark(1)
 
 
@@ -159,15 +164,17 @@ def test_the_last_move_of_an_anchor_wins_for_its_benchmarks():
 
 def test_a_rise_over_many_commits_keeps_the_override_that_let_it_in():
     wide = record(20, 3, previous=0)
-    given = Change(commit=sha(1), subject="Slow", override=Override(by="maintainer", reason="why"))
+    given = LandedCommit(
+        commit=sha(1), subject="Slow", override=RecordedOverride(by="maintainer", reason="why")
+    )
     wide = wide.model_copy(update={"changes": [given, *wide.changes[1:]]})
     assert track([wide]).rises[0].changes[0] == given
 
 
 def test_a_week_without_gating_is_listed_whatever_the_reasons():
     quarantined = step(0, quarantined=True)
-    first = {"a": FLAKY, "b": quarantined, "c": FAILURE, "d": Step("skipped")}
-    second = first | {"a": FAILURE, "c": Step("fixed", None, 5)}
+    first = {"a": FLAKY, "b": quarantined, "c": FAILURE, "d": RecordedResult("skipped")}
+    second = first | {"a": FAILURE, "c": RecordedResult("fixed", None, 5)}
     summary = trend(chain(first, second)).summary
     assert silent(summary, mark(8).date - timedelta(hours=1)) == {}
     listed = silent(summary, mark(8).date)
@@ -179,7 +186,9 @@ def test_a_week_without_gating_is_listed_whatever_the_reasons():
 
 @pytest.mark.parametrize("trouble", [record(2, {"b.py": BROKEN}), record(2, {}, error="No")])
 def test_a_skipped_benchmark_does_not_stay_broken_after_a_bad_commit(trouble):
-    found = track([record(1, Step("skipped")), trouble, record(3, Step("skipped"))])
+    found = track(
+        [record(1, RecordedResult("skipped")), trouble, record(3, RecordedResult("skipped"))]
+    )
     assert (found.broken, found.silence) == (False, None)
 
 

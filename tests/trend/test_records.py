@@ -1,7 +1,7 @@
 import pytest
 
 from drcompile.models.report import Cause
-from drcompile.trend.records import culprit
+from drcompile.trend.records import main_cause
 
 CALLEE, CALLER = ("deepcopy", "/lib/copy.py", 128), ("Graph.lint", "torch/fx/graph.py", 40)
 
@@ -21,5 +21,5 @@ def test_a_step_names_the_caller_if_the_commit_edits_only_that(changed, caller_c
         changed=changed,
         caller_changed=caller_changed,
     )
-    found = culprit(cause)
+    found = main_cause(cause)
     assert (found.function, found.file, found.line, found.instructions) == (*named, 5)

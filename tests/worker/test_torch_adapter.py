@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from drcompile.worker.collect.decorator import COMPILE_TIME, GUARDS, WHOLE_CALL, Benchmark
-from drcompile.worker.errors import Problem, Unmeasurable
+from drcompile.worker.errors import BenchmarkError, UnsupportedEnvironment
 from drcompile.worker.sampling.counter import Meter
 from drcompile.worker.sampling.sample import observe, run, warm_up
 from tests.support.torch_process import with_torch
@@ -147,7 +147,7 @@ def test_guard_cost_is_one_passing_check_of_each_frame():
 
 
 def test_a_guard_that_fails_gives_no_count():
-    with pytest.raises(Problem, match="A guard failed"):
+    with pytest.raises(BenchmarkError, match="A guard failed"):
         with_torch(count, failing_guard, GUARDS)
 
 
@@ -162,7 +162,7 @@ def test_graph_breaks_and_recompiles_are_tallied_and_placed():
 
 @pytest.mark.parametrize("metric", [COMPILE_TIME, GUARDS])
 def test_a_call_that_compiles_nothing_gives_no_count(metric):
-    with pytest.raises(Problem, match="It compiled nothing"):
+    with pytest.raises(BenchmarkError, match="It compiled nothing"):
         with_torch(count, already_compiled, metric)
 
 
@@ -175,18 +175,20 @@ def test_a_call_that_compiles_nothing_gives_no_count(metric):
     ],
 )
 def test_a_missing_hook_that_the_metric_needs_is_named(metric, hook, named):
-    with pytest.raises(Unmeasurable, match=f"lacks {named}"):
+    with pytest.raises(UnsupportedEnvironment, match=f"lacks {named}"):
         with_torch(count, recompiling, metric, hook)
 
 
 def test_a_hook_that_torch_has_but_never_calls_is_named():
-    with pytest.raises(Problem, match=r"never called torch\._dynamo\.utils\._instruction_counter"):
+    with pytest.raises(
+        BenchmarkError, match=r"never called torch\._dynamo\.utils\._instruction_counter"
+    ):
         with_torch(count, deaf_to_the_switch)
 
 
 @pytest.mark.parametrize("scenario", [exporting, strictly_exporting])
 def test_export_without_its_hook_is_an_error_and_not_zero(scenario):
-    with pytest.raises(Problem, match=r"lacks torch\.export\._trace\._export"):
+    with pytest.raises(BenchmarkError, match=r"lacks torch\.export\._trace\._export"):
         with_torch(count, scenario, COMPILE_TIME, "EXPORT_HOOK")
 
 

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from drcompile.config import parse_settings
-from drcompile.scaffold.detect import Project
+from drcompile.scaffold.detect import DetectedProject
 from drcompile.scaffold.write import workflow
 from tests.support.act.tools import ROOT, tool
 
@@ -20,7 +20,7 @@ NAMES = ("drcompile.yml", "drcompile-wake.yml", "drcompile-daily.yml", "drcompil
 
 
 def generated(name, action="acme/drcompile@v1", torch=True, each_push=False):
-    project = Project("main", "models", torch, False, None)
+    project = DetectedProject("main", "models", torch, False, None)
     return workflow(name, action, "@bot", project, each_push=each_push)
 
 

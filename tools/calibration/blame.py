@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from drcompile.explain.annotate import explained
+from drcompile.explain.annotate import with_causes
 from drcompile.judge.report import judge
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Cause, Row
@@ -69,7 +69,7 @@ def _result(planted: Slowdown, measured: Measurements) -> _Result:
         return _Result(planted, row, None, 0)
     error = max(base.total / row.base_count - 1, head.total / row.head_count - 1, key=abs)
     as_taken = row.model_copy(update={"base_count": base.total, "head_count": head.total})
-    causes = explained(as_taken, run, measured.changed_lines).causes
+    causes = with_causes(as_taken, run, measured.changed_lines).causes
     return _Result(planted, row, error, sum(share_of(cause, row) for cause in causes))
 
 

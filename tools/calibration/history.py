@@ -12,9 +12,9 @@ from pathlib import Path
 
 from drcompile.cli.output import write
 from drcompile.demo import torch_repository
-from drcompile.git.checkout import NOBODY
+from drcompile.git.checkout import BOT_IDENTITY
 from drcompile.git.run import git
-from drcompile.history.commits import line_to
+from drcompile.history.commits import first_parent_history
 from drcompile.history.store import Store
 from drcompile.trend.chain import Trend
 from tools.calibration.cases.history_commits import COMMITS, FILES, NAME, Commit
@@ -28,7 +28,15 @@ def build(folder: Path) -> Path:
         for commit in COMMITS:
             file = partial / commit.file
             file.write_text(commit.edit(file.read_text("utf-8")), "utf-8")
-            git(partial, "commit", "-qa", "--no-gpg-sign", "-m", commit.subject, variables=NOBODY)
+            git(
+                partial,
+                "commit",
+                "-qa",
+                "--no-gpg-sign",
+                "-m",
+                commit.subject,
+                variables=BOT_IDENTITY,
+            )
         partial.rename(repo)
     return repo
 
@@ -75,7 +83,7 @@ def findings(
 
 def main(folder: Path) -> int:
     repo = build(folder)
-    start, *shas = line_to(repo, "main")
+    start, *shas = first_parent_history(repo, "main")
     recorded = drcompile(repo, "history", "record", f"{start}..main")
     print(recorded, flush=True)
     kept = folder / "bisect.txt"

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from drcompile.cli.output import tell, write
+from drcompile.cli.output import print_err, write
 from drcompile.cli.progress import live_progress
 from drcompile.errors import UserError
 from drcompile.models.measurements import Measurements, read_measurements
@@ -21,7 +21,7 @@ def measure_all(
         with tempfile.TemporaryDirectory(prefix="drcompile-calibrate-") as scratch:
             repo = repository(Path(scratch))
             for case in waiting:
-                tell(f"== {case.name}")
+                print_err(f"== {case.name}")
                 with live_progress() as progress:
                     measured = measure_case(repo, case, progress)
                 if measured.error:

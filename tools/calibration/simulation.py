@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from drcompile.judge.decision_rule import Finding, decide
-from drcompile.judge.estimate import Round
+from drcompile.judge.decision_rule import Decision, decide
+from drcompile.judge.estimate import RoundCounts
 from drcompile.models.measurements import Measurements
 from tools.calibration.cases.case import THRESHOLDS
 
@@ -17,7 +17,7 @@ RECORDED = Path(__file__).with_name("counts.json")
 
 Counts = dict[str, list[list[list[int]]]]
 """By benchmark: for each pair of processes, base's counts and head's."""
-Rule = Callable[[Sequence[Round], float, int], Finding | int]
+Rule = Callable[[Sequence[RoundCounts], float, int], Decision | int]
 
 
 def counts_of(harmless: Mapping[str, Measurements]) -> Counts:
@@ -70,7 +70,7 @@ def recorded_noise() -> list[Noise]:
     return list(noise_of(json.loads(RECORDED.read_text())).values())
 
 
-def first_look(rounds: Sequence[Round], threshold: float, rows: int) -> Finding | int:
+def first_look(rounds: Sequence[RoundCounts], threshold: float, rows: int) -> Decision | int:
     """The control: block when two pairs of samples are over the threshold."""
     if not rounds:
         return 2
@@ -80,8 +80,8 @@ def first_look(rounds: Sequence[Round], threshold: float, rows: int) -> Finding 
 
 def simulate_row(
     noise: Noise, percent: float, threshold: float, rows: int, draw: random.Random, rule: Rule
-) -> Finding:
-    rounds: list[Round] = []
+) -> Decision:
+    rounds: list[RoundCounts] = []
     while isinstance(finding := rule(rounds, threshold, rows), int):
         shift = math.log1p(percent / 100) + draw.choice(noise.offsets)
         base, head = (draw.choices(noise.residuals, k=finding) for _ in range(2))
@@ -108,7 +108,7 @@ class Scenario:
     """The true change of one row, as a multiple of the threshold."""
     noisy: bool = False
     rule: Rule = decide
-    finding: Finding = "regression"
+    finding: Decision = "regression"
 
     def count(self, noises: Sequence[Noise], reports: int, threshold: float = THRESHOLDS[0]) -> int:
         """How many of these reports have a row with the finding."""

@@ -5,26 +5,26 @@ from drcompile.config import Settings
 from drcompile.gate.commands.parser import parse
 from drcompile.judge.report import judge
 from drcompile.models.measurements import (
+    BenchmarkSamples,
     Environment,
     Measurements,
-    Run,
     Sample,
-    Series,
+    SideSamples,
     read_measurements,
 )
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
 
 
 def _series(count):
-    return Series(samples=[Sample(count=count + n, round=int(n > 1)) for n in range(7)])
+    return SideSamples(samples=[Sample(count=count + n, round=int(n > 1)) for n in range(7)])
 
 
 def _measurements(rows=100):
     """One row in ten regresses."""
     machine = Environment(machine="x86_64", counter="hardware", python="3.12.0")
     runs = [
-        Run(
+        BenchmarkSamples(
             name=f"benchmark_{n}",
             metric="instruction_count",
             base=_series(10**9),
@@ -51,7 +51,7 @@ def read_and_judge():
 @benchmark(metric="instruction_count")
 def render_comment_cut_short():
     report = judge([_measurements()], Settings())
-    return lambda: comment(report, Context(pull=1), limit=4000)
+    return lambda: comment(report, RenderContext(pull=1), limit=4000)
 
 
 @benchmark(metric="instruction_count")

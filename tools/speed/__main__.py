@@ -2,7 +2,7 @@
 
 import sys
 
-from drcompile.cli.output import tell
+from drcompile.cli.output import print_err
 from drcompile.measure import machine
 from drcompile.measure.counter.choose import valgrind_counter
 from drcompile.measure.signals import treat_signals_as_interrupts
@@ -24,7 +24,7 @@ def main(parts: list[str]) -> int:
     for part in parts or PARTS:
         for each in PARTS[part]():
             # At once too, so that a late failure loses no figure.
-            tell(f"== {each.what}: {each.ours}, {each.baseline}, {each.ratio}")
+            print_err(f"== {each.what}: {each.ours}, {each.baseline}, {each.ratio}")
             found.append(each)
     print(f"{machine.describe()}, {machine.cores()} cores, {valgrind_counter().name}\n")
     rows = [[each.what, each.ours, each.baseline, each.ratio, each.target] for each in found]

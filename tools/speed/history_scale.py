@@ -26,7 +26,16 @@ from playwright.sync_api import Browser, sync_playwright
 
 from drcompile.git.run import git
 from drcompile.history.store import Store, remote_store
-from drcompile.models.history import BRANCH, SUMMARY, Change, Mark, Override, Platform, Record, Step
+from drcompile.models.history import (
+    BRANCH,
+    SUMMARY,
+    CommitRef,
+    LandedCommit,
+    Platform,
+    Record,
+    RecordedOverride,
+    RecordedResult,
+)
 from drcompile.models.report import Verdict
 from drcompile.render.markdown.syntax import table
 from drcompile.trend.creep import CHECK_EVERY
@@ -48,9 +57,11 @@ _LOADED = """async () => {
 }"""
 
 
-def mark(position: int) -> Mark:
+def mark(position: int) -> CommitRef:
     date = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(hours=2 * position)
-    return Mark(commit=hashlib.sha1(b"%d" % position).hexdigest(), position=position, date=date)
+    return CommitRef(
+        commit=hashlib.sha1(b"%d" % position).hexdigest(), position=position, date=date
+    )
 
 
 def records(count: int) -> Iterator[Record]:
@@ -58,13 +69,13 @@ def records(count: int) -> Iterator[Record]:
     draw, anchor = random.Random(0), mark(0).commit
     levels = {f"benchmark_{number:03}": 1.0 for number in range(BENCHMARKS)}
 
-    def compared(before: float, after: float, base: str | None = None) -> Step:
+    def compared(before: float, after: float, base: str | None = None) -> RecordedResult:
         true = 100 * (after / before - 1)
         seen = round(true + draw.gauss(0, NOISE), 4)
         verdict: Verdict = "regression" if seen > 1 else "unchanged"
         counts = round(9e9 * before), round(9e9 * before * (1 + seen / 100))
         interval = round(seen - 2 * NOISE, 4), round(seen + 2 * NOISE, 4)
-        return Step(verdict, *counts, seen, interval, clear=true != 0, base=base)
+        return RecordedResult(verdict, *counts, seen, interval, clear=true != 0, base=base)
 
     for position in range(1, count + 1):
         steps, checks, at = {}, {}, mark(position)
@@ -74,15 +85,17 @@ def records(count: int) -> Iterator[Record]:
                 size = 0.4 + draw.expovariate(2)
                 levels[name] *= math.exp(draw.choice((-0.01, 0.01)) * size)
             elif luck < STEPS + BREAKS + FLAKES:
-                steps[name] = Step("failure" if luck < STEPS + BREAKS else "flaky")
+                steps[name] = RecordedResult("failure" if luck < STEPS + BREAKS else "flaky")
                 continue
             steps[name] = compared(before, levels[name])
             if position % CHECK_EVERY == 0:
                 checks[name] = compared(1, levels[name], anchor)
         cost = {n: s.change_percent or 0 for n, s in steps.items() if s.verdict == "regression"}
-        override = Override(by="maintainer", reason="A fix that is worth its cost", cost=cost)
+        override = RecordedOverride(
+            by="maintainer", reason="A fix that is worth its cost", cost=cost
+        )
         subject = f"[inductor] Change number {position} to the way that graphs are lowered"
-        change = Change(
+        change = LandedCommit(
             commit=at.commit, subject=subject, pull=position, override=override if cost else None
         )
         python = f"3.12.{position // 700}"

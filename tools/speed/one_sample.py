@@ -9,13 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from drcompile.cli.output import tell
+from drcompile.cli.output import print_err
 from drcompile.config import Settings
 from drcompile.git.checkout import empty_repository
 from drcompile.measure.counter.choose import NO_COUNTER, Counter, valgrind_counter
 from drcompile.measure.progress import Progress
 from drcompile.measure.single_tree import Tree, open_tree
-from drcompile.measure.workers.client import Roots
+from drcompile.measure.workers.client import ForkServers
 from drcompile.render.numbers import count
 from tools.speed.baselines.stock_tools import callgrind, callgrind_total, no_tool
 from tools.speed.finding import Finding, at_most, duration, faster
@@ -61,7 +61,7 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
     side, (entry,) = tree.side, tree.entries
     variables = {"PYTHONHASHSEED": "1", "CUDA_VISIBLE_DEVICES": ""}
     seconds, counts = defaultdict(list), []
-    with Roots() as roots, contextlib.ExitStack() as stack:
+    with ForkServers() as roots, contextlib.ExitStack() as stack:
         started = {n: roots.start(side, c, variables, torch=True) for n, c in counters.items()}
         hosts = {
             name: stack.enter_context(root.host(entry.file, entry.name, _PATIENCE))
@@ -79,6 +79,6 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
             result = hosts[name].sample(order, _PATIENCE)
             seconds[name].append(time.perf_counter() - began)
             counts += [result["count"]] if name == "ours" else []
-            tell(f"{name}: {duration(seconds[name][-1])}")
+            print_err(f"{name}: {duration(seconds[name][-1])}")
     means = {name: statistics.fmean(each) for name, each in seconds.items()}
     return means, sum(counts) // len(counts)

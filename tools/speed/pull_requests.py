@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from drcompile.cli.output import show, tell
+from drcompile.cli.output import print_err, print_out
 from drcompile.config import Settings
 from drcompile.demo import add_branch, torch_repository
 from drcompile.git.run import resolve
@@ -21,7 +21,7 @@ from drcompile.measure import machine
 from drcompile.measure.compare import Request, measure
 from drcompile.measure.progress import Progress
 from drcompile.measure.single_tree import open_tree
-from drcompile.measure.workers.client import Root
+from drcompile.measure.workers.client import ForkServer
 from drcompile.models.report import Report
 from drcompile.render.terminal.compare import for_terminal
 from tools.calibration.cases.harmless import commented
@@ -62,7 +62,7 @@ class _Costs(Progress):
         self._thread.since = self._clock()
 
     def stage(self, text: str, samples: int = 0) -> None:
-        tell(f"[{self._branch} {self._clock() - self._began:4.0f} s] {text}")
+        print_err(f"[{self._branch} {self._clock() - self._began:4.0f} s] {text}")
 
     def sampled(self, name: str, side: str, count: int | None) -> None:
         spent = self._clock() - self._thread.since
@@ -107,14 +107,14 @@ def _beside_pytorch(
 ) -> Iterator[Finding]:
     if _verdicts(harmless.report) != _UNCHANGED:
         yield Finding("The harmless one is unchanged in every row", "no", "", "", held=False)
-    tell("\n".join(f"{script.names[0]}: {times}" for script, times in native.items()))
+    print_err("\n".join(f"{script.names[0]}: {times}" for script, times in native.items()))
     # The baselines do the same work on each side, so one is run, and doubled.
     one_side = sum(times.wall for times in native.values())
     what = "A harmless pull request, beside PyTorch's method natively"
     yield at_most(what, harmless.seconds, 2 * one_side, 1.25)
 
     slowed = pytorch_method.run(SUBSET, callgrind(folder), folder)
-    tell(f"Under Callgrind: {slowed}")
+    print_err(f"Under Callgrind: {slowed}")
     sample = one_sample.measured()[0]
     most = sample["callgrind"] / sample["native"]
     one_side = pytorch_method.scaled_up([*native.values()], native[SUBSET], slowed, most)
@@ -124,7 +124,7 @@ def _beside_pytorch(
 
 def _pull_request(repo: Path, branch: str, clock: Clock) -> _Outcome:
     request = Request(repo, resolve(repo, "main"), resolve(repo, branch), SETTINGS, patterns=NAMES)
-    costs, hand_over = _Costs(branch, clock), Root._hand_over
+    costs, hand_over = _Costs(branch, clock), ForkServer._hand_over
 
     def noting(*args: Any) -> None:
         hand_over(*args)
@@ -132,14 +132,14 @@ def _pull_request(repo: Path, branch: str, clock: Clock) -> _Outcome:
 
     with (
         mock.patch.dict(os.environ, DRCOMPILE_COUNTER="valgrind"),
-        mock.patch.object(Root, "_hand_over", noting),
+        mock.patch.object(ForkServer, "_hand_over", noting),
     ):
         began = clock()
         report = judge([measure(request, costs)], SETTINGS)
         seconds = clock() - began
     if report.error:
         sys.exit(report.error)
-    show(for_terminal(report))
+    print_out(for_terminal(report))
     return _Outcome(report, seconds, costs.seconds)
 
 
@@ -158,6 +158,6 @@ def _balance(repo: Path, costs: dict[str, float]) -> Finding:
     with open_tree(repo, "main", SETTINGS, NAMES, Progress()) as tree:
         entries = tree.entries
     for entry in entries:
-        tell(f"{entry.name}: cost={entry.seconds:g}, and took {costs[entry.name]:.0f} s")
+        print_err(f"{entry.name}: cost={entry.seconds:g}, and took {costs[entry.name]:.0f} s")
     ours, best = shards.longest(entries, costs, SHARDS), shards.best_longest(costs, SHARDS)
     return at_most(f"The longest of {SHARDS} shards, beside the best split", ours, best, 1.25)

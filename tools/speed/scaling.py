@@ -17,7 +17,7 @@ from statistics import fmean
 from unittest import mock
 
 from drcompile.config import Settings
-from drcompile.git.checkout import NOBODY
+from drcompile.git.checkout import BOT_IDENTITY
 from drcompile.git.run import git, resolve
 from drcompile.judge.report import judge
 from drcompile.measure.compare import Request, measure
@@ -88,7 +88,7 @@ def _comparing(count: int, clock: Clock) -> float:
             source = f"def work():  # {remark}\n    return sum(range(100_000))\n"
             (repo / "work.py").write_text(source)
             git(repo, "add", "--all")
-            git(repo, "commit", "-q", "--no-gpg-sign", "-m", remark, variables=NOBODY)
+            git(repo, "commit", "-q", "--no-gpg-sign", "-m", remark, variables=BOT_IDENTITY)
         request = Request(repo, resolve(repo, "HEAD~"), resolve(repo, "HEAD"), _SETTINGS)
         began = clock()
         report = judge([measure(request)], _SETTINGS)

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from drcompile.measure.suite.collect import Entry
-from drcompile.measure.suite.selection import Contestant, shard_of
+from drcompile.measure.suite.collect import BenchmarkInfo
+from drcompile.measure.suite.selection import SelectedBenchmark, shard_of
 
 
-def longest(entries: Sequence[Entry], costs: Mapping[str, float], shards: int) -> float:
-    lineup = [Contestant(entry) for entry in entries]
+def longest(entries: Sequence[BenchmarkInfo], costs: Mapping[str, float], shards: int) -> float:
+    lineup = [SelectedBenchmark(entry) for entry in entries]
     slices = (shard_of(lineup, shard, shards) for shard in range(1, shards + 1))
     return max(sum(costs[each.entry.name] for each in mine) for mine in slices)
 

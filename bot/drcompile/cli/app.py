@@ -18,7 +18,7 @@ from drcompile.cli.commands.history import commands
 from drcompile.cli.commands.init import init
 from drcompile.cli.commands.list_benchmarks import list_benchmarks
 from drcompile.cli.commands.run import run
-from drcompile.cli.output import COULD_NOT_TELL, complain
+from drcompile.cli.output import EXIT_ERROR, print_error
 from drcompile.errors import UserError
 from drcompile.measure.signals import treat_signals_as_interrupts
 
@@ -65,9 +65,9 @@ def main() -> None:
     try:
         app(prog_name="drcompile")
     except UserError as error:
-        complain(str(error))
-        sys.exit(COULD_NOT_TELL)
+        print_error(str(error))
+        sys.exit(EXIT_ERROR)
     except Exception:
         # A fault of ours. Python's own status for it is 1, which would read as "blocked".
         traceback.print_exc()
-        sys.exit(COULD_NOT_TELL)
+        sys.exit(EXIT_ERROR)

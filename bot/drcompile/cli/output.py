@@ -12,17 +12,17 @@ from drcompile.errors import UserError
 from drcompile.models.report import Outcome
 from drcompile.text import printable
 
-COULD_NOT_TELL = 2
-STATUS: dict[Outcome, int] = {"pass": 0, "blocked": 1, "error": COULD_NOT_TELL}
+EXIT_ERROR = 2
+STATUS: dict[Outcome, int] = {"pass": 0, "blocked": 1, "error": EXIT_ERROR}
 PIPE_WIDTH = 120
 
 
-def inert(lines: str) -> str:
+def sanitize(lines: str) -> str:
     """Text that neither a terminal nor an Actions runner takes for a command."""
     return re.sub(r"(?m)^(\s*:)(?=:)|(##)(?=\[)", r"\g<0> ", printable(lines))
 
 
-def show(*things: RenderableType) -> None:
+def print_out(*things: RenderableType) -> None:
     width = None if sys.stdout.isatty() else PIPE_WIDTH
     console = Console(markup=False, highlight=False, emoji=False, width=width)
     with console.capture() as captured:
@@ -30,7 +30,7 @@ def show(*things: RenderableType) -> None:
             console.print(thing, soft_wrap=isinstance(thing, str))
     shown = captured.get()
     if not console.is_terminal:
-        shown = inert("".join(f"{line.rstrip()}\n" for line in shown.splitlines()))
+        shown = sanitize("".join(f"{line.rstrip()}\n" for line in shown.splitlines()))
     encoding = sys.stdout.encoding or "utf-8"
     try:
         print(shown.encode(encoding, "replace").decode(encoding), end="", flush=True)
@@ -39,12 +39,12 @@ def show(*things: RenderableType) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def tell(message: str) -> None:
-    print(inert(message), file=sys.stderr, flush=True)
+def print_err(message: str) -> None:
+    print(sanitize(message), file=sys.stderr, flush=True)
 
 
-def complain(message: str) -> None:
-    tell(f"error: {message}")
+def print_error(message: str) -> None:
+    print_err(f"error: {message}")
 
 
 def check_writable(*paths: Path | None) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import rich.progress
 from rich.console import Console
 
-from drcompile.cli.output import tell
+from drcompile.cli.output import print_err
 from drcompile.measure.progress import Progress
 from drcompile.render import numbers
 from drcompile.text import one_line
@@ -55,7 +55,7 @@ class _Lines(Progress):
 
     def _say(self, line: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
-        tell(f"[{minutes}:{seconds:02}] {line}")
+        print_err(f"[{minutes}:{seconds:02}] {line}")
 
 
 class _Bar(Progress):

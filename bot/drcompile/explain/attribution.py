@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from drcompile.explain.profile_diff import Both, Edge, Pair
+from drcompile.explain.profile_diff import BaseHead, Edge, ProfileDiff
 from drcompile.models.profile import ROOT
 
 # A call takes the charge if its count accounts for this share of the change under it.
@@ -26,13 +26,13 @@ _MOST_CLAIMS = 50
 
 
 @dataclass(slots=True)
-class Parting:
+class Attribution:
     function: int
     caller: int | None
     """Who calls it more or less often. None if its own lines are what differs."""
     owner: int
     """The function that answers for this together with others, if no one of them stands out."""
-    sampled: Both = field(default_factory=Both)
+    sampled: BaseHead = field(default_factory=BaseHead)
     entries: list[int] = field(default_factory=list)
     """The nodes at which the call took the charge."""
     change: float = 0
@@ -41,18 +41,18 @@ class Parting:
     variance: float = 0
 
 
-def partings(pair: Pair) -> list[Parting]:
-    found = _charge(pair)
+def attributions(pair: ProfileDiff) -> list[Attribution]:
+    found = _attribute(pair)
     _expect(pair, found)
-    _reclaim(pair, found)
-    _blend(found, pair.total)
+    _credit_unsampled(pair, found)
+    _combine_estimates(found, pair.total)
     _offset(found, lambda each: (each.function, each.caller))
     # A call that takes the place of another, or of the caller's own lines, costs the balance.
     _offset(found, lambda each: each.function if each.caller is None else each.caller)
     return [each for each in found if each.change]
 
 
-def _charge(pair: Pair) -> list[Parting]:
+def _attribute(pair: ProfileDiff) -> list[Attribution]:
     functions, nodes = pair.functions, pair.nodes
     edges = [(nodes[node.parent].function, node.function) for node in nodes]
     parting = {edge for edge, cost in pair.inclusive(edges).items() if _parts(pair, edge, cost)}
@@ -61,16 +61,16 @@ def _charge(pair: Pair) -> list[Parting]:
         for function, cost in pair.inclusive([node.function for node in nodes]).items()
         if cost.base and cost.head and abs(cost.change) >= _TIGHT * max(cost.base, cost.head)
     }
-    found: dict[tuple[int, int | None, int], Parting] = {}
+    found: dict[tuple[int, int | None, int], Attribution] = {}
 
-    def at(function: int, caller: int | None, edited: int | None) -> Parting:
+    def at(function: int, caller: int | None, edited: int | None) -> Attribution:
         nearest = function if caller is None else caller
         key = function, caller, edited if edited is not None and edited in tight else nearest
         if key not in found:
-            found[key] = Parting(*key)
+            found[key] = Attribution(*key)
         return found[key]
 
-    charged: list[Parting | None] = []
+    charged: list[Attribution | None] = []
     edited: list[int | None] = []
     for place, (node, edge) in enumerate(zip(nodes, edges, strict=True)):
         function = functions[node.function]
@@ -96,7 +96,7 @@ def _charge(pair: Pair) -> list[Parting]:
     return list(found.values())
 
 
-def _parts(pair: Pair, edge: Edge, cost: Both) -> bool:
+def _parts(pair: ProfileDiff, edge: Edge, cost: BaseHead) -> bool:
     made = pair.calls.get(edge)
     if made is None or not made.change:
         return False
@@ -107,7 +107,7 @@ def _parts(pair: Pair, edge: Edge, cost: Both) -> bool:
     return share * max(cost.base, cost.head) >= _ACCOUNTS_FOR * abs(cost.change)
 
 
-def _expect(pair: Pair, found: list[Parting]) -> None:
+def _expect(pair: ProfileDiff, found: list[Attribution]) -> None:
     whole = pair.total.base + pair.total.head
     traced = sum(each.traced.base + each.traced.head for each in pair.functions)
     untraced = min(whole / traced, 1) if traced else 0
@@ -130,7 +130,7 @@ def _expect(pair: Pair, found: list[Parting]) -> None:
         each.variance = pair.tick * size * max(1 - size / whole, 0)
 
 
-def _beyond(amount: Both, calls: Both) -> float:
+def _beyond(amount: BaseHead, calls: BaseHead) -> float:
     """The change in what a function does that more or fewer calls of it cannot account for."""
     if not calls.base or not calls.head:
         return amount.change
@@ -140,9 +140,9 @@ def _beyond(amount: Both, calls: Both) -> float:
     return math.copysign(max(abs(excess) - 2 * usual * abs(calls.change), 0), excess)
 
 
-def _reclaim(pair: Pair, found: list[Parting]) -> None:
+def _credit_unsampled(pair: ProfileDiff, found: list[Attribution]) -> None:
     """Python takes a signal only at calls and loops, so straight-line code lands on its caller."""
-    own: dict[int, list[Parting]] = defaultdict(list)
+    own: dict[int, list[Attribution]] = defaultdict(list)
     callers: dict[int, list[int]] = defaultdict(list)
     for each in found:
         if each.caller is None:
@@ -168,7 +168,7 @@ def _reclaim(pair: Pair, found: list[Parting]) -> None:
             each.variance += share * holder.variance
 
 
-def _blend(found: list[Parting], total: Both) -> None:
+def _combine_estimates(found: list[Attribution], total: BaseHead) -> None:
     """Samples are unbiased but noisy, and traced figures the reverse. Samples set the bounds."""
     guesses, doubts = [], []
     for each in found:
@@ -182,14 +182,14 @@ def _blend(found: list[Parting], total: Both) -> None:
         each.change = _bounded(each, guess + missed * doubt)
 
 
-def _bounded(each: Parting, guess: float) -> float:
+def _bounded(each: Attribution, guess: float) -> float:
     room = 2 * math.sqrt(each.variance)
     return max(each.change - room, min(each.change + room, guess))
 
 
-def _offset(found: list[Parting], key: Callable[[Parting], Hashable]) -> None:
+def _offset(found: list[Attribution], key: Callable[[Attribution], Hashable]) -> None:
     """Set the rises against the falls that have the same key."""
-    groups: dict[Hashable, list[Parting]] = defaultdict(list)
+    groups: dict[Hashable, list[Attribution]] = defaultdict(list)
     for each in found:
         groups[key(each)].append(each)
     for group in groups.values():

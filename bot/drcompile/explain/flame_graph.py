@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from drcompile.explain.profile_diff import Pair
+from drcompile.explain.profile_diff import ProfileDiff
 from drcompile.models.profile import ROOT
 
 # The drawing library recurses.
@@ -10,7 +10,7 @@ _DEEPEST = 1_000
 
 
 @dataclass(frozen=True)
-class Flames:
+class FlameGraph:
     functions: list[tuple[str, str, int | None, bool]]
     """Name, file, line at head, and whether it was changed."""
     frames: list[tuple[int, int, int, int]]
@@ -18,7 +18,7 @@ class Flames:
     tick: int
 
 
-def flames(pair: Pair, most: int) -> Flames:
+def flame_graph(pair: ProfileDiff, most: int) -> FlameGraph:
     """The widest `most` frames."""
     widths = [max(node.total.base, node.total.head) for node in pair.nodes]
     # No child is wider than its parent and the sort is stable, so each kept frame has its parent.
@@ -35,4 +35,6 @@ def flames(pair: Pair, most: int) -> Flames:
                 (kept[node.parent], function, round(node.total.base), round(node.total.head))
             )
     named = [pair.functions[at] for at in functions]
-    return Flames([(f.name, f.file, f.line, f.changed) for f in named], frames, round(pair.tick))
+    return FlameGraph(
+        [(f.name, f.file, f.line, f.changed) for f in named], frames, round(pair.tick)
+    )

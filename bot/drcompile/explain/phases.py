@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from drcompile.explain.profile_diff import Matched, Pair
+from drcompile.explain.profile_diff import FunctionDiff, ProfileDiff
 from drcompile.models.profile import ROOT
 
 OUTSIDE = "outside the compiler"
@@ -36,7 +36,7 @@ ENTRIES = {
 }
 
 
-def phases(pair: Pair) -> dict[str, int]:
+def phases(pair: ProfileDiff) -> dict[str, int]:
     """Head minus base for each phase that ran. Empty if the compiler never did."""
     entered = [_entered(function) for function in pair.functions]
     within: list[str] = []
@@ -50,7 +50,7 @@ def phases(pair: Pair) -> dict[str, int]:
     return {phase: round(changes[phase]) for phase in (*ENTRIES, OUTSIDE) if phase in changes}
 
 
-def _entered(function: Matched) -> str | None:
+def _entered(function: FunctionDiff) -> str | None:
     for phase, entries in ENTRIES.items():
         if any(function.file.endswith(f) and function.name.startswith(n) for f, n in entries):
             return phase

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from drcompile.models.measurements import Run
+from drcompile.models.measurements import BenchmarkSamples
 from drcompile.models.profile import ROOT, Profile
 from drcompile.models.report import Row
 
@@ -21,7 +21,7 @@ _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages|lib/python3\.\d+t?)/
 
 
 @dataclass(slots=True)
-class Both:
+class BaseHead:
     base: float = 0
     head: float = 0
 
@@ -29,49 +29,49 @@ class Both:
     def change(self) -> float:
         return self.head - self.base
 
-    def add(self, other: "Both") -> None:
+    def add(self, other: "BaseHead") -> None:
         self.base += other.base
         self.head += other.head
 
 
 @dataclass(slots=True)
-class Matched:
+class FunctionDiff:
     name: str
     file: str
     line: int | None = None
     """At head: the first line of it that was changed, or else its first."""
     changed: bool = False
-    calls: Both = field(default_factory=Both)
-    traced: Both = field(default_factory=Both)
+    calls: BaseHead = field(default_factory=BaseHead)
+    traced: BaseHead = field(default_factory=BaseHead)
 
 
 @dataclass(slots=True)
 class Node:
     parent: int
     function: int
-    own: Both = field(default_factory=Both)
-    total: Both = field(default_factory=Both)
+    own: BaseHead = field(default_factory=BaseHead)
+    total: BaseHead = field(default_factory=BaseHead)
     children: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Pair:
-    functions: list[Matched]
+class ProfileDiff:
+    functions: list[FunctionDiff]
     nodes: list[Node]
     """Parents come first."""
-    calls: dict[Edge, Both]
+    calls: dict[Edge, BaseHead]
     call_lines: dict[Edge, int]
     """At head."""
     tick: float
     """The instructions that one sampled stack stands for."""
 
     @property
-    def total(self) -> Both:
+    def total(self) -> BaseHead:
         return self.nodes[ROOT].total
 
-    def inclusive(self, keys: Sequence[Key]) -> dict[Key, Both]:
+    def inclusive(self, keys: Sequence[Key]) -> dict[Key, BaseHead]:
         """The cost under each key, given one for each node. Recursion counts once."""
-        found: dict[Key, Both] = defaultdict(Both)
+        found: dict[Key, BaseHead] = defaultdict(BaseHead)
         depth: Counter[Key] = Counter()
         waiting = [(ROOT, 1)]
         while waiting:
@@ -84,18 +84,20 @@ class Pair:
         return found
 
 
-def pair_of(row: Row, run: Run, changed_lines: ChangedLines) -> Pair | None:
+def diff_profiles(
+    row: Row, run: BenchmarkSamples, changed_lines: ChangedLines
+) -> ProfileDiff | None:
     base, head = run.base.profile, run.head.profile
     if not (base and head and row.base_count and row.head_count):
         return None
     functions, places = _match(base, head, changed_lines)
     nodes = [Node(ROOT, ROOT)]
     known: dict[tuple[int, int], int] = {}
-    calls: dict[Edge, Both] = defaultdict(Both)
+    calls: dict[Edge, BaseHead] = defaultdict(BaseHead)
     for side, profile, count in (("base", base, row.base_count), ("head", head, row.head_count)):
         # A profile is one sample, with a layout of its own. The row's mean is the better total.
         scale, place, merged = count / profile.total, places[side], [ROOT]
-        nodes[ROOT].own.add(Both(**{side: profile.nodes[ROOT][2] * scale}))
+        nodes[ROOT].own.add(BaseHead(**{side: profile.nodes[ROOT][2] * scale}))
         for parent, function, own in profile.nodes[1:]:
             key = merged[parent], place[function]
             if key not in known:
@@ -103,9 +105,9 @@ def pair_of(row: Row, run: Run, changed_lines: ChangedLines) -> Pair | None:
                 nodes[key[0]].children.append(len(nodes))
                 nodes.append(Node(*key))
             merged.append(known[key])
-            nodes[known[key]].own.add(Both(**{side: own * scale}))
+            nodes[known[key]].own.add(BaseHead(**{side: own * scale}))
         for edge, made in _calls(profile).items():
-            calls[place[edge[0]], place[edge[1]]].add(Both(**{side: made}))
+            calls[place[edge[0]], place[edge[1]]].add(BaseHead(**{side: made}))
     for at in reversed(range(len(nodes))):
         nodes[at].total.add(nodes[at].own)
         if at != ROOT:
@@ -113,7 +115,7 @@ def pair_of(row: Row, run: Run, changed_lines: ChangedLines) -> Pair | None:
     at_head = places["head"]
     lines = {(at_head[a], at_head[b]): line for a, b, _, line in head.edges if line}
     tick = max(row.base_count / max(base.ticks, 1), row.head_count / max(head.ticks, 1))
-    return Pair(functions, nodes, dict(calls), lines, tick)
+    return ProfileDiff(functions, nodes, dict(calls), lines, tick)
 
 
 def _calls(profile: Profile) -> Counter[Edge]:
@@ -129,7 +131,7 @@ def _calls(profile: Profile) -> Counter[Edge]:
 
 def _match(
     base: Profile, head: Profile, changed_lines: ChangedLines
-) -> tuple[list[Matched], dict[str, list[int]]]:
+) -> tuple[list[FunctionDiff], dict[str, list[int]]]:
     before, after = (
         [(function.name, _INSTALLED.sub("", function.file)) for function in profile.functions]
         for profile in (base, head)
@@ -141,7 +143,7 @@ def _match(
     before = [moved.get(key[0], key) if key in left else key for key in before]
     before[ROOT] = after[ROOT]
 
-    functions: list[Matched] = []
+    functions: list[FunctionDiff] = []
     known: dict[tuple[str, str], int] = {}
     places: dict[str, list[int]] = {"head": [], "base": []}
     for side, profile, keys in (("head", head, after), ("base", base, before)):
@@ -151,10 +153,10 @@ def _match(
                 spans = function.spans if side == "head" else []
                 edit = _first_edit(spans, changed_lines.get(function.file, ()))
                 line = edit or (spans[0][0] if spans else None)
-                functions.append(Matched(function.name, function.file, line, edit is not None))
+                functions.append(FunctionDiff(function.name, function.file, line, edit is not None))
             places[side].append(known[key])
-            functions[known[key]].calls.add(Both(**{side: function.calls}))
-            functions[known[key]].traced.add(Both(**{side: function.traced}))
+            functions[known[key]].calls.add(BaseHead(**{side: function.calls}))
+            functions[known[key]].traced.add(BaseHead(**{side: function.traced}))
     return functions, places
 
 

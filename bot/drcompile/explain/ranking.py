@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from drcompile.explain.attribution import Parting, partings
-from drcompile.explain.profile_diff import Both, Edge, Pair
+from drcompile.explain.attribution import Attribution, attributions
+from drcompile.explain.profile_diff import BaseHead, Edge, ProfileDiff
 from drcompile.models.profile import ROOT
 from drcompile.models.report import Cause, CauseKind
 
@@ -20,11 +20,11 @@ _WRAPPED = 0.9
 _MOST_WRAPPERS = 10
 
 
-def causes(pair: Pair) -> list[Cause]:
+def causes(pair: ProfileDiff) -> list[Cause]:
     """Those that go the way of the change come first, then any that work against it."""
     change = pair.total.change
     least = max(_OF_CHANGE * abs(change), _OF_COUNT * pair.total.base)
-    everywhere = partings(pair)
+    everywhere = attributions(pair)
     found: list[Cause] = []
     edges = pair.inclusive([(pair.nodes[n.parent].function, n.function) for n in pair.nodes])
     # What works against the change is listed only if it is large: it is not what was asked.
@@ -44,20 +44,22 @@ def causes(pair: Pair) -> list[Cause]:
     return sorted(found, key=lambda c: (c.instructions * change < 0, -abs(c.instructions)))
 
 
-def _size(group: Sequence[Parting]) -> float:
+def _size(group: Sequence[Attribution]) -> float:
     return abs(sum(each.change for each in group))
 
 
 def _heaviest(
-    waiting: Sequence[Parting], key: Callable[[Parting], int]
-) -> tuple[int, list[Parting]]:
-    groups: dict[int, list[Parting]] = defaultdict(list)
+    waiting: Sequence[Attribution], key: Callable[[Attribution], int]
+) -> tuple[int, list[Attribution]]:
+    groups: dict[int, list[Attribution]] = defaultdict(list)
     for each in waiting:
         groups[key(each)].append(each)
     return max(groups.items(), key=lambda item: _size(item[1]))
 
 
-def _cause(pair: Pair, function: int, group: Sequence[Parting], edges: dict[Edge, Both]) -> Cause:
+def _cause(
+    pair: ProfileDiff, function: int, group: Sequence[Attribution], edges: dict[Edge, BaseHead]
+) -> Cause:
     change = sum(each.change for each in group)
     by_caller: dict[int, float] = defaultdict(float)
     for each in group:
@@ -65,7 +67,7 @@ def _cause(pair: Pair, function: int, group: Sequence[Parting], edges: dict[Edge
             by_caller[each.caller] += each.change / change
     counted = sum(by_caller.values()) > 0.5
     if counted:
-        calls, least = Both(), max(by_caller.values()) / 20
+        calls, least = BaseHead(), max(by_caller.values()) / 20
         for source, share in by_caller.items():
             if share >= least:
                 calls.add(pair.calls[source, function])
@@ -101,7 +103,7 @@ def _cause(pair: Pair, function: int, group: Sequence[Parting], edges: dict[Edge
     )
 
 
-def _kind(calls: Both, change: float, counted: bool) -> CauseKind:
+def _kind(calls: BaseHead, change: float, counted: bool) -> CauseKind:
     if not counted or calls.change * change <= 0:
         return "dearer_calls" if change > 0 else "cheaper_calls"
     if change > 0:
@@ -109,7 +111,7 @@ def _kind(calls: Both, change: float, counted: bool) -> CauseKind:
     return "fewer_calls" if calls.head else "gone"
 
 
-def _unwrapped(pair: Pair, function: int, caller: int, entries: list[int]) -> int:
+def _unwrapped(pair: ProfileDiff, function: int, caller: int, entries: list[int]) -> int:
     """A decorator's `wrapper` says nothing: name the function that the caller's source names."""
     for _ in range(_MOST_WRAPPERS):
         wrapper = pair.functions[function]
@@ -129,5 +131,5 @@ def _unwrapped(pair: Pair, function: int, caller: int, entries: list[int]) -> in
     return function
 
 
-def _change_under(pair: Pair, nodes: Sequence[int]) -> float:
+def _change_under(pair: ProfileDiff, nodes: Sequence[int]) -> float:
     return abs(sum(pair.nodes[at].total.change for at in nodes))

@@ -9,7 +9,7 @@ from datetime import datetime
 from drcompile.config import Settings
 from drcompile.gate.state import comment_data
 from drcompile.models.history_summary import Summary
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown import history
 from drcompile.trend.creep import creeping, silent
 
@@ -17,7 +17,7 @@ KEY = "creep"
 _MOST_MATTERS = 1000
 _TOLD = re.compile(r"([0-9a-f]{8})=([0-9]{1,9})")
 
-Matters = Mapping[str, int]
+Alerts = Mapping[str, int]
 """For each thing that is amiss, how badly: for creep, how many budgets it has used up."""
 
 
@@ -31,13 +31,15 @@ class Issue:
 
 
 @dataclass(frozen=True)
-class Standing:
+class IssueContent:
     title: str
     text: str
-    matters: Matters
+    matters: Alerts
 
 
-def standing(summary: Summary, settings: Settings, now: datetime, context: Context) -> Standing:
+def issue_content(
+    summary: Summary, settings: Settings, now: datetime, context: RenderContext
+) -> IssueContent:
     over, idle = creeping(summary, settings), silent(summary, now)
     matters = {
         _key("creep", name, track.anchor.commit): max(
@@ -52,10 +54,10 @@ def standing(summary: Summary, settings: Settings, now: datetime, context: Conte
     matters = dict(list(matters.items())[:_MOST_MATTERS])
     room = comment_data.MAX_CHARACTERS - 20 * _MOST_MATTERS
     text = history.issue(summary, over, idle, settings, context, room)
-    return Standing(history.title(over, idle), text, matters)
+    return IssueContent(history.title(over, idle), text, matters)
 
 
-def missing(issues: Sequence[Issue], now: Standing) -> list[Issue]:
+def missing_writes(issues: Sequence[Issue], now: IssueContent) -> list[Issue]:
     """Each issue that must change, as it should be. `issues` are the bot's own, oldest first."""
     if not issues:
         return [Issue(None, now.title, _body(now.matters, now.text))] if now.matters else []
@@ -76,12 +78,12 @@ def missing(issues: Sequence[Issue], now: Standing) -> list[Issue]:
     return [*([] if at_rest or wanted == first else [wanted]), *retired]
 
 
-def _body(matters: Matters, text: str) -> str:
+def _body(matters: Alerts, text: str) -> str:
     told = "/".join(f"{key}={level}" for key, level in sorted(matters.items()))
     return f"{comment_data.marker(f'{KEY} {told}'.strip())}\n{text}".strip()
 
 
-def _told(body: str) -> Matters:
+def _told(body: str) -> Alerts:
     return {key: int(level) for key, level in _TOLD.findall(body.partition("-->")[0])}
 
 

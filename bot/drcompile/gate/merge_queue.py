@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from drcompile.gate.policy import Policy
-from drcompile.gate.state.gate_state import Verdict
-from drcompile.gate.state.log import State, Status
-from drcompile.gate.state.status_data import Stamp, stamped
+from drcompile.gate.state.gate_state import GateState
+from drcompile.gate.state.log import Status, StatusState
+from drcompile.gate.state.status_data import StatusData, status_with_data
 from drcompile.render.markdown import messages
 
 _ENTRY = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d+)-([0-9a-f]+)")
@@ -26,11 +26,11 @@ def members(ref: str, parent: str, queue: Mapping[str, str]) -> list[int]:
     return pulls
 
 
-def queue_status(verdicts: Mapping[int, Verdict | None], url: str, policy: Policy) -> Status:
+def queue_status(verdicts: Mapping[int, GateState | None], url: str, policy: Policy) -> Status:
     """Never pending: no later event would reach this commit, and the queue would stall."""
 
-    def status(state: State, text: str, link: str = url) -> Status:
-        return stamped(Stamp(state=state), text, link, policy)
+    def status(state: StatusState, text: str, link: str = url) -> Status:
+        return status_with_data(StatusData(state=state), text, link, policy)
 
     if not verdicts:
         return status("error", messages.QUEUE_UNKNOWN)

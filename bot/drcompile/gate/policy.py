@@ -93,7 +93,7 @@ def read_policy(pyproject: bytes | None, variable: str) -> Policy:
     try:
         settings = parse_settings(pyproject or b"") or Settings()
     except UserError as error:
-        settings, problem = _salvage(pyproject or b""), str(error)
+        settings, problem = _fallback_settings(pyproject or b""), str(error)
     word = _word(variable)
     if word and word not in _MODES:
         problem = f'The variable DRCOMPILE_MODE is "{word[:20]}". Set it to block, report or off.'
@@ -104,7 +104,7 @@ def _word(variable: str) -> str:
     return variable.strip().strip("\"'").lower()
 
 
-def _salvage(pyproject: bytes) -> Settings:
+def _fallback_settings(pyproject: bytes) -> Settings:
     """The settings that can still be read, so that one typo does not turn report mode into a block.
 
     Overriding needs the highest role unless the file shows that it was meant to need less.

@@ -8,12 +8,12 @@ from enum import IntEnum
 from drcompile.gate.policy import Policy
 from drcompile.gate.state.log import Status, branch_digest
 from drcompile.gate.state.snapshot import OVERRIDE_LABEL
-from drcompile.gate.state.status_data import Stamp, stamp_of, stamped
+from drcompile.gate.state.status_data import StatusData, status_data_of, status_with_data
 from drcompile.render.markdown import messages
 
 
 @dataclass(frozen=True)
-class Listed:
+class OpenPull:
     """An open pull request, with the required status of its head."""
 
     number: int
@@ -24,7 +24,7 @@ class Listed:
     status: Status | None
 
 
-class Trouble(IntEnum):
+class Staleness(IntEnum):
     """Most urgent first. A missing status blocks by itself, and so can wait."""
 
     MAY_BE_WRONGLY_GREEN = 0
@@ -35,38 +35,40 @@ class Trouble(IntEnum):
 
 
 @dataclass(frozen=True)
-class Due:
+class StaleStatus:
     """A commit whose log needs reading. Its status is right only once all of `pulls` are."""
 
-    trouble: Trouble
+    trouble: Staleness
     head: str
     pulls: Sequence[int]
 
 
-def due(pulls: Sequence[Listed], policy: Policy, thorough: bool, new_settings: bool) -> list[Due]:
+def stale_statuses(
+    pulls: Sequence[OpenPull], policy: Policy, thorough: bool, new_settings: bool
+) -> list[StaleStatus]:
     """Most urgent first. `new_settings` says that the settings are known to have just changed."""
     sharing = defaultdict(list)
     for pull in pulls:
         sharing[pull.head].append(pull)
     # A green with no stamp is older than every stamp, and so than a change that one of them shows.
-    stamped_under = {stamp_of(pull.status).policy for pull in pulls if pull.status}
+    stamped_under = {status_data_of(pull.status).policy for pull in pulls if pull.status}
     changed = new_settings or bool(stamped_under - {"", policy.fingerprint})
     found = []
     for head, group in sharing.items():
         trouble = _trouble(group, policy, thorough)
-        if trouble == Trouble.GREEN_WITHOUT_STAMP and changed:
-            trouble = Trouble.MAY_BE_WRONGLY_GREEN
+        if trouble == Staleness.GREEN_WITHOUT_STAMP and changed:
+            trouble = Staleness.MAY_BE_WRONGLY_GREEN
         if trouble is not None:
-            found.append(Due(trouble, head, [pull.number for pull in group]))
+            found.append(StaleStatus(trouble, head, [pull.number for pull in group]))
     return sorted(found, key=lambda each: each.trouble)
 
 
-def _trouble(group: Sequence[Listed], policy: Policy, thorough: bool) -> Trouble | None:
+def _trouble(group: Sequence[OpenPull], policy: Policy, thorough: bool) -> Staleness | None:
     """For the pull requests that have one commit."""
     blocks, status = policy.mode == "block", group[0].status
     if policy.mode == "off" or status is None:
-        return Trouble.MISSING if blocks else None
-    stamp, numbers = stamp_of(status), {pull.number for pull in group}
+        return Staleness.MISSING if blocks else None
+    stamp, numbers = status_data_of(status), {pull.number for pull in group}
     branches = {branch_digest(pull.base_branch) for pull in group}
     labelled = {pull.number for pull in group if OVERRIDE_LABEL in pull.labels}
     # What it rests on still holds, though some of its pull requests may have left.
@@ -78,30 +80,30 @@ def _trouble(group: Sequence[Listed], policy: Policy, thorough: bool) -> Trouble
     )
     if blocks and status.state == "success":
         if stamp.state == "success" and stamp.inferred:
-            return Trouble.GREEN_WITHOUT_STAMP
+            return Staleness.GREEN_WITHOUT_STAMP
         if stamp.state != "success" or not holds:
-            return Trouble.MAY_BE_WRONGLY_GREEN
+            return Staleness.MAY_BE_WRONGLY_GREEN
     if thorough and stamp.running:
-        return Trouble.RUN_MAY_BE_DEAD
+        return Staleness.RUN_MAY_BE_DEAD
     # Short of a result, the label may be that of an override that waits to be carried.
     unheeded = stamp.state == "failure" and labelled == numbers
     current = holds and stamp.pulls == numbers and not unheeded
     if blocks:
-        return None if current and stamp.mode == "block" else Trouble.OUT_OF_DATE
+        return None if current and stamp.mode == "block" else Staleness.OUT_OF_DATE
     # In report mode only the words can be wrong, and one that is not worked out claims nothing.
-    return Trouble.OUT_OF_DATE if stamp.policy and not current else None
+    return Staleness.OUT_OF_DATE if stamp.policy and not current else None
 
 
-def held(policy: Policy, url: str) -> Status:
+def pending_status(policy: Policy, url: str) -> Status:
     """For a green that is in doubt, until its log has been read."""
-    return stamped(Stamp(), messages.held(policy.settings.mention), url, policy)
+    return status_with_data(StatusData(), messages.held(policy.settings.mention), url, policy)
 
 
-def unblocked(pull: Listed, policy: Policy, url: str) -> Status | None:
+def unblocked(pull: OpenPull, policy: Policy, url: str) -> Status | None:
     """Outside block mode every status is green, so there is no need to read the log."""
     old = pull.status
     if policy.mode == "block" or (old and old.state == "success"):
         return None
-    if old and ((stamp := stamp_of(old)).policy or stamp.inferred):
-        return stamped(stamp, old.description, old.url, policy)
-    return stamped(Stamp(), messages.waiting(policy.settings.mention), url, policy)
+    if old and ((stamp := status_data_of(old)).policy or stamp.inferred):
+        return status_with_data(stamp, old.description, old.url, policy)
+    return status_with_data(StatusData(), messages.waiting(policy.settings.mention), url, policy)

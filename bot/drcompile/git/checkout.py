@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from drcompile.git.run import ask, git, list_files, resolve, submodules_in, try_git
+from drcompile.git.run import git, git_or_none, list_files, resolve, submodules_in, try_git
 
-NOBODY = {
+BOT_IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "drcompile"), ("EMAIL", "drcompile@localhost"))
@@ -23,7 +23,7 @@ def git_path(repo: Path, name: str) -> Path:
     return (repo / git(repo, "rev-parse", "--git-path", name)).resolve()
 
 
-def borrow(source: Path, folder: Path) -> None:
+def init_with_alternates(source: Path, folder: Path) -> None:
     """Make an empty repository that reads `source`'s objects. A worktree would be listed."""
     folder.mkdir(parents=True, exist_ok=True)
     hashing = git(source, "rev-parse", "--show-object-format")
@@ -37,13 +37,13 @@ def borrow(source: Path, folder: Path) -> None:
     # Builds that take their version from a tag need them, and submodules need the remote.
     tags = git(source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
     (folder / ".git/packed-refs").write_text(tags + "\n" if tags else "", errors="surrogateescape")
-    if url := ask(source, "config", "remote.origin.url"):
+    if url := git_or_none(source, "config", "remote.origin.url"):
         git(folder, "config", "remote.origin.url", url)
 
 
 def fetch_missing_files(repo: Path, commit: str) -> None:
     """A partial clone fetches files on first use, but only for itself, not for a borrower."""
-    if ask(repo, "config", "--get-regexp", r"^remote\..*\.promisor$"):
+    if git_or_none(repo, "config", "--get-regexp", r"^remote\..*\.promisor$"):
         empty = git(repo, "hash-object", "-t", "tree", "--stdin")
         git(repo, "diff", "--shortstat", empty, commit)
 
@@ -54,7 +54,7 @@ def deepen(repo: Path, base: str, head: str, tell: Callable[[str], None]) -> Non
     remotes = sorted(git(repo, "remote").split(), key=lambda name: name != "origin")
     options = ("-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
     for depth in _DEPTHS:
-        if not remotes or not edge.exists() or ask(repo, "merge-base", *commits):
+        if not remotes or not edge.exists() or git_or_none(repo, "merge-base", *commits):
             return
         if depth == _DEPTHS[0]:
             tell("note: The clone is shallow. Fetching its history back to the merge base.")
@@ -69,7 +69,7 @@ def empty_repository() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
         repo = Path(folder).resolve()
         git(repo, "init", "-q", "--template=")
-        git(repo, "commit", "--allow-empty", "--no-gpg-sign", "-m", "Empty", variables=NOBODY)
+        git(repo, "commit", "--allow-empty", "--no-gpg-sign", "-m", "Empty", variables=BOT_IDENTITY)
         yield repo
 
 
@@ -106,7 +106,7 @@ def snapshot(repo: Path, store: Path) -> str:
         "-m",
         "Working tree",
         tree,
-        variables=NOBODY,
+        variables=BOT_IDENTITY,
     )
 
 

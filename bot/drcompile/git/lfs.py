@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from drcompile.git.run import ask, git, try_git
+from drcompile.git.run import git, git_or_none, try_git
 
 # Git's own filter would download with a credential that a private checkout does not have.
 NO_FILTER = tuple(
@@ -47,9 +47,13 @@ class LargeFiles:
 
     def _objects_of(self, commit: str) -> dict[str, Path]:
         if commit not in self._objects and _uses_lfs(self._store, commit):
-            found = ask(self._store, "grep", "-znIE", "--no-color", "--all-match", *_LINES, commit)
+            found = git_or_none(
+                self._store, "grep", "-znIE", "--no-color", "--all-match", *_LINES, commit
+            )
             common = self._repo / git(self._repo, "rev-parse", "--git-common-dir")
-            folder = common / (ask(self._repo, "config", "lfs.storage") or "lfs") / "objects"
+            folder = (
+                common / (git_or_none(self._repo, "config", "lfs.storage") or "lfs") / "objects"
+            )
             for path, oid in _POINTER.findall(found or ""):
                 self._objects[commit][path] = folder / oid[:2] / oid[2:4] / oid
             if not all(content.is_file() for content in self._objects[commit].values()):
@@ -59,4 +63,4 @@ class LargeFiles:
 
 def _uses_lfs(repo: Path, commit: str) -> bool:
     attributes = ":(glob)**/.gitattributes"
-    return ask(repo, "grep", "-qF", "filter=lfs", commit, "--", attributes) is not None
+    return git_or_none(repo, "grep", "-qF", "filter=lfs", commit, "--", attributes) is not None

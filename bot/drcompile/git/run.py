@@ -48,7 +48,7 @@ def git(
     return os.fsdecode(done.stdout).rstrip("\n")
 
 
-def ask(repo: Path, *args: str) -> str | None:
+def git_or_none(repo: Path, *args: str) -> str | None:
     """None where git says no."""
     done = try_git(repo, *args)
     return None if done.returncode else os.fsdecode(done.stdout).strip()
@@ -63,7 +63,9 @@ def find_repository(folder: Path) -> Path:
 
 
 def try_resolve(repo: Path, name: str) -> str | None:
-    return ask(repo, "rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}")
+    return git_or_none(
+        repo, "rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}"
+    )
 
 
 def resolve(repo: Path, name: str) -> str:
@@ -80,7 +82,7 @@ def default_branch(repo: Path) -> str:
     names = [f"{remote}/{branch}" for remote in remotes for branch in ("HEAD", "main", "master")]
     for name in (*names, "main", "master", "trunk"):
         if try_resolve(repo, name):
-            return ask(repo, "rev-parse", "--abbrev-ref", name) or name
+            return git_or_none(repo, "rev-parse", "--abbrev-ref", name) or name
     raise UserError(
         "Cannot tell the default branch. Name it: `drcompile compare BASE`. "
         "In a clone of one branch, fetch it first: `git fetch origin main:main`."
@@ -88,9 +90,9 @@ def default_branch(repo: Path) -> str:
 
 
 def merge_base(repo: Path, base: str, head: str) -> str:
-    found = ask(repo, "merge-base", resolve(repo, base), resolve(repo, head))
+    found = git_or_none(repo, "merge-base", resolve(repo, base), resolve(repo, head))
     if found is None:
-        shallow = ask(repo, "rev-parse", "--is-shallow-repository") == "true"
+        shallow = git_or_none(repo, "rev-parse", "--is-shallow-repository") == "true"
         step = "The clone is shallow: run `git fetch --unshallow`." if shallow else "Name another."
         raise UserError(f"{base} and {head} have no merge base. {step}")
     return found

@@ -3,26 +3,28 @@
 from dataclasses import dataclass, replace
 
 from drcompile.gate.policy import Policy
-from drcompile.gate.reconcile.inputs import Job
+from drcompile.gate.reconcile.inputs import JobContext
 from drcompile.github.actions.runner import Runner
-from drcompile.github.api.client import Connection
+from drcompile.github.api.client import GitHubClient
 from drcompile.github.api.reader import Reader
 
 
 @dataclass(frozen=True)
 class Session:
     runner: Runner
-    line: Connection
+    line: GitHubClient
     reader: Reader
     trunk: str
     """The commit of the default branch that the settings come from."""
     policy: Policy
 
     @property
-    def job(self) -> Job:
+    def job(self) -> JobContext:
         """One that brings nothing to a pull request, and starts no run."""
         runner = self.runner
-        return Job(runner.run, runner.attempt, runner.run_url, runner.repository_url, self.policy)
+        return JobContext(
+            runner.run, runner.attempt, runner.run_url, runner.repository_url, self.policy
+        )
 
     def at(self, trunk: str) -> "Session":
         """With the settings of that commit of the default branch."""
@@ -30,7 +32,7 @@ class Session:
         return replace(self, trunk=trunk, policy=policy)
 
 
-def open_session(runner: Runner, line: Connection) -> Session:
+def open_session(runner: Runner, line: GitHubClient) -> Session:
     reader = Reader(line, runner.run)
     trunk = reader.trunk()
     return Session(runner, line, reader, trunk, reader.contents.policy(trunk, runner.mode))

@@ -15,7 +15,7 @@ from drcompile.measure.single_tree import open_tree
 from drcompile.models.bisect_result import Bisection
 from drcompile.models.report import Row
 from drcompile.text import some
-from drcompile.trend.bisect_search import Stretch, probe, rise, smallest_step, suspect
+from drcompile.trend.bisect_search import CommitRange, probe, rise, smallest_step, suspect
 from drcompile.trend.small_changes import CLOSE_PERCENT, clear_change
 
 # Two pairs of samples know a level to about 0.3%, which is enough to place a step of this size.
@@ -32,7 +32,7 @@ def bisect(
 ) -> Bisection:
     line = _line(repo, good, bad)
     name = _one_name(repo, line[-1], pattern, settings, progress)
-    meter = _Meter(Request(repo, line[0], line[-1], settings, line[-1], (name,)), progress)
+    meter = _Bisector(Request(repo, line[0], line[-1], settings, line[-1], (name,)), progress)
     try:
         whole, change = meter.compare(line[0], line[-1], closely=True)
     except _UnmeasuredError as error:
@@ -44,7 +44,7 @@ def bisect(
 
     step = smallest_step(change, settings.rules(whole.name).threshold)
     levels, skipped = {0: 0.0, len(changes): change}, dict[int, str]()
-    cleared: set[Stretch] = set()
+    cleared: set[CommitRange] = set()
     while stretch := suspect(levels, step, cleared):
         if (at := probe(stretch, skipped)) is not None:
             try:
@@ -68,7 +68,7 @@ def _line(repo: Path, good: str, bad: str) -> list[str]:
         swapped = commits.is_ancestor(repo, last, first)
         step = "Put the older first." if swapped else "Name one that is, or fetch more history."
         raise UserError(f"{good} is not an ancestor of {bad}. {step}")
-    return [first, *commits.line_to(repo, last, first)]
+    return [first, *commits.first_parent_history(repo, last, first)]
 
 
 def _one_name(repo: Path, bad: str, pattern: str, settings: Settings, progress: Progress) -> str:
@@ -83,7 +83,7 @@ def _one_name(repo: Path, bad: str, pattern: str, settings: Settings, progress: 
 
 
 def _confirmed(
-    meter: "_Meter", line: list[str], stretch: Stretch, expected: float, whole: Row
+    meter: "_Bisector", line: list[str], stretch: CommitRange, expected: float, whole: Row
 ) -> Row | None:
     """No commit is named until it has been measured against its own neighbour."""
     if stretch == (0, len(line) - 1):
@@ -99,7 +99,7 @@ def _confirmed(
 
 
 @dataclass(frozen=True)
-class _Meter:
+class _Bisector:
     request: Request
     progress: Progress
 

@@ -6,22 +6,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from drcompile.errors import UserError
-from drcompile.git.run import ask, default_branch, git, resolve, try_resolve
-from drcompile.models.history import MAX_CHANGES, Change, Mark
+from drcompile.git.run import default_branch, git, git_or_none, resolve, try_resolve
+from drcompile.models.history import MAX_CHANGES, CommitRef, LandedCommit
 from drcompile.trend.records import clipped
 
 # As GitHub words a merge commit, and a squashed one.
 _PULL = re.compile(r"^Merge pull request #([1-9]\d{0,8})\b|\(#([1-9]\d{0,8})\)\s*$")
 
 
-def line_to(repo: Path, commit: str, after: str | None = None) -> list[str]:
+def first_parent_history(repo: Path, commit: str, after: str | None = None) -> list[str]:
     """Oldest first."""
     ends = (commit, f"^{after}") if after else (commit,)
     return git(repo, "rev-list", "--first-parent", "--reverse", *ends, "--").split()
 
 
 def is_ancestor(repo: Path, earlier: str, commit: str) -> bool:
-    return ask(repo, "merge-base", "--is-ancestor", earlier, commit) is not None
+    return git_or_none(repo, "merge-base", "--is-ancestor", earlier, commit) is not None
 
 
 def in_range(repo: Path, text: str | None) -> list[str]:
@@ -33,18 +33,18 @@ def in_range(repo: Path, text: str | None) -> list[str]:
         raise UserError(f'"{text}" has three dots. Write a range with two, as in main~20..main.')
     start, dots, end = (part.strip() for part in text.rpartition(".."))
     last = resolve(repo, end or "HEAD")
-    if trunks and not any(last in line_to(repo, trunk) for trunk in trunks):
+    if trunks and not any(last in first_parent_history(repo, trunk) for trunk in trunks):
         raise UserError(
             f"{end or 'HEAD'} is not one of the commits of {trunks[0]} itself, and only trunk is "
             "recorded. For a branch, use `drcompile compare`."
         )
-    commits = line_to(repo, last, resolve(repo, start or "HEAD")) if dots else [last]
+    commits = first_parent_history(repo, last, resolve(repo, start or "HEAD")) if dots else [last]
     if not commits:
         raise UserError(f"{text} holds no commit. Put the older first, as in main~20..main.")
     return commits
 
 
-def describe(repo: Path, commits: Sequence[str]) -> list[tuple[datetime, Change]]:
+def describe(repo: Path, commits: Sequence[str]) -> list[tuple[datetime, LandedCommit]]:
     options = ("--no-walk=unsorted", "--no-show-signature", "--format=%H %ct %s", "-z", "--stdin")
     described = []
     for entry in git(repo, "log", *options, data="\n".join(commits).encode()).split("\0"):
@@ -52,17 +52,17 @@ def describe(repo: Path, commits: Sequence[str]) -> list[tuple[datetime, Change]
             commit, seconds, subject = entry.split(" ", 2)
             found = _PULL.search(subject)
             pull = int(found[1] or found[2]) if found else None
-            change = Change(commit=commit, subject=clipped(subject), pull=pull)
+            change = LandedCommit(commit=commit, subject=clipped(subject), pull=pull)
             described.append((datetime.fromtimestamp(int(seconds), UTC), change))
     return described
 
 
 def place(
-    repo: Path, commit: str, recorded: Mapping[str, int], tip: Mark | None
-) -> tuple[Mark, Mark, list[Change]]:
+    repo: Path, commit: str, recorded: Mapping[str, int], tip: CommitRef | None
+) -> tuple[CommitRef, CommitRef, list[LandedCommit]]:
     """What to compare the commit with, the commit itself, and what landed from one to the other."""
     _refuse_shallow(repo)
-    line = line_to(repo, commit)
+    line = first_parent_history(repo, commit)
     last = len(line) - 1
     before = next((at for at in reversed(range(last)) if line[at] in recorded), max(last - 1, 0))
     landed = line[before + 1 :][-MAX_CHANGES:] or [commit]
@@ -73,13 +73,13 @@ def place(
     if tip and tip.commit not in line and _replaces(repo, commit, dates[-1], tip):
         position = max(start, tip.position) + max(last - before, 1)
     return (
-        Mark(commit=line[before], position=start, date=then),
-        Mark(commit=commit, position=recorded.get(commit, position), date=dates[-1]),
+        CommitRef(commit=line[before], position=start, date=then),
+        CommitRef(commit=commit, position=recorded.get(commit, position), date=dates[-1]),
         list(changes),
     )
 
 
-def _replaces(repo: Path, commit: str, date: datetime, tip: Mark) -> bool:
+def _replaces(repo: Path, commit: str, date: datetime, tip: CommitRef) -> bool:
     """Whether trunk was rewritten since `tip`, as against `tip` having been recorded first."""
     if try_resolve(repo, tip.commit):
         return not is_ancestor(repo, commit, tip.commit)
@@ -97,7 +97,7 @@ def _trunks(repo: Path) -> list[str]:
 
 
 def _refuse_shallow(repo: Path) -> None:
-    if ask(repo, "rev-parse", "--is-shallow-repository") == "true":
+    if git_or_none(repo, "rev-parse", "--is-shallow-repository") == "true":
         raise UserError(
             "The clone is shallow, and records are ordered by trunk's history. "
             "Run `git fetch --unshallow`."

@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from drcompile.errors import UserError
-from drcompile.git.checkout import NOBODY
-from drcompile.git.run import ask, git, list_files, try_git, try_resolve
+from drcompile.git.checkout import BOT_IDENTITY
+from drcompile.git.run import git, git_or_none, list_files, try_git, try_resolve
 from drcompile.models.history import BRANCH
 
 REF = f"refs/heads/{BRANCH}"
@@ -35,10 +35,10 @@ class Branch:
     scratch: bool = False
     """The repository is ours, and fetches only the newest commit and the files that are read."""
 
-    def state(self) -> "State":
-        return State(self, self._fetch(self.remote) if self.remote else self._newest_local())
+    def state(self) -> "BranchState":
+        return BranchState(self, self._fetch(self.remote) if self.remote else self._newest_local())
 
-    def change(self, edit: Callable[["State"], Edit]) -> None:
+    def change(self, edit: Callable[["BranchState"], Edit]) -> None:
         """One commit, whole or not at all. `edit` is asked again if another writer is faster."""
         state, failures = self.state(), 0
         for attempt in range(RACES):
@@ -76,7 +76,7 @@ class Branch:
         return own
 
     def _follows(self, commit: str, earlier: str) -> bool:
-        return ask(self.repo, "merge-base", "--is-ancestor", earlier, commit) is not None
+        return git_or_none(self.repo, "merge-base", "--is-ancestor", earlier, commit) is not None
 
     def _fetch(self, remote: str) -> str | None:
         tracking = f"refs/remotes/{remote}/{BRANCH}"
@@ -86,7 +86,11 @@ class Branch:
 
     def _commit(self, parent: str | None, message: str, files: Mapping[str, bytes]) -> str:
         with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
-            private = {**NOBODY, **(self.variables or {}), "GIT_INDEX_FILE": f"{folder}/index"}
+            private = {
+                **BOT_IDENTITY,
+                **(self.variables or {}),
+                "GIT_INDEX_FILE": f"{folder}/index",
+            }
 
             def run(*args: str, data: str = "") -> str:
                 whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
@@ -117,12 +121,12 @@ class Branch:
             old = try_resolve(self.repo, REF)
             if old and not self._follows(commit, old):
                 return "another writer was faster"
-            done = try_git(self.repo, "update-ref", REF, commit, old or "", variables=NOBODY)
+            done = try_git(self.repo, "update-ref", REF, commit, old or "", variables=BOT_IDENTITY)
         return os.fsdecode(done.stderr).strip()[-600:] if done.returncode else None
 
 
 @dataclass(frozen=True)
-class State:
+class BranchState:
     """The branch at one commit, which is None while there is no branch."""
 
     branch: Branch

@@ -8,18 +8,18 @@ from drcompile.config import BenchmarkSettings, Settings
 from drcompile.errors import UserError
 from drcompile.git.run import resolve
 from drcompile.history import commits
-from drcompile.history.store import Contents, Store
+from drcompile.history.store import Store, StoreContents
 from drcompile.judge.report import judge
 from drcompile.measure.compare import Request, measure
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.progress import Progress
-from drcompile.models.history import Record, Step
+from drcompile.models.history import Record, RecordedResult
 from drcompile.models.history_summary import Summary
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
 from drcompile.trend.creep import checks_due
-from drcompile.trend.records import bridged, clipped, merged, platform_of, recounted, step_of
-from drcompile.trend.small_changes import CLOSE_PERCENT, worth_a_look
+from drcompile.trend.records import bridged, clipped, merged, platform_of, recounted, result_of
+from drcompile.trend.small_changes import CLOSE_PERCENT, needs_confirmation
 
 
 def measure_record(
@@ -43,7 +43,7 @@ def measure_record(
         store.repo, commit, contents.positions, contents.summary.tip
     )
     request = Request(store.repo, previous.commit, commit, settings, target)
-    meter = _Meter(request, progress, listed)
+    meter = _Recorder(request, progress, listed)
     record = old = contents.record(commit)
     if old is None or old.error or old.previous.position < previous.position:
         # A machine that cannot count says nothing of the commit, so that is not recorded.
@@ -70,12 +70,12 @@ def with_thresholds(settings: Settings, thresholds: Mapping[str, float]) -> Sett
 
 
 @dataclass(frozen=True)
-class _Meter:
+class _Recorder:
     request: Request
     progress: Progress
     listed: Callable[[list[str]], None]
 
-    def compare(self, blank: Record, contents: Contents, shard: int, shards: int) -> Record:
+    def compare(self, blank: Record, contents: StoreContents, shard: int, shards: int) -> Record:
         part, report, steps = self._measure(replace(self.request, shard=shard, shards=shards))
         self.listed(part.selected)
         # That every benchmark fails is no error here: it is what there is to record.
@@ -98,7 +98,7 @@ class _Meter:
         platform = part.head_environment and platform_of(part.head_environment)
         return blank.model_copy(update={"platform": platform, "steps": steps})
 
-    def check(self, summary: Summary, record: Record) -> dict[str, Step]:
+    def check(self, summary: Summary, record: Record) -> dict[str, RecordedResult]:
         settings = self.request.settings
         due = {n: t for n, t in checks_due(summary, settings).items() if n in record.steps}
         budgets = {name: settings.rules(name).creep_budget for name in due}
@@ -106,9 +106,9 @@ class _Meter:
         bases = {name: track.footing.commit for name, track in due.items()}
         return self._against(bases, request, "Checking the creep")
 
-    def _confirm(self, steps: Mapping[str, Step]) -> dict[str, Step]:
+    def _confirm(self, steps: Mapping[str, RecordedResult]) -> dict[str, RecordedResult]:
         """The gate stops once a row is under its threshold, which is too soon to name a commit."""
-        bases = {n: s.base or self.request.base for n, s in steps.items() if worth_a_look(s)}
+        bases = {n: s.base or self.request.base for n, s in steps.items() if needs_confirmation(s)}
         settings = with_thresholds(self.request.settings, dict.fromkeys(bases, CLOSE_PERCENT))
         closer = self._against(bases, replace(self.request, settings=settings), "Confirming steps")
         return {
@@ -117,7 +117,9 @@ class _Meter:
             if step.change_percent is not None
         }
 
-    def _against(self, bases: Mapping[str, str], request: Request, stage: str) -> dict[str, Step]:
+    def _against(
+        self, bases: Mapping[str, str], request: Request, stage: str
+    ) -> dict[str, RecordedResult]:
         groups = defaultdict(list)
         for name, base in bases.items():
             groups[base].append(name)
@@ -126,16 +128,16 @@ class _Meter:
             self.progress.stage(f"{stage}, against {base[:7]}")
             _, _, steps = self._measure(replace(request, base=base, patterns=tuple(names)))
             for name in names:
-                found[name] = replace(steps.get(name, Step("changed")), base=base)
+                found[name] = replace(steps.get(name, RecordedResult("changed")), base=base)
         return found
 
-    def _measure(self, request: Request) -> tuple[Measurements, Report, dict[str, Step]]:
+    def _measure(self, request: Request) -> tuple[Measurements, Report, dict[str, RecordedResult]]:
         part = measure(request, self.progress)
         report = judge([part], request.settings)
         runs = {run.name: run for run in part.runs}
         settings = request.settings.for_names(part.exact_tables)
         steps = {
-            clipped(row.name): step_of(row, runs[row.name], settings.rules(row.name).unstable)
+            clipped(row.name): result_of(row, runs[row.name], settings.rules(row.name).unstable)
             for row in report.rows
         }
         return part, report, steps

@@ -11,8 +11,8 @@ from pathlib import Path
 from drcompile.config import check_patterns, matching
 from drcompile.errors import UserError
 from drcompile.git.run import git
-from drcompile.history.data_branch import Branch, Edit, State
-from drcompile.models.base import Value
+from drcompile.history.data_branch import Branch, BranchState, Edit
+from drcompile.models.base import FrozenModel
 from drcompile.models.history import (
     ANCHORS,
     BRANCH,
@@ -32,10 +32,10 @@ NOTHING_YET = "Nothing is recorded yet. Run `drcompile history record`."
 _RECORD = re.compile(r"records/\d+/(\d+)-([0-9a-f]{40,64})\.json")
 
 
-class Contents:
+class StoreContents:
     """What the branch holds at one moment. A file is read only when it is asked for."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: BranchState) -> None:
         self._state = state
         self._files: dict[str, bytes] = {}
         found = [each for path in state.blobs if (each := _RECORD.fullmatch(path))]
@@ -92,7 +92,7 @@ class Contents:
                 return extended(summary, new[0])
         return trend(self.records(new), self.anchors).summary if new else summary
 
-    def written(self, values: Mapping[str, Value]) -> dict[str, bytes]:
+    def written(self, values: Mapping[str, FrozenModel]) -> dict[str, bytes]:
         """The new text of these files, by path."""
         return {path: file_text(value, self._file(path)) for path, value in values.items()}
 
@@ -114,8 +114,8 @@ class Store:
         self.repo = repo
         self._branch = Branch(repo, remote, variables, scratch)
 
-    def contents(self) -> Contents:
-        return Contents(self._branch.state())
+    def contents(self) -> StoreContents:
+        return StoreContents(self._branch.state())
 
     def passed_over(self) -> str | None:
         return self._branch.passed_over()
@@ -133,9 +133,9 @@ class Store:
     def append_all(self, records: Sequence[Record]) -> Summary:
         summary = Summary()
 
-        def edit(state: State) -> Edit:
+        def edit(state: BranchState) -> Edit:
             nonlocal summary
-            contents = Contents(state)
+            contents = StoreContents(state)
             old = {each.at.commit: each for each in contents.read(r.at.commit for r in records)}
             latest = dict(old)
             for record in records:
@@ -163,9 +163,9 @@ class Store:
         """To a recorded commit, or the start of its name; by default to the newest."""
         summary = Summary()
 
-        def edit(state: State) -> Edit:
+        def edit(state: BranchState) -> Edit:
             nonlocal summary
-            contents = Contents(state)
+            contents = StoreContents(state)
             summary = contents.summary
             if source and any(each.source == source for each in contents.anchors):
                 return "", {}
@@ -204,7 +204,7 @@ def _path(record: Record) -> str:
     return f"records/{position // 1000:04}/{position:07}-{record.at.commit}.json"
 
 
-def _recorded(contents: Contents, commit: str | None) -> Record:
+def _recorded(contents: StoreContents, commit: str | None) -> Record:
     tip = contents.summary.tip
     if tip is None:
         raise UserError(NOTHING_YET)

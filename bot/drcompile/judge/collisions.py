@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from drcompile.judge.estimate import estimate, rounds_of
 from drcompile.judge.verdict import fails
-from drcompile.models.measurements import Run, Sample
+from drcompile.models.measurements import BenchmarkSamples, Sample
 from drcompile.worker.collect.decorator import WHOLE_CALL
 
 # A sample is one run at first, then the lowest of three, then the mean of four such lowest.
@@ -26,19 +26,19 @@ FAR = 10
 LARGEST_COLLISION = 0.25
 
 
-def tries_needed(run: Run, tries: int, threshold: float, *, flaky: bool) -> int:
+def tries_needed(run: BenchmarkSamples, tries: int, threshold: float, *, flaky: bool) -> int:
     """How many runs each sample of an undecided or flaky row needs, given that it had `tries`."""
     rounds = rounds_of(run.base.samples, run.head.samples)
     threads = any(sample.threads for sample in (*run.base.samples, *run.head.samples))
     if run.metric != WHOLE_CALL or not rounds or threads or fails(run.base) or fails(run.head):
         return tries
     seen = estimate(rounds)
-    near = abs(seen.change) < math.log1p(threshold / 100) + FAR * seen.scatter
-    if not near or seen.scatter <= STEADY:
+    near = abs(seen.change) < math.log1p(threshold / 100) + FAR * seen.stdev
+    if not near or seen.stdev <= STEADY:
         return tries
     if tries == 1:
         return LOWEST_OF
-    return LOWEST_OF * MEAN_OF if flaky and seen.scatter <= LARGEST_NOISE else tries
+    return LOWEST_OF * MEAN_OF if flaky and seen.stdev <= LARGEST_NOISE else tries
 
 
 def least_disturbed(runs: Sequence[Sample], tries: int) -> list[Sample]:

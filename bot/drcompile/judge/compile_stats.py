@@ -3,23 +3,23 @@
 from collections.abc import Collection, Sequence
 from typing import get_args
 
-from drcompile.models.measurements import Sample, Site, WorkKind
-from drcompile.models.report import WorkChange
+from drcompile.models.measurements import BreakOrRecompile, CompileStat, Sample
+from drcompile.models.report import CompileStatChange
 
 
-def work_changes(
+def compile_stat_changes(
     base: Sequence[Sample], head: Sequence[Sample], block_on: Collection[str]
-) -> list[WorkChange]:
+) -> list[CompileStatChange]:
     """A tally differs only if every sample of one side is above every sample of the other."""
     changes = []
-    for kind in get_args(WorkKind):
+    for kind in get_args(CompileStat):
         before = [sample.work[kind] for sample in base if kind in sample.work]
         after = [sample.work[kind] for sample in head if kind in sample.work]
         if not before or not after:
             continue
         if min(after) > max(before):
             changes.append(
-                WorkChange(
+                CompileStatChange(
                     kind=kind,
                     base=max(before),
                     head=min(after),
@@ -28,11 +28,11 @@ def work_changes(
                 )
             )
         elif max(after) < min(before):
-            changes.append(WorkChange(kind=kind, base=min(before), head=max(after)))
+            changes.append(CompileStatChange(kind=kind, base=min(before), head=max(after)))
     return changes
 
 
-def why_not_faster(changes: Sequence[WorkChange]) -> str | None:
+def why_not_faster(changes: Sequence[CompileStatChange]) -> str | None:
     """Why a lower count is no improvement, if it is not."""
     rose = {change.kind for change in changes if change.head > change.base}
     fell = {change.kind for change in changes} - rose
@@ -45,7 +45,7 @@ def why_not_faster(changes: Sequence[WorkChange]) -> str | None:
     return None
 
 
-def _fewer_recompiles_explain(changes: Sequence[WorkChange]) -> bool:
+def _fewer_recompiles_explain(changes: Sequence[CompileStatChange]) -> bool:
     """A head that gives up compiling has fewer recompiles too, but loses far more nodes."""
     by_kind = {change.kind: change for change in changes}
     recompiles, nodes = by_kind.get("recompiles"), by_kind.get("graph_nodes")
@@ -56,7 +56,9 @@ def _fewer_recompiles_explain(changes: Sequence[WorkChange]) -> bool:
     return nodes is None or nodes.head >= kept * nodes.base
 
 
-def _new_sites(base: Sequence[Site], head: Sequence[Site], kind: str) -> list[Site]:
+def _new_sites(
+    base: Sequence[BreakOrRecompile], head: Sequence[BreakOrRecompile], kind: str
+) -> list[BreakOrRecompile]:
     # Not by line number: an edit above moves it.
     known = {(site.reason, site.file, site.source) for site in base}
     sites = [site for site in head if site.kind == kind]

@@ -4,15 +4,15 @@ import itertools
 import math
 
 from drcompile.judge.estimate import Estimate, percent
-from drcompile.models.measurements import Run
+from drcompile.models.measurements import BenchmarkSamples
 
 # Two levels: the widest gap between sorted samples spans this much of their range.
 GAP = 0.7
 
 
-def describe_scatter(run: Run, seen: Estimate) -> str:
+def describe_noise(run: BenchmarkSamples, seen: Estimate) -> str:
     samples = [*run.base.samples, *run.head.samples]
-    text = f"Samples scatter by {percent(seen.scatter):.2g}%."
+    text = f"Samples scatter by {percent(seen.stdev):.2g}%."
     if threads := sorted({name for sample in samples for name in sample.threads}):
         return f"{text} Likely source: other threads ({', '.join(threads[:3])})."
     for series in (run.base, run.head):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from drcompile.config import Settings
-from drcompile.explain.annotate import explained
+from drcompile.explain.annotate import with_causes
 from drcompile.judge.verdict import UnfinishedError, judge_row
 from drcompile.models.measurements import Environment, Measurements
 from drcompile.models.report import Drift, Outcome, PackageChange, Report, Row, Verdict
@@ -31,7 +31,7 @@ def judge(parts: Sequence[Measurements], settings: Settings) -> Report:
                     row = judge_row(run, settings.rules(run.name), len(first.selected))
                 except UnfinishedError:
                     continue
-                rows.append(explained(row, run, part.changed_lines))
+                rows.append(with_causes(row, run, part.changed_lines))
         error = _why_refused(parts, rows, settings) or _what_is_missing(parts, rows)
     rows.sort(key=lambda row: (_WORST_FIRST[row.verdict], -abs(row.change_percent or 0), row.name))
     outcome: Outcome = "error" if error else "blocked" if any(r.blocks for r in rows) else "pass"

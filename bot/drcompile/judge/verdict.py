@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from drcompile.config import Rules
-from drcompile.judge.compile_stats import why_not_faster, work_changes
+from drcompile.judge.compile_stats import compile_stat_changes, why_not_faster
 from drcompile.judge.decision_rule import ROUNDS, decide
 from drcompile.judge.estimate import estimate, percent, rounds_of
-from drcompile.judge.noise_source import describe_scatter
-from drcompile.models.measurements import Run, Series
+from drcompile.judge.noise_source import describe_noise
+from drcompile.models.measurements import BenchmarkSamples, SideSamples
 from drcompile.models.report import BLOCKING, Row, Verdict
 
 # A crash counts once a new process has repeated it.
@@ -20,11 +20,11 @@ class UnfinishedError(Exception):
     """The samples stop short of a verdict."""
 
 
-def fails(series: Series) -> bool:
+def fails(series: SideSamples) -> bool:
     return len(series.errors) >= TRIES
 
 
-def pairs_wanted(run: Run, rules: Rules, rows: int) -> int:
+def pairs_wanted(run: BenchmarkSamples, rules: Rules, rows: int) -> int:
     """How many pairs to take next, from new processes. 0 once the row is settled."""
     if run.skipped or fails(run.base) or fails(run.head):
         return 0
@@ -33,12 +33,12 @@ def pairs_wanted(run: Run, rules: Rules, rows: int) -> int:
     if isinstance(finding, int):
         return finding
     taken = {sample.round for sample in (*run.base.samples, *run.head.samples)}
-    changes = work_changes(run.base.samples, run.head.samples, rules.block_on)
+    changes = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
     doubted = any(change.blocks for change in changes) or run.head.errors
     return ROUNDS[0] if doubted and len(taken) < TRIES else 0
 
 
-def judge_row(run: Run, rules: Rules, rows: int) -> Row:
+def judge_row(run: BenchmarkSamples, rules: Rules, rows: int) -> Row:
     if pairs_wanted(run, rules, rows):
         raise UnfinishedError
     fields: dict[str, Any] = {
@@ -74,7 +74,7 @@ def judge_row(run: Run, rules: Rules, rows: int) -> Row:
     )
 
 
-def _from_errors(run: Run) -> dict[str, Any]:
+def _from_errors(run: BenchmarkSamples) -> dict[str, Any]:
     edit_works = run.edited is not None and not fails(run.edited)
     if not fails(run.head):
         if not run.head.samples:
@@ -100,19 +100,19 @@ def _from_errors(run: Run) -> dict[str, Any]:
     return {"verdict": "failure"} | error
 
 
-def _from_counts(run: Run, rules: Rules, rows: int) -> dict[str, Any]:
+def _from_counts(run: BenchmarkSamples, rules: Rules, rows: int) -> dict[str, Any]:
     rounds = rounds_of(run.base.samples, run.head.samples)
     seen = estimate(rounds)
     verdict = decide(rounds, rules.threshold, rows)
-    work = work_changes(run.base.samples, run.head.samples, rules.block_on)
+    work = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
     note = None
     if verdict != "regression" and any(change.blocks for change in work):
         kinds = " and ".join(change.kind.replace("_", " ") for change in work if change.blocks)
         verdict, note = "regression", f"The settings block any rise in {kinds}."
     elif verdict == "flaky":
-        note = describe_scatter(run, seen)
+        note = describe_noise(run, seen)
     elif verdict == "regression" and seen.margin > seen.change / 2:
-        note = f"Even head's best sample is over the limit. {describe_scatter(run, seen)}"
+        note = f"Even head's best sample is over the limit. {describe_noise(run, seen)}"
     elif verdict == "improvement" and (note := why_not_faster(work)):
         verdict = "unchanged"
     elif errors := run.head.errors or run.base.errors:
@@ -133,7 +133,7 @@ def _from_counts(run: Run, rules: Rules, rows: int) -> dict[str, Any]:
     }
 
 
-def _mean(series: Series) -> int | None:
+def _mean(series: SideSamples) -> int | None:
     logs = [math.log(sample.count) for sample in series.samples]
     return round(math.exp(sum(logs) / len(logs))) if logs else None
 

@@ -3,18 +3,18 @@
 from collections.abc import Collection, Sequence
 
 from drcompile.errors import UserError
-from drcompile.measure.environment.import_check import Provenance
+from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.workspace import Workspace
 from drcompile.measure.sampling.sampler import Sampler
 from drcompile.measure.sandbox.private_folders import Keep
 from drcompile.measure.suite.changes import Suites
-from drcompile.models.measurements import Run, Unmeasured
+from drcompile.models.measurements import BenchmarkSamples, Unmeasured
 from drcompile.text import some, storable
 
 
 def unmeasured(
-    space: Workspace, suites: Suites, replaced: Collection[str], provenance: Provenance
+    space: Workspace, suites: Suites, replaced: Collection[str], provenance: ImportCheck
 ) -> list[Unmeasured]:
     """The changed files whose effect no count shows."""
     # Benchmark files come last, since nobody takes them for library code.
@@ -28,7 +28,10 @@ def unmeasured(
 
 
 def notes(
-    space: Workspace, sides: Sequence[Side], runs: Sequence[Run], provenance: Provenance
+    space: Workspace,
+    sides: Sequence[Side],
+    runs: Sequence[BenchmarkSamples],
+    provenance: ImportCheck,
 ) -> list[str]:
     boxes = [side.sandboxes for side in sides]
     counted = [run.name for run in runs if run.head.samples]

@@ -14,19 +14,19 @@ from drcompile.measure import caveats, machine
 from drcompile.measure.build.inputs import unbuilt_notes
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.environment.bytecode import byte_compile, files_of
-from drcompile.measure.environment.import_check import Provenance
+from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.workspace import Workspace, workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
 from drcompile.measure.sampling.profile_merge import within_budget
-from drcompile.measure.sampling.rounds import keep_apart, settle
+from drcompile.measure.sampling.rounds import keep_apart, sample_until_decided
 from drcompile.measure.sampling.run_suite import SuiteRuns
 from drcompile.measure.sampling.sampler import Sampler
 from drcompile.measure.suite.changes import Suites, check_against, find_suites
-from drcompile.measure.suite.collect import discover
+from drcompile.measure.suite.collect import collect
 from drcompile.measure.suite.install import SuiteInstaller
-from drcompile.measure.suite.selection import Contestant, line_up, shard_of
+from drcompile.measure.suite.selection import SelectedBenchmark, match_benchmarks, shard_of
 from drcompile.models.measurements import Environment, Measurements
 from drcompile.text import storable
 
@@ -102,10 +102,15 @@ def _measure(request: Request, space: Workspace, progress: Progress, known: dict
     lineup = _select(replace(request, settings=settings), lineup, space.changed, suite_paths)
     known["selected"] = sorted(each.entry.name for each in lineup)
 
-    provenance = Provenance(space.repo, sides, space.changed, suite_paths)
+    provenance = ImportCheck(space.repo, sides, space.changed, suite_paths)
     sampler = Sampler(counter, settings.timeout, provenance, progress)
     sample = partial(
-        settle, sampler, sides, settings=settings, rows=len(lineup), profile_all=request.profile_all
+        sample_until_decided,
+        sampler,
+        sides,
+        settings=settings,
+        rows=len(lineup),
+        profile_all=request.profile_all,
     )
     suite_runs = SuiteRuns(sides, suites, installer, sample)
     runs = suite_runs.run(shard_of(lineup, request.shard, request.shards), sampler)
@@ -143,13 +148,13 @@ def _find_lineup(
     sides: Sequence[Side],
     suites: Suites,
     installer: SuiteInstaller,
-) -> list[Contestant]:
+) -> list[SelectedBenchmark]:
     base, head = sides
     own = [(base, suites.base), (head, suites.head)]
     for side, suite in own:
         installer.install(side, dict.fromkeys(suite.pinned, suite))
         side.sandboxes.note_checkout()
-    at_base, at_head = discover(own, request.settings.timeout)
+    at_base, at_head = collect(own, request.settings.timeout)
     keep_apart(sides)
     # The target branch's settings may well name a benchmark that is newer than this change.
     fitting = request.settings if request.own_settings else suites.head_settings
@@ -157,15 +162,15 @@ def _find_lineup(
         check_against(fitting, at_head, head.files)
     elif at_head.clashes:
         raise UserError(at_head.clashes[0])
-    lineup = line_up(at_base, at_head, suites.base, suites.head)
+    lineup = match_benchmarks(at_base, at_head, suites.base, suites.head)
     if not lineup:
         raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
     return lineup
 
 
 def _select(
-    request: Request, lineup: list[Contestant], changed: Sequence[str], suite: Set[str]
-) -> list[Contestant]:
+    request: Request, lineup: list[SelectedBenchmark], changed: Sequence[str], suite: Set[str]
+) -> list[SelectedBenchmark]:
     if request.patterns:
         # A file that does not import may be the one that holds what was asked for.
         unnamed = [each for each in lineup if each.entry.name.endswith(".py")]

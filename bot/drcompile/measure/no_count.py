@@ -26,9 +26,9 @@ from drcompile.measure.environment.workspace import workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
 from drcompile.measure.suite.changes import check_suite_patterns
-from drcompile.measure.suite.collect import Catalogue, Entry
+from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import find_suite
-from drcompile.models.no_count_result import Trial
+from drcompile.models.no_count_result import NoCountResult
 from drcompile.resources import WORKER
 
 # These are read as a process starts, so they cannot be set in one that runs.
@@ -36,7 +36,7 @@ _AT_START = ("PYTHON", "LD_", "DYLD_")
 
 
 @dataclass(frozen=True)
-class Stage:
+class RunTarget:
     """Where the benchmarks run."""
 
     python: str
@@ -45,7 +45,7 @@ class Stage:
 
 
 @contextlib.contextmanager
-def open_stage(repo: Path, settings: Settings, asked: str | None) -> Iterator[Stage]:
+def open_target(repo: Path, settings: Settings, asked: str | None) -> Iterator[RunTarget]:
     """The working tree itself, so that a debugger's breakpoints hold. `setup` is never run."""
     asked = asked or (_developers_environment(repo) if settings.setup else None)
     python = choose_python(settings, repo, asked)
@@ -55,12 +55,12 @@ def open_stage(repo: Path, settings: Settings, asked: str | None) -> Iterator[St
     check_suite_patterns(settings, files)
     own = {str(repo / root / name) for root in import_roots(repo) for name in settings.overlay}
     if own.issuperset(facts.folders.values()):  # No overlay, or it is built in place already.
-        yield Stage(facts.executable, repo, files)
+        yield RunTarget(facts.executable, repo, files)
         return
     # An overlay links built files into the tree, and the user's is not ours to write to.
     with workspace(repo, None, None) as space:
         (side,) = prepare_sides(space, settings, {"head": python}, Progress())
-        yield Stage(facts.executable, side.tree, files)
+        yield RunTarget(facts.executable, side.tree, files)
 
 
 def _developers_environment(repo: Path) -> str | None:
@@ -70,7 +70,9 @@ def _developers_environment(repo: Path) -> str | None:
     return next(filter(None, named), str(local) if (local / "pyvenv.cfg").is_file() else None)
 
 
-def try_out(stage: Stage, settings: Settings, patterns: Sequence[str]) -> list[Trial]:
+def run_without_counting(
+    stage: RunTarget, settings: Settings, patterns: Sequence[str]
+) -> list[NoCountResult]:
     roots = import_roots(stage.tree)
     suite = find_suite("", stage.files, settings)
     variables = {"TORCHINDUCTOR_COMPILE_THREADS": "1", **passed_variables(settings.env)}
@@ -123,9 +125,9 @@ def _run_child(command: list[str], tree: Path, variables: Mapping[str, str]) -> 
 
 
 def _read(
-    events: Sequence[dict[str, Any]], status: int, stage: Stage, patterns: Sequence[str]
-) -> list[Trial]:
-    catalogue, trials, running = Catalogue(), [], []
+    events: Sequence[dict[str, Any]], status: int, stage: RunTarget, patterns: Sequence[str]
+) -> list[NoCountResult]:
+    catalogue, trials, running = CollectedSuite(), [], []
     for event in events:
         match event:
             case {"stopped": True}:
@@ -137,12 +139,14 @@ def _read(
             case {"ended": _}:
                 running.pop()
             case {"declared": entry}:
-                catalogue.add(Entry(**entry | {"file": _relative(entry["file"], stage)}))
+                catalogue.add(BenchmarkInfo(**entry | {"file": _relative(entry["file"], stage)}))
             case {"trial": fields}:
-                trials.append(Trial(**fields))
+                trials.append(NoCountResult(**fields))
     if running:
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        trials.append(Trial(name=running[-1], error=f"The process {how}, so nothing later ran."))
+        trials.append(
+            NoCountResult(name=running[-1], error=f"The process {how}, so nothing later ran.")
+        )
     if catalogue.clashes:
         raise UserError(catalogue.clashes[0])
     if not any(trial.error for trial in trials):  # Else the name may be in a broken file.
@@ -154,7 +158,7 @@ def _read(
     return [_for_the_user(trial, stage) for trial in trials if trial.name not in unwanted]
 
 
-def _for_the_user(trial: Trial, stage: Stage) -> Trial:
+def _for_the_user(trial: NoCountResult, stage: RunTarget) -> NoCountResult:
     error = trial.error and _relative(trial.error, stage)
     if error and "ModuleNotFoundError" in error.splitlines()[-1]:
         error += f"\nInstall it for {stage.python}, or name another environment with --python."
@@ -166,5 +170,5 @@ def _for_the_user(trial: Trial, stage: Stage) -> Trial:
     )
 
 
-def _relative(text: str, stage: Stage) -> str:
+def _relative(text: str, stage: RunTarget) -> str:
     return text.replace(f"{stage.tree}{os.sep}", "")

@@ -9,16 +9,16 @@ from drcompile.config import Settings, check_patterns, matching
 from drcompile.errors import UserError
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.environment.bytecode import byte_compile, files_of
-from drcompile.measure.environment.import_check import Provenance
+from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.workspace import workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
-from drcompile.measure.sampling.sampler import Job, Sampler
+from drcompile.measure.sampling.sampler import Sampler, SampleTask
 from drcompile.measure.suite.changes import check_against, check_suite_patterns
-from drcompile.measure.suite.collect import Entry, discover
+from drcompile.measure.suite.collect import BenchmarkInfo, collect
 from drcompile.measure.suite.install import find_suite
-from drcompile.models.measurements import Series
+from drcompile.models.measurements import SideSamples
 from drcompile.worker.collect.decorator import GUARDS
 
 
@@ -26,7 +26,7 @@ from drcompile.worker.collect.decorator import GUARDS
 class Tree:
     repo: Path
     side: Side
-    entries: list[Entry]
+    entries: list[BenchmarkInfo]
     """Those that were asked for."""
     names: set[str]
     """Those of the whole suite."""
@@ -48,7 +48,7 @@ def open_tree(
         (side,) = prepare_sides(space, settings, {"head": python}, progress)
         progress.stage("Finding benchmarks")
         byte_compile({side: files_of(side)})
-        (catalogue,) = discover([(side, suite)], settings.timeout)
+        (catalogue,) = collect([(side, suite)], settings.timeout)
         for file, error in catalogue.broken.items():
             raise UserError(side.failure or f"{file} does not import. Fix it:\n{error}")
         check_against(settings, catalogue, side.files)
@@ -61,15 +61,19 @@ def open_tree(
 
 def count_tree(
     tree: Tree, settings: Settings, samples: int, progress: Progress
-) -> tuple[dict[str, Series], list[str]]:
+) -> tuple[dict[str, SideSamples], list[str]]:
     """The counts by name, for those that are not skipped, and the hooks that torch lacks."""
-    provenance = Provenance(tree.repo, [tree.side], (), ())
+    provenance = ImportCheck(tree.repo, [tree.side], (), ())
     sampler = Sampler(choose_counter().counter, settings.timeout, provenance, progress)
     entries = [entry for entry in tree.entries if not entry.skipped]
     guards = [entry for entry in entries if entry.metric == GUARDS]
     with sampler.round(0) as current:
-        counted = current.run("Counting", [Job(entry, tree.side, samples) for entry in entries])
-        timed = current.run("Timing guards", [Job(e, tree.side, counted=False) for e in guards])
+        counted = current.run(
+            "Counting", [SampleTask(entry, tree.side, samples) for entry in entries]
+        )
+        timed = current.run(
+            "Timing guards", [SampleTask(e, tree.side, counted=False) for e in guards]
+        )
     results = {entry.name: series for entry, series in zip(entries, counted, strict=True)}
     for entry, series in zip(guards, timed, strict=True):
         latency = {"guard_latency_us": series.guard_latency_us}

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 
-class Value(BaseModel):
+class FrozenModel(BaseModel):
     """Immutable, with no unknown fields and no NaN."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

@@ -1,13 +1,13 @@
 """What a search for a step found."""
 
-from drcompile.models.base import Value
-from drcompile.models.history import Change
+from drcompile.models.base import FrozenModel
+from drcompile.models.history import LandedCommit
 from drcompile.models.report import Row
 
 
-class Bisection(Value):
+class Bisection(FrozenModel):
     good: str
-    commits: list[Change]
+    commits: list[LandedCommit]
     """Those after the good one, down to the bad one."""
     whole: Row
     """The bad commit against the good one."""
@@ -22,5 +22,5 @@ class Bisection(Value):
     step: Row | None = None
 
     @property
-    def suspects(self) -> list[Change]:
+    def suspects(self) -> list[LandedCommit]:
         return self.commits[self.stretch[0] : self.stretch[1]] if self.stretch else []

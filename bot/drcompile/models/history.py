@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
 from pydantic.dataclasses import dataclass
 
 from drcompile.errors import UserError
-from drcompile.models.base import Value, first_problem
+from drcompile.models.base import FrozenModel, first_problem
 from drcompile.models.measurements import Count
 from drcompile.models.report import Verdict
 
@@ -24,13 +24,13 @@ Position = Annotated[int, Field(ge=0, lt=10**9)]
 TOLERANT = ConfigDict(extra="ignore", allow_inf_nan=False)
 
 
-class Stored(Value):
+class Stored(FrozenModel):
     """A part of a file on the data branch, to which a later release may have added fields."""
 
     model_config = TOLERANT
 
 
-class Mark(Stored):
+class CommitRef(Stored):
     """A commit of trunk."""
 
     commit: Sha
@@ -40,20 +40,20 @@ class Mark(Stored):
     """When it was committed."""
 
 
-class Override(Stored):
+class RecordedOverride(Stored):
     by: Text
     reason: Text
     cost: Annotated[dict[Text, Percent], Field(max_length=MAX_BENCHMARKS)] = {}
     """The rises that were accepted, in percent by benchmark. Empty if they are not known."""
 
 
-class Change(Stored):
+class LandedCommit(Stored):
     """One commit that landed on trunk."""
 
     commit: Sha
     subject: Text
     pull: Annotated[int, Field(gt=0, lt=2**31)] | None = None
-    override: Override | None = None
+    override: RecordedOverride | None = None
 
     @property
     def identity(self) -> str:
@@ -68,7 +68,7 @@ class Platform(Stored):
     torch: Text | None = None
 
 
-class Culprit(Stored):
+class RecordedCause(Stored):
     """The first of a step's causes, or its caller if the commit edits only that."""
 
     function: Text
@@ -80,7 +80,7 @@ class Culprit(Stored):
 
 # There may be a million of these, and a model takes several times the memory.
 @dataclass(frozen=True, slots=True, config=TOLERANT)
-class Step:
+class RecordedResult:
     """One benchmark on two commits, on one machine."""
 
     verdict: Verdict
@@ -97,31 +97,31 @@ class Step:
     more_work: bool = False
     """It has more of something that `block-on` names."""
     quarantined: bool = False
-    cause: Culprit | None = None
+    cause: RecordedCause | None = None
 
     @property
     def margin(self) -> float:
         return (self.interval[1] - self.interval[0]) / 2 if self.interval else 0.0
 
 
-Steps = Annotated[dict[Text, Step], Field(max_length=MAX_BENCHMARKS)]
+RecordedResults = Annotated[dict[Text, RecordedResult], Field(max_length=MAX_BENCHMARKS)]
 
 
 class Record(Stored):
     """A commit, compared with the one recorded before it."""
 
     format: Literal[1] = FORMAT
-    at: Mark
-    previous: Mark
+    at: CommitRef
+    previous: CommitRef
     """For the first record, the commit's parent; or itself, if it has none."""
     subject: Text
-    changes: Annotated[list[Change], Field(max_length=MAX_CHANGES)] = []
+    changes: Annotated[list[LandedCommit], Field(max_length=MAX_CHANGES)] = []
     """What landed after `previous`, oldest first, down to the commit itself."""
     platform: Platform | None = None
     error: Annotated[str, Field(max_length=2000)] | None = None
     """Why the two commits could not be compared at all."""
-    steps: Steps = {}
-    checks: Steps = {}
+    steps: RecordedResults = {}
+    checks: RecordedResults = {}
     """Re-measurements against the anchor, which is each one's `base`."""
 
     @property
@@ -132,7 +132,7 @@ class Record(Stored):
 class Anchor(Stored):
     """From this recorded commit on, creep is counted afresh."""
 
-    at: Mark
+    at: CommitRef
     benchmarks: list[Text] = []
     """Empty for all."""
     by: Text
@@ -158,7 +158,7 @@ class NewerFormatError(UserError):
     """A later release wrote the file, so this one must not write over it."""
 
 
-File = TypeVar("File", bound=Value)
+File = TypeVar("File", bound=FrozenModel)
 
 
 def read_file(kind: type[File], data: bytes, name: str) -> File:
@@ -182,7 +182,7 @@ def read_file(kind: type[File], data: bytes, name: str) -> File:
     raise UserError(f"{name} is not valid ({problem}). Restore it or delete it, and try again.")
 
 
-def file_text(value: Value, replaces: bytes | None = None) -> bytes:
+def file_text(value: FrozenModel, replaces: bytes | None = None) -> bytes:
     """JSON with a line for each benchmark or commit, so that it diffs well.
 
     It keeps the fields of the file that it `replaces` that this release does not know.
@@ -206,7 +206,7 @@ def _keep_unknown(old: Any, old_json: Any, new: Any, new_json: Any) -> None:
         for key in old.keys() & new.keys():
             _keep_unknown(old[key], old_json[key], new[key], new_json[key])
     elif isinstance(old_json, dict) and _identity(old) == _identity(new):
-        known = type(old).model_fields if isinstance(old, Value) else old.__dataclass_fields__
+        known = type(old).model_fields if isinstance(old, FrozenModel) else old.__dataclass_fields__
         for key, item_json in old_json.items():
             if key not in known:
                 new_json[key] = item_json

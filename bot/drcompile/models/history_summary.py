@@ -9,40 +9,40 @@ from drcompile.models.history import (
     FORMAT,
     SUMMARY,
     TOLERANT,
-    Change,
-    Culprit,
-    Mark,
+    CommitRef,
+    LandedCommit,
     Platform,
+    RecordedCause,
     Sha,
     Stored,
     read_file,
 )
 
-Silence = Literal["flaky", "quarantined", "broken"]
+NotGatingReason = Literal["flaky", "quarantined", "broken"]
 
 
 class Rise(Stored):
     """A step up that is clear of the noise."""
 
-    at: Mark
+    at: CommitRef
     base: Sha
     percent: float
     margin: float
     commits: int
     """How many commits lie after `base`. The rise belongs to `at` alone only if this is 1."""
-    changes: list[Change] = []
+    changes: list[LandedCommit] = []
     """Some of them, oldest first: those with an override, and then the newest."""
-    cause: Culprit | None = None
+    cause: RecordedCause | None = None
 
 
 @dataclass(slots=True, config=TOLERANT)
-class Track:
+class BenchmarkTrend:
     """One benchmark. A level is the product of its ratios, from 1 at its first record."""
 
-    anchor: Mark
-    last: Mark
+    anchor: CommitRef
+    last: CommitRef
     """The newest commit whose level is known."""
-    footing: Mark
+    footing: CommitRef
     """What to re-measure against: the anchor, unless it no longer compares with trunk."""
     level: float = 1.0
     anchor_level: float = 1.0
@@ -54,15 +54,15 @@ class Track:
     """The creep, when it was last re-measured."""
     rises: list[Rise] = field(default_factory=list)
     """The largest since the anchor that have not been undone, largest first."""
-    unmeasured: list[Change] = field(default_factory=list)
+    unmeasured: list[LandedCommit] = field(default_factory=list)
     """Some of what landed after `last`."""
-    broken_since: Mark | None = None
+    broken_since: CommitRef | None = None
     """The first record of its latest spell of failing."""
-    fixed_at: Mark | None = None
+    fixed_at: CommitRef | None = None
     """The record that ended that spell."""
-    silence: Silence | None = None
+    silence: NotGatingReason | None = None
     """Why it gates nothing, at the tip."""
-    silent_since: Mark | None = None
+    silent_since: CommitRef | None = None
 
     @property
     def identity(self) -> None:
@@ -80,10 +80,10 @@ class Track:
 class Summary(Stored):
     format: Literal[1] = FORMAT
     records: int = 0
-    tip: Mark | None = None
+    tip: CommitRef | None = None
     """The newest commit that is recorded."""
     platform: Platform | None = None
-    benchmarks: dict[str, Track] = {}
+    benchmarks: dict[str, BenchmarkTrend] = {}
 
     @property
     def identity(self) -> None:

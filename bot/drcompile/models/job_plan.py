@@ -7,11 +7,11 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from drcompile.errors import UserError
-from drcompile.models.base import Value
+from drcompile.models.base import FrozenModel
 from drcompile.models.history import Record, Sha
 
 
-class _Plan(Value):
+class _Plan(FrozenModel):
     format: Literal[1] = 1
     shards: int = 1
     attempt: int = 1
@@ -36,15 +36,15 @@ class Plan(_Plan):
     """Set for a run that only informs."""
 
 
-class TrunkPlan(_Plan):
+class HistoryPlan(_Plan):
     commit: Sha
     """The tip of the default branch, which the settings come from too."""
     history: Sha | None
     """The tip of the data branch, so that all shards compare with the same record."""
 
 
-class TrunkPart(Value):
-    """What one shard of a `TrunkPlan` hands to the record job."""
+class HistoryShardResult(FrozenModel):
+    """What one shard of a `HistoryPlan` hands to the record job."""
 
     format: Literal[1] = 1
     commit: Sha
@@ -57,10 +57,10 @@ class TrunkPart(Value):
     error: str | None = None
 
 
-def read_plan(text: str) -> Plan | TrunkPlan:
+def read_plan(text: str) -> Plan | HistoryPlan:
     try:
         fields = json.loads(base64.b64decode(text.strip(), validate=True))
-        return TypeAdapter[Plan | TrunkPlan](Plan | TrunkPlan).validate_python(fields)
+        return TypeAdapter[Plan | HistoryPlan](Plan | HistoryPlan).validate_python(fields)
     except ValueError:
         raise UserError(
             "The `plan` input is not a plan of this version. Pass it the plan job's `plan` "

@@ -6,7 +6,7 @@ from typing import Annotated, Final, Literal
 from pydantic import Field, ValidationError
 
 from drcompile.errors import UserError
-from drcompile.models.base import Value, first_problem
+from drcompile.models.base import FrozenModel, first_problem
 from drcompile.models.profile import OptionalProfile
 
 FORMAT: Final = 1
@@ -14,12 +14,12 @@ MAX_BYTES = 128 * 2**20
 
 # A counter that does not count reads 0 or 2^64-1.
 Count = Annotated[int, Field(strict=True, gt=0, lt=2**62)]
-Tally = Annotated[int, Field(ge=0, lt=2**62)]
+NonNegativeInt = Annotated[int, Field(ge=0, lt=2**62)]
 
-WorkKind = Literal["graphs", "graph_breaks", "recompiles", "graph_nodes", "child_processes"]
+CompileStat = Literal["graphs", "graph_breaks", "recompiles", "graph_nodes", "child_processes"]
 
 
-class Site(Value):
+class BreakOrRecompile(FrozenModel):
     """Where Dynamo broke a graph or recompiled, and its reason."""
 
     kind: Literal["graph_breaks", "recompiles"]
@@ -30,17 +30,17 @@ class Site(Value):
     source: str | None = None
 
 
-class Sample(Value):
+class Sample(FrozenModel):
     count: Count
-    round: Tally = 0
+    round: NonNegativeInt = 0
     """Samples of different rounds never share a process or a hash seed."""
-    work: dict[WorkKind, Tally] = {}
-    sites: list[Site] = []
+    work: dict[CompileStat, NonNegativeInt] = {}
+    sites: list[BreakOrRecompile] = []
     threads: list[str] = []
     """Threads other than the main one that were alive while counting."""
 
 
-class Series(Value):
+class SideSamples(FrozenModel):
     """What one benchmark gave on one side."""
 
     samples: list[Sample] = []
@@ -52,24 +52,24 @@ class Series(Value):
     guard_latency_us: float | None = None
 
 
-class Run(Value):
+class BenchmarkSamples(FrozenModel):
     """One benchmark on both sides."""
 
     name: str
     metric: str
-    base: Series = Series()
-    head: Series = Series()
+    base: SideSamples = SideSamples()
+    head: SideSamples = SideSamples()
     added: bool = False
     """Only head has it, so head's files ran on both sides."""
     deleted: bool = False
     """Head no longer has it. The merge base's files still ran on both sides."""
-    edited: Series | None = None
+    edited: SideSamples | None = None
     """Head's own version on head, if head changed the benchmark's files."""
     skipped: str | None = None
     """What this machine lacks."""
 
 
-class Environment(Value):
+class Environment(FrozenModel):
     """Counts compare only if `machine` and `counter` agree."""
 
     machine: str
@@ -78,7 +78,7 @@ class Environment(Value):
     packages: dict[str, str] = {}
 
 
-class Unmeasured(Value):
+class Unmeasured(FrozenModel):
     """A file that the change edits, and whose effect no count shows."""
 
     path: str
@@ -86,7 +86,7 @@ class Unmeasured(Value):
     """The other side's version ran; it is a Git LFS pointer; or a module of its name was loaded."""
 
 
-class Measurements(Value):
+class Measurements(FrozenModel):
     format: Literal[1] = FORMAT
     base: str
     head: str
@@ -98,10 +98,10 @@ class Measurements(Value):
     """Every benchmark that was to be measured, in any shard. One with no run is an error."""
     exact_tables: list[str] = []
     """The patterns of the settings' tables that are benchmarks' own names, and so no globs."""
-    shard: Tally = 1
-    shards: Tally = 1
-    suite_size: Tally = 0
-    runs: list[Run] = []
+    shard: NonNegativeInt = 1
+    shards: NonNegativeInt = 1
+    suite_size: NonNegativeInt = 0
+    runs: list[BenchmarkSamples] = []
     informative: bool = True
     """False if the sides have the same packages, and nothing was loaded from the checkout."""
     changed_suite: list[str] = []

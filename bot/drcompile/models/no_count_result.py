@@ -2,14 +2,14 @@
 
 from pydantic import BaseModel
 
-from drcompile.models.measurements import Site, WorkKind
+from drcompile.models.measurements import BreakOrRecompile, CompileStat
 
 
-class Trial(BaseModel, frozen=True, extra="forbid"):
+class NoCountResult(BaseModel, frozen=True, extra="forbid"):
     name: str
     """The benchmark's, or that of a file that does not import."""
-    work: dict[WorkKind, int] = {}
-    sites: list[Site] = []
+    work: dict[CompileStat, int] = {}
+    sites: list[BreakOrRecompile] = []
     missing_hooks: list[str] = []
     skipped: str | None = None
     error: str | None = None

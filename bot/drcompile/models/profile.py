@@ -10,7 +10,7 @@ from pydantic import (
     model_validator,
 )
 
-from drcompile.models.base import Value
+from drcompile.models.base import FrozenModel
 
 MAX_FUNCTIONS, MAX_EDGES, MAX_NODES = 20_000, 100_000, 100_000
 MAX_NAME, MAX_FILE, MAX_SPANS = 200, 400, 50
@@ -20,7 +20,7 @@ ROOT = 0
 Amount = Annotated[int, Field(strict=True, ge=0, lt=2**56)]
 
 
-class Function(Value):
+class Function(FrozenModel):
     name: Annotated[str, Field(max_length=MAX_NAME)]
     """Qualified."""
     file: Annotated[str, Field(max_length=MAX_FILE)]
@@ -31,7 +31,7 @@ class Function(Value):
     """Its own instructions under a profile hook: exact as to where, but up to a few times high."""
 
 
-class Profile(Value):
+class Profile(FrozenModel):
     functions: Annotated[list[Function], Field(min_length=1, max_length=MAX_FUNCTIONS)]
     nodes: Annotated[list[tuple[Amount, Amount, Amount]], Field(min_length=1, max_length=MAX_NODES)]
     """The sampled call tree, as (parent, function, own instructions). Parents come first."""

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from drcompile.models.base import Value
-from drcompile.models.measurements import Environment, Site, Unmeasured, WorkKind
+from drcompile.models.base import FrozenModel
+from drcompile.models.measurements import BreakOrRecompile, CompileStat, Environment, Unmeasured
 
 Verdict = Literal[
     "regression",
@@ -27,7 +27,7 @@ CauseKind = Literal[
 BLOCKING: frozenset[Verdict] = frozenset({"regression", "failure", "changed"})
 
 
-class Cause(Value):
+class Cause(FrozenModel):
     """A function where the two sides part."""
 
     function: str
@@ -48,16 +48,16 @@ class Cause(Value):
     caller_changed: bool = False
 
 
-class WorkChange(Value):
-    kind: WorkKind
+class CompileStatChange(FrozenModel):
+    kind: CompileStat
     base: int
     head: int
-    sites: list[Site] = []
+    sites: list[BreakOrRecompile] = []
     """Those that only head has."""
     blocks: bool = False
 
 
-class Row(Value):
+class Row(FrozenModel):
     name: str
     metric: str
     verdict: Verdict
@@ -76,7 +76,7 @@ class Row(Value):
     pairs_slower: int = 0
     base_samples: list[int] = []
     head_samples: list[int] = []
-    work: list[WorkChange] = []
+    work: list[CompileStatChange] = []
     gates: bool = False
     """Whether a slowdown in this row could have blocked."""
     note: str | None = None
@@ -90,13 +90,13 @@ class Row(Value):
         return self.verdict in BLOCKING
 
 
-class PackageChange(Value):
+class PackageChange(FrozenModel):
     name: str
     base: str | None
     head: str | None
 
 
-class Drift(Value):
+class Drift(FrozenModel):
     """A rise across most of the suite that is under every row's threshold."""
 
     percent: float
@@ -104,7 +104,7 @@ class Drift(Value):
     rows: int
 
 
-class Report(Value):
+class Report(FrozenModel):
     format: Literal[1] = 1
     base: str | None
     head: str | None

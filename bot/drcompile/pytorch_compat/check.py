@@ -9,7 +9,7 @@ from drcompile.pytorch_compat.csv_files import Expectation, Key
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     key: Key
     expected: Expectation
     result: int
@@ -36,7 +36,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Check:
-    findings: list[Finding]
+    findings: list[CheckResult]
     missing: Key | None = None
     """The first expected row with no result. The check stops there."""
     unexpected: tuple[Key, ...] = ()
@@ -52,9 +52,9 @@ class Check:
 
 
 def check_results(expected: Mapping[Key, Expectation], results: Mapping[Key, int]) -> Check:
-    findings: list[Finding] = []
+    findings: list[CheckResult] = []
     for key, expectation in expected.items():
         if key not in results:
             return Check(findings, missing=key)
-        findings.append(Finding(key, expectation, results[key]))
+        findings.append(CheckResult(key, expectation, results[key]))
     return Check(findings, unexpected=tuple(key for key in results if key not in expected))

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from drcompile.pytorch_compat.check import Check, Finding
+from drcompile.pytorch_compat.check import Check, CheckResult
 from drcompile.text import one_line
 
 
@@ -26,7 +26,7 @@ def verdicts(check: Check) -> list[str]:
     ]
 
 
-def _verdict(finding: Finding) -> str:
+def _verdict(finding: CheckResult) -> str:
     percent, expected = float(finding.change * 100), finding.expected
     outcome, relation = {
         "REGRESSION": ("failed", f"is {percent:+.2f}% higher than"),

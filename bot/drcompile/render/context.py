@@ -5,8 +5,8 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from drcompile.models.history import Mark
-from drcompile.models.history_summary import Track
+from drcompile.models.history import CommitRef
+from drcompile.models.history_summary import BenchmarkTrend
 from drcompile.render.markdown.syntax import code
 
 _LIBRARY = re.compile(r"^.*site-packages/|^/.*/lib/(?=python3\.\d+t?/)")
@@ -18,18 +18,18 @@ def place_of(file: str, line: int | None) -> str:
 
 
 @dataclass(frozen=True)
-class Trunk:
+class HistoryContext:
     """What trunk's record adds to a report. No verdict depends on it."""
 
-    tip: Mark
-    tracks: Mapping[str, Track]
-    creeping: Mapping[str, Track]
+    tip: CommitRef
+    tracks: Mapping[str, BenchmarkTrend]
+    creeping: Mapping[str, BenchmarkTrend]
     ahead: Container[str]
     """Recorded commits that are known to come after the merge base, which a rebase would bring."""
 
 
 @dataclass(frozen=True)
-class Context:
+class RenderContext:
     repo_url: str | None = None
     pull: int | None = None
     run_url: str | None = None
@@ -39,7 +39,7 @@ class Context:
     pending: int = 0
     selection: bool = False
     """The run measured only what `-k` chose, and sets no status."""
-    trunk: Trunk | None = None
+    trunk: HistoryContext | None = None
     change: str = "this PR"
     """What to call the change that was measured."""
 

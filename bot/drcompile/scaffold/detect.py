@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from drcompile.git.run import ask, git, try_resolve
+from drcompile.git.run import git, git_or_none, try_resolve
 from drcompile.measure.environment.import_roots import (
     dig,
     import_roots,
@@ -31,7 +31,7 @@ _PYTHONS = (12, 13, 11, 14, 10)
 
 
 @dataclass(frozen=True)
-class Project:
+class DetectedProject:
     trunk: str
     package: str | None
     """What the example imports."""
@@ -42,17 +42,17 @@ class Project:
     """What the measure job sets up."""
 
 
-def survey(repo: Path) -> Project:
+def detect_project(repo: Path) -> DetectedProject:
     files = git(repo, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     package = _package(repo, files)
     is_torch = "torch/_dynamo/__init__.py" in files
-    imports = ask(repo, "grep", "--untracked", "-qE", _IMPORTS_TORCH, "--", "*.py")
+    imports = git_or_none(repo, "grep", "--untracked", "-qE", _IMPORTS_TORCH, "--", "*.py")
     manifests = "\n".join(_read(repo / name) for name in ("pyproject.toml", "requirements.txt"))
     named = re.search(r"""(^|["'])torch(?![\w.-])""", manifests, re.MULTILINE)
     uses_torch = is_torch or package is None or imports is not None or named is not None
     setup = _NIGHTLY if is_torch else _setup(repo, uses_torch)
     package = "torch" if is_torch else package
-    return Project(_trunk(repo), package, uses_torch, is_torch, setup, _python(repo))
+    return DetectedProject(_trunk(repo), package, uses_torch, is_torch, setup, _python(repo))
 
 
 def _python(repo: Path) -> str:
@@ -114,10 +114,10 @@ def _package(repo: Path, files: list[str]) -> str | None:
 
 
 def _trunk(repo: Path) -> str:
-    if remote := ask(repo, "symbolic-ref", "-q", "refs/remotes/origin/HEAD"):
+    if remote := git_or_none(repo, "symbolic-ref", "-q", "refs/remotes/origin/HEAD"):
         return remote.removeprefix("refs/remotes/origin/")
     usual = (name for name in ("main", "master", "trunk") if try_resolve(repo, f"heads/{name}"))
-    return next(usual, None) or ask(repo, "branch", "--show-current") or "main"
+    return next(usual, None) or git_or_none(repo, "branch", "--show-current") or "main"
 
 
 def _read(file: Path) -> str:

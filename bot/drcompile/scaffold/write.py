@@ -8,7 +8,7 @@ from pathlib import Path
 from drcompile.config import parse_settings
 from drcompile.errors import UserError
 from drcompile.resources import shipped
-from drcompile.scaffold.detect import Project
+from drcompile.scaffold.detect import DetectedProject
 
 EXAMPLE = "benchmarks/compile_example.py"
 
@@ -27,7 +27,7 @@ _CPU_TORCH = """\
 
 
 def workflow(
-    name: str, action: str, mention: str, project: Project, *, each_push: bool = False
+    name: str, action: str, mention: str, project: DetectedProject, *, each_push: bool = False
 ) -> str:
     uses = action if is_pinned(action) else f"{action} # zizmor: ignore[unpinned-uses]"
     text = (shipped("workflows") / name).read_text("utf-8")
@@ -53,7 +53,7 @@ def create_file(repo: Path, name: str, text: str) -> None:
     print(f"wrote  {name}")
 
 
-def starting_settings(before: bytes, project: Project) -> bytes:
+def starting_settings(before: bytes, project: DetectedProject) -> bytes:
     suite = ["builtin"] * project.is_torch + ["benchmarks/compile_*.py"]
     lines = [
         "[tool.drcompile]",
@@ -77,7 +77,7 @@ def starting_settings(before: bytes, project: Project) -> bytes:
     )
 
 
-def example(project: Project) -> str:
+def example(project: DetectedProject) -> str:
     name = "compile_example.py.txt" if project.uses_torch else "plain_example.py.txt"
     text = (shipped("workflows") / name).read_text("utf-8")
     if project.package in (None, "torch"):

@@ -12,7 +12,7 @@ from drcompile.trend.small_changes import SMALLEST_PERCENT
 # A step is at least this share of the whole rise, and over the threshold; or half of it.
 SHARE = 0.3
 
-Stretch = tuple[int, int]
+CommitRange = tuple[int, int]
 
 
 def smallest_step(whole: float, threshold: float) -> float:
@@ -20,15 +20,15 @@ def smallest_step(whole: float, threshold: float) -> float:
     return max(SMALLEST_PERCENT, min(whole / 2, max(threshold, SHARE * whole)))
 
 
-def rise(levels: Mapping[int, float], stretch: Stretch) -> float:
+def rise(levels: Mapping[int, float], stretch: CommitRange) -> float:
     """`levels` are in percent over the good commit."""
     before, after = (100 + levels[at] for at in stretch)
     return 100 * (after / before - 1)
 
 
 def suspect(
-    levels: Mapping[int, float], step: float, cleared: Container[Stretch]
-) -> Stretch | None:
+    levels: Mapping[int, float], step: float, cleared: Container[CommitRange]
+) -> CommitRange | None:
     """The first stretch between measured commits that rose by a step. None: the rise is gradual."""
     stretches = itertools.pairwise(sorted(levels))
     return next(
@@ -36,7 +36,7 @@ def suspect(
     )
 
 
-def probe(stretch: Stretch, skipped: Container[int]) -> int | None:
+def probe(stretch: CommitRange, skipped: Container[int]) -> int | None:
     """The commit to measure next, or None if none is left inside the stretch.
 
     Commits that do not build come in runs, so it tries ever further from the middle.

@@ -11,8 +11,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from drcompile.models.history import Anchor, Change, Culprit, Mark, Platform, Record, Step
-from drcompile.models.history_summary import Rise, Summary, Track
+from drcompile.models.history import (
+    Anchor,
+    CommitRef,
+    LandedCommit,
+    Platform,
+    Record,
+    RecordedCause,
+    RecordedResult,
+)
+from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
 from drcompile.models.report import BLOCKING
 from drcompile.trend import health
 from drcompile.trend.small_changes import SMALLEST_PERCENT
@@ -36,17 +44,17 @@ class Point(NamedTuple):
     checked: bool = False
     """The level comes from a re-measurement against the anchor."""
     count: int | None = None  # type: ignore[assignment]  # Nobody needs `tuple.count`.
-    cause: Culprit | None = None
-    since: Mark | None = None
+    cause: RecordedCause | None = None
+    since: CommitRef | None = None
     """For a clear step, the commit that it is counted from."""
 
 
-class Entry(NamedTuple):
+class TrendRecord(NamedTuple):
     """One record, less its steps."""
 
-    at: Mark
+    at: CommitRef
     subject: str
-    changes: list[Change]
+    changes: list[LandedCommit]
     """What landed since the entry before. No commit is in two entries."""
     platform: Platform | None
     moved: list[str]
@@ -59,7 +67,7 @@ class Entry(NamedTuple):
 @dataclass
 class Trend:
     summary: Summary = field(default_factory=Summary)
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[TrendRecord] = field(default_factory=list)
     points: dict[str, list[Point]] = field(default_factory=dict)
     """Also of benchmarks that have since been removed."""
     anchors: Sequence[Anchor] = ()
@@ -93,7 +101,7 @@ def extended(summary: Summary, record: Record) -> Summary:
 
 class _Chain:
     def __init__(self, start: Summary) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[TrendRecord] = []
         self.points: dict[str, list[Point]] = defaultdict(list)
         self._earlier, self._tip, self._platform = start.records, start.tip, start.platform
         self._tracks = {name: copy.copy(track) for name, track in start.benchmarks.items()}
@@ -127,7 +135,7 @@ class _Chain:
         steps = record.steps.items()
         self._places[record.at.commit] = len(self.entries)
         self.entries.append(
-            Entry(
+            TrendRecord(
                 record.at,
                 record.subject,
                 changes,
@@ -149,11 +157,13 @@ class _Chain:
                 track.anchor_level = track.footing_level = track.level
                 track.unchecked, track.checked_percent, track.rises = 0, None, []
 
-    def _advance(self, name: str, step: Step, record: Record, changes: list[Change]) -> None:
+    def _advance(
+        self, name: str, step: RecordedResult, record: Record, changes: list[LandedCommit]
+    ) -> None:
         track = self._tracks.get(name)
         if track is None:
             start = record.at if step.verdict == "new" else record.previous
-            track = self._tracks[name] = Track(anchor=start, last=start, footing=start)
+            track = self._tracks[name] = BenchmarkTrend(anchor=start, last=start, footing=start)
             self._origins[name] = start.commit, len(self.points.get(name, ()))
         health.note(track, step, record.at)
         if step.change_percent is not None:
@@ -177,7 +187,7 @@ class _Chain:
             point = self._checked(name, track, record.checks[name], point)
         self.points[name].append(point)
 
-    def _stepped(self, name: str, track: Track, step: Step, base: str) -> Point:
+    def _stepped(self, name: str, track: BenchmarkTrend, step: RecordedResult, base: str) -> Point:
         change, margin, clear = step.change_percent or 0.0, step.margin, step.clear
         start, between = (track.level, []) if base == track.last.commit else self._since(name, base)
         level = _times(track.level if start is None else start, change)
@@ -194,7 +204,9 @@ class _Chain:
             len(self.entries), level, change, margin, clear, gap, False, step.head_count, cause
         )
 
-    def _checked(self, name: str, track: Track, check: Step, point: Point) -> Point:
+    def _checked(
+        self, name: str, track: BenchmarkTrend, check: RecordedResult, point: Point
+    ) -> Point:
         own = check.base == track.footing.commit
         start = track.footing_level if own else self._since(name, check.base or "")[0]
         if check.change_percent is not None and start is not None:
@@ -223,7 +235,9 @@ class _Chain:
         return (1.0, points[first:]) if commit == origin else (None, [])
 
 
-def _rank(track: Track, point: Point, base: Mark, at: Mark, changes: list[Change]) -> None:
+def _rank(
+    track: BenchmarkTrend, point: Point, base: CommitRef, at: CommitRef, changes: list[LandedCommit]
+) -> None:
     if point.step_percent > 0:
         rise = Rise(
             at=at,
@@ -247,7 +261,7 @@ def _times(level: float, percent: float) -> float:
     return min(max(round(level * (1 + percent / 100), 10), 1e-10), 1e100)
 
 
-def _some(changes: list[Change]) -> list[Change]:
+def _some(changes: list[LandedCommit]) -> list[LandedCommit]:
     ranked = sorted(range(len(changes)), key=lambda at: (changes[at].override is not None, at))
     return [changes[at] for at in sorted(ranked[-MOST_CHANGES:])]
 

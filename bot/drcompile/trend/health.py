@@ -2,11 +2,11 @@
 
 from collections.abc import Set
 
-from drcompile.models.history import Mark, Record, Step
-from drcompile.models.history_summary import Silence, Track
+from drcompile.models.history import CommitRef, Record, RecordedResult
+from drcompile.models.history_summary import BenchmarkTrend, NotGatingReason
 
 
-def fails(step: Step) -> bool:
+def fails(step: RecordedResult) -> bool:
     quarantined_failure = step.verdict == "unstable" and step.change_percent is None
     return quarantined_failure or step.verdict in ("failure", "broken_trunk")
 
@@ -22,29 +22,29 @@ def hidden(absent: Set[str], record: Record) -> Set[str]:
     return {name for name in absent if unread and not name.endswith(".py")}
 
 
-def note(track: Track, step: Step, at: Mark) -> None:
+def note(track: BenchmarkTrend, step: RecordedResult, at: CommitRef) -> None:
     if fails(step):
         _break(track, at)
         return
     # Even if it is skipped: on a runner with no GPU, nothing else would ever end the spell.
     if track.broken:
         track.fixed_at = at
-    flaky: Silence | None = "flaky" if step.verdict == "flaky" else None
+    flaky: NotGatingReason | None = "flaky" if step.verdict == "flaky" else None
     _silence(track, "quarantined" if step.quarantined else flaky, at)
 
 
-def note_absence(track: Track, record: Record) -> None:
+def note_absence(track: BenchmarkTrend, record: Record) -> None:
     if record.error:
         _silence(track, track.silence or "broken", record.at)
     else:
         _break(track, record.at)
 
 
-def _break(track: Track, at: Mark) -> None:
+def _break(track: BenchmarkTrend, at: CommitRef) -> None:
     if not track.broken:
         track.broken_since, track.fixed_at = at, None
     _silence(track, "broken", at)
 
 
-def _silence(track: Track, why: Silence | None, at: Mark) -> None:
+def _silence(track: BenchmarkTrend, why: NotGatingReason | None, at: CommitRef) -> None:
     track.silence, track.silent_since = why, (track.silent_since or at) if why else None

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from drcompile.errors import UserError
-from drcompile.models.history import MAX_TEXT, Culprit, Platform, Record, Step
-from drcompile.models.measurements import Environment, Run
+from drcompile.models.history import MAX_TEXT, Platform, Record, RecordedCause, RecordedResult
+from drcompile.models.measurements import BenchmarkSamples, Environment
 from drcompile.models.report import Cause, Row
 from drcompile.text import one_line, storable
 from drcompile.trend.small_changes import clear_change
@@ -25,14 +25,14 @@ def platform_of(environment: Environment) -> Platform:
     )
 
 
-def step_of(row: Row, run: Run, quarantined: bool) -> Step:
+def result_of(row: Row, run: BenchmarkSamples, quarantined: bool) -> RecordedResult:
     # A benchmark that fails as the commit edits it has counts, but nothing can build on them.
     if row.change_percent is None or row.verdict == "flaky" or row.error:
-        return Step(row.verdict, row.base_count, row.head_count, quarantined=quarantined)
+        return RecordedResult(row.verdict, row.base_count, row.head_count, quarantined=quarantined)
     beyond = row.verdict in ("regression", "improvement") and (
         abs(row.change_percent) > row.threshold_percent
     )
-    return Step(
+    return RecordedResult(
         row.verdict,
         row.base_count,
         max(row.head_count or 1, 1),
@@ -41,26 +41,26 @@ def step_of(row: Row, run: Run, quarantined: bool) -> Step:
         clear=beyond or bool(clear_change(run)),
         more_work=any(change.blocks for change in row.work),
         quarantined=quarantined,
-        cause=culprit(row.causes[0]) if row.causes else None,
+        cause=main_cause(row.causes[0]) if row.causes else None,
     )
 
 
-def culprit(cause: Cause) -> Culprit:
+def main_cause(cause: Cause) -> RecordedCause:
     """A record has room for one place, and the commit's own line says more than what it calls."""
     function, file, line = cause.function, cause.file, cause.line
     if cause.caller and cause.caller_file and cause.caller_changed and not cause.changed:
         function, file, line = cause.caller, cause.caller_file, cause.caller_line
-    return Culprit(
+    return RecordedCause(
         function=clipped(function), file=clipped(file), line=line, instructions=cause.instructions
     )
 
 
-def recounted(own: Step, other: Step) -> Step:
+def recounted(own: RecordedResult, other: RecordedResult) -> RecordedResult:
     """The gate's findings, with the counts of another comparison."""
     return replace(other, verdict=own.verdict, more_work=own.more_work, quarantined=own.quarantined)
 
 
-def bridged(own: Step, bridge: Step) -> Step:
+def bridged(own: RecordedResult, bridge: RecordedResult) -> RecordedResult:
     """The counts from the last commit that had any, where they compare."""
     if bridge.change_percent is not None:
         return recounted(own, bridge)
@@ -89,8 +89,8 @@ def combined(shards: Sequence[Record]) -> Record:
     first = next((each for each in shards if each.error), shards[0])
     if any(each.at.commit != first.at.commit for each in shards):
         raise UserError("The shards measured different commits. Re-run all jobs.")
-    steps: dict[str, Step] = {}
-    checks: dict[str, Step] = {}
+    steps: dict[str, RecordedResult] = {}
+    checks: dict[str, RecordedResult] = {}
     for each in shards:
         # Another run may have recorded a commit between two shards' fetches.
         base = None if each.previous == first.previous else each.previous.commit

@@ -2,10 +2,10 @@
 
 import math
 
-from drcompile.judge.estimate import Estimate, estimate, percent, rounds_of, student
+from drcompile.judge.estimate import Estimate, estimate, percent, rounds_of, t_critical
 from drcompile.judge.verdict import fails
-from drcompile.models.history import Step
-from drcompile.models.measurements import Run
+from drcompile.models.history import RecordedResult
+from drcompile.models.measurements import BenchmarkSamples
 
 # A harmless edit can move the count by a tenth of a percent, however many samples are taken.
 SMALLEST_PERCENT = 0.25
@@ -17,7 +17,7 @@ CLOSE_PERCENT = 0.3
 FALSE_STEPS = 0.001
 
 
-def worth_a_look(step: Step) -> bool:
+def needs_confirmation(step: RecordedResult) -> bool:
     """Whether it may be a step, and still lacks the samples or, for a rise, the profile."""
     change = step.change_percent or 0
     if step.clear:
@@ -25,13 +25,13 @@ def worth_a_look(step: Step) -> bool:
     return abs(change) > max(SMALLEST_PERCENT, SUSPECT * step.margin)
 
 
-def clear_change(run: Run) -> float:
+def clear_change(run: BenchmarkSamples) -> float:
     """The change in percent if it is not noise, else 0."""
     seen = _seen(run)
     return percent(seen.change) if seen and _clear(seen) else 0.0
 
 
-def _seen(run: Run) -> Estimate | None:
+def _seen(run: BenchmarkSamples) -> Estimate | None:
     rounds = rounds_of(run.base.samples, run.head.samples)
     return estimate(rounds) if rounds and not fails(run.base) and not fails(run.head) else None
 
@@ -42,5 +42,5 @@ def _clear(seen: Estimate) -> bool:
     return (
         bool(fresh)
         and percent(min(abs(seen.change), sum(fresh) / len(fresh))) > SMALLEST_PERCENT
-        and abs(seen.change) > student(FALSE_STEPS, seen.freedom) * seen.error
+        and abs(seen.change) > t_critical(FALSE_STEPS, seen.dof) * seen.error
     )

@@ -8,20 +8,20 @@ import traceback
 WORKER_FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
-class Problem(Exception):
+class BenchmarkError(Exception):
     """The message says it all, so no traceback is shown."""
 
 
-class Refused(Problem):
+class UncountableBenchmark(BenchmarkError):
     """One benchmark cannot be counted, though its code may be sound."""
 
 
-class Unmeasurable(Problem):
+class UnsupportedEnvironment(BenchmarkError):
     """The fault of the machine or of the torch in use, and so of neither side."""
 
 
 def describe(error: BaseException) -> str:
-    if isinstance(error, Problem):
+    if isinstance(error, BenchmarkError):
         return str(error)
     frames = [
         frame

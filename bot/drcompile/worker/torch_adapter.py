@@ -17,7 +17,7 @@ import torch
 import torch._dynamo
 
 from .collect.decorator import COMPILE_TIME, GUARDS
-from .errors import Problem, Refused, Unmeasurable
+from .errors import BenchmarkError, UncountableBenchmark, UnsupportedEnvironment
 from .patching import replaced
 from .sampling.cold_imports import once_imported
 from .sampling.counter import Meter
@@ -167,18 +167,20 @@ class Observer:
     def check(self) -> None:
         """Raise if the count would be plausible but meaningless."""
         if self._failed_guard:
-            raise Problem("A guard failed on the inputs it was built for, so it stopped early.")
+            raise BenchmarkError(
+                "A guard failed on the inputs it was built for, so it stopped early."
+            )
         compiled = self.work["graphs"] or self.used_hooks & {EXPORT_HOOK, BACKWARD_HOOK}
         if self.metric not in (COMPILE_TIME, GUARDS) or (compiled and self.meter.regions):
             return
         lacks = "".join(f" This torch lacks {_dotted(hook)}." for hook in self.missing_hooks)
         if compiled:
             hook = _dotted(GUARD_HOOK if self.metric == GUARDS else FRAME_HOOK)
-            raise Refused(
+            raise UncountableBenchmark(
                 f"It compiled, but torch {torch.__version__} never called {hook}, so nothing was "
                 f'counted.{lacks} To count the whole call, use metric="instruction_count".'
             )
-        raise Problem(
+        raise BenchmarkError(
             f"It compiled nothing.{lacks} The function it returns must call a compiled model "
             'for the first time. To count a plain call, use metric="instruction_count".'
         )
@@ -201,7 +203,7 @@ class Observer:
 
     def _require(self, hook: str, wrap: Callable[[Any], Any]) -> None:
         if not self._hook(hook, wrap):
-            raise Unmeasurable(
+            raise UnsupportedEnvironment(
                 f"torch {torch.__version__} lacks {_dotted(hook)}, which {self.metric} "
                 'needs. Use torch 2.9 or later, or metric="instruction_count".'
             )

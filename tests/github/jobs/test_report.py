@@ -7,7 +7,7 @@ import pytest
 
 from drcompile.github.actions import artifacts
 from drcompile.github.jobs import report, report_files
-from drcompile.models.measurements import Series
+from drcompile.models.measurements import SideSamples
 
 
 def started(world, files=None):
@@ -69,7 +69,7 @@ def test_measurements_are_capped_before_they_are_read(world):
 
 def test_a_link_is_not_followed(world, tmp_path):
     pull, run = started(world, {"notes.txt": "words"})
-    artifacts.write_part(tmp_path, run.parts()[0], 1)
+    artifacts.write_shard_result(tmp_path, run.parts()[0], 1)
     run.measured.mkdir()
     (run.measured / "measurements-1-1.json").symlink_to(tmp_path / "measurements-1-1.json")
     run.report_job()
@@ -80,7 +80,7 @@ def test_names_and_errors_stay_text(world, capsys):
     name = "🚀 @everyone <img src=x>\n::error::x\n<!-- /results -->\n##[error]y"
     pull, run = started(world)
     (part,) = run.parts()
-    row = part.runs[0].model_copy(update={"name": name, "head": Series(errors=[name, name])})
+    row = part.runs[0].model_copy(update={"name": name, "head": SideSamples(errors=[name, name])})
     run.upload(part.model_copy(update={"runs": [row], "selected": [name]})).report_job()
     world.say(pull, '@bot benchmark -f "worth it"')
     html = cmarkgfm.github_flavored_markdown_to_html(

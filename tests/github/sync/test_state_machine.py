@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import pytest
 
-from drcompile.gate.state.log import subject_of
+from drcompile.gate.state.log import base_key_of
 from tests.support.expected_status import TYPOS, Comparison, Expected, Rules
 from tests.support.fake_github.server import FAULTS
 
@@ -54,7 +54,7 @@ class Story:
         return self.compare(head, branch, base)
 
     def planned(self, plan):
-        (branch,) = (b for b in ("main", "release") if plan.subject == subject_of(b, plan.base))
+        (branch,) = (b for b in ("main", "release") if plan.subject == base_key_of(b, plan.base))
         judging = self.rules_at[plan.settings_commit].judging
         return self.compare(plan.head, branch, plan.base), judging
 

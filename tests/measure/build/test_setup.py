@@ -15,7 +15,7 @@ import pytest
 from drcompile.errors import UserError
 from drcompile.measure.build.builder import unexplained
 from drcompile.measure.build.setup_command import Watchdog, _signs_of_life
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
 from tests.support.projects import package, prepared, publish, pyproject, use_index, value
 from tests.support.repos import SETTINGS, library
@@ -132,7 +132,7 @@ def test_the_comment_leads_with_a_moved_dependency_but_not_the_own_version(make_
     assert [(each.name, each.base, each.head) for each in report.packages] == [
         ("dep", "1.0", "2.0")
     ]
-    assert "dep 1.0 → 2.0" in comment(report, Context()).split("\n\n")[1]
+    assert "dep 1.0 → 2.0" in comment(report, RenderContext()).split("\n\n")[1]
 
 
 def test_a_set_up_that_fails_on_head_alone_is_a_failure_with_its_log(make_repo):
@@ -140,7 +140,9 @@ def test_a_set_up_that_fails_on_head_alone_is_a_failure_with_its_log(make_repo):
     repo.branch({"build.sh": "echo 'shapes.c:3: unknown type' >&2; exit 3"})
     report = compare_natively(repo)
     assert (report.outcome, [row.verdict for row in report.rows]) == ("blocked", ["failure"])
-    assert "shapes.c:3: unknown type\n`setup` exited with status 3" in comment(report, Context())
+    assert "shapes.c:3: unknown type\n`setup` exited with status 3" in comment(
+        report, RenderContext()
+    )
 
 
 def test_a_set_up_that_fails_on_both_sides_is_an_error_that_hides_passwords(make_repo):
@@ -241,7 +243,7 @@ def test_fixing_a_broken_set_up_may_land_and_the_comment_says_that_nothing_was_c
     repo.branch({"build.sh": "true"})
     report = compare_natively(repo)
     assert (report.outcome, [row.verdict for row in report.rows]) == ("pass", ["fixed"])
-    said = comment(report, Context())
+    said = comment(report, RenderContext())
     assert "nothing was compared" in said
     assert "No compiler." in said
     assert "No regression" not in said

@@ -14,11 +14,11 @@ from drcompile.measure.counter.choose import (
     HARDWARE,
     Counter,
     choose_counter,
-    prove,
+    self_test,
     valgrind_counter,
 )
 from drcompile.measure.counter.valgrind import _REPLACED, SOURCES, build_tool, find_valgrind
-from drcompile.worker.errors import Unmeasurable
+from drcompile.worker.errors import UnsupportedEnvironment
 from drcompile.worker.sampling.counter import open_counter, why_refused
 
 PAGE_FAULTS = [1, 2]
@@ -79,7 +79,7 @@ def test_the_shortcuts_change_no_count(tmp_path, monkeypatch):
 
 def test_the_tool_is_built_once_and_counts_a_known_loop(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    proof = prove(valgrind_counter())
+    proof = self_test(valgrind_counter())
     assert proof.counted == pytest.approx(proof.expected, abs=2000)
     (built,) = (tmp_path / "drcompile").iterdir()
     valgrind = find_valgrind()
@@ -90,7 +90,7 @@ def test_the_tool_is_built_once_and_counts_a_known_loop(tmp_path, monkeypatch):
 def test_a_counter_that_reads_zero_is_refused():
     outside_valgrind = Counter("idle", valgrind_counter().spec)
     with pytest.raises(UserError, match="it read 0 for a loop of 10,000,000"):
-        prove(outside_valgrind)
+        self_test(outside_valgrind)
 
 
 def test_valgrind_takes_over_from_hardware_that_reads_zero(monkeypatch):
@@ -110,7 +110,7 @@ def test_hardware_is_chosen_when_it_really_counts(monkeypatch):
 def test_the_system_call_path_reads_a_software_event():
     try:
         read = open_counter(HARDWARE.spec | {"event": PAGE_FAULTS})
-    except Unmeasurable:
+    except UnsupportedEnvironment:
         pytest.skip("perf_event_open is barred here")
     with mmap.mmap(-1, 100 * mmap.PAGESIZE) as memory:
         first = read()
@@ -120,7 +120,7 @@ def test_the_system_call_path_reads_a_software_event():
 
 def test_an_event_that_the_kernel_refuses_is_an_error():
     with pytest.raises(UserError, match="perf_event_open failed"):
-        prove(Counter("hardware", HARDWARE.spec | {"event": [0, 9999]}))
+        self_test(Counter("hardware", HARDWARE.spec | {"event": [0, 9999]}))
 
 
 @pytest.mark.parametrize(("present", "package"), [([], "valgrind"), (["valgrind"], "gcc")])

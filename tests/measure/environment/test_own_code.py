@@ -6,7 +6,7 @@ from drcompile.cli.commands.compare import request_for
 from drcompile.cli.options import open_project
 from drcompile.judge.report import judge
 from drcompile.measure.compare import measure
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
 from tests.support.projects import environment, package, use_index
 from tests.support.repos import SETTINGS, benchmark, library, settings
@@ -26,7 +26,7 @@ def test_a_first_benchmark_under_tests_removes_no_fixture_from_either_side(make_
     repo.branch({"shapes.py": SLOW, "tests/bench_more.py": benchmark(name="more")})
     report = compare_natively(repo)
     assert verdicts(report) == {"area": "regression", "more": "regression"}
-    assert "Not measured" not in comment(report, Context())
+    assert "Not measured" not in comment(report, RenderContext())
 
 
 def test_a_library_folder_named_perf_is_measured(make_repo):
@@ -90,7 +90,7 @@ def test_an_edited_file_that_was_replaced_and_loaded_is_named(with_helpers):
     report = compare_natively(with_helpers)
     assert verdicts(report) == {"area": "unchanged"}
     said = "**Not measured**: `benchmarks/size.txt`, `benchmarks/engine.py`."
-    assert said in comment(report, Context())
+    assert said in comment(report, RenderContext())
 
 
 def test_helpers_can_leave_library_code_out(with_helpers):

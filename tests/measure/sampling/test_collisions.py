@@ -9,10 +9,10 @@ from drcompile.config import Settings
 from drcompile.judge.collisions import least_disturbed
 from drcompile.judge.decision_rule import ROUNDS
 from drcompile.judge.verdict import judge_row
-from drcompile.measure.sampling.rounds import _settle
-from drcompile.measure.suite.collect import Entry
-from drcompile.measure.suite.selection import Contestant
-from drcompile.models.measurements import Sample, Series
+from drcompile.measure.sampling.rounds import _sample_rounds
+from drcompile.measure.suite.collect import BenchmarkInfo
+from drcompile.measure.suite.selection import SelectedBenchmark
+from drcompile.models.measurements import Sample, SideSamples
 from drcompile.worker.collect.decorator import WHOLE_CALL
 
 
@@ -30,7 +30,7 @@ class Recorded:
     __exit__ = lambda *_: None  # noqa: E731
 
     def run(self, _, jobs):
-        return [Series() if job.profiled else self.series(job) for job in jobs]
+        return [SideSamples() if job.profiled else self.series(job) for job in jobs]
 
     def factor(self):
         return 1.08 if next(self.runs) % 5 == 1 else 1
@@ -40,7 +40,7 @@ class Recorded:
         runs = [
             Sample(count=round(self.level[job.side.name] * f), round=self.number) for f in factors
         ]
-        return Series(samples=least_disturbed(runs, job.tries))
+        return SideSamples(samples=least_disturbed(runs, job.tries))
 
 
 class Noisy(Recorded):
@@ -58,8 +58,8 @@ class Noisy(Recorded):
 def verdict_from(sampler, threshold="1%"):
     settings = Settings.model_validate({"threshold": threshold})
     sides = [type("Side", (), {"name": name}) for name in ("base", "head")]
-    lineup = [Contestant(Entry("area", "plain.py", WHOLE_CALL))]
-    (run,) = _settle(sampler, sides, lineup, settings, 1, False)
+    lineup = [SelectedBenchmark(BenchmarkInfo("area", "plain.py", WHOLE_CALL))]
+    (run,) = _sample_rounds(sampler, sides, lineup, settings, 1, False)
     return judge_row(run, settings.rules("area"), 1).verdict
 
 

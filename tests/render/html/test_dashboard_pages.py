@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from drcompile.cli.commands.history.site_folder import fill
 from drcompile.config import Settings
-from drcompile.models.history import Culprit, Override, Step
+from drcompile.models.history import RecordedCause, RecordedOverride, RecordedResult
 from drcompile.render.html.dashboard.site import dashboard
 from drcompile.trend.chain import trend
 from tests.support.browser import chromium, colour
@@ -112,7 +112,7 @@ def test_the_log_has_who_why_and_cost_and_leads_to_the_step(visit):
 
 
 def test_old_overrides_wait_for_a_link_a_search_or_a_request(visit):
-    overrides = {at: Override(by="lead", reason=f"reason-{at}.") for at in range(1, 111)}
+    overrides = {at: RecordedOverride(by="lead", reason=f"reason-{at}.") for at in range(1, 111)}
     records = [record(at, {"a": step(0)}, override=each) for at, each in overrides.items()]
     tab = visit(f"overrides.html#{sha(1)[:12]}", records, ())
     rows = tab.locator("tbody tr:visible")
@@ -160,7 +160,7 @@ def test_a_long_history_keeps_every_step_by_mouse_and_by_keyboard(visit):
 
 def test_a_re_measurement_is_not_shown_as_a_step(visit):
     checked = record(2, {"a": step(0.1)}, checks={"a": step(2.1, base=sha(0))})
-    never = record(3, {"a": step(0), "b": Step("broken_trunk")})
+    never = record(3, {"a": step(0), "b": RecordedResult("broken_trunk")})
     tab = visit(f"plots/a.html#{sha(2)}", [record(1, {"a": step(0)}), checked, never])
     expect(tab.locator("#record")).to_contain_text("No clear step: +0.10%")
     expect(tab.locator("#record")).to_contain_text("moved the level by +2.00%")
@@ -173,8 +173,8 @@ def test_a_re_measurement_is_not_shown_as_a_step(visit):
 
 def test_odd_and_long_words_stay_text_and_fit_a_phone_in_either_theme(visit):
     odd = "</script><img src=x><!--{{ 1 }}\"'&amp;" + "w" * 60
-    cause = Culprit(function=odd, file=odd, line=1, instructions=1)
-    override = Override(by=odd, reason=odd, cost={odd: 2})
+    cause = RecordedCause(function=odd, file=odd, line=1, instructions=1)
+    override = RecordedOverride(by=odd, reason=odd, cost={odd: 2})
     records = [
         record(1, {odd: step(0)}),
         record(2, {}, error=odd),

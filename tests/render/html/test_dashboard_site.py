@@ -8,7 +8,7 @@ from drcompile.cli.commands.history.site import site
 from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.history.store import Store
-from drcompile.models.history import Override, Step
+from drcompile.models.history import RecordedOverride, RecordedResult
 from drcompile.render.html.dashboard import overview
 from drcompile.render.html.dashboard.links import plot_path, web_address
 from drcompile.render.html.dashboard.site import dashboard
@@ -93,12 +93,17 @@ def test_an_empty_history_says_what_to_do_and_leaves_the_last_site(repo, tmp_pat
     [
         ({"a": step(1)}, "✅ No Creep Over Budget"),
         ({"a": step(9, True)}, "⚠️ 1 Unconfirmed"),
-        ({"a": Step("flaky"), "b": step(0, quarantined=True)}, "⚠️ 1 Flaky, 1 Quarantined"),
-        ({"a": Step("skipped")}, "⚠️ Nothing Measured"),
+        (
+            {"a": RecordedResult("flaky"), "b": step(0, quarantined=True)},
+            "⚠️ 1 Flaky, 1 Quarantined",
+        ),
+        ({"a": RecordedResult("skipped")}, "⚠️ Nothing Measured"),
     ],
 )
 def test_the_headline(steps, headline):
-    assert overview.headline(overview.standings(trend([record(1, steps)]), Settings())) == headline
+    assert (
+        overview.headline(overview.overview_rows(trend([record(1, steps)]), Settings())) == headline
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,12 +130,15 @@ def test_every_name_gets_a_file_of_its_own_that_pages_will_serve():
 
 
 def test_a_step_is_not_laid_on_the_commit_that_gave_a_benchmark_its_first_count():
-    records = [record(1, {"a": Step("failure")}), record(2, {"a": step(4, True, base=sha(0))})]
+    records = [
+        record(1, {"a": RecordedResult("failure")}),
+        record(2, {"a": step(4, True, base=sha(0))}),
+    ]
     page = dashboard(trend(records), Settings(), URL)["plots/a.html"]()
     assert f'{URL}/compare/{sha(0)}...{sha(2)}">2 commits' in page
 
 
 def test_an_override_is_not_blamed_for_what_broke_among_other_commits():
-    given = Override(by="lead", reason="A known cost")
-    records = [record(3, {"a": Step("failure")}, after=0, override=given)]
+    given = RecordedOverride(by="lead", reason="A known cost")
+    records = [record(3, {"a": RecordedResult("failure")}, after=0, override=given)]
     assert "in one of 3 commits" in dashboard(trend(records), Settings(), URL)["overrides.html"]()

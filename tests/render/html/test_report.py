@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from drcompile.models.measurements import Run
+from drcompile.models.measurements import BenchmarkSamples
 from drcompile.models.report import Report
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.html.report import page
 from tests.support.browser import chromium, colour
 from tests.support.profiled_programs import call, compiler, printing, reported, run_of
@@ -31,7 +31,9 @@ def visit(browser, tmp_path):
     tab.on("request", lambda sent: sent.url.startswith(file.as_uri()) or trouble.append(sent.url))
 
     def open_page(report, parts):
-        file.write_text(page(report, parts, Context(repo_url="https://github.com/o/r")), "utf-8")
+        file.write_text(
+            page(report, parts, RenderContext(repo_url="https://github.com/o/r")), "utf-8"
+        )
         tab.goto(file.as_uri())
         return tab
 
@@ -43,7 +45,9 @@ def visit(browser, tmp_path):
 @pytest.fixture
 def tab(visit):
     slower = run_of(compiler(), compiler(printing()), "slower")
-    crashes = Run(name="crashes", metric="instruction_count", base=working(), head=CRASHES)
+    crashes = BenchmarkSamples(
+        name="crashes", metric="instruction_count", base=working(), head=CRASHES
+    )
     return visit(*reported(slower, crashes, changed_by(0, "steady"), edited=[102]))
 
 

@@ -1,6 +1,6 @@
 import cmarkgfm
 
-from drcompile.render.context import Context, place_of
+from drcompile.render.context import RenderContext, place_of
 from drcompile.render.markdown.causes import cause_paragraphs
 from drcompile.render.markdown.comment import comment
 from tests.support.profiled_programs import call, compiler, printing, reported, run_of
@@ -9,11 +9,11 @@ from tests.support.reports import HEAD
 
 def said(*runs, edited=(102,), context=None):
     report, _ = reported(*runs, edited=edited)
-    return cause_paragraphs(report.rows, report.head, context or Context())
+    return cause_paragraphs(report.rows, report.head, context or RenderContext())
 
 
 def test_a_new_call_links_to_the_edited_call_site_at_head():
-    context = Context(repo_url="https://github.com/o/r")
+    context = RenderContext(repo_url="https://github.com/o/r")
     assert said(run_of(compiler(), compiler(printing())), context=context) == [
         "All of it is `Graph.__str__` (0 → 7 calls), called from `run_pass`, "
         f"[`lib.py:102`](https://github.com/o/r/blob/{HEAD}/lib.py#L102), changed in this PR."
@@ -31,7 +31,7 @@ def test_a_row_gets_three_causes_at_most():
         return compiler(*(call(f"part_{n}", 1 + extra * (6 - n)) for n in range(6)))
 
     report, _ = reported(run_of(program(0), program(1)))
-    whole = comment(report, Context())
+    whole = comment(report, RenderContext())
     assert len(report.rows[0].causes) > 3
     assert [n for n in range(6) if f"part_{n}" in whole] == [0, 1, 2]
 

@@ -3,15 +3,15 @@
 import pytest
 
 from drcompile.config import Settings
-from drcompile.models.measurements import Run, Unmeasured
-from drcompile.render.context import Context
+from drcompile.models.measurements import BenchmarkSamples, Unmeasured
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown import messages
 from drcompile.render.markdown.comment import comment, headline
 from tests.render.markdown.test_comment import BROKEN, CALM, NOISY, SLOWER
 from tests.support.reports import CRASHES, HEAD, MACHINE, report_of, working
 
-SKIPPED = Run(name="gpu", metric="m", skipped="It needs a GPU.")
-FIXED = Run(name="fixed", metric="m", base=CRASHES, head=working())
+SKIPPED = BenchmarkSamples(name="gpu", metric="m", skipped="It needs a GPU.")
+FIXED = BenchmarkSamples(name="fixed", metric="m", base=CRASHES, head=working())
 NEW = FIXED.model_copy(update={"name": "new", "added": True})
 QUARANTINE = Settings(benchmarks={"*": {"unstable": True}})
 
@@ -32,7 +32,7 @@ def test_a_pass_in_which_no_row_was_checked_says_so(runs, settings, why):
     report = report_of(*runs, settings=settings)
     assert report.outcome == "pass"
     assert messages.result(report) == f"No benchmark was checked: {why}"
-    said = comment(report, Context())
+    said = comment(report, RenderContext())
     assert said.startswith("## ⚠️ No benchmark was checked")
     assert "no regression" not in said.lower()
     assert "merge normally" not in said
@@ -43,7 +43,7 @@ def test_a_pass_in_which_some_were_says_how_many():
     assert messages.result(report) == (
         "No regression in 1 of 3 benchmarks. Not checked: 1 flaky, 1 skipped"
     )
-    assert "found in 1 benchmark; 2 more could not be checked" in comment(report, Context())
+    assert "found in 1 benchmark; 2 more could not be checked" in comment(report, RenderContext())
 
 
 @pytest.mark.parametrize(
@@ -55,12 +55,14 @@ def test_changed_files_that_no_count_shows_are_in_the_status(run, start):
     report = report_of(run, unmeasured=files)
     assert messages.result(report).startswith(start)
     assert "(2 changed files not measured)" in messages.result(report)
-    assert ("2 Changed Files Not Measured" in headline(report, Context())) == (run is not SLOWER)
+    assert ("2 Changed Files Not Measured" in headline(report, RenderContext())) == (
+        run is not SLOWER
+    )
 
 
 @pytest.mark.parametrize("fields", [{}, {"informative": False}])
 def test_one_commit_on_both_sides_hints_at_swapped_arguments(fields):
-    said = comment(report_of(CALM, base=HEAD, **fields), Context())
+    said = comment(report_of(CALM, base=HEAD, **fields), RenderContext())
     assert ("same commit" in said, "swapped" in said) == (True, True)
     assert ("merge normally" in said, "No regression" in said) == (False, False)
 
@@ -70,5 +72,5 @@ def test_one_commit_on_both_sides_hints_at_swapped_arguments(fields):
     [{"dirty": True}, {"head_environment": MACHINE.model_copy(update={"python": "3.12.0"})}],
 )
 def test_edits_or_other_packages_make_it_a_real_comparison(fields):
-    said = comment(report_of(CALM, base=HEAD, **fields), Context())
+    said = comment(report_of(CALM, base=HEAD, **fields), RenderContext())
     assert ("same commit" in said, "merge normally" in said) == (False, True)

@@ -1,8 +1,8 @@
 import pytest
 
 from drcompile.config import Settings
-from drcompile.models.measurements import Run, Series, Site
-from drcompile.render.context import Context
+from drcompile.models.measurements import BenchmarkSamples, BreakOrRecompile, SideSamples
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment, headline
 from drcompile.render.numbers import count
 from tests.render.markdown.test_syntax import rendered, tags
@@ -18,14 +18,14 @@ from tests.support.reports import (
     working,
 )
 
-ON_GITHUB = Context(
+ON_GITHUB = RenderContext(
     repo_url="https://example.test/o/r", pull=42, run_url="https://example.test/run"
 )
 SLOWER = sampled("partitioner", cycling(8_996_000_000), cycling(9_302_000_000))
 CALM = sampled("add_loop", cycling(3_862_000_000), cycling(3_862_000_000))
 NOISY = sampled("noisy", cycling(187, 241, 241), cycling(251, 209, 197))
-FAILING = Run(name="crash", metric="m", base=working(), head=CRASHES)
-BROKEN = Run(name="old", metric="m", base=CRASHES, head=CRASHES)
+FAILING = BenchmarkSamples(name="crash", metric="m", base=working(), head=CRASHES)
+BROKEN = BenchmarkSamples(name="old", metric="m", base=CRASHES, head=CRASHES)
 
 
 def test_a_regression_comes_with_its_evidence_and_next_steps():
@@ -66,7 +66,7 @@ def test_a_clean_run_is_three_lines_and_a_folded_table():
     ],
 )
 def test_headlines(runs, context, expected):
-    assert headline(report_of(*runs), Context(**context)) == expected
+    assert headline(report_of(*runs), RenderContext(**context)) == expected
 
 
 def test_failures_show_their_last_lines_and_broken_trunk_says_to_rebase():
@@ -79,7 +79,7 @@ def test_failures_show_their_last_lines_and_broken_trunk_says_to_rebase():
 
 
 def test_new_graph_breaks_are_not_folded_away_and_link_to_their_line():
-    site = Site(
+    site = BreakOrRecompile(
         kind="graph_breaks", reason="Tensor.item()", file="a b.py", line=9, source="x.item()"
     )
     echo = site.model_copy(update={"reason": "graph break in loop"})
@@ -130,8 +130,10 @@ def test_a_report_that_just_fits_is_whole_and_one_that_just_does_not_is_cut(rows
 
 def test_what_a_pull_request_wrote_makes_no_markup():
     evil = "</details><img src=x> @team [a](http://x.y) `|\n```\n# big"
-    crash = Run(name=evil, metric=evil, base=working(), head=Series(errors=[evil] * 2))
-    skipped = Run(name=f"2{evil}", metric="m", skipped=evil)
+    crash = BenchmarkSamples(
+        name=evil, metric=evil, base=working(), head=SideSamples(errors=[evil] * 2)
+    )
+    skipped = BenchmarkSamples(name=f"2{evil}", metric="m", skipped=evil)
     machine = MACHINE.model_copy(update={"machine": evil, "counter": evil, "python": evil})
     report = report_of(
         crash,
@@ -142,7 +144,7 @@ def test_what_a_pull_request_wrote_makes_no_markup():
         base_environment=machine,
         head_environment=machine,
     )
-    page = rendered(comment(report, Context(overridden_by=evil)))
+    page = rendered(comment(report, RenderContext(overridden_by=evil)))
     assert not tags(page) & {"img", "a", "h1"}
     assert page.count("<details>") == page.count("</details>")
 
@@ -156,11 +158,11 @@ def test_counts_have_four_digits(number, shown):
 
 
 def test_a_reason_to_skip_is_given_once():
-    skipped = [Run(name=name, metric="m", skipped="It needs a GPU.") for name in "ab"]
+    skipped = [BenchmarkSamples(name=name, metric="m", skipped="It needs a GPU.") for name in "ab"]
     posted = comment(report_of(CALM, *skipped), ON_GITHUB)
     assert posted.count("It needs a GPU.") == 1
     assert "It needs a GPU. Skipped: `a`, `b`." in posted
 
 
 def test_two_environments_on_one_commit_get_no_command_that_would_show_nothing():
-    assert "Reproduce" not in comment(report_of(SLOWER, base=HEAD), Context())
+    assert "Reproduce" not in comment(report_of(SLOWER, base=HEAD), RenderContext())

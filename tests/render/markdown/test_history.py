@@ -1,10 +1,10 @@
 from datetime import UTC, datetime
 
 from drcompile.config import Settings
-from drcompile.gate.creep_issue import missing, standing
-from drcompile.models.history import Change, Culprit, Mark, Override
-from drcompile.models.history_summary import Rise, Summary, Track
-from drcompile.render.context import Context, Trunk
+from drcompile.gate.creep_issue import issue_content, missing_writes
+from drcompile.models.history import CommitRef, LandedCommit, RecordedCause, RecordedOverride
+from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
+from drcompile.render.context import HistoryContext, RenderContext
 from drcompile.render.markdown.history import breakages
 from tests.render.markdown.test_syntax import rendered
 
@@ -12,14 +12,16 @@ NOW = datetime(2026, 3, 1, tzinfo=UTC)
 
 
 def mark(position):
-    return Mark(commit=f"{position:040x}", position=position, date=datetime(2026, 1, 1, tzinfo=UTC))
+    return CommitRef(
+        commit=f"{position:040x}", position=position, date=datetime(2026, 1, 1, tzinfo=UTC)
+    )
 
 
 def issue_for(names, words="Words", commits=1, cost=()):
     tracks = {}
     for at, name in enumerate(names, 10):
-        override = Override(by=words, reason=words, cost=dict(cost))
-        change = Change(commit=mark(at).commit, subject=words, pull=7, override=override)
+        override = RecordedOverride(by=words, reason=words, cost=dict(cost))
+        change = LandedCommit(commit=mark(at).commit, subject=words, pull=7, override=override)
         rise = Rise(
             at=mark(at),
             base=mark(at - commits).commit,
@@ -27,14 +29,16 @@ def issue_for(names, words="Words", commits=1, cost=()):
             margin=0.1,
             commits=commits,
             changes=[change],
-            cause=Culprit(function=words, file=words, instructions=1),
+            cause=RecordedCause(function=words, file=words, instructions=1),
         )
         spell = {"silence": "flaky", "silent_since": mark(1)}
-        tracks[name] = Track(
+        tracks[name] = BenchmarkTrend(
             mark(0), mark(at), mark(0), 1.06, checked_percent=6, rises=[rise], **spell
         )
     summary = Summary(tip=mark(9999), benchmarks=tracks)
-    (issue,) = missing([], standing(summary, Settings(), NOW, Context("https://example.test/o/r")))
+    (issue,) = missing_writes(
+        [], issue_content(summary, Settings(), NOW, RenderContext("https://example.test/o/r"))
+    )
     return issue
 
 
@@ -70,8 +74,10 @@ def test_hundreds_of_long_names_fit():
 
 def test_a_file_that_imports_again_is_fixed_if_the_record_has_counts_past_the_merge_base():
     def said(last, ahead):
-        trunk = Trunk(mark(2), {"a": Track(mark(0), mark(last), mark(0))}, {}, ahead)
-        return "".join(breakages(["benchmarks/a.py"], Context(trunk=trunk)))
+        trunk = HistoryContext(
+            mark(2), {"a": BenchmarkTrend(mark(0), mark(last), mark(0))}, {}, ahead
+        )
+        return "".join(breakages(["benchmarks/a.py"], RenderContext(trunk=trunk)))
 
     assert "no longer fails" in said(2, {mark(2).commit})
     assert said(2, set()) == said(1, {mark(2).commit}) == ""

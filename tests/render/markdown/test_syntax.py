@@ -9,7 +9,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from drcompile.render.markdown.syntax import advice, block, code, table, text
+from drcompile.render.markdown.syntax import block, code, escape, escape_keeping_code, table
 from drcompile.text import one_line
 
 PIECES = [*"\\`*_[]()<>|~$&#!@:-+=. \n\r\x1b", "a", "1", "http://x.y", "www.x.y", "&amp;", "</b>"]
@@ -31,13 +31,13 @@ def shown(page):
 @given(hostile)
 @example("mail a@x.y, @team or #1")
 def test_text_shows_as_typed_and_makes_no_markup(raw):
-    page = rendered(text(raw))
+    page = rendered(escape(raw))
     assert tags(page) <= {"p"}
     assert shown(page) == one_line(raw)
     assert not re.search(r"@\w|#\d", html.unescape(page))
 
 
-@given(hostile, st.sampled_from([text, code]))
+@given(hostile, st.sampled_from([escape, code]))
 def test_a_cell_stays_one_cell(raw, write):
     page = rendered(table(["a", "b"], [[write(raw), "end"]]))
     first, last = re.findall(r"<td[^>]*>(.*?)</td>", page, re.S)
@@ -47,7 +47,7 @@ def test_a_cell_stays_one_cell(raw, write):
 
 @given(hostile)
 def test_a_message_makes_only_code(raw):
-    assert tags(rendered(advice(raw))) <= {"p", "code"}
+    assert tags(rendered(escape_keeping_code(raw))) <= {"p", "code"}
 
 
 @given(hostile)
@@ -60,4 +60,4 @@ def test_nothing_escapes_a_block(raw):
 
 @pytest.mark.parametrize("plain", ["add_loop_eager", "It failed (twice), on x86-64: sorry."])
 def test_ordinary_text_stays_readable_in_the_source(plain):
-    assert text(plain) == plain
+    assert escape(plain) == plain

@@ -13,12 +13,18 @@ import yaml
 
 from drcompile.github.actions import artifacts
 from drcompile.github.actions.runner import Runner
-from drcompile.github.api.client import Connection
+from drcompile.github.api.client import GitHubClient
 from drcompile.github.jobs.plan import plan_job
 from drcompile.github.jobs.report import report_job
 from drcompile.github.session import open_session
 from drcompile.models.job_plan import read_plan
-from drcompile.models.measurements import Environment, Measurements, Run, Sample, Series
+from drcompile.models.measurements import (
+    BenchmarkSamples,
+    Environment,
+    Measurements,
+    Sample,
+    SideSamples,
+)
 from drcompile.resources import shipped
 from tests.support.fake_github import expressions, payloads
 from tests.support.fake_github.model import BOT, NAME, OWNER, Hub
@@ -36,8 +42,10 @@ def _workflow(file, mention):
 def series(cost):
     """A cost of 0 crashes."""
     if not cost:
-        return Series(errors=["ValueError: no good"] * 2)
-    return Series(samples=[Sample(count=int(cost * 10**7) + n, round=int(n > 1)) for n in range(7)])
+        return SideSamples(errors=["ValueError: no good"] * 2)
+    return SideSamples(
+        samples=[Sample(count=int(cost * 10**7) + n, round=int(n > 1)) for n in range(7)]
+    )
 
 
 def made_up(origin, asked, shard, head_costs=None):
@@ -54,7 +62,9 @@ def made_up(origin, asked, shard, head_costs=None):
         shard=shard,
         shards=asked.shards,
         runs=[
-            Run(name=n, metric="instruction_count", base=series(base[n]), head=series(head[n]))
+            BenchmarkSamples(
+                name=n, metric="instruction_count", base=series(base[n]), head=series(head[n])
+            )
             for n in names[shard - 1 :: asked.shards]
         ],
     )
@@ -190,7 +200,7 @@ class WorkflowRun:
     def _session(self, job):
         runner = Runner(self.variables(job))
         # A day, so that no request times out, though a whole other job may run inside one.
-        line = Connection(runner, self.world.sleeps.append, timeout=86400)
+        line = GitHubClient(runner, self.world.sleeps.append, timeout=86400)
         with contextlib.closing(line):
             yield open_session(runner, line)
 
@@ -208,7 +218,9 @@ class WorkflowRun:
 
     def upload(self, *parts):
         for part in parts:
-            artifacts.write_part(self.measured / f"{part.shard}-{self.attempt}", part, self.attempt)
+            artifacts.write_shard_result(
+                self.measured / f"{part.shard}-{self.attempt}", part, self.attempt
+            )
         return self
 
     def report_job(self):

@@ -3,7 +3,16 @@
 import hashlib
 from datetime import UTC, datetime, timedelta
 
-from drcompile.models.history import Anchor, Change, Culprit, Mark, Override, Platform, Record, Step
+from drcompile.models.history import (
+    Anchor,
+    CommitRef,
+    LandedCommit,
+    Platform,
+    Record,
+    RecordedCause,
+    RecordedOverride,
+    RecordedResult,
+)
 
 URL = "https://github.com/o/r"
 
@@ -14,19 +23,19 @@ def sha(position):
 
 def mark(position):
     date = datetime(2026, 3, 1, tzinfo=UTC) + timedelta(days=position - 1)
-    return Mark(commit=sha(position), position=position, date=date)
+    return CommitRef(commit=sha(position), position=position, date=date)
 
 
 def step(percent, clear=False, **more):
     verdict = "regression" if percent > 1 else "unchanged"
     counts = 9 * 10**9, round(9e9 * (1 + percent / 100))
-    return Step(verdict, *counts, percent, (percent - 0.2, percent + 0.2), clear, **more)
+    return RecordedResult(verdict, *counts, percent, (percent - 0.2, percent + 0.2), clear, **more)
 
 
 def record(position, steps, *, after=None, subject=None, override=None, python="3.12.3", **more):
     after = position - 1 if after is None else after
     changes = [
-        Change(
+        LandedCommit(
             commit=sha(at),
             subject=subject or f"Change {at} (#{100 + at})",
             pull=100 + at,
@@ -46,7 +55,9 @@ def record(position, steps, *, after=None, subject=None, override=None, python="
 
 
 ANCHOR = Anchor(at=mark(15), benchmarks=["accepted"], by="lead", reason="Paid", date=mark(16).date)
-CAUSE = Culprit(function="Graph.__str__", file="torch/fx/graph.py", line=12, instructions=10**8)
+CAUSE = RecordedCause(
+    function="Graph.__str__", file="torch/fx/graph.py", line=12, instructions=10**8
+)
 
 
 def story():
@@ -55,22 +66,26 @@ def story():
         4: step(0.6, True),
         9: step(0.6, True),
         12: step(4, True, cause=CAUSE),
-        17: Step("failure"),
-        18: Step("broken_trunk"),
+        17: RecordedResult("failure"),
+        18: RecordedResult("broken_trunk"),
         19: step(0.6, True, base=sha(16)),
         26: step(-0.5, True),
     }
     overrides = {
-        12: Override(by="maintainer", reason="Needed for correctness", cost={"creeps": 3.9}),
-        14: Override(by="lead", reason="A known cost"),
+        12: RecordedOverride(
+            by="maintainer", reason="Needed for correctness", cost={"creeps": 3.9}
+        ),
+        14: RecordedOverride(by="lead", reason="A known cost"),
     }
     for at in (*range(1, 7), *range(9, 31)):
         noise = step(0.04 if at % 2 else -0.04)
         steps = {
             "creeps": creeps.get(at, noise),
-            "steady": Step("flaky") if at == 5 else noise,
+            "steady": RecordedResult("flaky") if at == 5 else noise,
             "accepted": step(7, True) if at == 14 else noise,
-            "fails": noise if at < 25 else Step("failure" if at == 25 else "broken_trunk"),
+            "fails": noise
+            if at < 25
+            else RecordedResult("failure" if at == 25 else "broken_trunk"),
         }
         yield record(
             at,

@@ -16,9 +16,15 @@ from drcompile.config import check_patterns, parse_settings
 from drcompile.errors import UserError
 from drcompile.git.run import read_file
 from drcompile.history import bisect, record
-from drcompile.judge.estimate import NOISE, PROCESS_OFFSET
+from drcompile.judge.estimate import PROCESS_OFFSET, TYPICAL_STDEV
 from drcompile.judge.verdict import pairs_wanted
-from drcompile.models.measurements import Environment, Measurements, Run, Sample, Series
+from drcompile.models.measurements import (
+    BenchmarkSamples,
+    Environment,
+    Measurements,
+    Sample,
+    SideSamples,
+)
 from tests.support.repos import Result
 
 _HERE = Environment(machine="model", counter="model", python="3")
@@ -28,20 +34,24 @@ def sampled(counts, rules, chance, name="area"):
     """`counts` are the true ones of base and head, or None for a side that fails."""
     if None in counts:
         sides = (
-            Series(samples=[Sample(count=round(count))] * 2)
+            SideSamples(samples=[Sample(count=round(count))] * 2)
             if count
-            else Series(errors=["Bad"] * 2)
+            else SideSamples(errors=["Bad"] * 2)
             for count in counts
         )
-        return Run(name=name, metric="m", **dict(zip(("base", "head"), sides, strict=True)))
+        return BenchmarkSamples(
+            name=name, metric="m", **dict(zip(("base", "head"), sides, strict=True))
+        )
     sides, pairs, number = ([], []), 2, 0
     while pairs:
         for samples, count in zip(sides, counts, strict=True):
-            offset = chance.gauss(0, PROCESS_OFFSET * NOISE)
-            drawn = [count * math.exp(offset + chance.gauss(0, NOISE)) for _ in range(pairs)]
+            offset = chance.gauss(0, PROCESS_OFFSET * TYPICAL_STDEV)
+            drawn = [
+                count * math.exp(offset + chance.gauss(0, TYPICAL_STDEV)) for _ in range(pairs)
+            ]
             samples += [Sample(count=round(each), round=number) for each in drawn]
-        base, head = (Series(samples=samples) for samples in sides)
-        run = Run(name=name, metric="m", base=base, head=head)
+        base, head = (SideSamples(samples=samples) for samples in sides)
+        run = BenchmarkSamples(name=name, metric="m", base=base, head=head)
         pairs, number = pairs_wanted(run, rules, 1), number + 1
     return run
 

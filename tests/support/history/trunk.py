@@ -2,11 +2,22 @@
 
 from datetime import UTC, datetime, timedelta
 
-from drcompile.models.history import Anchor, Change, Mark, Platform, Record, Step
+from drcompile.models.history import (
+    Anchor,
+    CommitRef,
+    LandedCommit,
+    Platform,
+    Record,
+    RecordedResult,
+)
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 PLATFORM = Platform(machine="Xeon, glibc 2.36", counter="valgrind", python="3.12.3")
-FAILURE, BROKEN, FLAKY = Step("failure", 1000), Step("broken_trunk"), Step("flaky", 1000, 1000)
+FAILURE, BROKEN, FLAKY = (
+    RecordedResult("failure", 1000),
+    RecordedResult("broken_trunk"),
+    RecordedResult("flaky", 1000, 1000),
+)
 
 
 def sha(position):
@@ -15,11 +26,11 @@ def sha(position):
 
 def mark(position):
     """A commit a day."""
-    return Mark(commit=sha(position), position=position, date=START + timedelta(days=position))
+    return CommitRef(commit=sha(position), position=position, date=START + timedelta(days=position))
 
 
 def step(percent, verdict=None, base=None, **more):
-    return Step(
+    return RecordedResult(
         verdict or ("regression" if percent > 1 else "unchanged"),
         10**9,
         round(10**9 * (1 + percent / 100)),
@@ -40,9 +51,11 @@ def record(position, steps, previous=None, **more):
         "at": mark(position),
         "previous": mark(previous),
         "subject": f"Change {position}",
-        "changes": [Change(commit=sha(at), subject=f"Change {at}", pull=at) for at in landed],
+        "changes": [LandedCommit(commit=sha(at), subject=f"Change {at}", pull=at) for at in landed],
         "platform": PLATFORM,
-        "steps": {name: s if isinstance(s, Step) else step(s) for name, s in steps.items()},
+        "steps": {
+            name: s if isinstance(s, RecordedResult) else step(s) for name, s in steps.items()
+        },
     }
     return Record(**fields | more)
 

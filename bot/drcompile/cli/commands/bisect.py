@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from drcompile.cli.options import ConfigFile, open_project
-from drcompile.cli.output import COULD_NOT_TELL, show
+from drcompile.cli.output import EXIT_ERROR, print_out
 from drcompile.cli.progress import live_progress
 from drcompile.errors import UserError
 from drcompile.history.bisect import bisect as search
@@ -29,5 +29,5 @@ def bisect(
     project = open_project(config)
     with live_progress() as progress:
         found = search(project.repo, good, bad, names[0], project.settings, progress)
-    show(*findings(found))
-    raise typer.Exit({0: NO_STEP, 1: FOUND}.get(len(found.suspects), COULD_NOT_TELL))
+    print_out(*findings(found))
+    raise typer.Exit({0: NO_STEP, 1: FOUND}.get(len(found.suspects), EXIT_ERROR))

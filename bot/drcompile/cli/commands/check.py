@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from drcompile.cli.output import STATUS, check_writable, show, write
+from drcompile.cli.output import STATUS, check_writable, print_out, write
 from drcompile.errors import UserError
 from drcompile.pytorch_compat import log_lines
 from drcompile.pytorch_compat.check import check_results
@@ -31,7 +31,7 @@ def check(
         content = write_expected(checked.refreshed)
         write(new_expected, content)
         lines += log_lines.ending(checked, str(expected), str(new_expected), content)
-    show("\n".join(lines))
+    print_out("\n".join(lines))
     raise typer.Exit(STATUS["pass" if checked.passed else "blocked"])
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from drcompile.cli.options import ConfigFile, Patterns, Project, open_project
-from drcompile.cli.output import STATUS, clear_outputs, complain, show, tell, write
+from drcompile.cli.output import STATUS, clear_outputs, print_err, print_error, print_out, write
 from drcompile.cli.progress import live_progress
 from drcompile.config import Settings, parse_settings
 from drcompile.errors import UserError
@@ -17,7 +17,7 @@ from drcompile.judge.report import judge
 from drcompile.measure.compare import WORKING_TREE, Request, measure
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.html.report import page
 from drcompile.render.markdown.comment import comment
 from drcompile.render.terminal.compare import for_terminal
@@ -70,7 +70,7 @@ def compare(
     show_report(report)
     if json:
         write(json, report.model_dump_json(indent=2) + "\n")
-    context = Context(mention=settings.mention, report_only=settings.mode == "report")
+    context = RenderContext(mention=settings.mention, report_only=settings.mode == "report")
     if markdown:
         write(markdown, comment(report, context))
     if html:
@@ -80,7 +80,7 @@ def compare(
 
 def _repository(optional: bool) -> AbstractContextManager[Path | None]:
     """Two environments can be compared on the built-in suite from any folder."""
-    outside = optional and run.ask(Path.cwd(), "rev-parse", "--git-dir") is None
+    outside = optional and run.git_or_none(Path.cwd(), "rev-parse", "--git-dir") is None
     return empty_repository() if outside else nullcontext()
 
 
@@ -98,7 +98,7 @@ def request_for(
     base = base or ("HEAD" if base_python or head_python else run.default_branch(repo))
     target = run.resolve(repo, base)
     _note_other_settings(project)
-    deepen(repo, base, head or "HEAD", tell)
+    deepen(repo, base, head or "HEAD", print_err)
     return Request(
         repo=repo,
         base=run.merge_base(repo, base, head or "HEAD"),
@@ -121,9 +121,9 @@ def measure_and_judge(request: Request) -> tuple[Report, Measurements]:
 
 def show_report(report: Report) -> None:
     if report.rows:
-        show(for_terminal(report))
+        print_out(for_terminal(report))
     if report.error:
-        complain(report.error)
+        print_error(report.error)
 
 
 def _note_other_settings(project: Project) -> None:
@@ -134,4 +134,6 @@ def _note_other_settings(project: Project) -> None:
     except UserError:
         return
     if names := project.settings.differences(in_ci):
-        tell(f"note: CI takes its settings from {branch}, where these differ: {', '.join(names)}.")
+        print_err(
+            f"note: CI takes its settings from {branch}, where these differ: {', '.join(names)}."
+        )

@@ -4,7 +4,7 @@ import shutil
 import sys
 from importlib.metadata import PackageNotFoundError, version
 
-from drcompile.cli.output import show
+from drcompile.cli.output import print_out
 from drcompile.demo import GET_TORCH
 from drcompile.errors import UserError
 from drcompile.measure import machine
@@ -33,7 +33,7 @@ def doctor() -> None:
     ]
     if not shutil.which("g++"):
         lines.append("Missing:  g++, which Inductor needs. Install it: `sudo apt-get install g++`.")
-    show("\n".join(lines))
+    print_out("\n".join(lines))
     if not shutil.which("git"):
         raise UserError("git is not installed. Install it: `sudo apt-get install git`.")
 

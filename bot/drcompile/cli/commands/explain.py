@@ -17,11 +17,11 @@ from drcompile.cli.commands.compare import (
     show_report,
 )
 from drcompile.cli.options import ConfigFile, open_project
-from drcompile.cli.output import COULD_NOT_TELL, clear_outputs, complain, show, write
+from drcompile.cli.output import EXIT_ERROR, clear_outputs, print_error, print_out, write
 from drcompile.errors import UserError
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.html.report import page
 from drcompile.render.terminal.explain import breakdown, why_unexplained
 
@@ -61,12 +61,12 @@ def explain(
     failed = report.outcome == "error"
     for row in report.rows:
         if problem := why_unexplained(row, runs[row.name]):
-            complain(f"Cannot explain {row.name}. {problem}")
+            print_error(f"Cannot explain {row.name}. {problem}")
             failed = True
         else:
-            show(breakdown(row))
+            print_out(breakdown(row))
     if json:
         write(json, report.model_dump_json(indent=2) + "\n")
     if html:
-        write(html, page(report, parts, Context()))
-    raise typer.Exit(COULD_NOT_TELL if failed else 0)
+        write(html, page(report, parts, RenderContext()))
+    raise typer.Exit(EXIT_ERROR if failed else 0)

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from drcompile.cli.output import COULD_NOT_TELL
+from drcompile.cli.output import EXIT_ERROR
 from drcompile.cli.progress import live_progress
 from drcompile.errors import UserError
 from drcompile.github.actions import artifacts
 from drcompile.github.actions.runner import Runner, commands_stopped, log
 from drcompile.github.jobs.measure import fetch as fetch_commits
 from drcompile.github.jobs.measure import measure_job, measure_trunk, shard_number
-from drcompile.models.job_plan import Plan, TrunkPlan, read_plan
+from drcompile.models.job_plan import HistoryPlan, Plan, read_plan
 
 if TYPE_CHECKING:
     from drcompile.github.session import Session
 
 app = typer.Typer(no_args_is_help=True, help="The jobs of the GitHub action. Private.")
 
-Kind = TypeVar("Kind", bound=Plan | TrunkPlan)
+Kind = TypeVar("Kind", bound=Plan | HistoryPlan)
 PlanText = Annotated[str, typer.Option("--plan", envvar="DRCOMPILE_PLAN")]
 Shard = Annotated[str, typer.Option(envvar="DRCOMPILE_SHARD")]
 Repo = Annotated[Path, typer.Option(envvar="GITHUB_WORKSPACE")]
@@ -62,7 +62,7 @@ def measure(measurements: Path, repo: Repo, plan: PlanText = "", shard: Shard = 
     with _annotated():
         with commands_stopped(), live_progress() as progress:
             planned, where = read_plan(plan), (shard, repo, measurements, progress)
-            if isinstance(planned, TrunkPlan):
+            if isinstance(planned, HistoryPlan):
                 error = measure_trunk(Runner(), planned, *where).error
             else:
                 error = measure_job(Runner(), planned, *where).error
@@ -96,7 +96,7 @@ def record(measurements: Path, plan: PlanText = "") -> None:
     from drcompile.github.jobs.history import record_job
 
     with _annotated(), _session() as session:
-        record_job(session, _planned(plan, TrunkPlan), measurements)
+        record_job(session, _planned(plan, HistoryPlan), measurements)
 
 
 def _planned(text: str, kind: type[Kind]) -> Kind | None:
@@ -111,11 +111,11 @@ def _planned(text: str, kind: type[Kind]) -> Kind | None:
 @contextlib.contextmanager
 def _session() -> Iterator["Session"]:
     # The clients take a third of a second to import, which no other command should pay.
-    from drcompile.github.api.client import Connection
+    from drcompile.github.api.client import GitHubClient
     from drcompile.github.session import open_session
 
     runner = Runner()
-    with contextlib.closing(Connection(runner)) as line:
+    with contextlib.closing(GitHubClient(runner)) as line:
         yield open_session(runner, line)
 
 
@@ -126,4 +126,4 @@ def _annotated() -> Iterator[None]:
         yield
     except UserError as error:
         log(str(error), "error")
-        raise typer.Exit(COULD_NOT_TELL) from None
+        raise typer.Exit(EXIT_ERROR) from None

@@ -9,7 +9,7 @@ import typer
 from drcompile.config import parse_settings
 from drcompile.errors import UserError
 from drcompile.git.run import find_repository
-from drcompile.scaffold.detect import Project, survey
+from drcompile.scaffold.detect import DetectedProject, detect_project
 from drcompile.scaffold.write import (
     EXAMPLE,
     create_file,
@@ -39,7 +39,7 @@ def init(
     action = _checked(action)
     repo = find_repository(Path.cwd())
     try:
-        project = survey(repo)
+        project = detect_project(repo)
         pyproject = repo / "pyproject.toml"
         before = pyproject.read_bytes() if pyproject.exists() else b""
         settings = parse_settings(before)
@@ -73,7 +73,7 @@ def _checked(action: str) -> str:
     return f"{found[1]}@{found[2]}"
 
 
-def _steps_left(action: str, project: Project, mention: str) -> str:
+def _steps_left(action: str, project: DetectedProject, mention: str) -> str:
     steps = [
         "Have a benchmark import your code and build what you care about.",
         "Try it: `drcompile compare`.",

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from drcompile.cli.options import ConfigFile, Patterns, Python, open_project
-from drcompile.cli.output import show
+from drcompile.cli.output import print_out
 from drcompile.cli.progress import live_progress
 from drcompile.measure.single_tree import open_tree
 from drcompile.render.terminal.compare import plain_table
@@ -36,4 +36,4 @@ def list_benchmarks(
         )
         cells = entry.name, _COUNTS[entry.metric], entry.place, limit
         table.add_row(*(Text(one_line(cell)) for cell in cells))
-    show(table)
+    print_out(table)

@@ -7,15 +7,23 @@ from typing import Annotated
 import typer
 
 from drcompile.cli.options import ConfigFile, Patterns, Project, Python, open_project
-from drcompile.cli.output import COULD_NOT_TELL, STATUS, clear_outputs, complain, show, tell, write
+from drcompile.cli.output import (
+    EXIT_ERROR,
+    STATUS,
+    clear_outputs,
+    print_err,
+    print_error,
+    print_out,
+    write,
+)
 from drcompile.cli.progress import live_progress
 from drcompile.errors import UserError
-from drcompile.measure.no_count import open_stage, try_out
+from drcompile.measure.no_count import open_target, run_without_counting
 from drcompile.measure.single_tree import count_tree, open_tree
 from drcompile.pytorch_compat import log_lines
 from drcompile.pytorch_compat.csv_files import write_results
-from drcompile.render.terminal.no_count import trials_for_terminal
-from drcompile.render.terminal.run import Counted, counts_for_terminal
+from drcompile.render.terminal.no_count import no_count_for_terminal
+from drcompile.render.terminal.run import CountedBenchmark, counts_for_terminal
 
 Samples = Annotated[int, typer.Option(min=1, max=1000, help="Samples of each benchmark.")]
 CsvFile = Annotated[
@@ -54,40 +62,42 @@ def run(
         open_tree(project.repo, None, project.settings, patterns or [], progress, python) as tree,
     ):
         results, missing_hooks = count_tree(tree, project.settings, samples, progress)
-    rows = [Counted(e.name, e.metric, results.get(e.name), e.skipped) for e in tree.entries]
+    rows = [
+        CountedBenchmark(e.name, e.metric, results.get(e.name), e.skipped) for e in tree.entries
+    ]
     counts = {
         (row.name, row.metric): [sample.count for sample in row.series.samples]
         for row in rows
         if row.series and not row.series.errors
     }
     if verbose:
-        show(*(line for key in counts for line in log_lines.iterations(*key, counts[key])), "")
-    show(counts_for_terminal(rows))
+        print_out(*(line for key in counts for line in log_lines.iterations(*key, counts[key])), "")
+    print_out(counts_for_terminal(rows))
     _name_missing(missing_hooks)
     if csv:
         # The least, as PyTorch records it.
         write(csv, write_results({key: min(each) for key, each in counts.items()}))
     if not results:
-        complain("Nothing was counted: every benchmark was skipped.")
-        raise typer.Exit(COULD_NOT_TELL)
+        print_error("Nothing was counted: every benchmark was skipped.")
+        raise typer.Exit(EXIT_ERROR)
     if any(series.errors for series in results.values()):
         raise typer.Exit(STATUS["blocked"])
 
 
 def _run_uncounted(project: Project, patterns: list[str], python: str | None) -> None:
-    with open_stage(project.repo, project.settings, python) as stage:
-        tell(f"Using {stage.python}")
+    with open_target(project.repo, project.settings, python) as stage:
+        print_err(f"Using {stage.python}")
         if stage.tree != project.repo:
-            tell(f"note: `overlay` runs a copy of the working tree, in {stage.tree}.")
-        trials = try_out(stage, project.settings, patterns)
-    show(*trials_for_terminal(trials))
+            print_err(f"note: `overlay` runs a copy of the working tree, in {stage.tree}.")
+        trials = run_without_counting(stage, project.settings, patterns)
+    print_out(*no_count_for_terminal(trials))
     _name_missing({hook.replace(":", ".") for trial in trials for hook in trial.missing_hooks})
     if all(trial.skipped for trial in trials):
-        complain("Nothing ran: every benchmark was skipped.")
-        raise typer.Exit(COULD_NOT_TELL)
+        print_error("Nothing ran: every benchmark was skipped.")
+        raise typer.Exit(EXIT_ERROR)
     if any(trial.error for trial in trials):
         raise typer.Exit(STATUS["blocked"])
 
 
 def _name_missing(hooks: Iterable[str]) -> None:
-    show(*(f"This torch lacks {hook}, so what uses it is not seen." for hook in sorted(hooks)))
+    print_out(*(f"This torch lacks {hook}, so what uses it is not seen." for hook in sorted(hooks)))

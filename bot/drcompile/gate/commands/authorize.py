@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from drcompile.gate.commands.parser import Command, Mistake
+from drcompile.gate.commands.parser import Command, ParseError
 from drcompile.gate.policy import Policy, Role, at_least
-from drcompile.gate.reconcile.inputs import Order
-from drcompile.gate.state.log import Finished
+from drcompile.gate.reconcile.inputs import AuthorizedCommand
+from drcompile.gate.state.log import RunFinished
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.render.markdown import history, messages
 
@@ -14,10 +14,10 @@ _SAFE_PREFIX = 12
 
 
 @dataclass(frozen=True)
-class Ask:
+class CommandRequest:
     """A comment that addresses the bot."""
 
-    command: Command | Mistake
+    command: Command | ParseError
     comment: int
     by: str
     role: Role
@@ -29,39 +29,39 @@ class Ask:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Reply:
     """Words instead of action."""
 
     text: str
     refused: bool = True
 
 
-def permit(ask: Ask, snapshot: Snapshot, policy: Policy) -> Order | Answer:
+def authorize(ask: CommandRequest, snapshot: Snapshot, policy: Policy) -> AuthorizedCommand | Reply:
     command, pull = ask.command, snapshot.pull
-    if isinstance(command, Mistake):
-        return Answer(command.message)
+    if isinstance(command, ParseError):
+        return Reply(command.message)
     if command.verb == "help":
-        return Answer(messages.usage(policy.settings), refused=False)
+        return Reply(messages.usage(policy.settings), refused=False)
     if command.verb == "anchor":
-        return Answer(messages.ANCHOR_ELSEWHERE)
+        return Reply(messages.ANCHOR_ELSEWHERE)
     if policy.mode == "off":
-        return Answer(messages.OFF_REPLY)
+        return Reply(messages.OFF_REPLY)
     if not pull.open:
-        return Answer(messages.CLOSED)
+        return Reply(messages.CLOSED)
     refusal = (
         _lacks_right(ask, command, snapshot, policy)
         or _unpinned(ask, command, snapshot, policy)
         or _impossible(ask, command, snapshot, policy)
     )
     if refusal:
-        return Answer(refusal)
+        return Reply(refusal)
     if command == Command("benchmark", command.commit):
         run = snapshot.deciding_run
-        if isinstance(run, Finished) and run.outcome != "error":
+        if isinstance(run, RunFinished) and run.outcome != "error":
             text = messages.already_measured(pull.head, run.text, run.url, policy.settings.mention)
-            return Answer(text, refused=False)
+            return Reply(text, refused=False)
     merge = command.verb == "merge"
-    return Order(
+    return AuthorizedCommand(
         pull.head,
         snapshot.subject,
         ask.by,
@@ -73,21 +73,23 @@ def permit(ask: Ask, snapshot: Snapshot, policy: Policy) -> Order | Answer:
     )
 
 
-def permit_anchor(ask: Ask, policy: Policy) -> Command | Answer:
+def authorize_anchor(ask: CommandRequest, policy: Policy) -> Command | Reply:
     """On the creep issue. Moving the anchor accepts a slowdown, as an override does."""
     command, settings = ask.command, policy.settings
-    if isinstance(command, Mistake):
-        return Answer(command.message)
+    if isinstance(command, ParseError):
+        return Reply(command.message)
     if command.verb != "anchor":
-        return Answer(history.usage(settings), refused=command.verb != "help")
+        return Reply(history.usage(settings), refused=command.verb != "help")
     if policy.mode == "off":
-        return Answer(messages.OFF_REPLY)
+        return Reply(messages.OFF_REPLY)
     if not policy.may_override(ask.role):
-        return Answer(messages.lacks_role(ask.by, "Moving the anchor", settings.override_role))
+        return Reply(messages.lacks_role(ask.by, "Moving the anchor", settings.override_role))
     return command
 
 
-def _lacks_right(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) -> str | None:
+def _lacks_right(
+    ask: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
+) -> str | None:
     if command.verb == "merge" and policy.settings.merge == "off":
         return messages.MERGE_IS_OFF
     if command.reason and not policy.may_override(ask.role):
@@ -99,7 +101,9 @@ def _lacks_right(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy)
     return None
 
 
-def _unpinned(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) -> str | None:
+def _unpinned(
+    ask: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
+) -> str | None:
     pull = snapshot.pull
     again = messages.command_line(
         policy.settings.mention, command.verb, pull.head, command.patterns, command.reason
@@ -117,7 +121,9 @@ def _unpinned(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) ->
     return messages.unpinned(pull.head, again)
 
 
-def _impossible(ask: Ask, command: Command, snapshot: Snapshot, policy: Policy) -> str | None:
+def _impossible(
+    ask: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
+) -> str | None:
     branch = snapshot.pull.head_branch.split("/")
     if command.verb == "merge" and len(branch) == 4 and (branch[0], branch[3]) == ("gh", "head"):
         return messages.merge_failed(messages.GHSTACK)

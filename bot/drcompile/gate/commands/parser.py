@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from drcompile.errors import suggestion
-from drcompile.gate.commands.visible_lines import spoken_lines
+from drcompile.gate.commands.visible_lines import visible_lines
 from drcompile.render.markdown import messages
 
 Verb = Literal["benchmark", "merge", "anchor", "help"]
@@ -37,7 +37,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Mistake:
+class ParseError:
     message: str
 
 
@@ -55,26 +55,26 @@ class _Argument:
         return f"-{name}" if len(name) == 1 else f"--{name}"
 
 
-def parse(comment: str, mention: str) -> Command | Mistake | None:
+def parse(comment: str, mention: str) -> Command | ParseError | None:
     """None if the comment does not address the bot."""
     address = re.compile(rf"{re.escape(mention)}[:,]?(?: (.*))?", re.IGNORECASE)
-    said: list[Command | Mistake] = []
-    for line in spoken_lines(comment):
+    said: list[Command | ParseError] = []
+    for line in visible_lines(comment):
         plain = " ".join(re.sub("[\u200b-\u200f\u2060\ufeff]", "", line).split())
         if found := address.fullmatch(plain):
             said.append(_parse_line((found[1] or "")[:2000], mention))
     if len(set(said)) > 1:
-        return Mistake(messages.ONE_COMMAND)
+        return ParseError(messages.ONE_COMMAND)
     return said[0] if said else None
 
 
-def _parse_line(line: str, mention: str) -> Command | Mistake:
+def _parse_line(line: str, mention: str) -> Command | ParseError:
     arguments = _split(line)
     verb = arguments[0].text.lower().rstrip(".!?,") if arguments else "help"
     if verb == "help" or any(_OPTIONS.get(each.option or "") == "-h" for each in arguments):
         return Command("help")
     if verb not in VERBS:
-        return Mistake(messages.unknown_command(verb, suggestion(verb, VERBS), mention))
+        return ParseError(messages.unknown_command(verb, suggestion(verb, VERBS), mention))
     commit, reason, patterns = None, None, []
     rest = arguments[1:]
     while rest:
@@ -84,14 +84,14 @@ def _parse_line(line: str, mention: str) -> Command | Mistake:
         if option == "-f":
             reason = _take_reason(rest)
             if sum(any(char.isalnum() for char in word) for word in reason.split()) < 2:
-                return Mistake(messages.reason_needed(verb, mention))
+                return ParseError(messages.reason_needed(verb, mention))
         elif option == "-k":
             if not rest or rest[0].option or not rest[0].text.strip():
-                return Mistake(messages.pattern_needed(mention))
+                return ParseError(messages.pattern_needed(mention))
             patterns.append(rest.pop(0).text.strip())
         elif argument.option:
             hint = suggestion(argument.option, _OPTIONS)
-            return Mistake(messages.unknown_option(argument.text, hint, mention))
+            return ParseError(messages.unknown_option(argument.text, hint, mention))
         elif commit is None and re.fullmatch(r"[0-9a-f]{7,64}", word):
             commit = word
         elif word == "please":
@@ -100,11 +100,11 @@ def _parse_line(line: str, mention: str) -> Command | Mistake:
             rest.insert(0, argument)
             reason = _take_reason(rest)
         else:
-            return Mistake(messages.stray_argument(argument.text, verb, mention))
+            return ParseError(messages.stray_argument(argument.text, verb, mention))
     if patterns and verb != "anchor" and (verb == "merge" or reason):
-        return Mistake(messages.PATTERN_DECIDES_NOTHING)
+        return ParseError(messages.PATTERN_DECIDES_NOTHING)
     if len(patterns) > _MAX_PATTERNS or any(len(p) > _MAX_PATTERN_LENGTH for p in patterns):
-        return Mistake(messages.too_many_patterns(_MAX_PATTERNS, _MAX_PATTERN_LENGTH))
+        return ParseError(messages.too_many_patterns(_MAX_PATTERNS, _MAX_PATTERN_LENGTH))
     return Command(VERBS[verb], commit, tuple(patterns), reason)
 
 

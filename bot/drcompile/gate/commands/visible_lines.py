@@ -13,7 +13,7 @@ _HTML = re.compile(r"<!--|-->|<(/?)(?:blockquote|pre|code)\b[^<>]*>", re.IGNOREC
 _LONE_TAG = re.compile(r"^<(?:img|br|hr|/details)\b[^<>`\n]*> *$", re.IGNORECASE | re.MULTILINE)
 
 
-def spoken_lines(comment: str) -> Iterator[str]:
+def visible_lines(comment: str) -> Iterator[str]:
     lines = _LONE_TAG.sub("tag", re.sub(r"\r\n?", "\n", comment)).split("\n")
     prose: set[int] = set()
     # The same lines with code blanked out, since a `<!--` in code opens nothing.

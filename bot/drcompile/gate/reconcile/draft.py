@@ -3,20 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from drcompile.gate.reconcile.inputs import Job, Order
-from drcompile.gate.reconcile.writes import Append, Post, Step
+from drcompile.gate.reconcile.inputs import AuthorizedCommand, JobContext
+from drcompile.gate.reconcile.writes import AppendLog, UpsertComment, Write
 from drcompile.gate.state import comment_data, gate_state
-from drcompile.gate.state.log import Fact, Finished, Status, note
+from drcompile.gate.state.log import LogEntry, RunFinished, Status, log_description
 from drcompile.gate.state.snapshot import Snapshot, first_with_key
 
 
 @dataclass
-class Draft:
+class PendingWrites:
     """Steps so far, and the logs as they will be once those are taken."""
 
     snapshot: Snapshot
-    job: Job
-    steps: list[Step] = field(default_factory=list)
+    job: JobContext
+    steps: list[Write] = field(default_factory=list)
 
     @property
     def head(self) -> str:
@@ -27,49 +27,51 @@ class Draft:
         return [self.head, *sorted(self.job.commits - {self.head})]
 
     @property
-    def order(self) -> Order | None:
+    def order(self) -> AuthorizedCommand | None:
         """The command, while what it was given for still stands."""
         order = self.job.order
         current = order and (order.head, order.subject) == (self.head, self.snapshot.subject)
         return order if current else None
 
-    def log(self, commit: str) -> list[Fact]:
-        new = [s.fact for s in self.steps if isinstance(s, Append) and s.commit == commit]
+    def log(self, commit: str) -> list[LogEntry]:
+        new = [s.fact for s in self.steps if isinstance(s, AppendLog) and s.commit == commit]
         return [*self.snapshot.logs[commit].facts, *new]
 
-    def verdict(self, commit: str | None = None) -> gate_state.Verdict | None:
-        return gate_state.verdict(self.log(commit or self.head), self.snapshot.pull.number)
+    def verdict(self, commit: str | None = None) -> gate_state.GateState | None:
+        return gate_state.state_of(self.log(commit or self.head), self.snapshot.pull.number)
 
     def required(self, commit: str) -> Status | None:
         """A pull request that has left a commit has no say in it while others still have it."""
         pull, others = self.snapshot.pull, self.snapshot.logs[commit].shared_with
         left = commit != self.head or not pull.open
         pulls = others if others and left else {pull.number, *others}
-        return gate_state.required(self.log(commit), pulls, self.job.policy)
+        return gate_state.required_status(self.log(commit), pulls, self.job.policy)
 
     def result_is_coming(self) -> bool:
         """Whether another job has logged head's result, and is about to put it in the comment."""
         verdict = self.verdict()
-        if verdict is None or not isinstance(verdict.fact, Finished):
+        if verdict is None or not isinstance(verdict.fact, RunFinished):
             return False
         run = verdict.fact.run
         awaited = run == self.snapshot.sticky.memory.awaiting
         return awaited and run != self.job.run and run not in self.snapshot.dead_runs
 
     def append(
-        self, commit: str, kind: type[Fact], text: str, *, late: bool = False, **fields: Any
+        self, commit: str, kind: type[LogEntry], text: str, *, late: bool = False, **fields: Any
     ) -> None:
         here = {"url": self.job.url, "pull": self.snapshot.pull.number}
-        values = here | {"subject": self.snapshot.subject} | fields | {"text": note(text)}
-        self.steps.append(Append(commit, kind.model_validate(values), late))
+        values = (
+            here | {"subject": self.snapshot.subject} | fields | {"text": log_description(text)}
+        )
+        self.steps.append(AppendLog(commit, kind.model_validate(values), late))
 
     def reply(self, key: str, text: str) -> None:
         """Say it once, however many jobs find reason to."""
         if first_with_key(self.snapshot.comments, key) is None:
-            self.steps.append(Post(key, f"{comment_data.marker(key)}\n{text}"))
+            self.steps.append(UpsertComment(key, f"{comment_data.marker(key)}\n{text}"))
 
     def write(self, key: str, body: str) -> None:
         """Keep one comment with this key, and keep it saying this."""
         old = next((c for c in self.snapshot.comments if comment_data.key_of(c.body) == key), None)
         if old is None or old.body.strip() != body.strip():
-            self.steps.append(Post(key, body, old.id if old else None))
+            self.steps.append(UpsertComment(key, body, old.id if old else None))

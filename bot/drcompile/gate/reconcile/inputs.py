@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from drcompile.gate.policy import Policy
-from drcompile.gate.state.blocking_rows import Sizes
-from drcompile.gate.state.log import Fact, Finished
+from drcompile.gate.state.blocking_rows import BlockingRows
+from drcompile.gate.state.log import LogEntry, RunFinished
 from drcompile.models.report import Report
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.totals import Totals
 
 
 @dataclass(frozen=True)
-class Order:
+class AuthorizedCommand:
     """A command that has been allowed, and pinned to what it was given for."""
 
     head: str
@@ -26,20 +26,20 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class RunResult:
     """A finished run."""
 
     head: str
-    fact: Finished
-    sizes: Sizes
+    fact: RunFinished
+    sizes: BlockingRows
     totals: Totals
     report: Report | None
     """None if it cannot be rendered."""
-    context: Context
+    context: RenderContext
 
-    def tells_of(self, fact: Fact | None) -> bool:
+    def tells_of(self, fact: LogEntry | None) -> bool:
         """A re-run of the report job alone delivers the first attempt's result again."""
-        if not isinstance(fact, Finished):
+        if not isinstance(fact, RunFinished):
             return False
         return (
             fact.model_copy(update={"attempt": self.fact.attempt, "url": self.fact.url})
@@ -48,7 +48,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class MergeResult:
     """What GitHub made of a merge."""
 
     accepted: bool
@@ -60,18 +60,18 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Job:
+class JobContext:
     run: int
     attempt: int
     url: str
     repository_url: str
     policy: Policy
     may_start: bool = False
-    order: Order | None = None
-    delivery: Delivery | None = None
+    order: AuthorizedCommand | None = None
+    delivery: RunResult | None = None
     commits: frozenset[str] = frozenset()
     """Commits other than head whose status this job must leave right."""
-    merges: Mapping[str, Attempt] = field(default_factory=dict)
+    merges: Mapping[str, MergeResult] = field(default_factory=dict)
     """The merges that this job has tried, by the source of the request."""
     replies: Mapping[str, str] = field(default_factory=dict)
     """Comments that this job is to leave, by key."""

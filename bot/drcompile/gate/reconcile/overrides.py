@@ -2,32 +2,32 @@
 
 import re
 
-from drcompile.gate.reconcile.draft import Draft
-from drcompile.gate.reconcile.writes import Append, Label
+from drcompile.gate.reconcile.draft import PendingWrites
+from drcompile.gate.reconcile.writes import AppendLog, SetLabel
 from drcompile.gate.state import blocking_rows, comment_data, gate_state
-from drcompile.gate.state.log import Finished, Override, Withdrawn, note
-from drcompile.gate.state.snapshot import OVERRIDE_LABEL, Event
+from drcompile.gate.state.log import OverrideGranted, OverrideRevoked, RunFinished, log_description
+from drcompile.gate.state.snapshot import OVERRIDE_LABEL, IssueEvent
 from drcompile.render.markdown import messages
 
-Standing = tuple[str, Override]
+ActiveOverride = tuple[str, OverrideGranted]
 """An override in force, and the commit whose log holds it."""
 
 # Each has its digest in the status's link, and its rows in the comment.
 _MOST_ACCEPTED = 8
 
 
-def review(draft: Draft) -> Standing | None:
+def reconcile(draft: PendingWrites) -> ActiveOverride | None:
     """Bring the log and the label into line, and return the override that still stands."""
     _withdraw(draft)
     order = draft.order
     if order and order.reason:
         newest = max((event.id for event in draft.snapshot.events), default=0)
         _grant(draft, order.by, order.reason, order.source, order.at, newest)
-    found = standing(draft)
+    found = active_override(draft)
     while found and (refusal := _lost_right(draft, found[1].by)):
         source = found[1].source
         _withdraw(draft, source)
-        if (found := standing(draft)) is None:
+        if (found := active_override(draft)) is None:
             _take_off(draft, f"lapse-{source}", refusal)
             return None
     event = draft.snapshot.labelling(OVERRIDE_LABEL)
@@ -36,7 +36,7 @@ def review(draft: Draft) -> Standing | None:
             _take_off(draft, f"label-{event.id}", refusal)
             return None
         _grant(draft, event.actor, messages.BY_LABEL, f"label-{event.id}", event.at, event.id)
-        found = standing(draft)
+        found = active_override(draft)
     if found is None:
         return None
     if lapse := _carry(draft, found):
@@ -44,11 +44,11 @@ def review(draft: Draft) -> Standing | None:
         _withdraw(draft, found[1].source)
         return None
     if OVERRIDE_LABEL not in draft.snapshot.pull.labels:
-        draft.steps.append(Label(OVERRIDE_LABEL, on=True))
-    return standing(draft)
+        draft.steps.append(SetLabel(OVERRIDE_LABEL, on=True))
+    return active_override(draft)
 
 
-def _lost_right(draft: Draft, login: str) -> str | None:
+def _lost_right(draft: PendingWrites, login: str) -> str | None:
     """Why an override of this person's no longer counts, if `override-role` has been raised."""
     policy, role = draft.job.policy, draft.snapshot.roles.get(login)
     if role is None or not policy.rechecks_overrides or policy.may_override(role):
@@ -56,7 +56,7 @@ def _lost_right(draft: Draft, login: str) -> str | None:
     return messages.lacks_role(login, "Overriding", policy.settings.override_role)
 
 
-def _ended(draft: Draft, override: Override) -> bool:
+def _ended(draft: PendingWrites, override: OverrideGranted) -> bool:
     """Whether its label has come off. A lapse reaches the logs of only the latest commits."""
     snapshot = draft.snapshot
     removals = [event for event in snapshot.override_removals() if event.id > override.after]
@@ -71,17 +71,17 @@ def _ended(draft: Draft, override: Override) -> bool:
     return any(lapse and int(lapse[1]) >= int(number) for lapse in lapses)
 
 
-def _withdraw(draft: Draft, lapsed: str | None = None) -> None:
+def _withdraw(draft: PendingWrites, lapsed: str | None = None) -> None:
     """End the overrides whose label has come off, and the one from the source `lapsed`."""
     for commit in draft.snapshot.logs:
         live = gate_state.live_overrides(draft.log(commit), draft.snapshot.pull.number)
         for source, override in {each.source: each for each in live}.items():
             if source == lapsed or _ended(draft, override):
                 text = messages.withdrawn(override.by)
-                draft.append(commit, Withdrawn, text, late=source == lapsed, source=source)
+                draft.append(commit, OverrideRevoked, text, late=source == lapsed, source=source)
 
 
-def standing(draft: Draft) -> Standing | None:
+def active_override(draft: PendingWrites) -> ActiveOverride | None:
     verdict = draft.verdict()
     if verdict and verdict.override:
         return draft.head, verdict.override
@@ -96,7 +96,7 @@ def standing(draft: Draft) -> Standing | None:
     return None
 
 
-def _refuse_label(draft: Draft, event: Event) -> str | None:
+def _refuse_label(draft: PendingWrites, event: IssueEvent) -> str | None:
     snapshot, policy = draft.snapshot, draft.job.policy
     again = messages.command_line(
         policy.settings.mention, "benchmark", draft.head, (), messages.EXAMPLE_REASON
@@ -115,40 +115,40 @@ def _refuse_label(draft: Draft, event: Event) -> str | None:
     return messages.retargeted(again) if retargeted else messages.unpinned(draft.head, again)
 
 
-def _has_expired(draft: Draft) -> bool:
+def _has_expired(draft: PendingWrites) -> bool:
     """The comment knows of an override that the log has lost. Only GitHub deletes statuses."""
     commit = draft.snapshot.sticky.memory.overridden
-    return commit is not None and not any(isinstance(f, Override) for f in draft.log(commit))
+    return commit is not None and not any(isinstance(f, OverrideGranted) for f in draft.log(commit))
 
 
-def _grant(draft: Draft, by: str, reason: str, source: str, at: int, after: int) -> None:
-    if any(isinstance(f, Override) and f.source == source for f in draft.log(draft.head)):
+def _grant(draft: PendingWrites, by: str, reason: str, source: str, at: int, after: int) -> None:
+    if any(isinstance(f, OverrideGranted) and f.source == source for f in draft.log(draft.head)):
         return
     # Only a result that was there to be read can have been accepted.
     earlier = [fact for fact, time in draft.snapshot.logs[draft.head].entries if time <= at]
     seen = gate_state.deciding_run(earlier, draft.snapshot.subject, draft.snapshot.settings)
-    digests = [seen.sizes] if isinstance(seen, Finished) and seen.outcome == "blocked" else []
+    digests = [seen.sizes] if isinstance(seen, RunFinished) and seen.outcome == "blocked" else []
     # A second override adds to the first, and never takes from it.
-    if (before := standing(draft)) and not _lost_right(draft, before[1].by):
+    if (before := active_override(draft)) and not _lost_right(draft, before[1].by):
         digests += before[1].accepted
     draft.append(
         draft.head,
-        Override,
+        OverrideGranted,
         messages.overridden(by, reason),
         by=by,
         source=source,
         after=after,
         accepts=".".join(_widest(digests, draft.snapshot.sticky.memory)),
-        short_reason=note(reason),
+        short_reason=log_description(reason),
         whole=""
-        if note(reason) == reason
+        if log_description(reason) == reason
         else comment_data.reason_digest(comment_data.kept_reason(reason)),
     )
 
 
-def _widest(digests: list[str], memory: comment_data.Memory) -> list[str]:
+def _widest(digests: list[str], memory: comment_data.CommentMetadata) -> list[str]:
     """Those that no other covers, newest first, and as many as the comment has room for."""
-    kept: dict[str, blocking_rows.Sizes] = {}
+    kept: dict[str, blocking_rows.BlockingRows] = {}
     for digest in digests:
         rows = memory.recall(digest) or {}
         if rows and any(blocking_rows.covers(each, rows) for each in kept.values()):
@@ -164,7 +164,7 @@ def _widest(digests: list[str], memory: comment_data.Memory) -> list[str]:
     return list(kept)
 
 
-def _carry(draft: Draft, given: Standing) -> str | None:
+def _carry(draft: PendingWrites, given: ActiveOverride) -> str | None:
     """Extend the override to head if head is within it. Returns why it ends, if it does."""
     commit, override = given
     verdict, memory = draft.verdict(), draft.snapshot.sticky.memory
@@ -177,21 +177,21 @@ def _carry(draft: Draft, given: Standing) -> str | None:
     if not accepted:
         return messages.lapsed_unknown(override.by, mention)
     run, delivery = verdict.fact, draft.job.delivery
-    if not isinstance(run, Finished) or run.outcome != "blocked":
+    if not isinstance(run, RunFinished) or run.outcome != "blocked":
         return None
     found = delivery.sizes if delivery and delivery.tells_of(run) else memory.recall(run.sizes)
     if found is None:
         return None if draft.result_is_coming() else messages.lapsed_unknown(override.by, mention)
-    if worse := blocking_rows.beyond(accepted, found):
+    if worse := blocking_rows.count_exceeding(accepted, found):
         return messages.lapsed_worse(override.by, draft.head, worse, mention)
     # It keeps the sizes first accepted, so that small steps cannot add up.
     here = {"subject": draft.snapshot.subject, "settings": draft.snapshot.settings}
     carried = override.model_copy(update=here)
-    draft.steps.append(Append(draft.head, carried))
+    draft.steps.append(AppendLog(draft.head, carried))
     return None
 
 
-def _take_off(draft: Draft, key: str, why: str) -> None:
+def _take_off(draft: PendingWrites, key: str, why: str) -> None:
     draft.reply(key, messages.label_removed(OVERRIDE_LABEL, why))
     if OVERRIDE_LABEL in draft.snapshot.pull.labels:
-        draft.steps.append(Label(OVERRIDE_LABEL, on=False))
+        draft.steps.append(SetLabel(OVERRIDE_LABEL, on=False))

@@ -5,40 +5,40 @@ a repeated one changes nothing, and a job is done when this returns no steps.
 """
 
 from drcompile.gate.reconcile import merges, overrides, report_comment, runs
-from drcompile.gate.reconcile.draft import Draft
-from drcompile.gate.reconcile.inputs import Job
+from drcompile.gate.reconcile.draft import PendingWrites
+from drcompile.gate.reconcile.inputs import JobContext
 from drcompile.gate.reconcile.writes import (
-    Append,
-    Delete,
-    Label,
+    AppendLog,
+    DeleteComment,
     Merge,
-    Post,
-    Publish,
-    Step,
+    SetLabel,
+    SetStatus,
     StopAutoMerge,
+    UpsertComment,
+    Write,
 )
 from drcompile.gate.state import comment_data
 from drcompile.gate.state.snapshot import Snapshot
-from drcompile.gate.state.status_data import Stamp, stamp_of, stamped
+from drcompile.gate.state.status_data import StatusData, status_data_of, status_with_data
 
 
-def reconcile(snapshot: Snapshot, job: Job) -> tuple[list[Step], Merge | None]:
+def reconcile(snapshot: Snapshot, job: JobContext) -> tuple[list[Write], Merge | None]:
     """The missing writes, and a merge that is due once a fresh read finds none missing."""
-    draft, merge = Draft(snapshot, job), None
+    draft, merge = PendingWrites(snapshot, job), None
     active = snapshot.pull.open and job.policy.mode != "off"
     if active:
-        runs.note_head(draft)
-    runs.note_ends(draft)
+        runs.log_head(draft)
+    runs.log_finished_runs(draft)
     if active:
-        standing = overrides.review(draft)
-        runs.start(draft, runs.review_label(draft), standing[1] if standing else None)
-        merges.note_request(draft)
+        standing = overrides.reconcile(draft)
+        runs.start(draft, runs.reconcile_label(draft), standing[1] if standing else None)
+        merges.log_request(draft)
     else:
-        standing = overrides.standing(draft)
+        standing = overrides.active_override(draft)
     if job.policy.mode == "off":
         _switch_off(draft)
     else:
-        merge = merges.review(draft)
+        merge = merges.reconcile(draft)
         _publish(draft)
     if active or job.delivery:
         report_comment.update(draft, standing)
@@ -48,48 +48,48 @@ def reconcile(snapshot: Snapshot, job: Job) -> tuple[list[Step], Merge | None]:
     return sorted(draft.steps, key=_place), merge
 
 
-def _publish(draft: Draft) -> None:
+def _publish(draft: PendingWrites) -> None:
     for commit in draft.commits:
         status = draft.required(commit)
         if status and status != draft.snapshot.logs[commit].required:
-            draft.steps.append(Publish(commit, status))
+            draft.steps.append(SetStatus(commit, status))
 
 
-def _switch_off(draft: Draft) -> None:
-    status = stamped(Stamp(), "", draft.job.url, draft.job.policy)
+def _switch_off(draft: PendingWrites) -> None:
+    status = status_with_data(StatusData(), "", draft.job.url, draft.job.policy)
     for commit in draft.commits:
         current = draft.snapshot.logs[commit].required
-        if current is None or stamp_of(current).mode != "off":
-            draft.steps.append(Publish(commit, status))
+        if current is None or status_data_of(current).mode != "off":
+            draft.steps.append(SetStatus(commit, status))
 
 
-def _drop_duplicates(draft: Draft) -> None:
+def _drop_duplicates(draft: PendingWrites) -> None:
     """Two jobs can each find a comment missing. Both then agree to keep the older."""
     keys = set()
     for comment in draft.snapshot.comments:
         key = comment_data.key_of(comment.body)
         if key in keys:
-            draft.steps.append(Delete(comment.id))
+            draft.steps.append(DeleteComment(comment.id))
         keys.add(key)
 
 
-def _place(step: Step) -> int:
+def _place(step: Write) -> int:
     """The verdict goes first, so that no trouble with a comment can lose it.
 
     A label goes on after the fact and the comment that explain it, or another job would take it
     for a stray one. Auto-merge goes off before a green status can set it going.
     """
     match step:
-        case Append(late=False) | StopAutoMerge():
+        case AppendLog(late=False) | StopAutoMerge():
             return 0
-        case Publish():
+        case SetStatus():
             return 1
-        case Post(key=key) if key != comment_data.KEY:
+        case UpsertComment(key=key) if key != comment_data.KEY:
             return 2
-        case Label(on=False):
+        case SetLabel(on=False):
             return 3
-        case Append():
+        case AppendLog():
             return 4
-        case Post():
+        case UpsertComment():
             return 5
     return 6

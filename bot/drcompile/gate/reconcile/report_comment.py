@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from drcompile.gate.reconcile import runs
-from drcompile.gate.reconcile.draft import Draft
-from drcompile.gate.reconcile.overrides import Standing
+from drcompile.gate.reconcile.draft import PendingWrites
+from drcompile.gate.reconcile.overrides import ActiveOverride
 from drcompile.gate.state import blocking_rows, comment_data, gate_state
-from drcompile.gate.state.comment_data import Memory, Sticky
-from drcompile.gate.state.log import Finished, Override, Seen, Started
+from drcompile.gate.state.comment_data import CommentMetadata, ReportComment
+from drcompile.gate.state.log import HeadSeen, OverrideGranted, RunFinished, RunStarted
 from drcompile.gate.state.snapshot import first_with_key
 from drcompile.models.report import BLOCKING, Outcome
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown import messages
 from drcompile.render.markdown.comment import advice_of, headline_of, results
 from drcompile.render.markdown.syntax import folded
@@ -21,29 +21,31 @@ _SPARE = 8000
 _EARLIER_ROWS = 100
 
 
-def update(draft: Draft, standing: Standing | None) -> None:
+def update(draft: PendingWrites, standing: ActiveOverride | None) -> None:
     verdict, old = draft.verdict(), draft.snapshot.sticky
     if verdict is None or draft.result_is_coming():
         return
     exists = first_with_key(draft.snapshot.comments, comment_data.KEY) is not None
-    if isinstance(verdict.fact, Seen) and not (exists or standing or draft.job.delivery):
+    if isinstance(verdict.fact, HeadSeen) and not (exists or standing or draft.job.delivery):
         return  # The status says all there is to say.
-    shown = _with_delivery(draft, Sticky(_remember(draft, verdict, standing), old.rows), standing)
+    shown = _with_delivery(
+        draft, ReportComment(_remember(draft, verdict, standing), old.rows), standing
+    )
     needed = {shown.memory.result_sizes, *(standing[1].accepted if standing else ())}
     memory = shown.memory.model_copy(update={"sizes": _sizes_to_keep(draft, needed)})
     parts = [
         comment_data.report_marker(memory),
-        *_words(draft, verdict, Sticky(memory, shown.rows)),
+        *_words(draft, verdict, ReportComment(memory, shown.rows)),
     ]
     body = "\n\n".join(parts)
     if len(body) > comment_data.MAX_CHARACTERS:  # Somebody has edited the rows.
         memory = memory.model_copy(update={"result": ""})
-        parts = [comment_data.report_marker(memory), *_words(draft, verdict, Sticky(memory))]
+        parts = [comment_data.report_marker(memory), *_words(draft, verdict, ReportComment(memory))]
         body = "\n\n".join(parts)
     draft.write(comment_data.KEY, body)
 
 
-def _sizes_to_keep(draft: Draft, needed: set[str]) -> list[blocking_rows.Sizes]:
+def _sizes_to_keep(draft: PendingWrites, needed: set[str]) -> list[blocking_rows.BlockingRows]:
     """Newest first. Some earlier ones too, since a push can go back to a measured commit."""
     memory, delivery = draft.snapshot.sticky.memory, draft.job.delivery
     new = [delivery.sizes] if delivery and delivery.sizes not in memory.sizes else []
@@ -59,13 +61,15 @@ def _sizes_to_keep(draft: Draft, needed: set[str]) -> list[blocking_rows.Sizes]:
     return kept
 
 
-def _remember(draft: Draft, verdict: gate_state.Verdict, standing: Standing | None) -> Memory:
+def _remember(
+    draft: PendingWrites, verdict: gate_state.GateState, standing: ActiveOverride | None
+) -> CommentMetadata:
     memory, order = draft.snapshot.sticky.memory, draft.job.order
     reasons = [memory.reason, comment_data.kept_reason(order.reason or "") if order else ""]
     whole = standing[1].whole if standing else ""
     return memory.model_copy(
         update={
-            "awaiting": verdict.fact.run if isinstance(verdict.fact, Started) else None,
+            "awaiting": verdict.fact.run if isinstance(verdict.fact, RunStarted) else None,
             "overridden": standing[0] if standing else None,
             "reason": next(
                 (each for each in reasons if comment_data.reason_digest(each) == whole), ""
@@ -74,14 +78,16 @@ def _remember(draft: Draft, verdict: gate_state.Verdict, standing: Standing | No
     )
 
 
-def _with_delivery(draft: Draft, old: Sticky, standing: Standing | None) -> Sticky:
+def _with_delivery(
+    draft: PendingWrites, old: ReportComment, standing: ActiveOverride | None
+) -> ReportComment:
     """A result is shown if it decides its commit, and nothing newer is shown already."""
     delivery, head = draft.job.delivery, draft.verdict()
     verdict = delivery and draft.verdict(delivery.head)
     if not delivery or not verdict or not head or not delivery.tells_of(verdict.fact):
         return old
-    assert isinstance(verdict.fact, Finished)
-    newer = isinstance(head.fact, Finished) or old.memory.run > delivery.fact.run
+    assert isinstance(verdict.fact, RunFinished)
+    newer = isinstance(head.fact, RunFinished) or old.memory.run > delivery.fact.run
     if delivery.head != draft.head and newer:
         return old
     accepted = old.memory.accepted_by(standing[1]) if standing else []
@@ -98,17 +104,17 @@ def _with_delivery(draft: Draft, old: Sticky, standing: Standing | None) -> Stic
         }
     )
     if old.memory.result == memory.result and old.rows:
-        return Sticky(memory, old.rows)
+        return ReportComment(memory, old.rows)
     room = comment_data.MAX_CHARACTERS - _SPARE - len(comment_data.report_marker(memory))
     if delivery.report is None:
-        return Sticky(memory)
-    return Sticky(memory, results(delivery.report, delivery.context, room))
+        return ReportComment(memory)
+    return ReportComment(memory, results(delivery.report, delivery.context, room))
 
 
-def _words(draft: Draft, verdict: gate_state.Verdict, shown: Sticky) -> list[str]:
+def _words(draft: PendingWrites, verdict: gate_state.GateState, shown: ReportComment) -> list[str]:
     fact, settings = verdict.fact, draft.job.policy.settings
-    override = verdict.shown if isinstance(verdict.shown, Override) else None
-    current = isinstance(fact, Finished) and shown.memory.result == comment_data.result_name(
+    override = verdict.shown if isinstance(verdict.shown, OverrideGranted) else None
+    current = isinstance(fact, RunFinished) and shown.memory.result == comment_data.result_name(
         draft.head, fact
     )
     parts = [f"## {_headline(draft, verdict, override, shown.memory if current else None)}"]
@@ -116,7 +122,7 @@ def _words(draft: Draft, verdict: gate_state.Verdict, shown: Sticky) -> list[str
         reason, carries = shown.memory.reason_for(override), shown.memory.accepted_by(override)
         link = _link_to(draft, override) if reason.endswith("…") else None
         parts.append(messages.override_terms(reason, link, bool(carries)))
-    if isinstance(fact, Started):
+    if isinstance(fact, RunStarted):
         merge_base = draft.snapshot.comparison.merge_base or ""
         parts.append(messages.measuring(draft.head, merge_base, settings.shards, fact.url))
     elif verdict.stage == "waiting":
@@ -132,16 +138,21 @@ def _words(draft: Draft, verdict: gate_state.Verdict, shown: Sticky) -> list[str
 
 
 def _advice(
-    draft: Draft, verdict: gate_state.Verdict, override: Override | None, memory: Memory
+    draft: PendingWrites,
+    verdict: gate_state.GateState,
+    override: OverrideGranted | None,
+    memory: CommentMetadata,
 ) -> str | None:
     if verdict.stage not in ("blocked", "error"):
         return None
     return advice_of(verdict.stage, memory.totals, _context(draft, verdict, override))
 
 
-def _context(draft: Draft, verdict: gate_state.Verdict, override: Override | None) -> Context:
+def _context(
+    draft: PendingWrites, verdict: gate_state.GateState, override: OverrideGranted | None
+) -> RenderContext:
     policy = draft.job.policy
-    return Context(
+    return RenderContext(
         mention=policy.settings.mention,
         report_only=policy.mode != "block",
         overridden_by=override.by if override else None,
@@ -149,23 +160,26 @@ def _context(draft: Draft, verdict: gate_state.Verdict, override: Override | Non
     )
 
 
-def _link_to(draft: Draft, override: Override) -> str:
+def _link_to(draft: PendingWrites, override: OverrideGranted) -> str:
     """The comment that gave it."""
     anchor = f"issuecomment-{override.source.removeprefix('comment-')}"
     return f"{draft.job.repository_url}/pull/{override.pull}#{anchor}"
 
 
-def _why_no_result(draft: Draft) -> str:
+def _why_no_result(draft: PendingWrites) -> str:
     """For a commit that once had one."""
     if runs.is_outdated(draft):
         return messages.SETTINGS_CHANGED
-    logged = any(isinstance(fact, Finished) for fact in draft.log(draft.head))
+    logged = any(isinstance(fact, RunFinished) for fact in draft.log(draft.head))
     expired = draft.snapshot.sticky.memory.is_of(draft.head) and not logged
     return messages.RESULT_EXPIRED if expired else ""
 
 
 def _headline(
-    draft: Draft, verdict: gate_state.Verdict, override: Override | None, memory: Memory | None
+    draft: PendingWrites,
+    verdict: gate_state.GateState,
+    override: OverrideGranted | None,
+    memory: CommentMetadata | None,
 ) -> str:
     stage = verdict.stage
     if stage in ("waiting", "running") and override:

@@ -1,15 +1,22 @@
 """Noting a new head, ending runs, and deciding when to start one."""
 
 from drcompile import watched_paths
-from drcompile.gate.reconcile.draft import Draft
-from drcompile.gate.reconcile.writes import Append, Label
+from drcompile.gate.reconcile.draft import PendingWrites
+from drcompile.gate.reconcile.writes import AppendLog, SetLabel
 from drcompile.gate.state import gate_state
-from drcompile.gate.state.log import Finished, Override, Seen, Started, branch_digest, note
-from drcompile.gate.state.snapshot import RUN_LABEL, Event
+from drcompile.gate.state.log import (
+    HeadSeen,
+    OverrideGranted,
+    RunFinished,
+    RunStarted,
+    branch_digest,
+    log_description,
+)
+from drcompile.gate.state.snapshot import RUN_LABEL, IssueEvent
 from drcompile.render.markdown import messages
 
 
-def note_head(draft: Draft) -> None:
+def log_head(draft: PendingWrites) -> None:
     pull, comparison, policy = draft.snapshot.pull, draft.snapshot.comparison, draft.job.policy
     closer = draft.snapshot.closer
     if watched_paths.skips(policy.settings, pull.base_branch):
@@ -28,29 +35,35 @@ def note_head(draft: Draft) -> None:
         need, text = "run", words(policy.settings.mention, commit)
     subject, settings, rules = draft.snapshot.subject, draft.snapshot.settings, policy.fingerprint
     seen = gate_state.last_seen(draft.log(pull.head), pull.number)
-    if not seen or (seen.subject, seen.policy, seen.text) != (subject, rules, note(text)):
+    if not seen or (seen.subject, seen.policy, seen.text) != (
+        subject,
+        rules,
+        log_description(text),
+    ):
         on = branch_digest(pull.base_branch)
-        draft.append(pull.head, Seen, text, need=need, settings=settings, policy=rules, branch=on)
+        draft.append(
+            pull.head, HeadSeen, text, need=need, settings=settings, policy=rules, branch=on
+        )
 
 
-def is_outdated(draft: Draft) -> bool:
+def is_outdated(draft: PendingWrites) -> bool:
     """Whether head has had a run under other settings."""
     runs = gate_state.runs_of(draft.log(draft.head), draft.snapshot.subject)
     return any(run.settings != draft.snapshot.settings for run in runs)
 
 
-def note_ends(draft: Draft) -> None:
+def log_finished_runs(draft: PendingWrites) -> None:
     delivery = draft.job.delivery
     if delivery and delivery.fact not in draft.log(delivery.head):
-        draft.steps.append(Append(delivery.head, delivery.fact))
+        draft.steps.append(AppendLog(delivery.head, delivery.fact))
     verdict = draft.verdict()
     run = verdict and verdict.fact
-    if isinstance(run, Started) and run.run in draft.snapshot.dead_runs:
+    if isinstance(run, RunStarted) and run.run in draft.snapshot.dead_runs:
         fields = run.model_dump(exclude={"text"})
-        draft.append(draft.head, Finished, messages.RUN_DIED, **fields, outcome="error")
+        draft.append(draft.head, RunFinished, messages.RUN_DIED, **fields, outcome="error")
 
 
-def review_label(draft: Draft) -> Event | None:
+def reconcile_label(draft: PendingWrites) -> IssueEvent | None:
     """The event that put on the label `benchmark`, if it counts. If not, the label comes off."""
     snapshot, job = draft.snapshot, draft.job
     event = snapshot.labelling(RUN_LABEL)
@@ -63,18 +76,18 @@ def review_label(draft: Draft) -> Event | None:
         return None
     why = messages.lacks_role(event.actor, "Starting a run", "write")
     draft.reply(f"label-{event.id}", messages.label_removed(RUN_LABEL, why))
-    draft.steps.append(Label(RUN_LABEL, on=False))
+    draft.steps.append(SetLabel(RUN_LABEL, on=False))
     return None
 
 
-def start(draft: Draft, label: Event | None, standing: Override | None) -> None:
+def start(draft: PendingWrites, label: IssueEvent | None, standing: OverrideGranted | None) -> None:
     job = draft.job
     if not job.may_start or job.policy.problem or draft.snapshot.comparison.merge_base is None:
         return
-    if _called_for(draft, label, standing):
+    if _should_start(draft, label, standing):
         draft.append(
             draft.head,
-            Started,
+            RunStarted,
             messages.RUNNING,
             run=job.run,
             attempt=job.attempt,
@@ -82,10 +95,12 @@ def start(draft: Draft, label: Event | None, standing: Override | None) -> None:
         )
 
 
-def _called_for(draft: Draft, label: Event | None, standing: Override | None) -> bool:
+def _should_start(
+    draft: PendingWrites, label: IssueEvent | None, standing: OverrideGranted | None
+) -> bool:
     job, order, verdict = draft.job, draft.order, draft.verdict()
     assert verdict is not None
-    run = None if isinstance(verdict.fact, Seen) else verdict.fact
+    run = None if isinstance(verdict.fact, HeadSeen) else verdict.fact
     rerun = run is not None and run.run == job.run and run.attempt < job.attempt
     if run:
         settled = verdict.stage in ("pass", "blocked")
@@ -98,7 +113,7 @@ def _called_for(draft: Draft, label: Event | None, standing: Override | None) ->
     if run:
         # An error is tried again only when somebody asks: otherwise every event would.
         log = draft.snapshot.logs[draft.head]
-        last = max((at for fact, at in log.entries if isinstance(fact, Started)), default=0)
+        last = max((at for fact, at in log.entries if isinstance(fact, RunStarted)), default=0)
         return rerun or (label is not None and label.at > last)
     if label:
         return True

@@ -2,25 +2,25 @@
 
 from dataclasses import dataclass
 
-from drcompile.gate.state.log import Fact, Status
+from drcompile.gate.state.log import LogEntry, Status
 
 
 @dataclass(frozen=True)
-class Append:
+class AppendLog:
     commit: str
-    fact: Fact
+    fact: LogEntry
     late: bool = False
     """It closes a matter, so it waits for the reply: a job that dies between leaves both to do."""
 
 
 @dataclass(frozen=True)
-class Publish:
+class SetStatus:
     commit: str
     status: Status
 
 
 @dataclass(frozen=True)
-class Post:
+class UpsertComment:
     """Create the comment with this key, or edit the one that has `id`."""
 
     key: str
@@ -29,12 +29,12 @@ class Post:
 
 
 @dataclass(frozen=True)
-class Delete:
+class DeleteComment:
     id: int
 
 
 @dataclass(frozen=True)
-class Label:
+class SetLabel:
     name: str
     on: bool
 
@@ -50,4 +50,4 @@ class StopAutoMerge:
     pass
 
 
-Step = Append | Publish | Post | Delete | Label | StopAutoMerge
+Write = AppendLog | SetStatus | UpsertComment | DeleteComment | SetLabel | StopAutoMerge

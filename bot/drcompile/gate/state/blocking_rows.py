@@ -12,7 +12,7 @@ MAX_ROWS = 2000
 _OVERFLOW = "more"
 
 
-class Size(NamedTuple):
+class BlockingRow(NamedTuple):
     verdict: str
     percent: float
     threshold: float
@@ -20,13 +20,13 @@ class Size(NamedTuple):
     """How many more graph breaks or recompiles, where those block."""
 
 
-Sizes = dict[str, Size]
+BlockingRows = dict[str, BlockingRow]
 
 
-def sizes_of(report: Report) -> Sizes:
+def blocking_rows_of(report: Report) -> BlockingRows:
     blocking = [row for row in report.rows if row.blocks]
     sizes = {
-        _key(row.name): Size(
+        _key(row.name): BlockingRow(
             row.verdict,
             round(row.change_percent or 0.0, 2),
             row.threshold_percent,
@@ -35,15 +35,15 @@ def sizes_of(report: Report) -> Sizes:
         for row in blocking[:MAX_ROWS]
     }
     if len(blocking) > MAX_ROWS:
-        sizes[_OVERFLOW] = Size(_OVERFLOW, 0.0, 0.0, {})
+        sizes[_OVERFLOW] = BlockingRow(_OVERFLOW, 0.0, 0.0, {})
     return sizes
 
 
-def digest(sizes: Sizes) -> str:
+def digest(sizes: BlockingRows) -> str:
     return hashlib.sha256(json.dumps(sizes, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def beyond(accepted: Sequence[Sizes], found: Sizes) -> int:
+def count_exceeding(accepted: Sequence[BlockingRows], found: BlockingRows) -> int:
     """How many rows are new, or worse than was ever accepted by more than their threshold."""
     return sum(
         not any(_within(each.get(key), size, size.threshold) for each in accepted)
@@ -51,18 +51,18 @@ def beyond(accepted: Sequence[Sizes], found: Sizes) -> int:
     )
 
 
-def covers(wider: Sizes, other: Sizes) -> bool:
+def covers(wider: BlockingRows, other: BlockingRows) -> bool:
     """Whether accepting `wider` leaves no need to accept `other`."""
     return all(_within(wider.get(key), size, 0.0) for key, size in other.items())
 
 
-def rises(sizes: Sizes, names: Iterable[str]) -> dict[str, float]:
+def rises(sizes: BlockingRows, names: Iterable[str]) -> dict[str, float]:
     """In percent, for those of these benchmarks that got slower."""
     found = {name: sizes.get(_key(name)) for name in names}
     return {name: size.percent for name, size in found.items() if size and 0 < size.percent < 1e9}
 
 
-def _within(accepted: Size | None, found: Size, margin: float) -> bool:
+def _within(accepted: BlockingRow | None, found: BlockingRow, margin: float) -> bool:
     return (
         accepted is not None
         and accepted.verdict == found.verdict != _OVERFLOW

@@ -10,9 +10,9 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from drcompile.gate.state import released
-from drcompile.gate.state.blocking_rows import Sizes, digest
-from drcompile.gate.state.log import Finished, Override
-from drcompile.models.base import Value
+from drcompile.gate.state.blocking_rows import BlockingRows, digest
+from drcompile.gate.state.log import OverrideGranted, RunFinished
+from drcompile.models.base import FrozenModel
 from drcompile.models.history import MAX_TEXT, Sha
 from drcompile.models.report import BLOCKING, Verdict
 from drcompile.render.markdown.comment import Results
@@ -28,7 +28,7 @@ _BODY = re.compile(r"<!-- results -->\n(.*)\n<!-- /results -->", re.DOTALL)
 _ADVICE_START, _ADVICE_END = "<!-- advice -->", "<!-- /advice -->"
 
 
-class Memory(Value):
+class CommentMetadata(FrozenModel):
     """Any writer can edit a comment, so nothing here counts unless the log bears it out."""
 
     model_config = ConfigDict(extra="ignore")
@@ -49,7 +49,7 @@ class Memory(Value):
     """The commit whose log holds the override in force."""
     reason: str = ""
     """That override's, if it is too long for a status."""
-    sizes: list[Sizes] = Field(default_factory=list)
+    sizes: list[BlockingRows] = Field(default_factory=list)
 
     @property
     def totals(self) -> Totals:
@@ -60,19 +60,19 @@ class Memory(Value):
     def is_of(self, commit: str) -> bool:
         return self.result.startswith(commit[:16])
 
-    def recall(self, wanted: str) -> Sizes | None:
+    def recall(self, wanted: str) -> BlockingRows | None:
         return next((each for each in self.sizes if digest(each) == wanted), None)
 
-    def accepted_by(self, override: Override) -> list[Sizes]:
+    def accepted_by(self, override: OverrideGranted) -> list[BlockingRows]:
         return [each for each in map(self.recall, override.accepted) if each is not None]
 
-    def reason_for(self, override: Override) -> str:
+    def reason_for(self, override: OverrideGranted) -> str:
         return self.reason if reason_digest(self.reason) == override.whole else override.reason
 
 
 @dataclass(frozen=True)
-class Sticky:
-    memory: Memory
+class ReportComment:
+    memory: CommentMetadata
     rows: Results | None = None
 
 
@@ -81,7 +81,7 @@ def marker(key: str, data: str = "") -> str:
     return f"<!-- drcompile {key} {data} -->" if data else f"<!-- drcompile {key} -->"
 
 
-def report_marker(memory: Memory) -> str:
+def report_marker(memory: CommentMetadata) -> str:
     packed = base64.b64encode(zlib.compress(memory.model_dump_json().encode(), 9))
     return marker(KEY, packed.decode())
 
@@ -95,7 +95,7 @@ def reason_digest(reason: str) -> str:
     return hashlib.sha256(reason.encode()).hexdigest()[:32]
 
 
-def result_name(commit: str, result: Finished) -> str:
+def result_name(commit: str, result: RunFinished) -> str:
     return f"{commit[:16]}-{result.run}-{result.attempt}"
 
 
@@ -117,14 +117,18 @@ def enclose(results: Results, advice: str | None) -> str:
     return "<!-- results -->\n" + "\n\n".join([*filter(None, parts), "<!-- /results -->"])
 
 
-def read(comment: str) -> Sticky:
+def read(comment: str) -> ReportComment:
     try:
         packed = base64.b64decode(data_of(comment))
-        memory = Memory.model_validate_json(zlib.decompressobj().decompress(packed, _MAX_UNPACKED))
+        memory = CommentMetadata.model_validate_json(
+            zlib.decompressobj().decompress(packed, _MAX_UNPACKED)
+        )
     except (ValueError, zlib.error):
-        memory = Memory()
+        memory = CommentMetadata()
     enclosed = _BODY.search(comment.replace("\r\n", "\n"))
-    return Sticky(memory, _results(enclosed[1]) if enclosed and enclosed[1].strip() else None)
+    return ReportComment(
+        memory, _results(enclosed[1]) if enclosed and enclosed[1].strip() else None
+    )
 
 
 def _results(enclosed: str) -> Results:

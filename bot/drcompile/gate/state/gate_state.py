@@ -6,20 +6,20 @@ from typing import Literal
 
 from drcompile.gate.policy import Policy
 from drcompile.gate.state.log import (
-    Fact,
-    Finished,
-    Override,
-    Seen,
-    Started,
-    State,
+    HeadSeen,
+    LogEntry,
+    OverrideGranted,
+    OverrideRevoked,
+    RunFinished,
+    RunStarted,
     Status,
-    Withdrawn,
+    StatusState,
 )
-from drcompile.gate.state.status_data import Stamp, stamped
+from drcompile.gate.state.status_data import StatusData, status_with_data
 
-Stage = Literal["blocked", "error", "waiting", "running", "pass", "exempt"]
+GatePhase = Literal["blocked", "error", "waiting", "running", "pass", "exempt"]
 
-_STATES: dict[Stage, State] = {
+_STATES: dict[GatePhase, StatusState] = {
     "blocked": "failure",
     "error": "error",
     "waiting": "pending",
@@ -27,29 +27,29 @@ _STATES: dict[Stage, State] = {
     "pass": "success",
     "exempt": "success",
 }
-_UNMEASURED: dict[str, Stage] = {"run": "waiting", "nothing": "exempt", "impossible": "error"}
+_UNMEASURED: dict[str, GatePhase] = {"run": "waiting", "nothing": "exempt", "impossible": "error"}
 _WORST_FIRST = ("failure", "error", "pending", "success")
 
 
 @dataclass(frozen=True)
-class Verdict:
-    stage: Stage
-    fact: Seen | Started | Finished
+class GateState:
+    stage: GatePhase
+    fact: HeadSeen | RunStarted | RunFinished
     """The fact that decides the stage."""
-    seen: Seen
-    override: Override | None = None
+    seen: HeadSeen
+    override: OverrideGranted | None = None
 
     @property
-    def state(self) -> State:
+    def state(self) -> StatusState:
         return "success" if self.override else _STATES[self.stage]
 
     @property
-    def shown(self) -> Fact:
+    def shown(self) -> LogEntry:
         """What the status says. A commit that is green by itself owes nothing to an override."""
         return self.override if self.override and _STATES[self.stage] != "success" else self.fact
 
 
-def verdict(log: Sequence[Fact], pull: int) -> Verdict | None:
+def state_of(log: Sequence[LogEntry], pull: int) -> GateState | None:
     """None if the bot never saw the commit on this pull request. `log` is oldest first."""
     seen = last_seen(log, pull)
     if seen is None:
@@ -62,38 +62,40 @@ def verdict(log: Sequence[Fact], pull: int) -> Verdict | None:
     override = overrides[-1] if overrides else None
     run = deciding_run(log, seen.subject, seen.settings)
     if run is None:
-        return Verdict(_UNMEASURED[seen.need], seen, seen, override)
-    return Verdict("running" if isinstance(run, Started) else run.outcome, run, seen, override)
+        return GateState(_UNMEASURED[seen.need], seen, seen, override)
+    return GateState("running" if isinstance(run, RunStarted) else run.outcome, run, seen, override)
 
 
-def last_seen(log: Sequence[Fact], pull: int) -> Seen | None:
-    return next((f for f in reversed(log) if isinstance(f, Seen) and f.pull == pull), None)
+def last_seen(log: Sequence[LogEntry], pull: int) -> HeadSeen | None:
+    return next((f for f in reversed(log) if isinstance(f, HeadSeen) and f.pull == pull), None)
 
 
-def runs_of(log: Sequence[Fact], subject: str) -> list[Started | Finished]:
-    return [f for f in log if isinstance(f, Started | Finished) and f.subject == subject]
+def runs_of(log: Sequence[LogEntry], subject: str) -> list[RunStarted | RunFinished]:
+    return [f for f in log if isinstance(f, RunStarted | RunFinished) and f.subject == subject]
 
 
-def deciding_run(log: Sequence[Fact], subject: str, settings: str) -> Started | Finished | None:
+def deciding_run(
+    log: Sequence[LogEntry], subject: str, settings: str
+) -> RunStarted | RunFinished | None:
     """The first conclusive result under these settings, else the newest run's own state.
 
     So measuring again never replaces a result, and a slow old run never replaces a newer one.
     Runs count whichever pull request started them: reopening is no second roll either.
     Empty `settings` stand for those of the newest run.
     """
-    current: Started | Finished | None = None
-    conclusive: dict[str, Finished] = {}
+    current: RunStarted | RunFinished | None = None
+    conclusive: dict[str, RunFinished] = {}
     for fact in runs_of(log, subject):
         if settings not in ("", fact.settings):
             continue
-        if isinstance(fact, Finished):
+        if isinstance(fact, RunFinished):
             if fact.outcome != "error":
                 conclusive.setdefault(fact.settings, fact)
             if current is None or (fact.run == current.run and fact.attempt >= current.attempt):
                 current = fact
         elif not (
             # Two events at once start two runs. The second finds this out and stands down.
-            isinstance(current, Started)
+            isinstance(current, RunStarted)
             and current.settings == fact.settings
             and current.run != fact.run
         ):
@@ -101,18 +103,18 @@ def deciding_run(log: Sequence[Fact], subject: str, settings: str) -> Started | 
     return current and conclusive.get(current.settings, current)
 
 
-def live_overrides(log: Sequence[Fact], pull: int) -> list[Override]:
-    withdrawn = {fact.source for fact in log if isinstance(fact, Withdrawn)}
+def live_overrides(log: Sequence[LogEntry], pull: int) -> list[OverrideGranted]:
+    withdrawn = {fact.source for fact in log if isinstance(fact, OverrideRevoked)}
     return [
         fact
         for fact in log
-        if isinstance(fact, Override) and fact.pull == pull and fact.source not in withdrawn
+        if isinstance(fact, OverrideGranted) and fact.pull == pull and fact.source not in withdrawn
     ]
 
 
-def required(log: Sequence[Fact], pulls: Iterable[int], policy: Policy) -> Status | None:
+def required_status(log: Sequence[LogEntry], pulls: Iterable[int], policy: Policy) -> Status | None:
     """A status belongs to a commit, so pull requests that share one get the worst verdict."""
-    verdicts = {pull: found for pull in sorted(pulls) if (found := verdict(log, pull))}
+    verdicts = {pull: found for pull in sorted(pulls) if (found := state_of(log, pull))}
     if not verdicts:
         return None
     pull = min(verdicts, key=lambda each: _WORST_FIRST.index(verdicts[each].state))
@@ -120,7 +122,7 @@ def required(log: Sequence[Fact], pulls: Iterable[int], policy: Policy) -> Statu
     text = f"#{pull}: {worst.shown.text}" if len(verdicts) > 1 else worst.shown.text
     # One of them may not have been looked at since the settings changed.
     policies = {each.seen.policy for each in verdicts.values()}
-    stamp = Stamp(
+    stamp = StatusData(
         state=worst.state,
         running=any(each.stage == "running" for each in verdicts.values()),
         policy=policies.pop() if len(policies) == 1 else "",
@@ -128,4 +130,4 @@ def required(log: Sequence[Fact], pulls: Iterable[int], policy: Policy) -> Statu
         branches=frozenset(each.seen.branch for each in verdicts.values()) - {""},
         overridden=frozenset(number for number, each in verdicts.items() if each.override),
     )
-    return stamped(stamp, text, worst.shown.url, policy)
+    return status_with_data(stamp, text, worst.shown.url, policy)

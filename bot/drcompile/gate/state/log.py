@@ -11,14 +11,14 @@ from typing import ClassVar, Literal
 from pydantic import ValidationError
 
 from drcompile.gate.state import links, released
-from drcompile.models.base import Value
+from drcompile.models.base import FrozenModel
 from drcompile.models.report import Outcome
 
-REQUIRED = "drcompile"
+STATUS_CONTEXT = "drcompile"
 MAX_DESCRIPTION = 140
 _PREFIX = "Noted: "
 
-State = Literal["pending", "success", "failure", "error"]
+StatusState = Literal["pending", "success", "failure", "error"]
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Status:
     url: str
 
 
-class Fact(Value):
-    context: ClassVar[str] = f"{REQUIRED}/runs"
+class LogEntry(FrozenModel):
+    context: ClassVar[str] = f"{STATUS_CONTEXT}/runs"
     tag: ClassVar[str]
     positions: ClassVar[tuple[str, ...]]
     """The fields that are stored by position. Others go by name, and need a default."""
@@ -41,10 +41,10 @@ class Fact(Value):
     url: str
     pull: int
     subject: str
-    """What the commit is compared with: see `subject_of`."""
+    """What the commit is compared with: see `base_key_of`."""
 
 
-class Seen(Fact):
+class HeadSeen(LogEntry):
     """The commit was this pull request's head."""
 
     tag = "Seen"
@@ -60,7 +60,7 @@ class Seen(Fact):
     """The digest of the base branch's name."""
 
 
-class Started(Fact):
+class RunStarted(LogEntry):
     tag = "Started"
     positions = ("pull", "subject", "run", "attempt", "settings")
     caption = "a run has started. The status drcompile has the verdict"
@@ -70,7 +70,7 @@ class Started(Fact):
     settings: str
 
 
-class Finished(Fact):
+class RunFinished(LogEntry):
     tag = "Finished"
     positions = ("pull", "subject", "run", "attempt", "settings", "outcome", "sizes")
     caption = "a run has ended. The status drcompile has the verdict"
@@ -83,8 +83,8 @@ class Finished(Fact):
     """The digest of the rows that block. Empty if the run never got to report."""
 
 
-class Override(Fact):
-    context = f"{REQUIRED}/overrides"
+class OverrideGranted(LogEntry):
+    context = f"{STATUS_CONTEXT}/overrides"
     tag = "Override"
     positions = ("pull", "subject", "by", "source", "after", "accepts")
 
@@ -111,24 +111,24 @@ class Override(Fact):
         return self.short_reason or released.override_reason(self.text)
 
 
-class Withdrawn(Fact):
-    context = f"{REQUIRED}/overrides"
+class OverrideRevoked(LogEntry):
+    context = f"{STATUS_CONTEXT}/overrides"
     tag = "Withdrawn"
     positions = ("pull", "subject", "source")
 
     source: str
 
 
-class MergeAsked(Fact):
-    context = f"{REQUIRED}/merges"
+class MergeRequested(LogEntry):
+    context = f"{STATUS_CONTEXT}/merges"
     tag = "MergeAsked"
     positions = ("pull", "subject", "source")
 
     source: str
 
 
-class MergeAnswered(Fact):
-    context = f"{REQUIRED}/merges"
+class MergeResolved(LogEntry):
+    context = f"{STATUS_CONTEXT}/merges"
     tag = "MergeAnswered"
     positions = ("pull", "subject", "source")
     caption = "the request to merge has been answered in a comment"
@@ -138,11 +138,19 @@ class MergeAnswered(Fact):
 
 _KINDS = {
     kind.tag: kind
-    for kind in (Seen, Started, Finished, Override, Withdrawn, MergeAsked, MergeAnswered)
+    for kind in (
+        HeadSeen,
+        RunStarted,
+        RunFinished,
+        OverrideGranted,
+        OverrideRevoked,
+        MergeRequested,
+        MergeResolved,
+    )
 }
 
 
-def subject_of(branch: str, merge_base: str | None) -> str:
+def base_key_of(branch: str, merge_base: str | None) -> str:
     """A result holds for one base branch and one merge base."""
     return hashlib.sha256(f"{branch}\0{merge_base}".encode()).hexdigest()[:16]
 
@@ -151,29 +159,31 @@ def branch_digest(branch: str) -> str:
     return hashlib.sha256(branch.encode()).hexdigest()[:12]
 
 
-def fit(text: str, limit: int = MAX_DESCRIPTION) -> str:
+def truncate_description(text: str, limit: int = MAX_DESCRIPTION) -> str:
     """GitHub refuses a longer description, and any character above U+FFFF."""
     kept = "".join(c for c in " ".join(text.split()) if ord(c) <= 0xFFFF and c.isprintable())
     plain = " ".join(kept.split())
     return plain if len(plain) <= limit else plain[: limit - 1].rstrip() + "…"
 
 
-def note(text: str) -> str:
+def log_description(text: str) -> str:
     """A fact's text as it will read back from the log."""
-    return fit(text, MAX_DESCRIPTION - len(_PREFIX))
+    return truncate_description(text, MAX_DESCRIPTION - len(_PREFIX))
 
 
-def to_status(fact: Fact) -> Status:
+def to_status(fact: LogEntry) -> Status:
     """Always `success`: a fact must not add a cross or a spinner of its own to the pull request."""
     values = [str(getattr(fact, name)) for name in fact.positions]
     rest = fact.model_dump(exclude={"text", "url", *fact.positions}, exclude_defaults=True)
     named = {name: str(value) for name, value in rest.items()}
-    named |= {"text": note(fact.text)} if fact.caption else {}
+    named |= {"text": log_description(fact.text)} if fact.caption else {}
     link = links.write(links.Link(fact.url, fact.tag, values, named))
-    return Status(fact.context, "success", _PREFIX + (fact.caption or note(fact.text)), link)
+    return Status(
+        fact.context, "success", _PREFIX + (fact.caption or log_description(fact.text)), link
+    )
 
 
-def from_status(status: Status) -> Fact | None:
+def from_status(status: Status) -> LogEntry | None:
     link = links.read(status.url)
     kind = _KINDS.get(link.tag)
     if kind is None or kind.context != status.context.lower():

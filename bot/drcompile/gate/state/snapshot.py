@@ -6,7 +6,14 @@ from functools import cached_property
 
 from drcompile.gate.policy import Role
 from drcompile.gate.state import comment_data, gate_state
-from drcompile.gate.state.log import Fact, Finished, Seen, Started, Status, subject_of
+from drcompile.gate.state.log import (
+    HeadSeen,
+    LogEntry,
+    RunFinished,
+    RunStarted,
+    Status,
+    base_key_of,
+)
 
 RUN_LABEL = "benchmark"
 OVERRIDE_LABEL = "benchmark -f"
@@ -44,7 +51,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class CloserLook:
+class FileListCheck:
     """What the lists of files add, for a change whose names alone call for no run."""
 
     watched: bool = False
@@ -53,7 +60,7 @@ class CloserLook:
 
 
 @dataclass(frozen=True)
-class Event:
+class IssueEvent:
     id: int
     kind: str
     actor: str
@@ -72,7 +79,7 @@ class Comment:
 class Log:
     """The bot's own statuses on one commit."""
 
-    entries: Sequence[tuple[Fact, int]] = ()
+    entries: Sequence[tuple[LogEntry, int]] = ()
     """Each fact with its time, oldest first."""
     required: Status | None = None
     """The required status as it stands, if the bot was the last to set it."""
@@ -80,7 +87,7 @@ class Log:
     """Other open pull requests with this head."""
 
     @property
-    def facts(self) -> list[Fact]:
+    def facts(self) -> list[LogEntry]:
         return [fact for fact, _ in self.entries]
 
 
@@ -96,7 +103,7 @@ class Snapshot:
     """Their digest, or `BROKEN`."""
     logs: Mapping[str, Log]
     """Of head, of commits this job answers for, and of the last overridden commit."""
-    events: Sequence[Event] = ()
+    events: Sequence[IssueEvent] = ()
     comments: Sequence[Comment] = ()
     """The bot's own, oldest first."""
     roles: Mapping[str, Role] = field(default_factory=dict)
@@ -104,27 +111,27 @@ class Snapshot:
     """When GitHub started workflows for this head on this pull request's branch."""
     dead_runs: frozenset[int] = frozenset()
     """Runs that still owe a result, and that GitHub calls over."""
-    closer: CloserLook = field(default_factory=CloserLook)
+    closer: FileListCheck = field(default_factory=FileListCheck)
 
     @property
     def subject(self) -> str:
-        return subject_of(self.pull.base_branch, self.comparison.merge_base)
+        return base_key_of(self.pull.base_branch, self.comparison.merge_base)
 
     @property
-    def deciding_run(self) -> Started | Finished | None:
+    def deciding_run(self) -> RunStarted | RunFinished | None:
         return gate_state.deciding_run(self.logs[self.pull.head].facts, self.subject, self.settings)
 
     @cached_property
-    def sticky(self) -> comment_data.Sticky:
+    def sticky(self) -> comment_data.ReportComment:
         return comment_data.read(first_with_key(self.comments, comment_data.KEY) or "")
 
-    def labelling(self, label: str) -> Event | None:
+    def labelling(self, label: str) -> IssueEvent | None:
         """The event that put the label on. None if it is off, or the events lag behind."""
         events = [event for event in self.events if event.label == label]
         on = label in self.pull.labels and events and events[-1].kind == "labeled"
         return events[-1] if on else None
 
-    def override_removals(self) -> list[Event]:
+    def override_removals(self) -> list[IssueEvent]:
         return [e for e in self.events if (e.kind, e.label) == ("unlabeled", OVERRIDE_LABEL)]
 
     def was_head(self, at: int) -> bool:
@@ -139,7 +146,9 @@ class Snapshot:
             return forced[-1].at < at
         since = forced[-1].at if forced else 0
         entries = self.logs[self.pull.head].entries
-        seen = [t for fact, t in entries if type(fact) is Seen and fact.pull == self.pull.number]
+        seen = [
+            t for fact, t in entries if type(fact) is HeadSeen and fact.pull == self.pull.number
+        ]
         return any(since <= time < at for time in [*seen, *self.sightings])
 
     def retargeted_since(self, at: int) -> bool:

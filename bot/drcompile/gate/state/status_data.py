@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, ConfigDict, ValidationError
 
 from drcompile.gate.policy import Mode, Policy
 from drcompile.gate.state import links, released
-from drcompile.gate.state.log import REQUIRED, State, Status, fit
-from drcompile.models.base import Value
+from drcompile.gate.state.log import STATUS_CONTEXT, Status, StatusState, truncate_description
+from drcompile.models.base import FrozenModel
 from drcompile.render.markdown import messages
 
 _TAG = "Verdict"
@@ -26,12 +26,12 @@ def _joined(value: object) -> str:
     return ".".join(map(str, sorted(value))) if isinstance(value, frozenset) else str(value)
 
 
-class Stamp(Value):
+class StatusData(FrozenModel):
     """Open pull requests hold these by name, so no field is ever renamed."""
 
     model_config = ConfigDict(extra="ignore")
 
-    state: State = "pending"
+    state: StatusState = "pending"
     """What the status would be in block mode."""
     running: bool = False
     policy: str = ""
@@ -49,32 +49,32 @@ class Stamp(Value):
     """The status has no stamp, so its settings and pull requests are not known."""
 
 
-def stamped(stamp: Stamp, description: str, url: str, policy: Policy) -> Status:
+def status_with_data(stamp: StatusData, description: str, url: str, policy: Policy) -> Status:
     """The required status in the policy's mode, from how it would read in block mode."""
     stamp = stamp.model_copy(update={"mode": policy.mode, "variable": policy.forced_mode})
     named = {key: _joined(value) for key, value in stamp.model_dump(exclude_defaults=True).items()}
     link = links.write(links.Link(links.read(url).url, _TAG, (), named))
-    status = Status(REQUIRED, stamp.state, fit(description), link)
+    status = Status(STATUS_CONTEXT, stamp.state, truncate_description(description), link)
     if policy.mode == "block":
         return status
-    report_only = fit(f"{messages.REPORT_ONLY} {description}")
+    report_only = truncate_description(f"{messages.REPORT_ONLY} {description}")
     text = messages.SWITCHED_OFF if policy.mode == "off" else report_only
     return replace(status, state="success", description=text)
 
 
-def stamp_of(status: Status) -> Stamp:
+def status_data_of(status: Status) -> StatusData:
     link = links.read(status.url)
     try:
-        return Stamp.model_validate(link.named) if link.tag == _TAG else _inferred(status)
+        return StatusData.model_validate(link.named) if link.tag == _TAG else _inferred(status)
     except ValidationError:
-        return Stamp()
+        return StatusData()
 
 
-def _inferred(status: Status) -> Stamp:
+def _inferred(status: Status) -> StatusData:
     """The stamp of a status from release 0.1.0, which set none."""
     text = released.read_status(status.description)
     if text.mode == "off":
-        return Stamp(mode="off", variable="off", inferred=True)
+        return StatusData(mode="off", variable="off", inferred=True)
     passed = status.state == "success" and (text.passed or text.mode == "block")
-    state: State = "success" if passed else "pending"
-    return Stamp(state=state, running=text.running, mode=text.mode, inferred=True)
+    state: StatusState = "success" if passed else "pending"
+    return StatusData(state=state, running=text.running, mode=text.mode, inferred=True)

@@ -9,17 +9,17 @@ from typing import TypeVar
 
 from drcompile.errors import UserError
 from drcompile.models.history import read_file
-from drcompile.models.job_plan import Plan, TrunkPart, TrunkPlan
+from drcompile.models.job_plan import HistoryPlan, HistoryShardResult, Plan
 from drcompile.models.measurements import MAX_BYTES, Measurements, read_measurements
 from drcompile.text import storable
 
-Part = TypeVar("Part", Measurements, TrunkPart)
+ShardResult = TypeVar("ShardResult", Measurements, HistoryShardResult)
 
 _NAME = re.compile(r"measurements-([0-9]{1,3})-([0-9]{1,3})\.json")
 _MAX_TOTAL_BYTES = 2 * MAX_BYTES
 
 
-def write_part(folder: Path, part: Measurements | TrunkPart, attempt: int) -> None:
+def write_shard_result(folder: Path, part: Measurements | HistoryShardResult, attempt: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"measurements-{part.shard}-{attempt}.json"
     # Moved into place whole, so that a killed job leaves nothing to be taken for a result.
@@ -29,28 +29,30 @@ def write_part(folder: Path, part: Measurements | TrunkPart, attempt: int) -> No
 
 
 def write_failure(
-    folder: Path, plan: Plan | TrunkPlan, shard: int, error: str, attempt: int
+    folder: Path, plan: Plan | HistoryPlan, shard: int, error: str, attempt: int
 ) -> None:
     """In place of a shard's measurements, so that the report can say what stopped them."""
     known = {"shard": shard, "shards": plan.shards, "error": storable(error)}
     if isinstance(plan, Plan):
         commits = {"base": plan.base, "head": plan.head}
-        write_part(folder, Measurements.model_validate(known | commits), attempt)
+        write_shard_result(folder, Measurements.model_validate(known | commits), attempt)
     else:
-        write_part(folder, TrunkPart.model_validate(known | {"commit": plan.commit}), attempt)
+        write_shard_result(
+            folder, HistoryShardResult.model_validate(known | {"commit": plan.commit}), attempt
+        )
 
 
-def read_parts(folder: Path, plan: Plan) -> list[Measurements]:
+def read_shard_results(folder: Path, plan: Plan) -> list[Measurements]:
     files = _by_shard(folder, plan)
     return [_first_good(each, partial(_read, shard, plan)) for shard, each in files.items()]
 
 
-def read_trunk_parts(folder: Path, plan: TrunkPlan) -> list[TrunkPart]:
+def read_history_shard_results(folder: Path, plan: HistoryPlan) -> list[HistoryShardResult]:
     files = _by_shard(folder, plan)
     return [_first_good(each, partial(_read_trunk, shard, plan)) for shard, each in files.items()]
 
 
-def _by_shard(folder: Path, plan: Plan | TrunkPlan) -> dict[int, list[Path]]:
+def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[int, list[Path]]:
     """For each shard that has any.
 
     A run keeps the files of all its attempts. A shard's first good one counts, so that re-running
@@ -78,7 +80,7 @@ def _candidates(folder: Path) -> list[tuple[int, int, Path]]:
     ]
 
 
-def _first_good(files: list[Path], read: Callable[[Path], Part]) -> Part:
+def _first_good(files: list[Path], read: Callable[[Path], ShardResult]) -> ShardResult:
     for file in files[:-1]:
         with contextlib.suppress(UserError):
             if (part := read(file)).error is None:
@@ -94,8 +96,8 @@ def _read(shard: int, plan: Plan, file: Path) -> Measurements:
     return part
 
 
-def _read_trunk(shard: int, plan: TrunkPlan, file: Path) -> TrunkPart:
-    part = read_file(TrunkPart, file.read_bytes(), f"What shard {shard} measured")
+def _read_trunk(shard: int, plan: HistoryPlan, file: Path) -> HistoryShardResult:
+    part = read_file(HistoryShardResult, file.read_bytes(), f"What shard {shard} measured")
     recorded = part.record.at.commit if part.record else plan.commit
     if (part.commit, recorded, part.shard, part.shards) != (*[plan.commit] * 2, shard, plan.shards):
         raise UserError("The measurements are not of the commit that was planned. Measure again.")

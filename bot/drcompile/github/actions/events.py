@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Commented:
+class CommentEvent:
     pull: int
     """The number of the pull request, or of the issue."""
     comment: int
@@ -23,7 +23,7 @@ class Commented:
 
 
 @dataclass(frozen=True)
-class Woken:
+class PullRequestEvent:
     """Something happened to a pull request from this branch. What, the API will tell."""
 
     owner: str
@@ -32,28 +32,28 @@ class Woken:
 
 
 @dataclass(frozen=True)
-class Queued:
+class MergeGroupEvent:
     commit: str
     ref: str
     parent: str
 
 
 @dataclass(frozen=True)
-class Refresh:
+class RefreshEvent:
     """Look over all open pull requests."""
 
     since: str | None = None
     """For a push, where the branch stood before it."""
 
 
-Trigger = Commented | Woken | Queued | Refresh
+Event = CommentEvent | PullRequestEvent | MergeGroupEvent | RefreshEvent
 
 
-def read_trigger(runner: Runner) -> Trigger | None:
+def read_event(runner: Runner) -> Event | None:
     """None for an event that is none of the gate's business."""
     name = runner.need("GITHUB_EVENT_NAME")
     if name in ("schedule", "workflow_dispatch"):
-        return Refresh()
+        return RefreshEvent()
     if name not in _READERS:
         raise UserError(
             f"The action does not run on {name}, where a pull request could change the workflow. "
@@ -62,7 +62,7 @@ def read_trigger(runner: Runner) -> Trigger | None:
     return _read(runner, name, _READERS[name])
 
 
-def read_issue_comment(runner: Runner) -> Commented | None:
+def read_issue_comment(runner: Runner) -> CommentEvent | None:
     """For trunk's workflow: a new comment on an issue that is no pull request."""
     if runner.need("GITHUB_EVENT_NAME") != "issue_comment":
         return None
@@ -76,33 +76,35 @@ def _read(runner: Runner, name: str, reader: Callable[[Any], T]) -> T:
         raise UserError(f"The {name} event lacks {error}. Re-run the job.") from None
 
 
-def _commented(payload: Any, on_pull: bool = True) -> Commented | None:
+def _commented(payload: Any, on_pull: bool = True) -> CommentEvent | None:
     issue, comment = payload["issue"], payload["comment"]
     elsewhere = bool(issue.get("pull_request")) != on_pull
     if payload["action"] != "created" or elsewhere or not comment["user"]:
         return None
     at = int(datetime.fromisoformat(comment["created_at"]).timestamp())
-    return Commented(issue["number"], comment["id"], comment["user"]["login"], comment["body"], at)
+    return CommentEvent(
+        issue["number"], comment["id"], comment["user"]["login"], comment["body"], at
+    )
 
 
-def _woken(payload: Any) -> Trigger | None:
+def _woken(payload: Any) -> Event | None:
     run = payload["workflow_run"]
     if run["event"] == "schedule":
-        return Refresh()
+        return RefreshEvent()
     if not run["head_repository"] or not run["head_branch"]:
         return None
     owner = run["head_repository"]["full_name"].partition("/")[0]
-    return Woken(owner, run["head_branch"], run["head_sha"])
+    return PullRequestEvent(owner, run["head_branch"], run["head_sha"])
 
 
-def _queued(payload: Any) -> Trigger | None:
+def _queued(payload: Any) -> Event | None:
     group = payload["merge_group"]
-    return Queued(group["head_sha"], group["head_ref"], group["base_sha"])
+    return MergeGroupEvent(group["head_sha"], group["head_ref"], group["base_sha"])
 
 
-_READERS: dict[str, Callable[[Any], Trigger | None]] = {
+_READERS: dict[str, Callable[[Any], Event | None]] = {
     "issue_comment": _commented,
     "workflow_run": _woken,
     "merge_group": _queued,
-    "push": lambda payload: Refresh(payload.get("before")),
+    "push": lambda payload: RefreshEvent(payload.get("before")),
 }

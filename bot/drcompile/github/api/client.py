@@ -27,7 +27,7 @@ _PATIENCE = 65 * 60
 _trust = functools.cache(httpx.create_ssl_context)
 
 
-class RefusedError(UserError):
+class PermanentError(UserError):
     """GitHub understood, and said no. Asking again would not help."""
 
     def __init__(self, status: int, said: str) -> None:
@@ -47,7 +47,7 @@ class RefusedError(UserError):
         return self.status in (401, 404) or (self.status == 403 and about_rights is not None)
 
 
-class PassingError(Exception):
+class TransientError(Exception):
     """A fault that may pass. If the request was a write, it may still have taken effect."""
 
     def __init__(self, said: str, wait: float | None = None) -> None:
@@ -55,7 +55,7 @@ class PassingError(Exception):
         self.wait = wait
 
 
-class Connection:
+class GitHubClient:
     def __init__(
         self,
         runner: Runner,
@@ -95,7 +95,7 @@ class Connection:
     def retry(self, action: Callable[[], T]) -> T:
         """For reads, and for writes that first read what is still to be written."""
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(PassingError),
+            retry=tenacity.retry_if_exception_type(TransientError),
             wait=_wait,
             stop=tenacity.stop_after_attempt(TRIES) | tenacity.stop_before_delay(_PATIENCE),
             sleep=self.sleep,
@@ -103,8 +103,8 @@ class Connection:
             reraise=True,
         )
         try:
-            return retrying.wraps(faults_sorted()(action))()
-        except PassingError as error:
+            return retrying.wraps(translate_errors()(action))()
+        except TransientError as error:
             raise UserError(
                 f"GitHub keeps failing ({error}). Re-run this job once it has recovered."
             ) from None
@@ -113,7 +113,7 @@ class Connection:
         """As `retry`, with None for what does not exist."""
         try:
             return self.retry(action)
-        except RefusedError as error:
+        except PermanentError as error:
             if error.status != 404:
                 raise
             return None
@@ -146,14 +146,14 @@ class Connection:
 
 
 @contextlib.contextmanager
-def faults_sorted() -> Iterator[None]:
-    """Turn what the libraries raise into `PassingError` or `RefusedError`."""
+def translate_errors() -> Iterator[None]:
+    """Turn what the libraries raise into `TransientError` or `PermanentError`."""
     try:
         yield
     except GithubException as error:
         raise _fault(error.status, error.headers or {}, _words(error.data)) from None
     except (requests.RequestException, httpx.HTTPError, json.JSONDecodeError) as error:
-        raise PassingError(type(error).__name__) from None
+        raise TransientError(type(error).__name__) from None
 
 
 def _words(answer: object) -> str:
@@ -177,13 +177,13 @@ def _fault(status: int, headers: Mapping[str, str], said: str) -> Exception:
     after = headers.get("retry-after", "")
     if status == 429 or (status == 403 and (spent or after or "rate limit" in said.lower())):
         if after.isdecimal():
-            return PassingError("rate limit", int(after))
+            return TransientError("rate limit", int(after))
         reset = headers.get("x-ratelimit-reset", "")
         known = spent and reset.isdecimal()
-        return PassingError("rate limit", max(int(reset) - _now(headers), 0) + 1 if known else 60)
+        return TransientError("rate limit", max(int(reset) - _now(headers), 0) + 1 if known else 60)
     if status >= 500 or status == 408:
-        return PassingError(f"HTTP {status}")
-    return RefusedError(status, said)
+        return TransientError(f"HTTP {status}")
+    return PermanentError(status, said)
 
 
 def _now(headers: Mapping[str, str]) -> float:
@@ -196,7 +196,7 @@ def _now(headers: Mapping[str, str]) -> float:
 
 def _wait(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
-    if isinstance(error, PassingError) and error.wait is not None:
+    if isinstance(error, TransientError) and error.wait is not None:
         return error.wait
     return tenacity.wait_exponential_jitter(max=60)(state)
 

@@ -7,15 +7,15 @@ from drcompile import watched_paths
 from drcompile.config import MAX_BYTES, Settings
 from drcompile.errors import UserError
 from drcompile.gate.policy import Policy, read_policy
-from drcompile.gate.state.snapshot import CloserLook, Comparison
+from drcompile.gate.state.snapshot import Comparison, FileListCheck
 from drcompile.github.actions.runner import log
-from drcompile.github.api.client import Connection
+from drcompile.github.api.client import GitHubClient
 
 
 class Contents:
     """Lives for one job, and asks for nothing twice."""
 
-    def __init__(self, line: Connection) -> None:
+    def __init__(self, line: GitHubClient) -> None:
         self._line = line
         self._pyproject, self._tree = cache(self._read_pyproject), cache(self._read_tree)
         self.look_closer = cache(self._look_closer)
@@ -23,23 +23,23 @@ class Contents:
     def policy(self, commit: str, variable: str = "") -> Policy:
         return read_policy(self._pyproject(commit), variable)
 
-    def _look_closer(self, trunk: str, comparison: Comparison) -> CloserLook:
+    def _look_closer(self, trunk: str, comparison: Comparison) -> FileListCheck:
         """At a change that is not watched by its names alone. It is where that cannot be told."""
         settings, files = self.policy(trunk).settings, comparison.files
         if not (comparison.merge_base and comparison.target) or files is None:
-            return CloserLook(watched=True)
+            return FileListCheck(watched=True)
         if (base := self._tree(comparison.merge_base)) is None:
-            return CloserLook(watched=True)
+            return FileListCheck(watched=True)
         if watched_paths.unmatched(settings, base):
             if (tree := self._tree(trunk)) is None:
-                return CloserLook(watched=True)
+                return FileListCheck(watched=True)
             if idle := watched_paths.unmatched(settings, tree):
-                return CloserLook(idle_pattern=idle[0])
+                return FileListCheck(idle_pattern=idle[0])
             # The code may have moved since, and its old place is in the settings of that time.
             then = self.policy(comparison.merge_base)
             if then.problem or watched_paths.is_watched(then.settings, files):
-                return CloserLook(watched=True)
-        return CloserLook(watched=self._edits_suite(settings, files, base, comparison.target))
+                return FileListCheck(watched=True)
+        return FileListCheck(watched=self._edits_suite(settings, files, base, comparison.target))
 
     def _edits_suite(
         self, settings: Settings, files: Sequence[str], base: frozenset[str], target: str

@@ -2,9 +2,9 @@
 
 import re
 
-from drcompile.gate.reconcile.inputs import Attempt
+from drcompile.gate.reconcile.inputs import MergeResult
 from drcompile.gate.state.snapshot import Pull
-from drcompile.github.api.client import Connection, RefusedError, faults_sorted
+from drcompile.github.api.client import GitHubClient, PermanentError, translate_errors
 from drcompile.render.markdown import messages
 
 _STANDING = """
@@ -33,7 +33,7 @@ _CATCHING_UP = re.compile(
 _PAUSES = (5, 15)
 
 
-def merge(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> Attempt:
+def merge(line: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
     for pause in _PAUSES:
         attempt = _try(line, bot, pull, commit, method)
         if not attempt.retry:
@@ -42,40 +42,40 @@ def merge(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> A
     return _try(line, bot, pull, commit, method)
 
 
-def _try(line: Connection, bot: str, pull: Pull, commit: str, method: str) -> Attempt:
+def _try(line: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
     """Looks before it writes, so it can be repeated after a try whose answer was lost."""
     standing = line.retry(lambda: line.graphql(_STANDING, pull=pull.node_id))["node"]
     if standing["merged"]:
-        return Attempt(True, messages.MERGED)
+        return MergeResult(True, messages.MERGED)
     if standing["isInMergeQueue"]:
-        return Attempt(True, messages.MERGE_QUEUED)
+        return MergeResult(True, messages.MERGE_QUEUED)
     if standing["isMergeQueueEnabled"] and bot == _DEFAULT_TOKEN:
-        return Attempt(False, messages.QUEUE_NEEDS_APP)
+        return MergeResult(False, messages.QUEUE_NEEDS_APP)
     try:
-        with faults_sorted():
+        with translate_errors():
             if standing["isMergeQueueEnabled"]:
                 line.graphql(_ENQUEUE, pull=pull.node_id, commit=commit)
-                return Attempt(True, messages.MERGE_QUEUED)
+                return MergeResult(True, messages.MERGE_QUEUED)
             line.repo.get_pull(pull.number).merge(merge_method=method, sha=commit)
-            return Attempt(True, messages.MERGED)
-    except RefusedError as error:
+            return MergeResult(True, messages.MERGED)
+    except PermanentError as error:
         if error.status == 409:
-            return Attempt(False, messages.MOVED)
+            return MergeResult(False, messages.MOVED)
         if error.status in (403, 404):
             return _refused([error.said], error.lacks_right)
         return _auto_merge(line, pull, commit, method, error.said)
 
 
-def _auto_merge(line: Connection, pull: Pull, commit: str, method: str, why: str) -> Attempt:
+def _auto_merge(line: GitHubClient, pull: Pull, commit: str, method: str, why: str) -> MergeResult:
     try:
         if pull.auto_merge_by is None:
-            with faults_sorted():
+            with translate_errors():
                 line.graphql(_AUTO_MERGE, pull=pull.node_id, commit=commit, method=method.upper())
-    except RefusedError as error:
+    except PermanentError as error:
         return _refused([why, error.said])
-    return Attempt(True, messages.AUTO_MERGE, auto_merge=True)
+    return MergeResult(True, messages.AUTO_MERGE, auto_merge=True)
 
 
-def _refused(reasons: list[str], lacks_right: bool = False) -> Attempt:
+def _refused(reasons: list[str], lacks_right: bool = False) -> MergeResult:
     retry = any(_CATCHING_UP.search(reason) for reason in reasons)
-    return Attempt(False, messages.merge_refused(reasons, lacks_right), retry=retry)
+    return MergeResult(False, messages.merge_refused(reasons, lacks_right), retry=retry)

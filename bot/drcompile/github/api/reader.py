@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from github import GithubException
 from github.CommitStatus import CommitStatus
-from github.IssueEvent import IssueEvent
+from github.IssueEvent import IssueEvent as RawIssueEvent
 from github.NamedUser import NamedUser
 from github.Organization import Organization
 from github.PaginatedList import PaginatedList
@@ -17,20 +17,27 @@ from github.PaginatedList import PaginatedList
 from drcompile import watched_paths
 from drcompile.gate.policy import ROLES, Role
 from drcompile.gate.state import comment_data, gate_state
-from drcompile.gate.state.log import REQUIRED, Fact, Seen, Started, Status, from_status
+from drcompile.gate.state.log import (
+    STATUS_CONTEXT,
+    HeadSeen,
+    LogEntry,
+    RunStarted,
+    Status,
+    from_status,
+)
 from drcompile.gate.state.snapshot import (
     BROKEN,
     OVERRIDE_LABEL,
     RUN_LABEL,
-    CloserLook,
     Comment,
     Comparison,
-    Event,
+    FileListCheck,
+    IssueEvent,
     Log,
     Pull,
     Snapshot,
 )
-from drcompile.github.api.client import Connection, PassingError, RefusedError
+from drcompile.github.api.client import GitHubClient, PermanentError, TransientError
 from drcompile.github.api.contents import Contents
 
 # GitHub lists no more of a comparison's files, and does not say that it stopped.
@@ -40,7 +47,7 @@ _MOST_FILES = 300
 class Reader:
     """Lives for one job, and keeps only what cannot change or is not worth asking twice."""
 
-    def __init__(self, line: Connection, run: int) -> None:
+    def __init__(self, line: GitHubClient, run: int) -> None:
         self._line, self._repo, self._run = line, line.repo, run
         self.bot = line.login()
         self.contents = Contents(line)
@@ -88,7 +95,7 @@ class Reader:
             or watched_paths.skips(policy.settings, pull.base_branch)
             or watched_paths.is_watched(policy.settings, comparison.files)
         )
-        closer = CloserLook() if decided else self.contents.look_closer(trunk, comparison)
+        closer = FileListCheck() if decided else self.contents.look_closer(trunk, comparison)
         digest = BROKEN if policy.problem else policy.digest
         return Snapshot(self.bot, pull, comparison, trunk, digest, {}, closer=closer)
 
@@ -201,7 +208,7 @@ class Reader:
                 raise
             return {}
 
-    def _events(self, number: int) -> list[Event]:
+    def _events(self, number: int) -> list[IssueEvent]:
         events = {event.id: _event(event) for event in self._repo.get_issue(number).get_events()}
         return sorted(events.values(), key=lambda event: event.id)
 
@@ -218,21 +225,21 @@ class Reader:
         """As the pull request `number` sees it."""
         try:
             listed = self._line.retry(partial(self._statuses, commit))
-        except RefusedError as error:
+        except PermanentError as error:
             if error.status not in (404, 422):
                 raise
             return Log()  # An old head that GitHub has since thrown away.
-        entries: list[tuple[Fact, int]] = []
+        entries: list[tuple[LogEntry, int]] = []
         required = None
         # A status that arrives between two pages shifts one into both.
         for _, each in sorted({each.id: each for each in listed}.items()):
             status = Status(each.context, each.state, each.description or "", each.target_url or "")
             own = login_of(each.creator) == self.bot
-            if status.context.lower() == REQUIRED:
+            if status.context.lower() == STATUS_CONTEXT:
                 required = status if own else None
             elif own and (fact := from_status(status)):
                 entries.append((fact, _seconds(each.created_at)))
-        others = {fact.pull for fact, _ in entries if isinstance(fact, Seen)} - {number}
+        others = {fact.pull for fact, _ in entries if isinstance(fact, HeadSeen)} - {number}
         return Log(entries, required, self._still_at(commit, others))
 
     def _statuses(self, commit: str) -> list[CommitStatus]:
@@ -241,7 +248,7 @@ class Reader:
         listed = list(PaginatedList(CommitStatus, self._repo.requester, url, None))
         last = self._line.last_set.get(commit)
         if last is not None and all(each.id != last for each in listed):
-            raise PassingError(f"it does not list a status that was just set on {commit[:7]}")
+            raise TransientError(f"it does not list a status that was just set on {commit[:7]}")
         return listed
 
     def _still_at(self, commit: str, numbers: Iterable[int]) -> frozenset[int]:
@@ -252,16 +259,16 @@ class Reader:
         run = snapshot.deciding_run
         if run is None or run.run == self._run:
             return frozenset()
-        if not isinstance(run, Started) and run.run != snapshot.sticky.memory.awaiting:
+        if not isinstance(run, RunStarted) and run.run != snapshot.sticky.memory.awaiting:
             return frozenset()
         status = self._line.find(lambda: self._repo.get_workflow_run(run.run).status)
         return frozenset({run.run} if status in (None, "completed") else ())
 
 
-def _event(event: IssueEvent) -> Event:
+def _event(event: RawIssueEvent) -> IssueEvent:
     # PyGithub asks again for each attribute that an event lacks.
     label = event.label if event.event in ("labeled", "unlabeled") else None
-    return Event(
+    return IssueEvent(
         id=event.id,
         kind=event.event,
         actor=login_of(event.actor),

@@ -4,19 +4,19 @@ from functools import partial
 
 from drcompile.errors import UserError
 from drcompile.gate.reconcile.writes import (
-    Append,
-    Delete,
-    Label,
-    Post,
-    Publish,
-    Step,
+    AppendLog,
+    DeleteComment,
+    SetLabel,
+    SetStatus,
     StopAutoMerge,
+    UpsertComment,
+    Write,
 )
 from drcompile.gate.state import links
 from drcompile.gate.state.log import Status, to_status
 from drcompile.gate.state.snapshot import OVERRIDE_LABEL, RUN_LABEL, Pull
 from drcompile.github.actions.runner import log
-from drcompile.github.api.client import Connection, RefusedError
+from drcompile.github.api.client import GitHubClient, PermanentError
 
 _LABELS = {
     RUN_LABEL: ("1d76db", "Dr. Compile measures this now, and on every push"),
@@ -29,29 +29,29 @@ mutation($pull: ID!) {
 """
 
 
-def take(line: Connection, pull: Pull, step: Step) -> None:
+def apply(line: GitHubClient, pull: Pull, step: Write) -> None:
     issue = line.repo.get_issue(pull.number)
     match step:
-        case Append(commit, fact):
+        case AppendLog(commit, fact):
             _set_with_data(line, commit, to_status(fact))
-        case Publish(commit, status):
+        case SetStatus(commit, status):
             _set_with_data(line, commit, status)
             log(f"{commit[:7]} is {status.state}: {status.description}")
-        case Post(body=body, id=None):
+        case UpsertComment(body=body, id=None):
             issue.create_comment(body)
-        case Post(body=body, id=int(comment)):
+        case UpsertComment(body=body, id=int(comment)):
             issue.get_comment(comment).edit(body)
-        case Delete(comment):
+        case DeleteComment(comment):
             issue.get_comment(comment).delete()
-        case Label(name, on=True):
+        case SetLabel(name, on=True):
             issue.add_to_labels(name)
-        case Label(name):
+        case SetLabel(name):
             issue.remove_from_labels(name)
         case StopAutoMerge():
             line.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
 
 
-def set_status(line: Connection, commit: str, status: Status) -> str:
+def set_status(line: GitHubClient, commit: str, status: Status) -> str:
     """Returns the link as GitHub has stored it."""
     made = line.repo.get_commit(commit).create_status(
         status.state, status.url, status.description, status.context
@@ -60,7 +60,7 @@ def set_status(line: Connection, commit: str, status: Status) -> str:
     return made.target_url or ""
 
 
-def _set_with_data(line: Connection, commit: str, status: Status) -> None:
+def _set_with_data(line: GitHubClient, commit: str, status: Status) -> None:
     """GitHub does not promise to keep the fragment of a link, and the log rests on it."""
     stored = set_status(line, commit, status)
     if links.read(stored)[1:] != links.read(status.url)[1:]:
@@ -71,7 +71,7 @@ def _set_with_data(line: Connection, commit: str, status: Status) -> None:
         )
 
 
-def react(line: Connection, pull: int, comment: int, content: str) -> None:
+def react(line: GitHubClient, pull: int, comment: int, content: str) -> None:
     """GitHub keeps one reaction of a kind, so this can be repeated."""
     target = line.repo.get_issue(pull).get_comment(comment)
     try:
@@ -80,15 +80,15 @@ def react(line: Connection, pull: int, comment: int, content: str) -> None:
         log(f"Could not react to the comment. {error}", "warning")
 
 
-def create_labels(line: Connection) -> None:
+def create_labels(line: GitHubClient) -> None:
     for name in _LABELS:
         try:
             line.retry(partial(_create_label, line, name))
-        except RefusedError as error:
+        except PermanentError as error:
             if error.status != 422:  # Another job has just made it.
                 raise
 
 
-def _create_label(line: Connection, name: str) -> None:
+def _create_label(line: GitHubClient, name: str) -> None:
     if line.find(lambda: line.repo.get_label(name).color) is None:
         line.repo.create_label(name, *_LABELS[name])

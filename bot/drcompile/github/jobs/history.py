@@ -12,13 +12,13 @@ from drcompile.github.actions.runner import log
 from drcompile.github.api import git_remote
 from drcompile.github.jobs import commit_origins
 from drcompile.github.jobs.history_summary import summary_at
-from drcompile.github.jobs.plan import hand_on
+from drcompile.github.jobs.plan import write_job_outputs
 from drcompile.github.session import Session
 from drcompile.github.sync import creep_issue
 from drcompile.history import commits
 from drcompile.history.store import Store, remote_store
 from drcompile.models.history import BRANCH, NewerFormatError, Record
-from drcompile.models.job_plan import TrunkPart, TrunkPlan
+from drcompile.models.job_plan import HistoryPlan, HistoryShardResult
 from drcompile.render.markdown import messages
 from drcompile.text import some
 from drcompile.trend.creep import checks_due
@@ -41,8 +41,8 @@ def plan_trunk_job(session: Session) -> None:
         return
     log(f"Measuring {session.trunk[:7]}.")
     shards, attempt = session.policy.settings.shards, session.runner.attempt
-    plan = TrunkPlan(commit=session.trunk, history=history, shards=shards, attempt=attempt)
-    hand_on(session, plan)
+    plan = HistoryPlan(commit=session.trunk, history=history, shards=shards, attempt=attempt)
+    write_job_outputs(session, plan)
 
 
 def _up_to_date(session: Session, history: str) -> bool:
@@ -57,7 +57,7 @@ def _up_to_date(session: Session, history: str) -> bool:
     return counted and not checks_due(summary, session.policy.settings)
 
 
-def record_job(session: Session, plan: TrunkPlan | None, measured: Path) -> None:
+def record_job(session: Session, plan: HistoryPlan | None, measured: Path) -> None:
     """With no plan there may still be a command, or a week that has passed."""
     _refuse_other_branches(session)
     runner = session.runner
@@ -70,23 +70,25 @@ def record_job(session: Session, plan: TrunkPlan | None, measured: Path) -> None
             return
         try:
             if plan:
-                _append(session, plan, artifacts.read_trunk_parts(measured, plan), store)
+                _append(session, plan, artifacts.read_history_shard_results(measured, plan), store)
         finally:
-            creep_issue.keep_up(session, store.summary)
+            creep_issue.sync_creep_issue(session, store.summary)
 
 
-def _append(session: Session, plan: TrunkPlan, parts: Sequence[TrunkPart], store: Store) -> None:
+def _append(
+    session: Session, plan: HistoryPlan, parts: Sequence[HistoryShardResult], store: Store
+) -> None:
     if (record := _whole(plan, parts)) is None:
         return
     record = _as_git_has_it(session, record, store)
-    changes = commit_origins.traced(session, record.changes, list(record.steps))
+    changes = commit_origins.add_pull_request_info(session, record.changes, list(record.steps))
     store.append(record.model_copy(update={"changes": changes}))
     log(f"Recorded {plan.commit[:7]} against {record.previous.commit[:7]}.")
     if record.error:
         raise UserError(f"{plan.commit[:7]} is recorded as not measurable. {record.error}")
 
 
-def _whole(plan: TrunkPlan, parts: Sequence[TrunkPart]) -> Record | None:
+def _whole(plan: HistoryPlan, parts: Sequence[HistoryShardResult]) -> Record | None:
     """A part of a record would read as if the other benchmarks had been removed."""
     later = "Re-run the failed jobs, or let the next run cover these commits."
     arrived = {part.shard for part in parts}

@@ -4,21 +4,21 @@ import base64
 
 from drcompile.errors import UserError
 from drcompile.github.actions.runner import log
-from drcompile.github.api.client import Connection, RefusedError, faults_sorted
+from drcompile.github.api.client import GitHubClient, PermanentError, translate_errors
 from drcompile.github.session import Session
 from drcompile.models.history import BRANCH, MAX_BYTES, SUMMARY
 from drcompile.models.history_summary import Summary, read_summary
 from drcompile.models.report import Report
-from drcompile.render.context import Trunk
+from drcompile.render.context import HistoryContext
 from drcompile.trend.creep import creeping
 
 # Each takes a request.
 _MOST_ASKED = 4
 
 
-def summary_at(line: Connection, ref: str) -> Summary:
+def summary_at(line: GitHubClient, ref: str) -> Summary:
     """One try."""
-    with faults_sorted():
+    with translate_errors():
         file = line.repo.get_contents(SUMMARY, ref=ref)
         if isinstance(file, list) or file.size > MAX_BYTES:
             raise UserError(f"{SUMMARY} is no file, or is over the limit. Restore it.")
@@ -27,7 +27,7 @@ def summary_at(line: Connection, ref: str) -> Summary:
         return read_summary(base64.b64decode(whole.content))
 
 
-def for_report(session: Session, merge_base: str, report: Report) -> Trunk | None:
+def for_report(session: Session, merge_base: str, report: Report) -> HistoryContext | None:
     """The verdict does not wait for this, so nothing is tried twice."""
     try:
         summary = summary_at(session.line, f"refs/heads/{BRANCH}")
@@ -37,23 +37,23 @@ def for_report(session: Session, merge_base: str, report: Report) -> Trunk | Non
         tracks = (summary.benchmarks.get(name) for name in broken)
         fixes = (track.fixed_at.commit for track in tracks if track and track.fixed_at)
         asked = [*dict.fromkeys([summary.tip.commit, *fixes])][:_MOST_ASKED] if broken else []
-        return Trunk(
+        return HistoryContext(
             summary.tip,
             summary.benchmarks,
             creeping(summary, session.policy.settings),
             ahead={commit for commit in asked if _comes_after(session.line, commit, merge_base)},
         )
     except Exception as problem:
-        if not isinstance(problem, RefusedError) or problem.status != 404:
+        if not isinstance(problem, PermanentError) or problem.status != 404:
             log(f"The report goes without trunk's record. {problem}", "warning")
         return None
 
 
-def _comes_after(line: Connection, commit: str, earlier: str) -> bool:
+def _comes_after(line: GitHubClient, commit: str, earlier: str) -> bool:
     if commit == earlier:
         return False
     url = f"{line.repo.url}/compare/{earlier}...{commit}"
-    with faults_sorted():
+    with translate_errors():
         # Only the first page holds the diff.
         _, answer = line.repo.requester.requestJsonAndCheck("GET", url, {"per_page": 1, "page": 2})
     return bool(answer["merge_base_commit"]["sha"] == earlier)

@@ -10,7 +10,7 @@ from drcompile.config import Settings, parse_settings
 from drcompile.errors import UserError
 from drcompile.git import lfs
 from drcompile.git.checkout import git_path
-from drcompile.git.run import ask, git, read_file, try_resolve
+from drcompile.git.run import git, git_or_none, read_file, try_resolve
 from drcompile.github.actions import artifacts
 from drcompile.github.actions.runner import Runner
 from drcompile.github.api import git_remote
@@ -19,14 +19,14 @@ from drcompile.history.record import measure_record
 from drcompile.history.store import Store
 from drcompile.measure.compare import Request, measure
 from drcompile.measure.progress import Progress
-from drcompile.models.job_plan import Plan, TrunkPart, TrunkPlan
+from drcompile.models.job_plan import HistoryPlan, HistoryShardResult, Plan
 from drcompile.models.measurements import Measurements
 from drcompile.text import storable
 
 _TRUNK = "refs/drcompile/trunk"
 
 
-def fetch(runner: Runner, plan: Plan | TrunkPlan, repo: Path) -> None:
+def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
     """A step of its own, so that the token is gone before any of that code runs."""
     repo.mkdir(parents=True, exist_ok=True)
     if not (repo / ".git").exists():
@@ -81,13 +81,13 @@ def measure_job(
     except UserError as error:
         known = {"base": plan.base, "head": plan.head, "shard": number, "shards": plan.shards}
         part = Measurements.model_validate({**known, "error": str(error)})
-    artifacts.write_part(folder, part, runner.attempt)
+    artifacts.write_shard_result(folder, part, runner.attempt)
     return part
 
 
 def measure_trunk(
-    runner: Runner, plan: TrunkPlan, shard: str, repo: Path, folder: Path, progress: Progress
-) -> TrunkPart:
+    runner: Runner, plan: HistoryPlan, shard: str, repo: Path, folder: Path, progress: Progress
+) -> HistoryShardResult:
     known: dict[str, Any] = {"shard": shard_number(shard, plan), "shards": plan.shards}
     selected: list[str] = []
     try:
@@ -99,12 +99,12 @@ def measure_trunk(
         known |= {"record": record, "error": record and record.error}
     except UserError as error:
         known["error"] = storable(str(error))
-    part = TrunkPart(commit=plan.commit, selected=selected, **known)
-    artifacts.write_part(folder, part, runner.attempt)
+    part = HistoryShardResult(commit=plan.commit, selected=selected, **known)
+    artifacts.write_shard_result(folder, part, runner.attempt)
     return part
 
 
-def shard_number(shard: str, plan: Plan | TrunkPlan) -> int:
+def shard_number(shard: str, plan: Plan | HistoryPlan) -> int:
     found = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", shard.strip() or "1/1")
     if not found or int(found[2]) != plan.shards or not 1 <= int(found[1]) <= plan.shards:
         raise UserError(
@@ -131,7 +131,9 @@ def _refuse_fork_on_own_runner(runner: Runner, plan: Plan, settings: Settings) -
 
 
 def _refuse_stored_credentials(repo: Path) -> None:
-    if ask(repo, "config", "--local", "--includes", "--get-regexp", r"^http\..*extraheader$"):
+    if git_or_none(
+        repo, "config", "--local", "--includes", "--get-regexp", r"^http\..*extraheader$"
+    ):
         raise UserError(
             "The workspace holds a git credential, which the pull request's code could read. Give "
             "the measure job's checkout step `persist-credentials: false`."

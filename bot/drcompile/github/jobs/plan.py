@@ -6,106 +6,113 @@ from dataclasses import replace
 from drcompile.errors import UserError
 from drcompile.gate import merge_queue
 from drcompile.gate.commands import parser
-from drcompile.gate.commands.authorize import Answer, Ask, permit
+from drcompile.gate.commands.authorize import CommandRequest, Reply, authorize
 from drcompile.gate.state import comment_data, gate_state
-from drcompile.gate.state.log import Started
+from drcompile.gate.state.log import RunStarted
 from drcompile.gate.state.snapshot import Snapshot
-from drcompile.github.actions.events import Commented, Queued, Refresh, Trigger, Woken, read_trigger
+from drcompile.github.actions.events import (
+    CommentEvent,
+    Event,
+    MergeGroupEvent,
+    PullRequestEvent,
+    RefreshEvent,
+    read_event,
+)
 from drcompile.github.actions.runner import log
 from drcompile.github.api import writer
 from drcompile.github.session import Session
-from drcompile.github.sync.open_pull_requests import sweep
-from drcompile.github.sync.pull_request import Settled, settle
-from drcompile.models.job_plan import Plan, TrunkPlan
+from drcompile.github.sync.open_pull_requests import sync_open_pull_requests
+from drcompile.github.sync.pull_request import SyncResult, sync_pull_request
+from drcompile.models.job_plan import HistoryPlan, Plan
 
 
 def plan_job(session: Session) -> None:
-    trigger = read_trigger(session.runner)
+    trigger = read_event(session.runner)
     if session.policy.problem:
         log(session.policy.problem, "warning")
-    plan = act_on(session, trigger)
+    plan = handle_event(session, trigger)
     if plan:
         log(f"Measuring #{plan.pull}: {plan.head[:7]} against {plan.base[:7]}.")
-        hand_on(session.at(plan.settings_commit), plan)
+        write_job_outputs(session.at(plan.settings_commit), plan)
     try:
         writer.create_labels(session.line)
-        if isinstance(trigger, Refresh):
-            sweep(session, thorough=True, since=trigger.since)
+        if isinstance(trigger, RefreshEvent):
+            sync_open_pull_requests(session, thorough=True, since=trigger.since)
         else:
-            sweep(session, thorough=False)
+            sync_open_pull_requests(session, thorough=False)
     except UserError as error:
-        if isinstance(trigger, Refresh):
+        if isinstance(trigger, RefreshEvent):
             raise
         log(f"The labels and the other pull requests were left as they are. {error}", "warning")
 
 
-def act_on(session: Session, trigger: Trigger | None) -> Plan | None:
+def handle_event(session: Session, trigger: Event | None) -> Plan | None:
     match trigger:
-        case Commented():
+        case CommentEvent():
             return _on_comment(session, trigger)
-        case Woken():
+        case PullRequestEvent():
             return _on_wake(session, trigger)
-        case Queued():
+        case MergeGroupEvent():
             _on_queue(session, trigger)
     return None
 
 
-def _on_comment(session: Session, event: Commented) -> Plan | None:
+def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
     line, reader = session.line, session.reader
     command = parser.parse(event.body, session.policy.settings.mention)
     if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
         log("The comment holds no command.")
         return None
-    ask = Ask(command, event.comment, event.by, reader.role(event.by), event.at)
+    ask = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
     snapshot = reader.with_sightings(reader.snapshot(event.pull), event.at)
     session = session.at(snapshot.trunk)
-    decision = permit(ask, snapshot, session.policy)
-    refused = isinstance(decision, Answer) and decision.refused
+    decision = authorize(ask, snapshot, session.policy)
+    refused = isinstance(decision, Reply) and decision.refused
     writer.react(line, event.pull, event.comment, "confused" if refused else "+1")
     # Even a refused command makes up for events that GitHub did not deliver.
     job = replace(session.job, may_start=True, commits=frozenset({snapshot.pull.head}))
-    if isinstance(decision, Answer):
+    if isinstance(decision, Reply):
         job = replace(job, replies={ask.source: decision.text})
     else:
         job = replace(job, order=decision)
-    settled = settle(line, reader, event.pull, job, snapshot)
+    settled = sync_pull_request(line, reader, event.pull, job, snapshot)
     if job.order and job.order.patterns:
         return _plan(session, snapshot, job.order.patterns)
     return _own_run(session, settled)
 
 
-def _on_wake(session: Session, event: Woken) -> Plan | None:
+def _on_wake(session: Session, event: PullRequestEvent) -> Plan | None:
     plan = None
     numbers = session.reader.pulls_from(event.owner, event.branch)
     if not numbers:  # It was closed, and so has no more say in a commit that others have too.
         for number in sorted(session.reader.log(event.commit).shared_with):
-            settle(session.line, session.reader, number, session.job)
+            sync_pull_request(session.line, session.reader, number, session.job)
     # Each pull request from one branch sends a wake-up of its own, so each gets its run.
     for number in numbers:
         job = replace(session.job, may_start=plan is None)
-        settled = settle(session.line, session.reader, number, job)
+        settled = sync_pull_request(session.line, session.reader, number, job)
         plan = plan or _own_run(session, settled)
     return plan
 
 
-def _on_queue(session: Session, event: Queued) -> None:
+def _on_queue(session: Session, event: MergeGroupEvent) -> None:
     verdicts = {}
     for number in merge_queue.members(event.ref, event.parent, session.reader.queue_refs()):
-        last = settle(session.line, session.reader, number, session.job).last
+        last = sync_pull_request(session.line, session.reader, number, session.job).last
         if not last.pull.merged:  # One that was ahead may have landed meanwhile.
-            verdicts[number] = gate_state.verdict(last.logs[last.pull.head].facts, number)
+            verdicts[number] = gate_state.state_of(last.logs[last.pull.head].facts, number)
     status = merge_queue.queue_status(verdicts, session.runner.run_url, session.policy)
     session.line.retry(lambda: writer.set_status(session.line, event.commit, status))
 
 
-def _own_run(session: Session, settled: Settled) -> Plan | None:
+def _own_run(session: Session, settled: SyncResult) -> Plan | None:
     """Of two jobs that start a run at once, the log picks one."""
     snapshot = settled.at_start or settled.last
     run = replace(snapshot, logs=settled.last.logs).deciding_run
     ours = (session.runner.run, session.runner.attempt)
     return (
         _plan(session, snapshot)
-        if isinstance(run, Started) and (run.run, run.attempt) == ours
+        if isinstance(run, RunStarted) and (run.run, run.attempt) == ours
         else None
     )
 
@@ -128,7 +135,7 @@ def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) 
     )
 
 
-def hand_on(session: Session, plan: Plan | TrunkPlan) -> None:
+def write_job_outputs(session: Session, plan: Plan | HistoryPlan) -> None:
     labels = session.policy.settings.runs_on
     runner = labels[0] if len(labels) == 1 else labels
     shards = [f"{shard}/{plan.shards}" for shard in range(1, plan.shards + 1)]

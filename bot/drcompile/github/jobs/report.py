@@ -9,25 +9,25 @@ from pathlib import Path
 from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.gate.policy import settings_digest
-from drcompile.gate.reconcile.inputs import Delivery, Job
+from drcompile.gate.reconcile.inputs import JobContext, RunResult
 from drcompile.gate.state import blocking_rows, comment_data, gate_state
-from drcompile.gate.state.log import Finished, note
+from drcompile.gate.state.log import RunFinished, log_description
 from drcompile.gate.state.snapshot import Snapshot
-from drcompile.gate.state.status_data import stamp_of
+from drcompile.gate.state.status_data import status_data_of
 from drcompile.github.actions import artifacts
-from drcompile.github.actions.events import read_trigger
+from drcompile.github.actions.events import read_event
 from drcompile.github.actions.runner import log
 from drcompile.github.jobs import report_files
 from drcompile.github.jobs.history_summary import for_report
-from drcompile.github.jobs.plan import act_on
+from drcompile.github.jobs.plan import handle_event
 from drcompile.github.session import Session
-from drcompile.github.sync.open_pull_requests import sweep
-from drcompile.github.sync.pull_request import settle
+from drcompile.github.sync.open_pull_requests import sync_open_pull_requests
+from drcompile.github.sync.pull_request import sync_pull_request
 from drcompile.judge.report import judge
 from drcompile.models.job_plan import Plan
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown import messages
 from drcompile.render.markdown.comment import body
 from drcompile.render.totals import totals_of
@@ -47,12 +47,12 @@ def _no_full_collections() -> Iterator[None]:
 @_no_full_collections()
 def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -> Report | None:
     """No plan means that the plan job died. This one then ends whatever that left open."""
-    plan = plan or act_on(session, read_trigger(session.runner))
+    plan = plan or handle_event(session, read_event(session.runner))
     if plan is None:
         return None
     settings = session.reader.contents.policy(plan.settings_commit).settings
     report, parts = _judge(plan, settings, measured)
-    context = Context(
+    context = RenderContext(
         repo_url=session.runner.repository_url,
         pull=plan.pull,
         run_url=session.runner.run_url,
@@ -75,7 +75,7 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
 
 def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[Measurements]]:
     try:
-        parts = artifacts.read_parts(folder, plan)
+        parts = artifacts.read_shard_results(folder, plan)
         if parts:
             report = judge(parts, settings)
             return report.model_copy(update={"base": plan.base, "head": plan.head}), parts
@@ -88,7 +88,7 @@ def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[M
     return Report(base=plan.base, head=plan.head, outcome="error", error=error), []
 
 
-def _rows(report: Report, context: Context, limit: int) -> str:
+def _rows(report: Report, context: RenderContext, limit: int) -> str:
     try:
         return body(report, context, limit)
     except Exception as problem:  # The verdict does not wait on its wording.
@@ -97,11 +97,11 @@ def _rows(report: Report, context: Context, limit: int) -> str:
 
 
 def _delivery(
-    session: Session, plan: Plan, settings: Settings, report: Report, context: Context
-) -> Delivery:
-    found = blocking_rows.sizes_of(report)
-    fact = Finished(
-        text=note(messages.result(report)),
+    session: Session, plan: Plan, settings: Settings, report: Report, context: RenderContext
+) -> RunResult:
+    found = blocking_rows.blocking_rows_of(report)
+    fact = RunFinished(
+        text=log_description(messages.result(report)),
         url=session.runner.run_url,
         pull=plan.pull,
         subject=plan.subject,
@@ -112,15 +112,17 @@ def _delivery(
         sizes=blocking_rows.digest(found),
     )
     renders = bool(_rows(report, context, comment_data.MAX_CHARACTERS))
-    return Delivery(plan.head, fact, found, totals_of(report), report if renders else None, context)
+    return RunResult(
+        plan.head, fact, found, totals_of(report), report if renders else None, context
+    )
 
 
-def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
+def _deliver(session: Session, plan: Plan, delivery: RunResult) -> str:
     """Returns a word for the full report, if this result is not the one that counts."""
     job = replace(session.job, delivery=delivery, commits=frozenset({plan.head}))
     job, last = _settle(session, plan, job)
     for other in sorted(last.logs[plan.head].shared_with):
-        settle(session.line, session.reader, other, job)
+        sync_pull_request(session.line, session.reader, other, job)
     if last.pull.merged:
         _sweep_after_merge(replace(session, policy=job.policy))
         return ""
@@ -137,12 +139,12 @@ def _deliver(session: Session, plan: Plan, delivery: Delivery) -> str:
 def _sweep_after_merge(session: Session) -> None:
     """It may have brought new settings, and a merge by the job's token starts no workflow."""
     try:
-        sweep(session, thorough=False)
+        sync_open_pull_requests(session, thorough=False)
     except UserError as error:
         log(f"The other pull requests were left as they are. {error}", "warning")
 
 
-def _reply(session: Session, plan: Plan, report: Report, context: Context) -> str:
+def _reply(session: Session, plan: Plan, report: Report, context: RenderContext) -> str:
     top = messages.selection(plan.patterns, messages.result(report))
     room = comment_data.MAX_CHARACTERS - len(top) - 100
     text = f"{top}\n\n{_rows(report, context, room)}"
@@ -151,7 +153,7 @@ def _reply(session: Session, plan: Plan, report: Report, context: Context) -> st
     return messages.ONLY_INFORMS
 
 
-def _settle(session: Session, plan: Plan, job: Job) -> tuple[Job, Snapshot]:
+def _settle(session: Session, plan: Plan, job: JobContext) -> tuple[JobContext, Snapshot]:
     """A run keeps the variable as it was at its start, and must not undo a change of it.
 
     The plan job set the status under this run's variable, so a status under another is newer. That
@@ -159,9 +161,9 @@ def _settle(session: Session, plan: Plan, job: Job) -> tuple[Job, Snapshot]:
     """
     first = session.reader.snapshot(plan.pull, job.commits)
     if status := first.logs[first.pull.head].required:
-        stamp = stamp_of(status)
+        stamp = status_data_of(status)
         newer = (plan.attempt == job.attempt and not stamp.inferred) or stamp.mode == "off"
         if newer and stamp.variable != job.policy.forced_mode:
             policy = session.reader.contents.policy(first.trunk, stamp.variable or "")
             job = replace(job, policy=policy)
-    return job, settle(session.line, session.reader, plan.pull, job, first).last
+    return job, sync_pull_request(session.line, session.reader, plan.pull, job, first).last

@@ -6,7 +6,7 @@ from pathlib import Path
 from drcompile.github.actions.runner import Runner, log
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.html.report import page
 from drcompile.render.markdown.comment import comment
 
@@ -19,7 +19,7 @@ def write(
     folder: Path,
     report: Report,
     parts: Sequence[Measurements],
-    context: Context,
+    context: RenderContext,
     preface: str,
 ) -> None:
     """The verdict is out by now, so a part that fails costs only itself."""
@@ -41,7 +41,7 @@ def write(
             log(f"Could not write {name}: {problem!r}", "warning")
 
 
-def _summary(report: Report, context: Context) -> str:
+def _summary(report: Report, context: RenderContext) -> str:
     whole = comment(report, context, _SUMMARY_BYTES)
     if len(whole.encode(errors="replace")) <= _SUMMARY_BYTES:
         return whole

@@ -9,31 +9,31 @@ from github.Issue import Issue as RemoteIssue
 from drcompile.errors import UserError
 from drcompile.gate import creep_issue
 from drcompile.gate.commands import parser
-from drcompile.gate.commands.authorize import Answer, Ask, permit_anchor
-from drcompile.gate.creep_issue import Issue, Standing
+from drcompile.gate.commands.authorize import CommandRequest, Reply, authorize_anchor
+from drcompile.gate.creep_issue import Issue, IssueContent
 from drcompile.gate.state import comment_data
 from drcompile.gate.state.snapshot import first_with_key
-from drcompile.github.actions.events import Commented
+from drcompile.github.actions.events import CommentEvent
 from drcompile.github.actions.runner import log
 from drcompile.github.api import writer
-from drcompile.github.api.client import RefusedError
+from drcompile.github.api.client import PermanentError
 from drcompile.github.session import Session
 from drcompile.history.store import Store
 from drcompile.models.history_summary import Summary
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown import history
 
 _ROUNDS = 6
 _ISSUES_ARE_OFF = 410
 
 
-def keep_up(session: Session, summary: Callable[[], Summary]) -> None:
+def sync_creep_issue(session: Session, summary: Callable[[], Summary]) -> None:
     """As with a pull request: read, write what is missing, and read again."""
     work = _Work(session, summary)
     try:
         if not any(session.line.retry(work.round) for _ in range(_ROUNDS)):
             log("The issue kept changing. The next run brings it up to date.", "warning")
-    except RefusedError as error:
+    except PermanentError as error:
         if error.status != _ISSUES_ARE_OFF:
             raise
         if work.now and work.now.matters:
@@ -47,18 +47,18 @@ def keep_up(session: Session, summary: Callable[[], Summary]) -> None:
 class _Work:
     session: Session
     summary: Callable[[], Summary]
-    now: Standing | None = None
+    now: IssueContent | None = None
     written: dict[int, Issue] = field(default_factory=dict)
 
     def round(self) -> bool:
         """Whether nothing was missing."""
         session, repo = self.session, self.session.line.repo
-        self.now = creep_issue.standing(
+        self.now = creep_issue.issue_content(
             self.summary(), session.policy.settings, datetime.now(UTC), _context(session)
         )
         # GitHub's list can lag behind an issue that has just been opened.
         issues = self.written | _own_issues(session)
-        missing = creep_issue.missing([issues[n] for n in sorted(issues)], self.now)
+        missing = creep_issue.missing_writes([issues[n] for n in sorted(issues)], self.now)
         for issue in missing:
             if issue.number is None:
                 made = repo.create_issue(issue.title, issue.body)
@@ -83,7 +83,7 @@ def _issue(issue: RemoteIssue) -> Issue:
     return Issue(issue.number, issue.title, issue.body.strip(), issue.state == "open")
 
 
-def on_comment(session: Session, event: Commented, store: Store) -> None:
+def on_comment(session: Session, event: CommentEvent, store: Store) -> None:
     line, reader = session.line, session.reader
     command = parser.parse(event.body, session.policy.settings.mention)
     if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
@@ -92,7 +92,7 @@ def on_comment(session: Session, event: Commented, store: Store) -> None:
     if event.pull not in line.retry(lambda: _own_issues(session)):
         log("That issue is not the bot's own.")
         return
-    ask = Ask(command, event.comment, event.by, reader.role(event.by), event.at)
+    ask = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
 
     def answered() -> bool:
         return first_with_key(reader.comments(event.pull), ask.source) is not None
@@ -106,14 +106,14 @@ def on_comment(session: Session, event: Commented, store: Store) -> None:
         )
         try:
             line.retry(lambda: answered() or issue.create_comment(body))
-        except RefusedError as error:
+        except PermanentError as error:
             log(f"Could not reply on #{event.pull}. {error}", "warning")
-    keep_up(session, store.summary)
+    sync_creep_issue(session, store.summary)
 
 
-def _carry_out(session: Session, ask: Ask, store: Store) -> Answer:
-    order = permit_anchor(ask, session.policy)
-    if isinstance(order, Answer):
+def _carry_out(session: Session, ask: CommandRequest, store: Store) -> Reply:
+    order = authorize_anchor(ask, session.policy)
+    if isinstance(order, Reply):
         return order
     try:
         before = store.summary()
@@ -121,9 +121,9 @@ def _carry_out(session: Session, ask: Ask, store: Store) -> Answer:
             order.commit, order.patterns, by=ask.by, reason=order.reason or "", source=ask.source
         )
     except UserError as error:
-        return Answer(history.anchor_stays(str(error)))
-    return Answer(history.anchor_moved(before, after, _context(session)), refused=False)
+        return Reply(history.anchor_stays(str(error)))
+    return Reply(history.anchor_moved(before, after, _context(session)), refused=False)
 
 
-def _context(session: Session) -> Context:
-    return Context(session.runner.repository_url, mention=session.policy.settings.mention)
+def _context(session: Session) -> RenderContext:
+    return RenderContext(session.runner.repository_url, mention=session.policy.settings.mention)

@@ -11,13 +11,13 @@ from functools import partial
 from itertools import islice
 
 from drcompile.gate import stale_statuses
-from drcompile.gate.stale_statuses import Due, Listed, Trouble
-from drcompile.gate.state.log import REQUIRED, Status
+from drcompile.gate.stale_statuses import OpenPull, Staleness, StaleStatus
+from drcompile.gate.state.log import STATUS_CONTEXT, Status
 from drcompile.github.actions.runner import log
-from drcompile.github.api.client import RefusedError
+from drcompile.github.api.client import PermanentError
 from drcompile.github.api.writer import set_status
 from drcompile.github.session import Session
-from drcompile.github.sync.pull_request import settle
+from drcompile.github.sync.pull_request import sync_pull_request
 from drcompile.text import counted
 
 _PAGE = 100
@@ -54,7 +54,7 @@ query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: S
 """
 
 
-def sweep(session: Session, thorough: bool, since: str | None = None) -> None:
+def sync_open_pull_requests(session: Session, thorough: bool, since: str | None = None) -> None:
     """`since` is where the default branch stood before the push that started this job."""
     before = session.at(since or session.trunk).policy
     # This job may have merged new settings, and a merge by its token starts no workflow.
@@ -73,7 +73,7 @@ def _pass(session: Session, thorough: bool, new_settings: bool) -> bool:
     policy, url = session.policy, session.runner.run_url
     listing = _open_pulls(session)
     pulls = list(islice(listing, _PAGE))
-    amiss = stale_statuses.due(pulls, policy, thorough, new_settings) or any(
+    amiss = stale_statuses.stale_statuses(pulls, policy, thorough, new_settings) or any(
         stale_statuses.unblocked(pull, policy, url) for pull in pulls
     )
     if amiss or thorough or new_settings or policy.mode == "off":
@@ -81,7 +81,7 @@ def _pass(session: Session, thorough: bool, new_settings: bool) -> bool:
     # A status that blocks wrongly comes before one that is only missing.
     pulls.sort(key=lambda pull: pull.status is None)
     green = {p.head: status for p in pulls if (status := stale_statuses.unblocked(p, policy, url))}
-    due = stale_statuses.due(pulls, policy, thorough, new_settings)
+    due = stale_statuses.stale_statuses(pulls, policy, thorough, new_settings)
     left = _set_all(session, green, _RESERVE)
     left += _visit(session, due, _VISITS["thorough" if thorough else "quick"])
     if left:
@@ -90,10 +90,10 @@ def _pass(session: Session, thorough: bool, new_settings: bool) -> bool:
     return bool(green or due)
 
 
-def _visit(session: Session, due: Sequence[Due], most: int) -> int:
+def _visit(session: Session, due: Sequence[StaleStatus], most: int) -> int:
     """Returns how many are left. A doubtful green that is left goes pending, in one request."""
-    held = stale_statuses.held(session.policy, session.runner.run_url)
-    doubtful = [each.head for each in due if each.trouble == Trouble.MAY_BE_WRONGLY_GREEN]
+    held = stale_statuses.pending_status(session.policy, session.runner.run_url)
+    doubtful = [each.head for each in due if each.trouble == Staleness.MAY_BE_WRONGLY_GREEN]
     _set_all(session, dict.fromkeys(doubtful[most:], held), _LAST_RESERVE)
     doubtful, visited = doubtful[:most], 0
     try:
@@ -102,7 +102,7 @@ def _visit(session: Session, due: Sequence[Due], most: int) -> int:
                 break
             with _passing_over(f"#{each.pulls[0]}"):
                 for number in each.pulls:
-                    settle(session.line, session.reader, number, session.job)
+                    sync_pull_request(session.line, session.reader, number, session.job)
                 doubtful = [head for head in doubtful if head != each.head]
             visited += 1
     finally:
@@ -127,15 +127,15 @@ def _passing_over(what: str) -> Iterator[None]:
     """One commit that can take no more statuses must not keep all the others waiting."""
     try:
         yield
-    except RefusedError as error:
+    except PermanentError as error:
         if error.status != 422:
             raise
         log(f"The status of {what} was left as it is. {error}", "warning")
 
 
-def _open_pulls(session: Session) -> Iterator[Listed]:
+def _open_pulls(session: Session) -> Iterator[OpenPull]:
     owner, name = session.line.name.split("/")
-    ask = partial(session.line.graphql, _OPEN_PULLS, owner=owner, name=name, context=REQUIRED)
+    ask = partial(session.line.graphql, _OPEN_PULLS, owner=owner, name=name, context=STATUS_CONTEXT)
     after, more = None, True
     while more:
         answer = session.line.retry(partial(ask, size=_PAGE, after=after))
@@ -144,11 +144,11 @@ def _open_pulls(session: Session) -> Iterator[Listed]:
             commits = node["commits"]["nodes"]
             found = ((commits[0]["commit"]["status"] if commits else None) or {}).get("context")
             status = found and Status(
-                REQUIRED,
+                STATUS_CONTEXT,
                 found["state"].lower(),
                 found["description"] or "",
                 found["targetUrl"] or session.runner.run_url,
             )
             labels = frozenset(label["name"].lower() for label in node["labels"]["nodes"])
-            yield Listed(node["number"], node["headRefOid"], node["baseRefName"], labels, status)
+            yield OpenPull(node["number"], node["headRefOid"], node["baseRefName"], labels, status)
         after, more = page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"]

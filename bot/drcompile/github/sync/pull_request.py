@@ -6,14 +6,14 @@ Jobs take no lock. One that wrote from a stale read sees so on its next read, an
 from dataclasses import dataclass, field, replace
 
 from drcompile.errors import UserError
-from drcompile.gate.reconcile.inputs import Job
+from drcompile.gate.reconcile.inputs import JobContext
 from drcompile.gate.reconcile.reconcile import reconcile
-from drcompile.gate.reconcile.writes import Append, Post, Publish, Step
-from drcompile.gate.state.log import Started
+from drcompile.gate.reconcile.writes import AppendLog, SetStatus, UpsertComment, Write
+from drcompile.gate.state.log import RunStarted
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.github.actions.runner import log
 from drcompile.github.api import merging, writer
-from drcompile.github.api.client import Connection, RefusedError, faults_sorted
+from drcompile.github.api.client import GitHubClient, PermanentError, translate_errors
 from drcompile.github.api.reader import Reader
 
 # Two rounds do when nothing else is going on.
@@ -23,29 +23,29 @@ _PAUSES = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
-class Settled:
+class SyncResult:
     last: Snapshot
     at_start: Snapshot | None
     """How things stood when this job set out to start a run, if it did."""
 
 
-def settle(
-    line: Connection, reader: Reader, number: int, job: Job, first: Snapshot | None = None
-) -> Settled:
+def sync_pull_request(
+    line: GitHubClient, reader: Reader, number: int, job: JobContext, first: Snapshot | None = None
+) -> SyncResult:
     """`first` is the read that the job's order was allowed on."""
     work = _Work(line, reader, number, job, first)
     for _ in range(_ROUNDS):
         if last := line.retry(work.round):
-            return Settled(last, work.at_start)
+            return SyncResult(last, work.at_start)
     raise UserError(f"#{number} kept changing while its status was being set. Re-run this job.")
 
 
 @dataclass
 class _Work:
-    line: Connection
+    line: GitHubClient
     reader: Reader
     number: int
-    job: Job
+    job: JobContext
     unused: Snapshot | None
     at_start: Snapshot | None = None
     refused: set[object] = field(default_factory=set)
@@ -71,25 +71,27 @@ class _Work:
             self.job = replace(self.job, merges={**self.job.merges, merge.source: attempt})
         return None if steps or merge else snapshot
 
-    def _job_for(self, snapshot: Snapshot) -> Job:
+    def _job_for(self, snapshot: Snapshot) -> JobContext:
         """A workflow run measures one thing. What has come since has an event of its own."""
         began = self.at_start
         if began and _to_measure(began) != _to_measure(snapshot):
             return replace(self.job, may_start=False)
         return self.job
 
-    def _take(self, snapshot: Snapshot, step: Step) -> None:
-        if isinstance(step, Append | Publish):
+    def _take(self, snapshot: Snapshot, step: Write) -> None:
+        if isinstance(step, AppendLog | SetStatus):
             self.job = replace(self.job, commits=self.job.commits | {step.commit})
-            if isinstance(step, Append) and isinstance(step.fact, Started):
+            if isinstance(step, AppendLog) and isinstance(step.fact, RunStarted):
                 self.at_start = snapshot
         try:
-            with faults_sorted():
-                writer.take(self.line, snapshot.pull, step)
-            if isinstance(step, Post) and step.id is None:  # Other writes do no harm twice.
+            with translate_errors():
+                writer.apply(self.line, snapshot.pull, step)
+            if (
+                isinstance(step, UpsertComment) and step.id is None
+            ):  # Other writes do no harm twice.
                 self.posted.add(_kind(step))
-        except RefusedError as error:
-            if isinstance(step, Append | Publish):
+        except PermanentError as error:
+            if isinstance(step, AppendLog | SetStatus):
                 raise
             # A locked conversation, say, must not cost the verdict.
             self.refused.add(_kind(step))
@@ -101,5 +103,5 @@ def _to_measure(snapshot: Snapshot) -> tuple[str, ...]:
     return snapshot.pull.head, snapshot.subject, snapshot.settings
 
 
-def _kind(step: Step) -> object:
-    return (step.key, step.id) if isinstance(step, Post) else step
+def _kind(step: Write) -> object:
+    return (step.key, step.id) if isinstance(step, UpsertComment) else step

@@ -28,7 +28,7 @@ class Counter:
 
 
 @dataclass(frozen=True)
-class Proof:
+class SelfTestResult:
     expected: int
     counted: int
 
@@ -61,7 +61,7 @@ def valgrind_counter() -> Counter:
     )
 
 
-def prove(counter: Counter, python: str = sys.executable) -> Proof:
+def self_test(counter: Counter, python: str = sys.executable) -> SelfTestResult:
     """Count a loop of known length. Some virtual machines open a counter that then reads 0."""
     command = [
         *counter.launcher,
@@ -80,7 +80,7 @@ def prove(counter: Counter, python: str = sys.executable) -> Proof:
         raise UserError(f"it did not start: {done.stderr.strip()[-600:]}") from None
     if "error" in result:
         raise UserError(result["error"])
-    proof = Proof(**result)
+    proof = SelfTestResult(**result)
     if abs(proof.counted - proof.expected) > TOLERANCE * proof.expected:
         raise UserError(f"it read {proof.counted:,} for a loop of {proof.expected:,} instructions")
     return proof
@@ -89,7 +89,7 @@ def prove(counter: Counter, python: str = sys.executable) -> Proof:
 @dataclass(frozen=True)
 class Choice:
     counter: Counter
-    proof: Proof
+    proof: SelfTestResult
     why_not_hardware: str | None = None
 
 
@@ -103,7 +103,7 @@ def choose_counter(hardware: Counter = HARDWARE) -> Choice:
     why_not = "DRCOMPILE_COUNTER asks for Valgrind"
     if wanted != "valgrind":
         try:
-            return Choice(hardware, prove(hardware))
+            return Choice(hardware, self_test(hardware))
         except UserError as error:
             why_not = str(error)
     if wanted == "hardware":
@@ -113,7 +113,7 @@ def choose_counter(hardware: Counter = HARDWARE) -> Choice:
     except UserError as error:
         raise UserError(f"There is no hardware counter ({why_not}). {error}") from None
     try:
-        return Choice(counter, prove(counter), why_not)
+        return Choice(counter, self_test(counter), why_not)
     except UserError as error:
         raise UserError(
             f"The counter on {counter.name} does not count: {error}. "

@@ -15,7 +15,7 @@ _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _SOURCE_FOLDERS = ("src", "lib", "python")
 
 
-class Provenance:
+class ImportCheck:
     """Checks where the modules of every sample came from. `repo` is the user's checkout."""
 
     def __init__(

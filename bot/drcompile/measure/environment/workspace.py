@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from drcompile.git.checkout import borrow, fetch_missing_files, snapshot
+from drcompile.git.checkout import fetch_missing_files, init_with_alternates, snapshot
 from drcompile.git.run import list_files, resolve
 from drcompile.measure.environment.write_tree import Trees
 from drcompile.measure.signals import uninterrupted
@@ -62,7 +62,7 @@ def workspace(repo: Path, base: str | None, head: str | None) -> Iterator[Worksp
     parent = parent if os.path.isdir(parent) else tempfile.gettempdir()
     folder = Path(tempfile.mkdtemp(prefix="drcompile-", dir=parent)).resolve()
     try:
-        borrow(repo, folder / "store")
+        init_with_alternates(repo, folder / "store")
         if head is None:
             commits["head"] = snapshot(repo, folder / "store")
         yield Workspace(repo, folder, commits, known_as)

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from drcompile.errors import UserError
-from drcompile.git.checkout import borrow
+from drcompile.git.checkout import init_with_alternates
 from drcompile.git.lfs import NO_FILTER, LargeFiles
-from drcompile.git.run import ask, git, list_files, submodules_in, try_git, try_resolve
+from drcompile.git.run import git, git_or_none, list_files, submodules_in, try_git, try_resolve
 
 _CHECKOUT = ("-c", "core.autocrlf=false", *NO_FILTER, "--literal-pathspecs", "checkout", "-q")
 
@@ -20,7 +20,7 @@ class Trees:
         self.large_files = LargeFiles(store, repo, commits)
 
     def check_out(self, commit: str, tree: Path) -> None:
-        borrow(self._store, tree)
+        init_with_alternates(self._store, tree)
         git(tree, *_CHECKOUT, "--detach", commit)
         files = list_files(tree, commit)
         self._finish(commit, files, tree)
@@ -52,7 +52,7 @@ class Trees:
         if not real.is_relative_to(repo):
             return
         inside = real.relative_to(repo)
-        tracked = ask(self._repo, "--literal-pathspecs", "ls-files", "--", str(inside))
+        tracked = git_or_none(self._repo, "--literal-pathspecs", "ls-files", "--", str(inside))
         if tracked or os.path.lexists(tree / inside):
             link.unlink()
             link.symlink_to(os.path.relpath(tree / inside, link.parent))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from drcompile.measure.environment.side import Side
-from drcompile.models.measurements import MAX_BYTES, Run
+from drcompile.models.measurements import MAX_BYTES, BenchmarkSamples
 from drcompile.models.profile import (
     MAX_EDGES,
     MAX_FILE,
@@ -37,7 +37,9 @@ def join_passes(passes: Sequence[Any], side: Side, metric: str) -> Profile | Non
         return None
 
 
-def within_budget(runs: Sequence[Run], budget: int = MAX_BYTES // 2) -> list[Run]:
+def within_budget(
+    runs: Sequence[BenchmarkSamples], budget: int = MAX_BYTES // 2
+) -> list[BenchmarkSamples]:
     """Leave profiles out, rather than have the file that holds the samples refused for its size."""
     kept = []
     for run in runs:

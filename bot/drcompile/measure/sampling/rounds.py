@@ -9,22 +9,22 @@ from drcompile.judge import collisions
 from drcompile.judge.verdict import TRIES, judge_row, pairs_wanted
 from drcompile.measure.environment.side import Side
 from drcompile.measure.sampling.profile_merge import PASSES
-from drcompile.measure.sampling.sampler import Job, Round, Sampler
-from drcompile.measure.suite.collect import Entry
-from drcompile.measure.suite.selection import Contestant
-from drcompile.models.measurements import Run, Series
+from drcompile.measure.sampling.sampler import Round, Sampler, SampleTask
+from drcompile.measure.suite.collect import BenchmarkInfo
+from drcompile.measure.suite.selection import SelectedBenchmark
+from drcompile.models.measurements import BenchmarkSamples, SideSamples
 from drcompile.worker.collect.decorator import GUARDS
 
 
-def settle(
+def sample_until_decided(
     sampler: Sampler,
     sides: Sequence[Side],
-    lineup: Sequence[Contestant],
+    lineup: Sequence[SelectedBenchmark],
     settings: Settings,
     rows: int,
     *,
     profile_all: bool = False,
-) -> list[Run]:
+) -> list[BenchmarkSamples]:
     """`rows` is the size of the whole report. Regressions are profiled, or all rows if asked.
 
     If samples turn out to have left files for each other, all are taken again, one at a time.
@@ -32,7 +32,7 @@ def settle(
     for side in sides:
         side.sandboxes.note_checkout()
     while True:
-        runs = _settle(sampler, sides, lineup, settings, rows, profile_all)
+        runs = _sample_rounds(sampler, sides, lineup, settings, rows, profile_all)
         if not keep_apart(sides):
             return runs
         sampler.progress.stage("Starting again, since samples left files for each other")
@@ -48,14 +48,14 @@ def keep_apart(sides: Sequence[Side]) -> bool:
     return True
 
 
-def _settle(
+def _sample_rounds(
     sampler: Sampler,
     sides: Sequence[Side],
-    lineup: Sequence[Contestant],
+    lineup: Sequence[SelectedBenchmark],
     settings: Settings,
     rows: int,
     profile_all: bool,
-) -> list[Run]:
+) -> list[BenchmarkSamples]:
     entries = {each.entry.name: each.entry for each in lineup}
     runs = {each.entry.name: _empty_run(each) for each in lineup}
     tries = dict.fromkeys(runs, 1)
@@ -76,10 +76,12 @@ def _settle(
             base, head = (s.model_copy(update={"samples": []}) for s in (run.base, run.head))
             runs[name] = run.model_copy(update={"base": base, "head": head})
 
-    def profiling(entry: Entry, side: Side) -> Job:
-        return Job(entry, side, len(PASSES), profiled=runs[entry.name].head.samples[-1].count)
+    def profiling(entry: BenchmarkInfo, side: Side) -> SampleTask:
+        return SampleTask(
+            entry, side, len(PASSES), profiled=runs[entry.name].head.samples[-1].count
+        )
 
-    def take(current: Round, stage: str, jobs: list[Job], *, decides: bool = False) -> None:
+    def take(current: Round, stage: str, jobs: list[SampleTask], *, decides: bool = False) -> None:
         for job, new in zip(jobs, current.run(stage, jobs), strict=True):
             run = runs[job.entry.name]
             # A profile or a timing that fails must not change a verdict.
@@ -94,7 +96,7 @@ def _settle(
         with sampler.round(number) as current:
             stage = "Confirming in new processes" if number else "Counting"
             jobs = [
-                Job(entries[name], side, pairs[name], tries=tries[name])
+                SampleTask(entries[name], side, pairs[name], tries=tries[name])
                 for name in pairs
                 for side in sides
             ]
@@ -106,18 +108,22 @@ def _settle(
             take(current, "Profiling", [profiling(e, side) for e in slower for side in sides])
             guards = [entry for entry in settled if entry.metric == GUARDS]
             take(
-                current, "Timing guards", [Job(e, s, counted=False) for e in guards for s in sides]
+                current,
+                "Timing guards",
+                [SampleTask(e, s, counted=False) for e in guards for s in sides],
             )
     return list(runs.values())
 
 
-def try_edited(sampler: Sampler, head: Side, entries: Sequence[Entry]) -> dict[str, Series]:
+def try_edited(
+    sampler: Sampler, head: Side, entries: Sequence[BenchmarkInfo]
+) -> dict[str, SideSamples]:
     """Run head's own version of each benchmark. Only failure matters, so it is not counted."""
-    results = {entry.name: Series() for entry in entries}
+    results = {entry.name: SideSamples() for entry in entries}
     waiting = [entry for entry in entries if not entry.skipped]
     for number in range(TRIES):
         with sampler.round(number) as current:
-            jobs = [Job(entry, head, counted=False) for entry in waiting]
+            jobs = [SampleTask(entry, head, counted=False) for entry in waiting]
             tried = current.run("Trying the edited benchmarks", jobs)
         for entry, series in zip(waiting, tried, strict=True):
             results[entry.name] = _joined(results[entry.name], series)
@@ -125,9 +131,9 @@ def try_edited(sampler: Sampler, head: Side, entries: Sequence[Entry]) -> dict[s
     return results
 
 
-def _empty_run(each: Contestant) -> Run:
+def _empty_run(each: SelectedBenchmark) -> BenchmarkSamples:
     entry = each.entry
-    return Run(
+    return BenchmarkSamples(
         name=entry.name,
         metric=entry.metric,
         added=each.added,
@@ -136,8 +142,8 @@ def _empty_run(each: Contestant) -> Run:
     )
 
 
-def _joined(old: Series, new: Series) -> Series:
-    return Series(
+def _joined(old: SideSamples, new: SideSamples) -> SideSamples:
+    return SideSamples(
         samples=old.samples + new.samples,
         errors=old.errors + new.errors,
         refused=old.refused or new.refused,

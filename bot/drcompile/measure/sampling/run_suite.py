@@ -7,8 +7,8 @@ from drcompile.measure.sampling.rounds import try_edited
 from drcompile.measure.sampling.sampler import Sampler
 from drcompile.measure.suite.changes import Suites
 from drcompile.measure.suite.install import Suite, SuiteInstaller, shared_versions
-from drcompile.measure.suite.selection import Contestant
-from drcompile.models.measurements import Run
+from drcompile.measure.suite.selection import SelectedBenchmark
+from drcompile.models.measurements import BenchmarkSamples
 
 
 class SuiteRuns:
@@ -19,13 +19,13 @@ class SuiteRuns:
         sides: Sequence[Side],
         suites: Suites,
         installer: SuiteInstaller,
-        sample: Callable[[Sequence[Contestant]], list[Run]],
+        sample: Callable[[Sequence[SelectedBenchmark]], list[BenchmarkSamples]],
     ) -> None:
         self._sides, self._suites, self._installer, self._sample = sides, suites, installer, sample
         self.replaced: set[str] = set()
         """Files that a side used in a version other than its own, or had to do without."""
 
-    def run(self, lineup: Sequence[Contestant], sampler: Sampler) -> list[Run]:
+    def run(self, lineup: Sequence[SelectedBenchmark], sampler: Sampler) -> list[BenchmarkSamples]:
         (base, head), suites = self._sides, self._suites
         old = [each for each in lineup if not each.added]
         runs, self.replaced = self._with_suite(old, base, suites.base, suites.head)
@@ -43,8 +43,8 @@ class SuiteRuns:
         return [run.model_copy(update={"edited": tried.get(run.name)}) for run in runs + more]
 
     def _with_suite(
-        self, group: Sequence[Contestant], owner: Side, suite: Suite, other: Suite
-    ) -> tuple[list[Run], set[str]]:
+        self, group: Sequence[SelectedBenchmark], owner: Side, suite: Suite, other: Suite
+    ) -> tuple[list[BenchmarkSamples], set[str]]:
         """The runs, and the replaced files that they used.
 
         The owner's code cannot name a file that only the other side has. So if it opens one, it

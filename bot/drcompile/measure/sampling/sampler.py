@@ -16,15 +16,21 @@ from drcompile.judge.collisions import least_disturbed
 from drcompile.measure import machine
 from drcompile.measure.counter.choose import NO_COUNTER, Counter
 from drcompile.measure.counter.native_build import build_allocator
-from drcompile.measure.environment.import_check import Provenance
+from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
 from drcompile.measure.progress import Progress
 from drcompile.measure.sampling.profile_merge import PASSES, join_passes
-from drcompile.measure.suite.collect import Entry
+from drcompile.measure.suite.collect import BenchmarkInfo
 from drcompile.measure.workers.channel import RefusedError, WorkerError
-from drcompile.measure.workers.client import IMPORT_SECONDS, Host, Root, Roots, TryAgainError
+from drcompile.measure.workers.client import (
+    IMPORT_SECONDS,
+    BenchmarkProcess,
+    ForkServer,
+    ForkServers,
+    TryAgainError,
+)
 from drcompile.measure.workers.pool import in_parallel
-from drcompile.models.measurements import Sample, Series, Site
+from drcompile.models.measurements import BreakOrRecompile, Sample, SideSamples
 from drcompile.worker.collect.decorator import WHOLE_CALL
 
 # Hash seeds and layouts differ from run to run, so that a second run is fresh evidence.
@@ -32,8 +38,8 @@ _chance = random.SystemRandom()
 
 
 @dataclass(frozen=True)
-class Job:
-    entry: Entry
+class SampleTask:
+    entry: BenchmarkInfo
     side: Side
     samples: int = 1
     counted: bool = True
@@ -50,7 +56,7 @@ class Job:
 
 class Sampler:
     def __init__(
-        self, counter: Counter, timeout: float, provenance: Provenance, progress: Progress
+        self, counter: Counter, timeout: float, provenance: ImportCheck, progress: Progress
     ) -> None:
         self.counter, self.timeout = counter, timeout
         self.provenance, self.progress = provenance, progress
@@ -63,20 +69,20 @@ class Sampler:
 
     @contextlib.contextmanager
     def round(self, number: int) -> Iterator["Round"]:
-        with Roots() as roots:
+        with ForkServers() as roots:
             yield Round(self, number, roots)
 
 
 class Round:
     """New processes under a new hash seed, which the two sides share."""
 
-    def __init__(self, sampler: Sampler, number: int, roots: Roots) -> None:
+    def __init__(self, sampler: Sampler, number: int, roots: ForkServers) -> None:
         self._sampler, self._number, self._roots = sampler, number, roots
         self._hash_seed = _chance.randrange(10**9, 4 * 10**9)
-        self._shared: dict[tuple[str, bool], Root] = {}
+        self._shared: dict[tuple[str, bool], ForkServer] = {}
         self._lock = threading.Lock()
 
-    def run(self, stage: str, jobs: Sequence[Job]) -> list[Series]:
+    def run(self, stage: str, jobs: Sequence[SampleTask]) -> list[SideSamples]:
         """One series for each job."""
         if not jobs:
             return []
@@ -89,12 +95,12 @@ class Round:
         )
         return [series for _, series in sorted(zip(order, done, strict=True), key=lambda x: x[0])]
 
-    def _do(self, job: Job) -> Series:
+    def _do(self, job: SampleTask) -> SideSamples:
         while True:
             with contextlib.suppress(TryAgainError):
                 return self._profile(job) if job.profiled else self._count(job)
 
-    def _count(self, job: Job) -> Series:
+    def _count(self, job: SampleTask) -> SideSamples:
         fields: dict[str, Any] = {"samples": []}
         try:
             for result in self._results(job):
@@ -103,18 +109,18 @@ class Round:
             fields["errors"] = [job.side.relative(str(error))[-4000:]]
             fields["refused"] = isinstance(error, RefusedError)
             self._sampler.progress.sampled(job.entry.name, job.side.name, None)
-        return Series(**fields | {"samples": least_disturbed(fields["samples"], job.tries)})
+        return SideSamples(**fields | {"samples": least_disturbed(fields["samples"], job.tries)})
 
-    def _profile(self, job: Job) -> Series:
+    def _profile(self, job: SampleTask) -> SideSamples:
         """Whatever goes wrong here costs the profile, and no more."""
         passes = []
         with contextlib.suppress(WorkerError, UserError, ValueError):
             for result in self._results(job):
                 passes.append(result.get("profile"))
                 self._sampler.progress.sampled(job.entry.name, job.side.name, None)
-        return Series(profile=join_passes(passes, job.side, job.entry.metric))
+        return SideSamples(profile=join_passes(passes, job.side, job.entry.metric))
 
-    def _results(self, job: Job) -> Iterator[dict[str, Any]]:
+    def _results(self, job: SampleTask) -> Iterator[dict[str, Any]]:
         entry, timeout = job.entry, self._sampler.timeout
         if job.side.failure:
             raise WorkerError(job.side.failure)
@@ -132,7 +138,9 @@ class Round:
             ):
                 yield self._take(host, job, index, fork=False)
 
-    def _host(self, root: Root, job: Job, seconds: float) -> AbstractContextManager[Host]:
+    def _host(
+        self, root: ForkServer, job: SampleTask, seconds: float
+    ) -> AbstractContextManager[BenchmarkProcess]:
         entry = job.entry
         return root.host(
             entry.file,
@@ -145,14 +153,14 @@ class Round:
             seed=_chance.getrandbits(60),
         )
 
-    def _shared_root(self, job: Job) -> Root:
+    def _shared_root(self, job: SampleTask) -> ForkServer:
         with self._lock:
             key = job.side.name, job.counted
             if key not in self._shared:
                 self._shared[key] = self._start_root(job, torch=True)
             return self._shared[key]
 
-    def _start_root(self, job: Job, *, torch: bool) -> Root:
+    def _start_root(self, job: SampleTask, *, torch: bool) -> ForkServer:
         variables = {"PYTHONHASHSEED": str(self._hash_seed), "PYTHONDONTWRITEBYTECODE": "1"}
         if job.entry.gpu:
             # With one, Triton's compiler runs in the counted process, and drowns Inductor.
@@ -161,10 +169,12 @@ class Round:
             variables["CUDA_VISIBLE_DEVICES"] = ""
         return self._roots.start(job.side, self._counter(job), variables, torch=torch)
 
-    def _counter(self, job: Job) -> Counter:
+    def _counter(self, job: SampleTask) -> Counter:
         return self._sampler.counter if job.counted else NO_COUNTER
 
-    def _take(self, host: Host, job: Job, index: int, *, fork: bool) -> dict[str, Any]:
+    def _take(
+        self, host: BenchmarkProcess, job: SampleTask, index: int, *, fork: bool
+    ) -> dict[str, Any]:
         folder = job.side.sandboxes.scratch_path()
         order = {
             "counter": self._counter(job).spec,
@@ -178,7 +188,9 @@ class Round:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _read(self, job: Job, result: dict[str, Any], samples: list[Sample]) -> dict[str, Any]:
+    def _read(
+        self, job: SampleTask, result: dict[str, Any], samples: list[Sample]
+    ) -> dict[str, Any]:
         sampler, side = self._sampler, job.side
         sampler.provenance.check(side, result["modules"])
         sampler.used_hooks[side.name].update(result.get("used_hooks", ()))
@@ -187,7 +199,10 @@ class Round:
         sampler.progress.sampled(job.entry.name, side.name, count)
         if not job.counted:
             return {"guard_latency_us": result.get("guard_latency_us")}
-        sites = [Site(**s | {"file": side.source_of(s["file"])}) for s in result.get("sites", ())]
+        sites = [
+            BreakOrRecompile(**s | {"file": side.source_of(s["file"])})
+            for s in result.get("sites", ())
+        ]
         try:
             sample = Sample(
                 count=result["count"],
@@ -204,7 +219,7 @@ class Round:
         return {"samples": [*samples, sample]}
 
 
-def _forks(entry: Entry) -> bool:
+def _forks(entry: BenchmarkInfo) -> bool:
     """Without torch a process starts quickly, and forks of one would share an offset."""
     return entry.torch and not entry.gpu and not entry.cold
 

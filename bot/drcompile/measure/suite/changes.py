@@ -9,9 +9,9 @@ from drcompile.errors import UserError, suggestion
 from drcompile.git.checkout import fetch_missing_files
 from drcompile.git.run import list_files, read_file, try_resolve
 from drcompile.measure.environment.workspace import Workspace
-from drcompile.measure.suite.collect import Catalogue
+from drcompile.measure.suite.collect import CollectedSuite
 from drcompile.measure.suite.install import Suite, find_suite
-from drcompile.suite_files import benchmark_files, is_listed, names, own_patterns
+from drcompile.suite_files import benchmark_files, is_listed, matches_suite_pattern, own_patterns
 from drcompile.text import storable
 from drcompile.watched_paths import unmatched
 
@@ -91,10 +91,15 @@ def _with_patterns(settings: Settings, more: Iterable[str]) -> Settings:
 def _with_branchs_suite(space: Workspace, settings: Settings, target: str) -> Settings | None:
     """The settings for a target branch, such as a release's, that lacks a part of `suite`."""
     patterns = own_patterns(settings.suite)
-    if all(any(names(pattern, path) for path in space.files["base"]) for pattern in patterns):
+    if all(
+        any(matches_suite_pattern(pattern, path) for path in space.files["base"])
+        for pattern in patterns
+    ):
         return None
     files, own = _files_at(space, target), _valid_settings_at(space, target)
-    if own is None or all(any(names(pattern, path) for path in files) for pattern in patterns):
+    if own is None or all(
+        any(matches_suite_pattern(pattern, path) for path in files) for pattern in patterns
+    ):
         return None
     if set(benchmark_files(own, files)) <= set(benchmark_files(settings, files)):
         return None
@@ -119,7 +124,7 @@ def check_suite_patterns(settings: Settings, files: dict[str, str]) -> None:
     if not settings.suite:
         raise UserError('`suite` is empty. Name benchmark files, or "builtin".')
     for pattern in own_patterns(settings.suite):
-        if not any(names(pattern, path) for path in files):
+        if not any(matches_suite_pattern(pattern, path) for path in files):
             known = ["builtin", *(path for path in files if path.endswith(".py"))]
             raise UserError(
                 f'`suite` has "{pattern}", which matches no Python file that git sees.'
@@ -127,7 +132,7 @@ def check_suite_patterns(settings: Settings, files: dict[str, str]) -> None:
             )
 
 
-def check_against(settings: Settings, catalogue: Catalogue, files: dict[str, str]) -> None:
+def check_against(settings: Settings, catalogue: CollectedSuite, files: dict[str, str]) -> None:
     """Settings must fit the suite that they come with."""
     check_suite_patterns(settings, files)
     for pattern in unmatched(settings, files):

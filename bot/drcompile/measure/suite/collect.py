@@ -11,7 +11,7 @@ from drcompile.measure.counter.choose import NO_COUNTER
 from drcompile.measure.environment.side import Side
 from drcompile.measure.suite.install import Suite
 from drcompile.measure.workers.channel import WorkerError
-from drcompile.measure.workers.client import Root, Roots, TryAgainError
+from drcompile.measure.workers.client import ForkServer, ForkServers, TryAgainError
 from drcompile.measure.workers.pool import in_parallel
 from drcompile.worker.collect.decorator import COMPILE_TIME
 
@@ -21,7 +21,7 @@ _ASK_NVML = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class BenchmarkInfo:
     name: str
     file: str
     metric: str = COMPILE_TIME
@@ -43,13 +43,13 @@ class Entry:
 
 
 @dataclass
-class Catalogue:
-    entries: dict[str, Entry] = field(default_factory=dict)
+class CollectedSuite:
+    entries: dict[str, BenchmarkInfo] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
     """The error of each file that does not import."""
     clashes: list[str] = field(default_factory=list)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: BenchmarkInfo) -> None:
         if first := self.entries.get(entry.name):
             self.clashes.append(
                 f'Two benchmarks are named "{entry.name}": {first.place} and {entry.place}. '
@@ -63,18 +63,18 @@ class Catalogue:
             )
 
 
-def discover(suites: Sequence[tuple[Side, Suite]], seconds: float) -> list[Catalogue]:
+def collect(suites: Sequence[tuple[Side, Suite]], seconds: float) -> list[CollectedSuite]:
     """Natively, and each file in a process of its own. The suite's files must be in place."""
-    with Roots() as roots:
+    with ForkServers() as roots:
         return in_parallel(
             lambda each: _discover(*each, seconds, roots), suites, len(suites), roots
         )
 
 
-def _discover(side: Side, suite: Suite, seconds: float, roots: Roots) -> Catalogue:
-    catalogue = Catalogue()
+def _discover(side: Side, suite: Suite, seconds: float, roots: ForkServers) -> CollectedSuite:
+    catalogue = CollectedSuite()
     if side.failure:
-        return Catalogue(broken=dict.fromkeys(suite.paths(), side.failure))
+        return CollectedSuite(broken=dict.fromkeys(suite.paths(), side.failure))
     root, has_torch = roots.start(side, NO_COUNTER, {}, torch=False), False
     paths = suite.paths()
     in_suite = {str(side.tree / path): path for path in paths}
@@ -87,7 +87,7 @@ def _discover(side: Side, suite: Suite, seconds: float, roots: Roots) -> Catalog
         for found, home in zip(answer["benchmarks"], answer["declared_in"], strict=True):
             # Importing another file of the suite does not make its benchmarks this one's.
             if in_suite.get(home, path) == path:
-                catalogue.add(Entry(file=path, **found))
+                catalogue.add(BenchmarkInfo(file=path, **found))
         if answer["torch"] and not has_torch and len(paths) - paths.index(path) > 2:
             # The other files need not each import it. If Dynamo is broken, their samples say so.
             has_torch, faster = True, roots.start(side, NO_COUNTER, _ASK_NVML, torch=True)
@@ -97,7 +97,7 @@ def _discover(side: Side, suite: Suite, seconds: float, roots: Roots) -> Catalog
     return catalogue
 
 
-def _describe(root: Root, path: str, seconds: float) -> dict[str, Any]:
+def _describe(root: ForkServer, path: str, seconds: float) -> dict[str, Any]:
     while True:
         with contextlib.suppress(TryAgainError), root.host(path, None, max(seconds, 60)) as host:
             return host.answer

@@ -4,35 +4,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from drcompile.measure.suite.collect import Catalogue, Entry
+from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import Suite
 
 
 @dataclass(frozen=True)
-class Contestant:
-    entry: Entry
+class SelectedBenchmark:
+    entry: BenchmarkInfo
     added: bool = False
     deleted: bool = False
-    edited: Entry | None = None
+    edited: BenchmarkInfo | None = None
     """Head's own version, to be tried once."""
 
 
-def line_up(
-    base: Catalogue, head: Catalogue, base_suite: Suite, head_suite: Suite
-) -> list[Contestant]:
+def match_benchmarks(
+    base: CollectedSuite, head: CollectedSuite, base_suite: Suite, head_suite: Suite
+) -> list[SelectedBenchmark]:
     # Any file may be a helper to any other.
     touched = base_suite.pinned != head_suite.pinned
     lineup = []
     for name, entry in base.entries.items():
         own = head.entries.get(name) or (entry if entry.file in head.broken else None)
         edited = own if touched and own and own.file in head_suite.files else None
-        lineup.append(Contestant(entry, deleted=own is None, edited=edited))
+        lineup.append(SelectedBenchmark(entry, deleted=own is None, edited=edited))
     for name, entry in head.entries.items():
         if name not in base.entries:
             # A file that the merge base cannot import still has its benchmarks there.
             known = entry.file in base.broken
             edited = entry if known and touched else None
-            lineup.append(Contestant(entry, added=not known, edited=edited))
+            lineup.append(SelectedBenchmark(entry, added=not known, edited=edited))
     # A row whose benchmark has moved says nothing of the file that it left.
     covered = {
         each.entry.file
@@ -44,11 +44,15 @@ def line_up(
             # No side could name its benchmarks, so the file stands for them.
             name = f"builtin/{PurePosixPath(file).name}" if file.startswith("/") else file
             deleted = file not in head.broken
-            lineup.append(Contestant(Entry(name, file), file not in base.broken, deleted))
+            lineup.append(
+                SelectedBenchmark(BenchmarkInfo(name, file), file not in base.broken, deleted)
+            )
     return lineup
 
 
-def shard_of(lineup: Sequence[Contestant], shard: int, shards: int) -> list[Contestant]:
+def shard_of(
+    lineup: Sequence[SelectedBenchmark], shard: int, shards: int
+) -> list[SelectedBenchmark]:
     """Dearest first, each to the lightest shard. Every shard works out the same split."""
     loads = [0.0] * shards
     mine = []

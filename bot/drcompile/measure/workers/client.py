@@ -27,7 +27,7 @@ class TryAgainError(Exception):
     """The worker lacked a file that was held back, or may have. A new one must start."""
 
 
-class Host:
+class BenchmarkProcess:
     """A process that has imported one benchmark file."""
 
     def __init__(self, channel: Channel, sandbox: Sandbox, answer: dict[str, Any]) -> None:
@@ -43,7 +43,7 @@ class Host:
         return result
 
 
-class Root:
+class ForkServer:
     """A worker process that forks hosts. Any thread may ask for one."""
 
     def __init__(
@@ -71,7 +71,9 @@ class Root:
         self._failure: Exception | None = None
 
     @contextlib.contextmanager
-    def host(self, file: str, name: str | None, seconds: float, **options: Any) -> Iterator[Host]:
+    def host(
+        self, file: str, name: str | None, seconds: float, **options: Any
+    ) -> Iterator[BenchmarkProcess]:
         """Warmed up for the benchmark `name`. With None, its answer describes the file.
 
         `options` are for `_host` in worker/entry/fork_server.py.
@@ -93,7 +95,7 @@ class Root:
                     self.side.sandboxes.note_writes(answer["written"])
                 elif sandbox.note_success():
                     raise TryAgainError
-                yield Host(channel, sandbox, answer)
+                yield BenchmarkProcess(channel, sandbox, answer)
             except WorkerError:
                 if sandbox.note_failure():
                     raise TryAgainError from None
@@ -162,21 +164,21 @@ def end_session(leader: subprocess.Popen[bytes]) -> None:
     leader.wait()
 
 
-class Roots(contextlib.AbstractContextManager["Roots"]):
+class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
     """Owns roots, so that one exit ends them all, and with them every thread's wait."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._roots: list[Root] = []
+        self._roots: list[ForkServer] = []
         self.closed = False
 
     def start(
         self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
-    ) -> Root:
+    ) -> ForkServer:
         with self._lock:
             if self.closed:
                 raise WorkerError("Stopped.")
-            self._roots.append(Root(side, counter, variables, torch=torch))
+            self._roots.append(ForkServer(side, counter, variables, torch=torch))
             return self._roots[-1]
 
     def __exit__(self, *error: object) -> None:

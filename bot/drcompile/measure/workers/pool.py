@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from drcompile.measure.workers.client import Roots
+from drcompile.measure.workers.client import ForkServers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def in_parallel(
-    work: Callable[[Item], Result], items: Sequence[Item], jobs: int, roots: Roots
+    work: Callable[[Item], Result], items: Sequence[Item], jobs: int, roots: ForkServers
 ) -> list[Result]:
     """In order. On an error or Ctrl-C the workers die first, which frees the waiting threads."""
     with ThreadPoolExecutor(jobs) as pool:

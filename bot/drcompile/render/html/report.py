@@ -8,12 +8,12 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from drcompile.explain.flame_graph import flames
-from drcompile.explain.profile_diff import pair_of
+from drcompile.explain.flame_graph import flame_graph
+from drcompile.explain.profile_diff import diff_profiles
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
 from drcompile.render import numbers
-from drcompile.render.context import Context, place_of
+from drcompile.render.context import RenderContext, place_of
 from drcompile.render.html.templates import D3, asset, script_json, template
 from drcompile.render.markdown import causes, details
 from drcompile.render.markdown.comment import headline
@@ -24,7 +24,7 @@ _SCRIPTS = (D3, "vendor/d3-flame-graph-5.0.0.min.js", "theme.js", "page.js")
 _LICENCES = {"D3": "d3-LICENSE.txt", "d3-flame-graph": "d3-flame-graph-LICENSE.txt"}
 
 
-def page(report: Report, parts: Sequence[Measurements], context: Context) -> str:
+def page(report: Report, parts: Sequence[Measurements], context: RenderContext) -> str:
     markdown = MarkdownIt("commonmark", {"html": False}).disable("image")
 
     def prose(paragraphs: Iterable[str | None]) -> Markup:
@@ -54,14 +54,14 @@ def _graphs(report: Report, parts: Sequence[Measurements]) -> dict[str, Any]:
     most = max(min(_FRAMES_EACH, _FRAMES_IN_ALL // max(profiled, 1)), 1)
     rows = []
     for row in report.rows:
-        pair = pair_of(row, *runs[row.name]) if row.name in runs else None
+        pair = diff_profiles(row, *runs[row.name]) if row.name in runs else None
         rows.append(
             {
                 "base": row.base_samples,
                 "head": row.head_samples,
                 "threshold": row.threshold_percent,
                 "causes": [(cause.function, cause.file) for cause in row.causes],
-                "flames": vars(flames(pair, most)) if pair else None,
+                "flames": vars(flame_graph(pair, most)) if pair else None,
             }
         )
     return {"data": script_json(rows), "has_flames": [row["flames"] is not None for row in rows]}

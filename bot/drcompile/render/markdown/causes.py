@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from drcompile.models.report import Cause, Row
 from drcompile.render import numbers
-from drcompile.render.context import Context
-from drcompile.render.markdown.syntax import code, text
+from drcompile.render.context import RenderContext
+from drcompile.render.markdown.syntax import code, escape
 from drcompile.text import counted, some
 
 MOST_CAUSES = 3
@@ -14,7 +14,7 @@ MOST_CAUSES = 3
 _MINOR_PHASE, _INCOMPLETE = 0.1, 0.7
 
 
-def cause_paragraphs(rows: Sequence[Row], head: str | None, context: Context) -> list[str]:
+def cause_paragraphs(rows: Sequence[Row], head: str | None, context: RenderContext) -> list[str]:
     """Rows with the same first cause share a paragraph, and no cause is spelled out twice."""
     groups: dict[tuple[str, str, bool], list[Row]] = defaultdict(list)
     for row in rows:
@@ -105,7 +105,7 @@ def _span(shares: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares))))
 
 
-def _what(cause: Cause, whose: str, head: str | None, context: Context) -> str:
+def _what(cause: Cause, whose: str, head: str | None, context: RenderContext) -> str:
     changed = [f"changed in {context.change}"]
     words = [f"{code(cause.function)} ({calls_of(cause)}{whose})"]
     by_count = cause.kind not in ("dearer_calls", "cheaper_calls")
@@ -136,4 +136,4 @@ def _phases(rows: Sequence[Row]) -> str | None:
     large = sorted((p for p in shares if abs(shares[p]) >= _MINOR_PHASE), key=lambda p: -shares[p])
     if not large:
         return None
-    return f"By phase: {', '.join(f'{text(phase, 60)} {shares[phase]:.0%}' for phase in large)}."
+    return f"By phase: {', '.join(f'{escape(phase, 60)} {shares[phase]:.0%}' for phase in large)}."

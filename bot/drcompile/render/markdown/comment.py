@@ -1,18 +1,18 @@
 """The comment on a pull request, in the style of PyTorch's Dr. CI."""
 
 import functools
+import glob
 import shlex
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from glob import escape
 
 from drcompile.models.report import BLOCKING, Outcome, Report, Row, Verdict
 from drcompile.render import numbers
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown import details, history
-from drcompile.render.markdown.syntax import code, folded, table, text
+from drcompile.render.markdown.syntax import code, escape, folded, table
 from drcompile.render.totals import Totals, totals_of
 from drcompile.text import counted
 
@@ -57,16 +57,16 @@ class Results:
         return _joined([self.above, advice, self.below]) + "\n"
 
 
-def comment(report: Report, context: Context, limit: int | None = None) -> str:
+def comment(report: Report, context: RenderContext, limit: int | None = None) -> str:
     top = f"## {headline(report, context)}\n\n"
     return top + body(report, context, None if limit is None else limit - len(top))
 
 
-def headline(report: Report, context: Context) -> str:
+def headline(report: Report, context: RenderContext) -> str:
     return headline_of(report.outcome, totals_of(report), context)
 
 
-def headline_of(outcome: Outcome, totals: Totals, context: Context) -> str:
+def headline_of(outcome: Outcome, totals: Totals, context: RenderContext) -> str:
     tally = Counter(totals.tally)
     blocking = [counted(tally[v], noun) for v, noun in _NOUNS.items() if tally[v]]
     unrelated = sum(tally[verdict] for verdict in _UNRELATED)
@@ -78,13 +78,13 @@ def headline_of(outcome: Outcome, totals: Totals, context: Context) -> str:
     if not blocking and not failed:
         return f"⏳ {found}" if context.pending else _passing(totals, rest, context)
     if context.overridden_by:
-        return f"⚠️ Overridden by {text(context.overridden_by, 60)}: {found}"
+        return f"⚠️ Overridden by {escape(context.overridden_by, 60)}: {found}"
     if context.report_only:
         return f"⚠️ {found} (report only)"
     return f"{'🚧' if failed else '❌'} {found}"
 
 
-def _passing(totals: Totals, asides: Sequence[str], context: Context) -> str:
+def _passing(totals: Totals, asides: Sequence[str], context: RenderContext) -> str:
     if totals.same_commit:
         return "⚠️ Head and the merge base are the same commit. Are the arguments swapped?"
     if 0 < totals.checked < totals.rows:
@@ -100,7 +100,7 @@ def _passing(totals: Totals, asides: Sequence[str], context: Context) -> str:
     return f"{claim} ({', '.join(asides)})" if asides else claim
 
 
-def body(report: Report, context: Context, limit: int | None = None) -> str:
+def body(report: Report, context: RenderContext, limit: int | None = None) -> str:
     """The comment below its headline, in at most `limit` characters."""
     advice = advice_of(report.outcome, totals_of(report), context)
     if limit is None:
@@ -109,7 +109,7 @@ def body(report: Report, context: Context, limit: int | None = None) -> str:
     return results(report, context, room).text(advice)[: max(limit, 0)]
 
 
-def results(report: Report, context: Context, limit: int | None = None) -> Results:
+def results(report: Report, context: RenderContext, limit: int | None = None) -> Results:
     """The results in at most `limit` characters, leaving out the rows that matter least."""
     showing = functools.partial(_results, report, context)
     if limit is None:
@@ -123,7 +123,7 @@ def results(report: Report, context: Context, limit: int | None = None) -> Resul
     return showing(shown) if shown >= 0 else Results("The report does not fit here.", "")
 
 
-def advice_of(outcome: Outcome, totals: Totals, context: Context) -> str | None:
+def advice_of(outcome: Outcome, totals: Totals, context: RenderContext) -> str | None:
     """The line on what can be done about a result that does not pass."""
     blocking = any(totals.tally.get(verdict) for verdict in BLOCKING)
     if context.selection or not (blocking or (outcome == "error" and not context.pending)):
@@ -141,7 +141,7 @@ def _joined(parts: Iterable[str | None]) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def _results(report: Report, context: Context, shown: int) -> Results:
+def _results(report: Report, context: RenderContext, shown: int) -> Results:
     found = totals_of(report)
     parts = [details.moved_packages(report), _as_of(report, found, context)]
     if not context.pending:
@@ -178,7 +178,7 @@ def _all_clear(totals: Totals) -> str:
     return "💚 No regression found."
 
 
-def _as_of(report: Report, totals: Totals, context: Context) -> str | None:
+def _as_of(report: Report, totals: Totals, context: RenderContext) -> str | None:
     if not report.head:
         return None
     head = f"commit {code(details.short(report.head))}"
@@ -194,7 +194,7 @@ def _as_of(report: Report, totals: Totals, context: Context) -> str | None:
 
 
 def _section(
-    verdict: Verdict, rows: Sequence[Row], total: int, report: Report, context: Context
+    verdict: Verdict, rows: Sequence[Row], total: int, report: Report, context: RenderContext
 ) -> str:
     title, meaning = _SECTIONS[verdict]
     if verdict == "regression" and rows and all(row.note is None for row in rows):
@@ -233,7 +233,7 @@ def _cells(row: Row) -> list[str]:
     ]
 
 
-def _reproduce(report: Report, context: Context) -> str | None:
+def _reproduce(report: Report, context: RenderContext) -> str | None:
     blocking = [row for row in report.rows if row.blocks]
     # With one commit on both sides it was the environments that differed.
     same = report.base == report.head and not report.dirty
@@ -241,11 +241,11 @@ def _reproduce(report: Report, context: Context) -> str | None:
         return None
     fetch = f"git fetch origin pull/{context.pull}/head && " if context.pull else ""
     commits = [report.base] if report.dirty else [report.base, report.head]
-    words = [*map(details.short, commits), "-k", escape(blocking[0].name[:200])]
+    words = [*map(details.short, commits), "-k", glob.escape(blocking[0].name[:200])]
     return f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}"
 
 
-def _method(report: Report, context: Context) -> str | None:
+def _method(report: Report, context: RenderContext) -> str | None:
     link = (
         f"[The run]({context.run_url}) has the logs and the full report." if context.run_url else ""
     )
@@ -253,14 +253,15 @@ def _method(report: Report, context: Context) -> str | None:
     if machine is None:
         return link or None
     torch = (
-        f" and torch {text(machine.packages['torch'], 40)}" if "torch" in machine.packages else ""
+        f" and torch {escape(machine.packages['torch'], 40)}" if "torch" in machine.packages else ""
     )
     return folded(
         "How this was measured",
         [
             "CPU instructions in user space, on one machine for both sides: "
-            f"{text(machine.machine, 100)}, "
-            f"with Python {text(machine.python, 20)}{torch}. Counter: {text(machine.counter, 40)}. "
+            f"{escape(machine.machine, 100)}, "
+            f"with Python {escape(machine.python, 20)}{torch}. "
+            f"Counter: {escape(machine.counter, 40)}. "
             "Each sample has a memory layout of its own. Samples are base + head, and ± is a 95% "
             f"interval in percentage points. {link}".strip()
         ],

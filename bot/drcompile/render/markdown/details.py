@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from drcompile.models.measurements import Site, Unmeasured
-from drcompile.models.report import Report, Row, WorkChange
-from drcompile.render.context import Context
+from drcompile.models.measurements import BreakOrRecompile, Unmeasured
+from drcompile.models.report import CompileStatChange, Report, Row
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown.causes import cause_paragraphs
-from drcompile.render.markdown.syntax import advice, block, code, text
+from drcompile.render.markdown.syntax import block, code, escape, escape_keeping_code
 from drcompile.text import one_line, some
 
 MOST_SITES, MOST_UNMEASURED = 3, 20
@@ -20,12 +20,12 @@ _WHY_UNMEASURED = {
 }
 
 
-def about_rows(rows: Sequence[Row], head: str | None, context: Context) -> list[str]:
+def about_rows(rows: Sequence[Row], head: str | None, context: RenderContext) -> list[str]:
     """Paragraphs: the causes, then each row's note, differing work and error."""
     paragraphs = cause_paragraphs(rows, head, context) + _why_no_cause(rows)
     paragraphs += why_skipped((r.name, r.note) for r in rows if r.verdict == "skipped")
     for row in (row for row in rows if row.verdict != "skipped"):
-        said = [advice(row.note)] if row.note else []
+        said = [escape_keeping_code(row.note)] if row.note else []
         if row.work:
             said.append(f"{', '.join(map(_tally, row.work))}.")
         if not said and not row.error:
@@ -58,16 +58,18 @@ def why_skipped(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
     for name, reason in reasons:
         if reason:
             names[reason].append(code(name))
-    return [f"{advice(reason)} Skipped: {', '.join(names[reason])}." for reason in names]
+    return [
+        f"{escape_keeping_code(reason)} Skipped: {', '.join(names[reason])}." for reason in names
+    ]
 
 
-def _tally(change: WorkChange) -> str:
+def _tally(change: CompileStatChange) -> str:
     return f"{change.kind.replace('_', ' ')} {change.base:,} → {change.head:,}"
 
 
-def _sites(change: WorkChange, head: str | None, context: Context) -> list[str]:
+def _sites(change: CompileStatChange, head: str | None, context: RenderContext) -> list[str]:
     """Each line of source once, with its first reason. The later ones mostly follow from that."""
-    by_place: dict[tuple[str | None, int | None], Site] = {}
+    by_place: dict[tuple[str | None, int | None], BreakOrRecompile] = {}
     for site in change.sites:
         by_place.setdefault((site.file, site.line), site)
     sites, lines = list(by_place.values()), []
@@ -75,7 +77,7 @@ def _sites(change: WorkChange, head: str | None, context: Context) -> list[str]:
         what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
         where = f" at {context.place(head, site.file, site.line)}" if site.file else ""
         source = f": {code(site.source)}" if site.source else ""
-        lines.append(f"- {what}{where} ({advice(site.reason, 200)}){source}")
+        lines.append(f"- {what}{where} ({escape_keeping_code(site.reason, 200)}){source}")
     if len(sites) > MOST_SITES:
         lines.append(f"- and {len(sites) - MOST_SITES:,} more")
     return lines
@@ -85,7 +87,7 @@ def moved_packages(report: Report) -> str | None:
     if not report.packages:
         return None
     moves = [
-        text(f"{p.name[:60]} {(p.base or 'none')[:40]} → {(p.head or 'none')[:40]}")
+        escape(f"{p.name[:60]} {(p.base or 'none')[:40]} → {(p.head or 'none')[:40]}")
         for p in report.packages
     ]
     return f"📦 Dependencies differ: {some([f'**{moves[0]}**', *moves[1:]])}."
@@ -95,7 +97,7 @@ def why_no_verdict(report: Report) -> list[str]:
     if not report.error:
         return []
     first, _, rest = report.error.strip().partition("\n")
-    return [advice(first), *([block(rest, 25)] if rest else [])]
+    return [escape_keeping_code(first), *([block(rest, 25)] if rest else [])]
 
 
 def remarks(report: Report) -> list[str]:
@@ -118,7 +120,7 @@ def remarks(report: Report) -> list[str]:
             f"⚙️ This PR changes settings ({_listed(report.changed_settings)}). "
             "The gate applies them only after the merge."
         )
-    return said + [advice(note, 400) for note in report.notes[:10]]
+    return said + [escape_keeping_code(note, 400) for note in report.notes[:10]]
 
 
 def _unmeasured(files: Sequence[Unmeasured]) -> list[str]:

@@ -1,20 +1,20 @@
 """What the bot says of trunk's record: the creep issue, and a few lines on a pull request."""
 
+import glob
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from glob import escape
 from shlex import join
 from urllib.parse import urlencode
 
 from drcompile.config import Settings
-from drcompile.models.history import Change, Mark
-from drcompile.models.history_summary import Rise, Summary, Track
-from drcompile.render.context import Context, Trunk
-from drcompile.render.markdown.syntax import advice, code, table, text
+from drcompile.models.history import CommitRef, LandedCommit
+from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
+from drcompile.render.context import HistoryContext, RenderContext
+from drcompile.render.markdown.syntax import code, escape, escape_keeping_code, table
 from drcompile.text import counted, some
 
-Tracks = Mapping[str, Track]
+Tracks = Mapping[str, BenchmarkTrend]
 Rises = list[tuple[str, Rise]]
 """One range of commits, and what it added to each benchmark, largest first."""
 
@@ -35,7 +35,12 @@ def duplicate(original: int | None) -> str:
 
 
 def issue(
-    summary: Summary, over: Tracks, idle: Tracks, settings: Settings, context: Context, limit: int
+    summary: Summary,
+    over: Tracks,
+    idle: Tracks,
+    settings: Settings,
+    context: RenderContext,
+    limit: int,
 ) -> str:
     """Within `limit` characters, by leaving out the rows that matter least."""
     if summary.tip is None:
@@ -59,7 +64,7 @@ def issue(
     return worded(max(bisect_right(range(_MOST_ROWS), limit, key=lambda n: len(worded(n))) - 1, 0))
 
 
-def _creep(over: Tracks, settings: Settings, context: Context, rows: int) -> list[str]:
+def _creep(over: Tracks, settings: Settings, context: RenderContext, rows: int) -> list[str]:
     cells = [
         [
             code(name),
@@ -97,7 +102,7 @@ def _by_range(over: Tracks) -> list[Rises]:
     return list(ranges.values())
 
 
-def _rise(place: int, rises: Rises, context: Context) -> str:
+def _rise(place: int, rises: Rises, context: RenderContext) -> str:
     name, rise = rises[0]
     lines = []
     if rise.commits == 1:
@@ -106,7 +111,14 @@ def _rise(place: int, rises: Rises, context: Context) -> str:
     else:
         url = f"{context.repo_url}/compare/{rise.base}...{rise.at.commit}"
         what = f"somewhere in [{counted(rise.commits, 'commit')}]({url})"
-        bisect = ["drcompile", "bisect", rise.base[:12], rise.at.commit[:12], "-k", escape(name)]
+        bisect = [
+            "drcompile",
+            "bisect",
+            rise.base[:12],
+            rise.at.commit[:12],
+            "-k",
+            glob.escape(name),
+        ]
         lines.append(f"Find it: {code(join(bisect), 1400)}")
     if cause := rise.cause:
         place_of_it = context.place(rise.at.commit, cause.file, cause.line)
@@ -117,7 +129,7 @@ def _rise(place: int, rises: Rises, context: Context) -> str:
     return "\n".join([first, *(f"    - {line}" for line in lines)])
 
 
-def _overrides(ranges: Sequence[Rises], context: Context) -> list[list[str]]:
+def _overrides(ranges: Sequence[Rises], context: RenderContext) -> list[list[str]]:
     found: dict[str, list[str]] = {}
     for rises in ranges:
         for change in (change for _, rise in rises for change in rise.changes):
@@ -129,14 +141,14 @@ def _overrides(ranges: Sequence[Rises], context: Context) -> list[list[str]]:
                 cost, shared = _sizes(override.cost or measured), among_others and not override.cost
                 found[change.commit] = [
                     _change(change, context),
-                    text(override.by, 60),
-                    text(override.reason, 200),
+                    escape(override.by, 60),
+                    escape(override.reason, 200),
                     f"{cost}, with other commits" if shared else cost,
                 ]
     return list(found.values())
 
 
-def _silence(idle: Tracks, context: Context, rows: int) -> list[str]:
+def _silence(idle: Tracks, context: RenderContext, rows: int) -> list[str]:
     cells = [
         [code(name), _SILENCES[track.silence], _dated(track.silent_since, context)]
         for name, track in idle.items()
@@ -149,7 +161,7 @@ def _silence(idle: Tracks, context: Context, rows: int) -> list[str]:
     ]
 
 
-def creep_remark(context: Context) -> str | None:
+def creep_remark(context: RenderContext) -> str | None:
     if not context.trunk or not (over := context.trunk.creeping):
         return None
     search = urlencode({"q": f'is:issue in:title "{_TITLE}"'})
@@ -160,7 +172,7 @@ def creep_remark(context: Context) -> str | None:
     )
 
 
-def breakages(names: Sequence[str], context: Context) -> list[str]:
+def breakages(names: Sequence[str], context: RenderContext) -> list[str]:
     """Of benchmarks that fail on the merge base. Those with one story share a paragraph."""
     stories: dict[str, list[str]] = defaultdict(list)
     for name in names:
@@ -169,7 +181,7 @@ def breakages(names: Sequence[str], context: Context) -> list[str]:
     return [f"{some(each)}: {story}" for story, each in stories.items()]
 
 
-def is_fixed(name: str, trunk: Trunk | None) -> bool:
+def is_fixed(name: str, trunk: HistoryContext | None) -> bool:
     if trunk is None or trunk.tip.commit not in trunk.ahead:
         return False
     if name in trunk.tracks:
@@ -178,7 +190,7 @@ def is_fixed(name: str, trunk: Trunk | None) -> bool:
     return any(track.last == trunk.tip for track in trunk.tracks.values())
 
 
-def _breakage(name: str, trunk: Trunk, context: Context) -> str | None:
+def _breakage(name: str, trunk: HistoryContext, context: RenderContext) -> str | None:
     newest = f"trunk's newest record, {_dated(trunk.tip, context)}"
     if (track := trunk.tracks.get(name)) is None:
         gone = f"**no longer fails** at {newest}. Rebase to get the fix."
@@ -203,7 +215,7 @@ def usage(settings: Settings) -> str:
     )
 
 
-def anchor_moved(before: Summary, after: Summary, context: Context) -> str:
+def anchor_moved(before: Summary, after: Summary, context: RenderContext) -> str:
     moved = {
         name: (old, track)
         for name, track in after.benchmarks.items()
@@ -222,7 +234,7 @@ def anchor_moved(before: Summary, after: Summary, context: Context) -> str:
 
 
 def anchor_stays(why: str) -> str:
-    return f"The anchor was not moved. {advice(why)}"
+    return f"The anchor was not moved. {escape_keeping_code(why)}"
 
 
 def _sizes(percents: Mapping[str, float], most: int = 3) -> str:
@@ -237,15 +249,15 @@ def _table(
     return [table(header, cells[:rows], left=left), *rest]
 
 
-def _change(change: Change, context: Context) -> str:
+def _change(change: LandedCommit, context: RenderContext) -> str:
     subject = change.subject.removesuffix(f" (#{change.pull})")
     pull = f" (#{change.pull})" if change.pull else ""
-    return f"{_commit(change.commit, context)} {text(subject, 100)}{pull}"
+    return f"{_commit(change.commit, context)} {escape(subject, 100)}{pull}"
 
 
-def _commit(commit: str, context: Context) -> str:
+def _commit(commit: str, context: RenderContext) -> str:
     return f"[`{commit[:7]}`]({context.repo_url}/commit/{commit})"
 
 
-def _dated(mark: Mark, context: Context) -> str:
+def _dated(mark: CommitRef, context: RenderContext) -> str:
     return f"{_commit(mark.commit, context)} ({mark.date:%Y-%m-%d})"

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from drcompile.config import Settings
 from drcompile.models.report import Report, Row
-from drcompile.render.markdown.syntax import advice, code, table, text
+from drcompile.render.markdown.syntax import code, escape, escape_keeping_code, table
 from drcompile.render.totals import totals_of
 from drcompile.text import counted
 
@@ -191,7 +191,7 @@ def _quoted(argument: str) -> str:
 
 
 def lacks_role(login: str, doing: str, role: str) -> str:
-    return f"{doing} needs {role} access, which {text(login)} does not have. Ask a maintainer."
+    return f"{doing} needs {role} access, which {escape(login)} does not have. Ask a maintainer."
 
 
 def other_commit(named: str, head: str, again: str) -> str:
@@ -212,13 +212,13 @@ def retargeted(again: str) -> str:
 def already_measured(commit: str, found: str, url: str, mention: str) -> str:
     return (
         f"`{commit[:7]}` [has been measured]({url}) against this merge base, and that verdict "
-        f'stands: {text(found)}. A push is measured afresh, and `{mention} benchmark -k "*"` '
+        f'stands: {escape(found)}. A push is measured afresh, and `{mention} benchmark -k "*"` '
         "takes a second look at the benchmarks that match, without changing the status."
     )
 
 
 def bad_settings(problem: str) -> str:
-    return f"Nothing can be measured until the settings are fixed. {advice(problem)}"
+    return f"Nothing can be measured until the settings are fixed. {escape_keeping_code(problem)}"
 
 
 # Overrides
@@ -240,28 +240,28 @@ def override_expired(again: str) -> str:
 
 def lapsed_without_result(by: str, commit: str, mention: str) -> str:
     return (
-        f"{text(by)} overrode before there was a result to accept, so that held only for "
+        f"{escape(by)} overrode before there was a result to accept, so that held only for "
         f"`{commit[:7]}` against its merge base. {_again(mention)}"
     )
 
 
 def lapsed_unknown(by: str, mention: str) -> str:
     return (
-        f"The comment no longer holds the sizes to check against what {text(by)} accepted. "
+        f"The comment no longer holds the sizes to check against what {escape(by)} accepted. "
         f"{_again(mention)}"
     )
 
 
 def lapsed_worse(by: str, commit: str, rows: int, mention: str) -> str:
     return (
-        f"`{commit[:7]}` goes beyond what {text(by)} accepted, in {counted(rows, 'benchmark')}. "
+        f"`{commit[:7]}` goes beyond what {escape(by)} accepted, in {counted(rows, 'benchmark')}. "
         f"{_again(mention)}"
     )
 
 
 def override_terms(reason: str, link: str | None, with_result: bool) -> str:
     """`link` leads to the whole reason, where this is only a part of it."""
-    quote = text(reason) + (f" ([in full]({link}))" if link else "")
+    quote = escape(reason) + (f" ([in full]({link}))" if link else "")
     terms = (
         "Later pushes stay green while they are within these sizes plus the threshold."
         if with_result
@@ -271,11 +271,11 @@ def override_terms(reason: str, link: str | None, with_result: bool) -> str:
 
 
 def unmeasured_headline(by: str) -> str:
-    return f"⚠️ Overridden by {text(by)}, with no result"
+    return f"⚠️ Overridden by {escape(by)}, with no result"
 
 
 def blocked_headline(by: str | None) -> str:
-    return f"⚠️ Overridden by {text(by)}" if by else "❌ Slower, or failing"
+    return f"⚠️ Overridden by {escape(by)}" if by else "❌ Slower, or failing"
 
 
 # Merging
@@ -306,7 +306,7 @@ def merge_failed(why: str) -> str:
 
 
 def merge_refused(said: Sequence[str], lacks_right: bool = False) -> str:
-    quoted = "\n>\n".join(f"> {text(each)}" for each in dict.fromkeys(said))
+    quoted = "\n>\n".join(f"> {escape(each)}" for each in dict.fromkeys(said))
     step = _NO_RIGHT_TO_MERGE if lacks_right else "Put that right, and give the command again."
     return f"GitHub refused it:\n\n{quoted}\n\n{step}"
 
@@ -334,7 +334,7 @@ def measuring(commit: str, merge_base: str, shards: int, url: str) -> str:
 
 
 def standing(commit: str, description: str, url: str) -> str:
-    return f"As of commit `{commit[:7]}`: {advice(description)} ([details]({url}))"
+    return f"As of commit `{commit[:7]}`: {escape_keeping_code(description)} ([details]({url}))"
 
 
 def not_measured(commit: str, mention: str, fork: bool) -> str:
@@ -345,7 +345,7 @@ def not_measured(commit: str, mention: str, fork: bool) -> str:
 def selection(patterns: Sequence[str], found: str) -> str:
     asked = " ".join(code(f"-k {pattern}") for pattern in patterns)
     return (
-        f"## 🔎 {text(found, 140)}\n\n"
+        f"## 🔎 {escape(found, 140)}\n\n"
         f"Only {asked} was measured, so this informs and leaves the status as it is."
     )
 

@@ -11,7 +11,7 @@ _SUMMONS = re.compile(r"@(?=\S)|#(?=\d)|:(?=[\w+-]+:)|(?<=\bGH)-(?=\d)", re.I)
 _WORD_JOINER = "&#8288;"
 
 
-def text(raw: str, most: int = 400) -> str:
+def escape(raw: str, most: int = 400) -> str:
     """One line that shows as it was typed, and links to and notifies nobody."""
     escaped = _MARKUP.sub(r"\\\g<0>", one_line(raw, most))
     escaped = re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
@@ -25,13 +25,13 @@ def code(raw: str, most: int = 200) -> str:
     return f"{fence}{padding}{line}{padding}{fence}"
 
 
-def advice(raw: str, most: int = 1000) -> str:
+def escape_keeping_code(raw: str, most: int = 1000) -> str:
     """One of our own messages: what it puts in backticks is code, and the rest is text."""
     pieces = re.split(r"(\s*)`([^`]+)`(?!`)(\s*)", one_line(raw, most))
-    written = [text(pieces[0], most)]
+    written = [escape(pieces[0], most)]
     for at in range(1, len(pieces), 4):
         before, quoted, after, rest = pieces[at : at + 4]
-        written += [before, code(quoted), after, text(rest, most)]
+        written += [before, code(quoted), after, escape(rest, most)]
     return "".join(written)
 
 

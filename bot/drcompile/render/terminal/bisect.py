@@ -5,7 +5,7 @@ from rich.console import RenderableType
 from drcompile.models.bisect_result import Bisection
 from drcompile.models.report import Row
 from drcompile.render import numbers
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown.causes import cause_paragraphs
 from drcompile.render.terminal.compare import prose
 from drcompile.render.terminal.history import commit_line
@@ -50,7 +50,7 @@ def _change(row: Row) -> str:
 
 
 def _causes(row: Row, head: str, who: str) -> list[RenderableType]:
-    paragraphs = cause_paragraphs([row], head, Context(change=who))
+    paragraphs = cause_paragraphs([row], head, RenderContext(change=who))
     return [prose(paragraphs)] if paragraphs else ["The profiles show no one cause."]
 
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from drcompile.models.report import Report, Row
 from drcompile.render import numbers
-from drcompile.render.context import Context
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown import details
 from drcompile.render.markdown.comment import headline
 from drcompile.text import one_line
@@ -34,7 +34,7 @@ def prose(paragraphs: Iterable[str | None]) -> Markdown:
 
 
 def for_terminal(report: Report) -> RenderableType:
-    context = Context()
+    context = RenderContext()
     head = (
         f"the working tree on {details.short(report.head)}"
         if report.dirty

@@ -3,7 +3,7 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from drcompile.models.measurements import Run
+from drcompile.models.measurements import BenchmarkSamples
 from drcompile.models.report import Row
 from drcompile.render.context import place_of
 from drcompile.render.markdown.causes import calls_of, signed
@@ -11,7 +11,7 @@ from drcompile.render.terminal.compare import plain_table
 from drcompile.text import one_line
 
 
-def why_unexplained(row: Row, run: Run) -> str | None:
+def why_unexplained(row: Row, run: BenchmarkSamples) -> str | None:
     if row.change_percent is None:
         verdict = row.verdict.replace("_", " ")
         return f"That takes a count on both sides, and it is {verdict}. Name commits where it runs."

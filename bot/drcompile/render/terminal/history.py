@@ -7,8 +7,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from drcompile.config import Settings
-from drcompile.models.history import Change, Culprit, Record, Step
-from drcompile.models.history_summary import Rise, Summary, Track
+from drcompile.models.history import LandedCommit, Record, RecordedCause, RecordedResult
+from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
 from drcompile.render import numbers
 from drcompile.render.context import place_of
 from drcompile.render.terminal.compare import plain_table
@@ -22,7 +22,7 @@ _BARS, _WIDTH = "▁▂▃▄▅▆▇█", 30
 _MOST_MOVES = 5
 
 
-def commit_line(change: Change) -> str:
+def commit_line(change: LandedCommit) -> str:
     subject = one_line(change.subject, 80)
     number = f" (#{change.pull})" if change.pull and f"#{change.pull}" not in subject else ""
     return f"{change.commit[:7]} {subject}{number}"
@@ -119,14 +119,14 @@ def overview(
     return parts
 
 
-def _state(track: Track, alarmed: bool, budget: float) -> str:
+def _state(track: BenchmarkTrend, alarmed: bool, budget: float) -> str:
     if track.broken and track.broken_since:
         return f"broken since {track.broken_since.commit[:7]}"
     over = "over, not yet re-measured" if track.creep_percent > budget else ""
     return track.silence or ("creeping" if alarmed else over if track.count else "skipped")
 
 
-def _contributions(track: Track) -> list[str]:
+def _contributions(track: BenchmarkTrend) -> list[str]:
     lines = [line for rise in track.rises for line in _rise(rise)]
     if not lines:
         return ["  No one commit stands out from the noise."]
@@ -145,7 +145,7 @@ def _rise(rise: Rise) -> list[str]:
     return [f"  {_change(rise.percent, rise.margin):>15}  {what}", *(" " * 21 + u for u in under)]
 
 
-def _news(step: Step) -> str:
+def _news(step: RecordedResult) -> str:
     words = [step.verdict.replace("_", " ")] * (step.verdict not in ("unchanged", "skipped"))
     if step.clear and step.change_percent is not None and not health.fails(step):
         since = f" since {step.base[:7]}" if step.base else ""
@@ -158,7 +158,7 @@ def _change(percent: float, margin: float) -> str:
     return f"{percent:+z.2f}% ± {margin:.2f}"
 
 
-def _culprit(cause: Culprit) -> str:
+def _culprit(cause: RecordedCause) -> str:
     return one_line(f"in {cause.function}, {place_of(cause.file, cause.line)}")
 
 

@@ -6,13 +6,13 @@ from textwrap import indent
 from rich.console import RenderableType
 from rich.text import Text
 
-from drcompile.models.measurements import WorkKind
-from drcompile.models.no_count_result import Trial
+from drcompile.models.measurements import CompileStat
+from drcompile.models.no_count_result import NoCountResult
 from drcompile.render import numbers
 from drcompile.render.terminal.compare import plain_table
 from drcompile.text import one_line, printable
 
-_WORK: dict[WorkKind, str] = {
+_WORK: dict[CompileStat, str] = {
     "graphs": "Graphs",
     "graph_nodes": "Nodes",
     "graph_breaks": "Breaks",
@@ -20,7 +20,7 @@ _WORK: dict[WorkKind, str] = {
 }
 
 
-def trials_for_terminal(trials: Sequence[Trial]) -> list[RenderableType]:
+def no_count_for_terminal(trials: Sequence[NoCountResult]) -> list[RenderableType]:
     """Places are plain lines, never wrapped, so that an editor can follow them."""
     table = plain_table(["Benchmark"], ["Result", *_WORK.values()])
     parts: list[RenderableType] = [table]
@@ -33,7 +33,7 @@ def trials_for_terminal(trials: Sequence[Trial]) -> list[RenderableType]:
     return parts
 
 
-def _details(trial: Trial) -> Iterator[str]:
+def _details(trial: NoCountResult) -> Iterator[str]:
     if said := trial.error or trial.skipped:
         yield printable(said)
     for site in sorted(trial.sites, key=lambda site: site.kind):

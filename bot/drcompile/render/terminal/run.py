@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from drcompile.models.measurements import Series, WorkKind
+from drcompile.models.measurements import CompileStat, SideSamples
 from drcompile.render import numbers
 from drcompile.render.markdown.details import why_skipped
 from drcompile.render.markdown.syntax import block, code
 from drcompile.render.terminal.compare import plain_table, prose
 from drcompile.text import one_line
 
-_WORK: dict[WorkKind, str] = {
+_WORK: dict[CompileStat, str] = {
     "graphs": "Graphs",
     "graph_breaks": "Breaks",
     "recompiles": "Recompiles",
@@ -22,14 +22,14 @@ _WORK: dict[WorkKind, str] = {
 
 
 @dataclass(frozen=True)
-class Counted:
+class CountedBenchmark:
     name: str
     metric: str
-    series: Series | None
+    series: SideSamples | None
     skipped: str | None = None
 
 
-def counts_for_terminal(rows: Sequence[Counted]) -> RenderableType:
+def counts_for_terminal(rows: Sequence[CountedBenchmark]) -> RenderableType:
     table = plain_table(["Benchmark"], ["Instructions", "Scatter", *_WORK.values()])
     said = why_skipped((row.name, row.skipped) for row in rows)
     for row in rows:
@@ -39,7 +39,7 @@ def counts_for_terminal(rows: Sequence[Counted]) -> RenderableType:
     return Group(table, Text(), prose(said)) if said else table
 
 
-def _cells(row: Counted) -> list[str]:
+def _cells(row: CountedBenchmark) -> list[str]:
     if row.series is None or row.series.errors:
         return ["skipped" if row.series is None else "failed"]
     counts = [sample.count for sample in row.series.samples]

@@ -10,14 +10,14 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import Problem
+from ..errors import BenchmarkError
 from ..patching import replaced
 from ..sampling.seeds import pin_seeds
 from . import decorator, pytorch_scripts
 from .decorator import WHOLE_CALL, Benchmark
 
 
-def visit(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
+def for_each_benchmark(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
     """Call `meet` on each of the file's benchmarks, where it can run, until that returns True."""
     provide_api()
     # As for a script, helpers beside the file can be imported by their bare names.
@@ -32,7 +32,7 @@ def visit(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
 def load(file: str) -> list[Benchmark]:
     """To run them, use `visit` or `use`: a script may have cleaned up by the time this returns."""
     found: list[Benchmark] = []
-    visit(file, found.append)
+    for_each_benchmark(file, found.append)
     return found
 
 
@@ -40,7 +40,7 @@ def _import(file: str) -> list[Benchmark]:
     folder, name = os.path.dirname(file), _module_name(file)
     spec = importlib.util.spec_from_file_location(name, file)
     if spec is None or spec.loader is None:
-        raise Problem(f"{file} is not a Python file. Narrow the pattern in `suite` to *.py.")
+        raise BenchmarkError(f"{file} is not a Python file. Narrow the pattern in `suite` to *.py.")
     # Dynamo finds a function's globals by importing its module's name.
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     pin_seeds()
@@ -60,9 +60,9 @@ def use(file: str, name: str, action: Callable[[Benchmark], None]) -> None:
             action(each)
         return met
 
-    visit(file, meet)
+    for_each_benchmark(file, meet)
     if not met:
-        raise Problem(f"{file} declares no benchmark {name} on this side.")
+        raise BenchmarkError(f"{file} declares no benchmark {name} on this side.")
 
 
 def describe_file(file: str) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def describe_file(file: str) -> dict[str, Any]:
                 "torch": "torch" in asked or each.metric != WHOLE_CALL,
                 "cold": each.warm_up is None,
                 "gpu": each.requires == "cuda",
-                "skipped": lacking(each),
+                "skipped": skip_reason(each),
             }
             for each in benchmarks
         ],
@@ -94,7 +94,7 @@ def describe_file(file: str) -> dict[str, Any]:
     }
 
 
-def lacking(benchmark: Benchmark) -> str | None:
+def skip_reason(benchmark: Benchmark) -> str | None:
     if benchmark.requires != "cuda":
         return None
     from .. import torch_adapter

@@ -18,7 +18,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..errors import Problem
+from ..errors import BenchmarkError
 from ..patching import replaced
 from .decorator import COMPILE_TIME, WHOLE_CALL, Benchmark
 
@@ -71,7 +71,7 @@ def run(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
         if errors:
             raise errors[0]
         if os.path.exists(results) and os.path.getsize(results):
-            raise Problem(
+            raise BenchmarkError(
                 f"{file} writes results that BenchmarkBase.collect_all did not count. "
                 "Let that count them, or leave the file out of `suite`."
             )
@@ -91,10 +91,10 @@ def _base_class(file: str) -> Any:
     except ModuleNotFoundError as error:
         if error.name != BASE:
             raise
-        raise Problem(f"{file} needs {BASE}.py. Put that in the same folder.") from None
+        raise BenchmarkError(f"{file} needs {BASE}.py. Put that in the same folder.") from None
     base = getattr(module, "BenchmarkBase", None)
     if not hasattr(base, "collect_all"):
-        raise Problem(
+        raise BenchmarkError(
             f"{module.__file__} has no BenchmarkBase with a collect_all, as PyTorch's has. "
             "Use PyTorch's, or give the file another name."
         )
@@ -148,9 +148,11 @@ def _describe(instance: Any, file: str, own_loop: Callable[[Any], Any]) -> Bench
     if not metrics:
         return None
     if not isinstance(name, str) or not name.strip():
-        raise Problem(f"{kind} in {file} has no name. Give it a `name` method that returns one.")
+        raise BenchmarkError(
+            f"{kind} in {file} has no name. Give it a `name` method that returns one."
+        )
     if len(metrics) > 1:
-        raise Problem(f"{name} in {file} enables both metrics. Keep one.")
+        raise BenchmarkError(f"{name} in {file} enables both metrics. Keep one.")
     on_gpu = str(_ask(instance, "device", "_device")).startswith("cuda")
     cold = _ask(instance, "_drcompile_with_iterations", "_num_iterations") == 1
     iterations = _Iterations(instance, own_loop)

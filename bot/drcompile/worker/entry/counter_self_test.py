@@ -7,7 +7,7 @@ import json
 import mmap
 import os
 
-from ..errors import Problem, Unmeasurable
+from ..errors import BenchmarkError, UnsupportedEnvironment
 from ..sampling.counter import open_counter
 
 # Machine code for a loop of two instructions: take one from the argument, and repeat until zero.
@@ -21,7 +21,7 @@ TURNS = 5_000_000
 def main(spec: str) -> None:
     try:
         print(json.dumps({"expected": 2 * TURNS, "counted": _count(spec)}))
-    except (Problem, OSError) as error:
+    except (BenchmarkError, OSError) as error:
         print(json.dumps({"error": str(error)}))
 
 
@@ -29,7 +29,7 @@ def _count(spec: str) -> int:
     code = _LOOPS.get(os.uname().machine)
     read = open_counter(json.loads(spec))
     if code is None or read is None:
-        raise Unmeasurable(f"counting is not supported on {os.uname().machine}")
+        raise UnsupportedEnvironment(f"counting is not supported on {os.uname().machine}")
     page = mmap.mmap(-1, mmap.PAGESIZE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
     page.write(code)
     address = ctypes.addressof(ctypes.c_char.from_buffer(page))

@@ -24,7 +24,7 @@ from typing import Any, NoReturn
 
 from ..collect import loader
 from ..collect.decorator import Benchmark
-from ..errors import WORKER_FOLDER, Refused, Unmeasurable, describe
+from ..errors import WORKER_FOLDER, UncountableBenchmark, UnsupportedEnvironment, describe
 from ..processes import adopt_orphans, kill_descendants
 from ..sampling import sample
 from ..sampling.background_work import other_threads
@@ -200,6 +200,9 @@ def _reporting(channel: Channel, work: Callable[[], None]) -> None:
             # The project's own fork has ended. That is for its parent to judge, not for us.
             code = error.code if isinstance(error, SystemExit) else 1
             os._exit(code & 0xFF if isinstance(code, int) else int(code is not None))
-        kinds = {"fatal": isinstance(error, Unmeasurable), "refused": isinstance(error, Refused)}
+        kinds = {
+            "fatal": isinstance(error, UnsupportedEnvironment),
+            "refused": isinstance(error, UncountableBenchmark),
+        }
         with contextlib.suppress(OSError):
             channel.send({"error": describe(error), **kinds})

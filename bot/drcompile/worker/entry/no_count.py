@@ -20,7 +20,7 @@ from typing import Any
 
 from ..collect import loader
 from ..collect.decorator import Benchmark
-from ..errors import WORKER_FOLDER, Problem, Unmeasurable, describe
+from ..errors import WORKER_FOLDER, BenchmarkError, UnsupportedEnvironment, describe
 from ..sampling import sample
 
 _STOPS = (KeyboardInterrupt, bdb.BdbQuit)
@@ -41,7 +41,7 @@ def main(request_file: str) -> None:
             runner.run_file(path)
     except _STOPS:
         runner.record(stopped=True)
-    except Unmeasurable as error:
+    except UnsupportedEnvironment as error:
         runner.record(fatal=str(error))
 
 
@@ -56,7 +56,7 @@ class _Runner:
 
     def run_file(self, file: str) -> None:
         with self._attempt(file), _own_helpers(file):
-            loader.visit(file, self._meet)
+            loader.for_each_benchmark(file, self._meet)
 
     def _meet(self, benchmark: Benchmark) -> None:
         name = benchmark.name
@@ -64,7 +64,7 @@ class _Runner:
         if not _is_wanted(name, self._request["patterns"]):
             return
         with self._attempt(name):
-            if reason := loader.lacking(benchmark):
+            if reason := loader.skip_reason(benchmark):
                 self.record(trial={"name": name, "skipped": reason})
                 return
             print(f"Running {name}", file=sys.stderr, flush=True)
@@ -82,10 +82,10 @@ class _Runner:
         self.record(began=name)
         try:
             yield
-        except (*_STOPS, Unmeasurable):
+        except (*_STOPS, UnsupportedEnvironment):
             raise
         except (Exception, SystemExit) as error:
-            if not isinstance(error, Problem):
+            if not isinstance(error, BenchmarkError):
                 _print_in_full(error)
             self.record(trial={"name": name, "error": describe(error)})
         self.record(ended=name)

@@ -7,7 +7,7 @@ import sys
 from types import CodeType
 from typing import Any
 
-from ..errors import WORKER_FOLDER, Problem
+from ..errors import WORKER_FOLDER, BenchmarkError
 from ..sampling import counter
 from ..sampling.counter import Meter, Read
 from .call_tracer import CallMeter
@@ -33,7 +33,9 @@ def result(meter: Meter) -> dict[str, Any]:
     """The profile, for profile_merge.py. Functions are given as indexes into `codes`."""
     # What it missed would all be charged to native code.
     if isinstance(meter, StackMeter | CallMeter) and meter.disturbed:
-        raise Problem("The benchmark uses SIGALRM or the profile hook, which a profile needs.")
+        raise BenchmarkError(
+            "The benchmark uses SIGALRM or the profile hook, which a profile needs."
+        )
     table = _Codes()
     found: dict[str, Any] = {}
     if isinstance(meter, StackMeter):

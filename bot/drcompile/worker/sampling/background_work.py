@@ -37,7 +37,7 @@ def _faults_of_ended_children() -> bytes | None:
     return None
 
 
-class Bystanders:
+class BackgroundWork:
     def __init__(self) -> None:
         self._faults = _faults_of_ended_children()
         # A pool that set-up started can take work out of the count as well.

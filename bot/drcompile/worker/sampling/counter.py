@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import Unmeasurable
+from ..errors import UnsupportedEnvironment
 
 Read = Callable[[], int]
 
@@ -40,7 +40,7 @@ def open_counter(spec: dict[str, Any]) -> Read | None:
 def open_perf_event(kind: int, config: int, cpu: int = -1) -> int:
     number = _PERF_EVENT_OPEN.get(os.uname().machine)
     if number is None:
-        raise Unmeasurable(f"perf_event_open is not known on {os.uname().machine}")
+        raise UnsupportedEnvironment(f"perf_event_open is not known on {os.uname().machine}")
     libc = ctypes.CDLL(None, use_errno=True)
     # Pinned: an event that shared the counter with others would silently count part of the time.
     user_only = _PINNED | _EXCLUDE_KERNEL | _EXCLUDE_HYPERVISOR
@@ -53,7 +53,7 @@ def open_perf_event(kind: int, config: int, cpu: int = -1) -> int:
         )
         if descriptor >= 0:
             return descriptor
-    raise Unmeasurable(why_refused(ctypes.get_errno(), _paranoia()))
+    raise UnsupportedEnvironment(why_refused(ctypes.get_errno(), _paranoia()))
 
 
 def why_refused(code: int, paranoia: int) -> str:
@@ -77,10 +77,12 @@ def _paranoia() -> int:
 def _read_perf_event(descriptor: int) -> int:
     data = os.read(descriptor, 24)
     if len(data) != 24:
-        raise Unmeasurable("Another program took the hardware counter. Stop it, and try again.")
+        raise UnsupportedEnvironment(
+            "Another program took the hardware counter. Stop it, and try again."
+        )
     count, enabled, running = struct.unpack("=QQQ", data)
     if running != enabled:
-        raise Unmeasurable(
+        raise UnsupportedEnvironment(
             "The hardware counter ran only part of the time, as it does on a processor with two "
             "kinds of core. Set DRCOMPILE_COUNTER=valgrind."
         )

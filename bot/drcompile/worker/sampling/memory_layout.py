@@ -18,7 +18,7 @@ def install_allocator(library: str, seed: int) -> None:
         ctypes.PyDLL(library).drcompile_install_allocator(ctypes.c_uint64(seed))
 
 
-def redraw(seed: int) -> object:
+def randomize_layout(seed: int) -> object:
     """Keep the result alive while counting.
 
     Call it once per process and never before a fork: from Python 3.13 a type gets only 1,000

@@ -11,12 +11,12 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from ..collect.decorator import WHOLE_CALL, Benchmark, SetUp
-from ..errors import Problem, Refused
-from .background_work import Bystanders
+from ..errors import BenchmarkError, UncountableBenchmark
+from .background_work import BackgroundWork
 from .counter import Meter, open_counter
 from .file_writes import noting_writes
 from .lazy_results import lazy_kind
-from .memory_layout import redraw
+from .memory_layout import randomize_layout
 from .seeds import pin_seeds
 
 Steps = Generator[None, SetUp, None]
@@ -77,7 +77,7 @@ def take(benchmark: Benchmark, order: dict[str, Any]) -> Generator[None, SetUp, 
         meter = passes.meter_for(order, meter.read)
     inherits = benchmark.inherits_warm_up and bool(benchmark.warm_up)
     _use_cache(order["folder"], inherit=inherits)
-    ballast = redraw(order["seed"])
+    ballast = randomize_layout(order["seed"])
     pin_seeds()
     if inherits and benchmark.metric == WHOLE_CALL:
         # Redrawing the layout empties CPython's caches, which would swamp one short call.
@@ -114,7 +114,7 @@ def observe(
         from .. import torch_adapter
 
         observer = torch_adapter.Observer(metric, meter)
-    bystanders = Bystanders()
+    bystanders = BackgroundWork()
     gc.disable()
     with contextlib.ExitStack() as stack:
         stack.enter_context(bystanders.watch())
@@ -127,7 +127,7 @@ def observe(
         with region:
             del returned  # Freeing the result is part of the call's cost.
     if lazy:
-        raise Refused(
+        raise UncountableBenchmark(
             f"The counted function returned a {lazy}, which is lazy, so its work never ran. "
             "Consume it, as in `return lambda: list(work())`."
         )
@@ -150,7 +150,7 @@ def observe(
 def _set_up(set_up: SetUp) -> Callable[[], object]:
     call = set_up()
     if not callable(call):
-        raise Problem(
+        raise BenchmarkError(
             f"The benchmark returned {type(call).__name__}. It must set up, then return a "
             "function to count, as in `return lambda: model(x)`."
         )

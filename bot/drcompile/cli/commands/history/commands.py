@@ -8,7 +8,7 @@ import typer
 from drcompile.cli.commands.history.options import Remote, open_history, recorded_trend
 from drcompile.cli.commands.history.site import site
 from drcompile.cli.options import ConfigFile, Patterns, Project
-from drcompile.cli.output import COULD_NOT_TELL, complain, show, tell
+from drcompile.cli.output import EXIT_ERROR, print_err, print_error, print_out
 from drcompile.cli.progress import live_progress
 from drcompile.config import check_patterns, matching
 from drcompile.git import run
@@ -39,7 +39,7 @@ def record(
     commits = in_range(project.repo, span)
     written = 0
     for number, commit in enumerate(commits, 1):
-        tell(f"Commit {number} of {len(commits)}: {commit[:7]}")
+        print_err(f"Commit {number} of {len(commits)}: {commit[:7]}")
         written += _record(project, store, commit, commits[-1])
     # Records of earlier commits can take the tip over its budget.
     summary = store.summary()
@@ -51,15 +51,15 @@ def record(
     contents = store.contents()
     records = list(contents.read(commits))
     known = f" {len(commits) - written} had a record already." if written < len(commits) else ""
-    show(
+    print_out(
         *(line for each in records for line in record_lines(each)),
         f"\nRecorded {counted(written, 'commit')} on {BRANCH}.{known}",
         *replay(records, project.settings),
         *alarms(contents.summary, project.settings, datetime.now(UTC)),
     )
     if failed := [each.at.commit[:7] for each in records if each.error]:
-        complain(f"Could not measure {some(failed)}. Running this again tries once more.")
-        raise typer.Exit(COULD_NOT_TELL)
+        print_error(f"Could not measure {some(failed)}. Running this again tries once more.")
+        raise typer.Exit(EXIT_ERROR)
 
 
 def _record(project: Project, store: Store, commit: str, target: str) -> bool:
@@ -78,7 +78,7 @@ def show_trend(patterns: Patterns = None, remote: Remote = None, config: ConfigF
     known = trend.summary.benchmarks
     check_patterns(patterns or (), known, "-k")
     names = matching(known, patterns or ["*"])
-    show(
+    print_out(
         *overview(
             trend,
             names,
@@ -103,17 +103,17 @@ def anchor(
     summary = store.move_anchor(
         None if commit is None else run.resolve(project.repo, commit),
         patterns or (),
-        by=run.ask(project.repo, "config", "user.name") or "unknown",
+        by=run.git_or_none(project.repo, "config", "user.name") or "unknown",
         reason=reason,
     )
     for name in matching(summary.benchmarks, patterns or ["*"]):
         track = summary.benchmarks[name]
-        show(
+        print_out(
             f"{one_line(name)}: anchored at {track.anchor.commit[:7]}, and "
             f"{track.creep_percent:+z.2f}% since."
         )
-    if remote is None and run.ask(project.repo, "remote"):
-        tell(f"note: This moved the local {BRANCH}. Add `--remote NAME` to move a remote's.")
+    if remote is None and run.git_or_none(project.repo, "remote"):
+        print_err(f"note: This moved the local {BRANCH}. Add `--remote NAME` to move a remote's.")
 
 
 app.command()(site)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from drcompile.cli.options import Project, open_project
-from drcompile.cli.output import tell
+from drcompile.cli.output import print_err
 from drcompile.errors import UserError, suggestion
 from drcompile.git.run import git
 from drcompile.history.store import NOTHING_YET, Store
@@ -26,7 +26,7 @@ def open_history(config: Path | None, remote: str | None) -> tuple[Project, Stor
         raise UserError(f'This repository has no remote "{remote}".{hint}')
     store = Store(project.repo, remote)
     if other := store.passed_over():
-        tell(
+        print_err(
             f"note: {other}/{BRANCH} has records that the branch in use lacks. "
             f"Add `--remote {other}` to use those."
         )

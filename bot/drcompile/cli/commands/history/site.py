@@ -8,9 +8,9 @@ import typer
 from drcompile.cli.commands.history.options import Remote, open_history, recorded_trend
 from drcompile.cli.commands.history.site_folder import check_folder, fill
 from drcompile.cli.options import ConfigFile
-from drcompile.cli.output import show, tell
+from drcompile.cli.output import print_err, print_out
 from drcompile.errors import UserError
-from drcompile.git.run import ask
+from drcompile.git.run import git_or_none
 from drcompile.render.html.dashboard.links import web_address
 from drcompile.render.html.dashboard.site import dashboard
 from drcompile.text import counted
@@ -34,8 +34,10 @@ def site(
     trend = recorded_trend(store, remote)
     fill(folder, dashboard(trend, project.settings, url))
     if url is None:
-        tell("No git remote has a web address, so commits have no links. Give one: --repo-url URL.")
-    show(f"Wrote {folder / 'index.html'}, from {counted(len(trend.entries), 'record')}.")
+        print_err(
+            "No git remote has a web address, so commits have no links. Give one: --repo-url URL."
+        )
+    print_out(f"Wrote {folder / 'index.html'}, from {counted(len(trend.entries), 'record')}.")
 
 
 def _linked_repository(repo: Path, remote: str | None, given: str | None) -> str | None:
@@ -45,5 +47,7 @@ def _linked_repository(repo: Path, remote: str | None, given: str | None) -> str
         raise UserError("--repo-url takes an address such as https://github.com/OWNER/REPO.")
     # In a clone of a fork, the pull requests are upstream's.
     names = filter(None, (remote, "upstream", "origin"))
-    addresses = (web_address(ask(repo, "config", f"remote.{name}.url") or "") for name in names)
+    addresses = (
+        web_address(git_or_none(repo, "config", f"remote.{name}.url") or "") for name in names
+    )
     return next(filter(None, addresses), None)

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from drcompile.models.history import Change
-from drcompile.render.html.dashboard.timeline import landings
-from drcompile.trend.chain import Entry, Trend
+from drcompile.models.history import LandedCommit
+from drcompile.render.html.dashboard.timeline import trend_steps
+from drcompile.trend.chain import Trend, TrendRecord
 
 
 class Cost(NamedTuple):
@@ -16,8 +16,8 @@ class Cost(NamedTuple):
 
 
 class Logged(NamedTuple):
-    entry: Entry
-    change: Change
+    entry: TrendRecord
+    change: LandedCommit
     costs: list[Cost]
     """Largest first: what was accepted or, where that is not known, what trunk then measured."""
     broke: list[str]
@@ -27,7 +27,7 @@ def override_log(trend: Trend) -> list[Logged]:
     """Newest first."""
     measured: dict[str, list[Cost]] = defaultdict(list)
     for name in trend.points:
-        for step in landings(trend, name):
+        for step in trend_steps(trend, name):
             for change in step.changes:
                 if change.override and step.point.step_percent > 0:
                     measured[change.commit].append(

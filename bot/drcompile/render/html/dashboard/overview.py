@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from drcompile.config import Settings
-from drcompile.models.history_summary import Track
+from drcompile.models.history_summary import BenchmarkTrend
 from drcompile.render.html.dashboard.timeline import entry_at
 from drcompile.trend.chain import Trend
 from drcompile.trend.creep import creeping
@@ -15,24 +15,24 @@ _WORRIES = (OVER, "broken", UNCONFIRMED, "flaky", "quarantined")
 SPARK_WIDTH, SPARK_HEIGHT, _SPARK_COLUMNS = 120, 24, 30
 
 
-class Standing(NamedTuple):
+class OverviewRow(NamedTuple):
     name: str
-    track: Track | None
+    track: BenchmarkTrend | None
     """None once the benchmark has been removed."""
     budget: float
     states: list[str]
 
 
-def standings(trend: Trend, settings: Settings) -> list[Standing]:
+def overview_rows(trend: Trend, settings: Settings) -> list[OverviewRow]:
     tracks, over = trend.summary.benchmarks, creeping(trend.summary, settings)
     found = []
     for name in tracks.keys() | {name for name, points in trend.points.items() if points}:
         track, budget = tracks.get(name), settings.rules(name).creep_budget
-        found.append(Standing(name, track, budget, _states(track, budget, name in over)))
+        found.append(OverviewRow(name, track, budget, _states(track, budget, name in over)))
     return sorted(found, key=_urgency)
 
 
-def headline(rows: list[Standing]) -> str:
+def headline(rows: list[OverviewRow]) -> str:
     tally = Counter(state for row in rows for state in row.states)
     worries = [f"{tally[state]:,} {state.title()}" for state in _WORRIES if tally[state]]
     if worries:
@@ -40,7 +40,7 @@ def headline(rows: list[Standing]) -> str:
     return "✅ No Creep Over Budget" if tally[WITHIN] else "⚠️ Nothing Measured"
 
 
-def spark(trend: Trend, row: Standing) -> str:
+def spark(trend: Trend, row: OverviewRow) -> str:
     """The corners of a small line since the anchor. Each column keeps its two extremes."""
     if row.track is None:
         return ""
@@ -61,7 +61,7 @@ def spark(trend: Trend, row: Standing) -> str:
     )
 
 
-def _states(track: Track | None, budget: float, confirmed: bool) -> list[str]:
+def _states(track: BenchmarkTrend | None, budget: float, confirmed: bool) -> list[str]:
     if track is None:
         return [REMOVED]
     creep = [OVER] if confirmed else [UNCONFIRMED] if track.creep_percent > budget else []
@@ -69,6 +69,6 @@ def _states(track: Track | None, budget: float, confirmed: bool) -> list[str]:
     return states or [WITHIN if track.count else "skipped"]
 
 
-def _urgency(row: Standing) -> tuple[int, float, str]:
+def _urgency(row: OverviewRow) -> tuple[int, float, str]:
     rank = (*_WORRIES, WITHIN, "skipped", REMOVED).index(row.states[0])
     return rank, -row.track.creep_percent if row.track else 0, row.name

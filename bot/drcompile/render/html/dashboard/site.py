@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from functools import partial
 
 from drcompile.config import Settings
-from drcompile.models.history import Change
+from drcompile.models.history import LandedCommit
 from drcompile.render import numbers
-from drcompile.render.context import Context, place_of
+from drcompile.render.context import RenderContext, place_of
 from drcompile.render.html.dashboard import overview
 from drcompile.render.html.dashboard.links import plot_path
 from drcompile.render.html.dashboard.overrides import override_log
-from drcompile.render.html.dashboard.timeline import Timeline, landings
+from drcompile.render.html.dashboard.timeline import Timeline, trend_steps
 from drcompile.render.html.templates import D3, asset, script_json, template
 from drcompile.text import one_line
-from drcompile.trend.chain import Entry, Trend
+from drcompile.trend.chain import Trend, TrendRecord
 
 FOLDERS = ("assets", "plots")
 _CHANGES_NAMED = 5
@@ -36,11 +36,11 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
         "assets/d3.js": f"/*\n{asset('vendor/d3-LICENSE.txt')}*/\n{asset(D3)}",
         "assets/records.js": f"const RECORDS = {script_json([*_records(trend.entries)])};\n",
     }
-    rows = overview.standings(trend, settings)
+    rows = overview.overview_rows(trend, settings)
     shared = {
         "trend": trend,
         "url": url,
-        "context": Context(repo_url=url),
+        "context": RenderContext(repo_url=url),
         # Pages lets a browser keep a file for minutes, and a new plot needs the new records.
         "assets": {
             path.removeprefix("assets/"): f"{path}?{hashlib.sha256(text.encode()).hexdigest()[:8]}"
@@ -57,8 +57,8 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
     def page(name: str, **values: object) -> str:
         return template(f"dashboard/{name}.html.jinja").render(shared | values)
 
-    def plot(row: overview.Standing) -> str:
-        steps = sorted(landings(trend, row.name), key=lambda step: -step.point.step_percent)
+    def plot(row: overview.OverviewRow) -> str:
+        steps = sorted(trend_steps(trend, row.name), key=lambda step: -step.point.step_percent)
         data = script_json(Timeline(trend, row.name).numbers(row.budget) | {"url": url})
         return page("plot", row=row, steps=steps, data=data)
 
@@ -74,7 +74,7 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
     return {path: partial(signed, path, make) for path, make in makers.items()}
 
 
-def _records(entries: Sequence[Entry]) -> Iterator[tuple[object, ...]]:
+def _records(entries: Sequence[TrendRecord]) -> Iterator[tuple[object, ...]]:
     """What is the same for every plot. Hosted runners vary, so most may have a new environment."""
     for at, entry in enumerate(entries):
         commits = entry.at.position - entries[at - 1].at.position if at else len(entry.changes)
@@ -83,7 +83,7 @@ def _records(entries: Sequence[Entry]) -> Iterator[tuple[object, ...]]:
         yield entry.at.commit[:12], _day(entry.at.date), subject, pull, commits, moved
 
 
-def _named(changes: list[Change]) -> list[Change]:
+def _named(changes: list[LandedCommit]) -> list[LandedCommit]:
     """Those with an override, and then the newest."""
     return sorted(changes, key=lambda change: change.override is not None)[::-1][:_CHANGES_NAMED]
 

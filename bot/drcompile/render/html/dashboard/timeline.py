@@ -6,38 +6,38 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from drcompile.models.history import Change
+from drcompile.models.history import LandedCommit
 from drcompile.text import one_line
-from drcompile.trend.chain import Entry, Point, Trend
+from drcompile.trend.chain import Point, Trend, TrendRecord
 
 
-class Landing(NamedTuple):
+class TrendStep(NamedTuple):
     """A step that is clear of the noise, and the commits that it may belong to."""
 
     point: Point
     base: str
     commits: int
-    changes: list[Change]
+    changes: list[LandedCommit]
 
 
-class Event(NamedTuple):
+class TimelineMark(NamedTuple):
     kind: str
     first: int
     last: int
     words: str
 
 
-def landings(trend: Trend, name: str) -> Iterator[Landing]:
+def trend_steps(trend: Trend, name: str) -> Iterator[TrendStep]:
     entries = trend.entries
     for point in trend.points.get(name, []):
         if base := point.since:
             first = min(entry_at(entries, base.position) + 1, point.entry)
             changes = [each for entry in entries[first : point.entry + 1] for each in entry.changes]
             commits = max(entries[point.entry].at.position - base.position, 1)
-            yield Landing(point, base.commit, commits, changes)
+            yield TrendStep(point, base.commit, commits, changes)
 
 
-def entry_at(entries: Sequence[Entry], position: int) -> int:
+def entry_at(entries: Sequence[TrendRecord], position: int) -> int:
     """The newest entry that is no later than a place on trunk; -1 if that is before them all."""
     return bisect.bisect_right(entries, position, key=lambda entry: entry.at.position) - 1
 
@@ -79,13 +79,13 @@ class Timeline:
             "budget": round(100 * budget),
         }
 
-    def _stretches(self) -> Iterator[Event]:
+    def _stretches(self) -> Iterator[TimelineMark]:
         missing = (at for at, point in enumerate(self._slots, self._first) if point is None)
         # Neighbours have the same difference between their place and their rank.
         runs = itertools.groupby(enumerate(missing), lambda e: (e[1] - e[0], self._why(e[1])))
         for (_, (kind, words)), run in runs:
             places = [at for _, at in run]
-            yield Event(kind, places[0], places[-1], words)
+            yield TimelineMark(kind, places[0], places[-1], words)
 
     def _why(self, at: int) -> tuple[str, str]:
         entry, track = self._trend.entries[at], self._track
@@ -97,13 +97,13 @@ class Timeline:
             return "broken", "Broken"
         return "unmeasured", "No count: flaky, skipped or not in the suite"
 
-    def _marks(self) -> Iterator[Event]:
+    def _marks(self) -> Iterator[TimelineMark]:
         for point in self._points[1:]:
             if point.gap:
                 words = "Not comparable with the commits before, which counts as no change"
-                yield Event("gap", point.entry, point.entry, words)
+                yield TimelineMark("gap", point.entry, point.entry, words)
         for anchor in self._trend.anchors:
             at = entry_at(self._trend.entries, anchor.at.position)
             if anchor.covers(self._name) and self._first <= at <= self._last:
                 reason = f": {anchor.reason}" if anchor.reason else ""
-                yield Event("anchor", at, at, f"Anchor moved here by {anchor.by}{reason}")
+                yield TimelineMark("anchor", at, at, f"Anchor moved here by {anchor.by}{reason}")
