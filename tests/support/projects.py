@@ -148,7 +148,7 @@ def value(side, module, expression="m.VALUE"):
     """As text, with the module as `m`, or the name of the error."""
     code = f"""
 import importlib, os, sys
-sys.path[:] = [*{side.first}, *sys.path[1:], *{side.last}]
+sys.path[:] = [*{side.path_prepend}, *sys.path[1:], *{side.path_append}]
 try:
     m = importlib.import_module({module!r})
     print({expression})

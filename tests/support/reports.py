@@ -62,3 +62,18 @@ def measurements(*runs, **fields):
 
 def report_of(*runs, settings=None, **fields):
     return judge([measurements(*runs, **fields)], settings or Settings())
+
+
+SLOWER = sampled("partitioner", cycling(8_996_000_000), cycling(9_302_000_000))
+
+
+CALM = sampled("add_loop", cycling(3_862_000_000), cycling(3_862_000_000))
+
+
+NOISY = sampled("noisy", cycling(187, 241, 241), cycling(251, 209, 197))
+
+
+FAILING = BenchmarkSamples(name="crash", metric="m", base=working(), head=CRASHES)
+
+
+BROKEN = BenchmarkSamples(name="old", metric="m", base=CRASHES, head=CRASHES)

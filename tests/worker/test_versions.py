@@ -1,24 +1,11 @@
 """The worker runs in the project's Python, which has none of our dependencies."""
 
 import json
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
+from tests.support.pythons import find_python
 from tests.support.repos import SETTINGS, library
-
-
-def find_python(version):
-    managed = [
-        *Path.home().glob(f".pyenv/versions/{version}.*/bin/python"),
-        *Path.home().glob(f".local/share/uv/python/cpython-{version}.*/bin/python3"),
-    ]
-    for python in filter(None, [*managed, shutil.which(f"python{version}")]):
-        if subprocess.run([python, "-c", ""], capture_output=True).returncode == 0:
-            return str(python)
-    return pytest.skip(f"Python {version} is not installed")
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.render.markdown.test_syntax import rendered
 from tests.support.fake_github.trunk import record_trunk, records
+from tests.support.markdown import rendered
 
 FORCE, LABEL = '@bot benchmark -f "the new pass is worth it"', "benchmark -f"
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from drcompile.config import Settings
 from drcompile.gate.commands.parser import Command, parse
 from drcompile.render.markdown import history, messages
-from tests.render.markdown.test_syntax import rendered
+from tests.support.markdown import rendered
 
 SLOWER = {"src/a": 106}
 

@@ -18,9 +18,9 @@ from drcompile.measure.build.setup_command import Watchdog, _signs_of_life
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
 from tests.support.projects import package, prepared, publish, pyproject, use_index, value
+from tests.support.pythons import find_python
 from tests.support.repos import SETTINGS, library
 from tests.support.stand_in_counter import compare_natively
-from tests.worker.test_versions import find_python
 
 
 @pytest.fixture(autouse=True)

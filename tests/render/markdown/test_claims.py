@@ -7,8 +7,17 @@ from drcompile.models.measurements import BenchmarkSamples, Unmeasured
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown import messages
 from drcompile.render.markdown.comment import comment, headline
-from tests.render.markdown.test_comment import BROKEN, CALM, NOISY, SLOWER
-from tests.support.reports import CRASHES, HEAD, MACHINE, report_of, working
+from tests.support.reports import (
+    BROKEN,
+    CALM,
+    CRASHES,
+    HEAD,
+    MACHINE,
+    NOISY,
+    SLOWER,
+    report_of,
+    working,
+)
 
 SKIPPED = BenchmarkSamples(name="gpu", metric="m", skipped="It needs a GPU.")
 FIXED = BenchmarkSamples(name="fixed", metric="m", base=CRASHES, head=working())

@@ -5,14 +5,17 @@ from drcompile.models.measurements import BenchmarkSamples, BreakOrRecompile, Si
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment, headline
 from drcompile.render.numbers import count
-from tests.render.markdown.test_syntax import rendered, tags
+from tests.support.markdown import rendered, tags
 from tests.support.reports import (
-    CRASHES,
+    BROKEN,
+    CALM,
+    FAILING,
     HEAD,
     MACHINE,
+    NOISY,
+    SLOWER,
     around,
     changed_by,
-    cycling,
     report_of,
     sampled,
     working,
@@ -21,11 +24,6 @@ from tests.support.reports import (
 ON_GITHUB = RenderContext(
     repo_url="https://example.test/o/r", pull=42, run_url="https://example.test/run"
 )
-SLOWER = sampled("partitioner", cycling(8_996_000_000), cycling(9_302_000_000))
-CALM = sampled("add_loop", cycling(3_862_000_000), cycling(3_862_000_000))
-NOISY = sampled("noisy", cycling(187, 241, 241), cycling(251, 209, 197))
-FAILING = BenchmarkSamples(name="crash", metric="m", base=working(), head=CRASHES)
-BROKEN = BenchmarkSamples(name="old", metric="m", base=CRASHES, head=CRASHES)
 
 
 def test_a_regression_comes_with_its_evidence_and_next_steps():

@@ -6,7 +6,7 @@ from drcompile.models.history import CommitRef, LandedCommit, RecordedCause, Rec
 from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
 from drcompile.render.context import HistoryContext, RenderContext
 from drcompile.render.markdown.history import breakages
-from tests.render.markdown.test_syntax import rendered
+from tests.support.markdown import rendered
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 

@@ -3,25 +3,16 @@
 import html
 import re
 
-import cmarkgfm
 import pytest
-from cmarkgfm.cmark import Options
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from drcompile.render.markdown.syntax import block, code, escape, escape_keeping_code, table
 from drcompile.text import one_line
+from tests.support.markdown import rendered, tags
 
 PIECES = [*"\\`*_[]()<>|~$&#!@:-+=. \n\r\x1b", "a", "1", "http://x.y", "www.x.y", "&amp;", "</b>"]
 hostile = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
-
-
-def rendered(markdown):
-    return cmarkgfm.github_flavored_markdown_to_html(markdown, Options.CMARK_OPT_UNSAFE)
-
-
-def tags(page):
-    return set(re.findall(r"<(\w+)", page))
 
 
 def shown(page):

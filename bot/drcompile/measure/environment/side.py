@@ -19,9 +19,9 @@ class Side:
     """The tracked path of each module it provides."""
     python: Interpreter
     variables: dict[str, str]
-    first: list[str]
+    path_prepend: list[str]
     """Folders for the start of the import path."""
-    last: list[str]
+    path_append: list[str]
     """Folders for its end."""
     sandboxes: Sandboxes
     failure: str | None = None

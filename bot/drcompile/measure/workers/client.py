@@ -65,7 +65,7 @@ class ForkServer:
             start_new_session=True,
         )
         self._channel.close_their_ends()
-        self._channel.send({"first": side.first, "last": side.last, "torch": torch})
+        self._channel.send({"first": side.path_prepend, "last": side.path_append, "torch": torch})
         self._lock = threading.Lock()
         self._ready = self._closed = False
         self._failure: Exception | None = None
