@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _outside_actions(monkeypatch):
     monkeypatch.delenv("RUNNER_TEMP", raising=False)
+    monkeypatch.delenv("RUNNER_DEBUG", raising=False)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from drcompile.cli.commands.history import commands
 from drcompile.cli.commands.init import init
 from drcompile.cli.commands.list_benchmarks import list_benchmarks
 from drcompile.cli.commands.run import run
+from drcompile.cli.debug import start_logging
 from drcompile.cli.output import EXIT_ERROR, print_error
 from drcompile.errors import UserError
 from drcompile.measure.signals import treat_signals_as_interrupts
@@ -42,8 +43,8 @@ app.add_typer(github.app, name="github", hidden=True)
 app.command()(check)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         print(f"drcompile {version('drcompile')}")
         raise typer.Exit
 
@@ -56,18 +57,20 @@ def _options(
 ) -> None:
     """A merge gate for torch.compile time, by instruction counts.
 
-    Exit status: 0 can merge, 1 blocked, 2 could not tell.
+    Exit status: 0 can merge, 1 blocked, 2 error.
     """
 
 
 def main() -> None:
+    """Run the command line, and turn errors into a message and exit status 2."""
     treat_signals_as_interrupts()
+    start_logging()
     try:
         app(prog_name="drcompile")
     except UserError as error:
         print_error(str(error))
         sys.exit(EXIT_ERROR)
     except Exception:
-        # A fault of ours. Python's own status for it is 1, which would read as "blocked".
+        # A bug in Dr. Compile. Python's own exit status would be 1, which means "blocked".
         traceback.print_exc()
         sys.exit(EXIT_ERROR)

@@ -26,11 +26,14 @@ Python = Annotated[
 
 @dataclass(frozen=True)
 class Project:
+    """A repository and its settings."""
+
     repo: Path
     settings: Settings
 
 
 def open_project(config: Path | None, repo: Path | None = None) -> Project:
+    """Find the repository, and read its settings from `config` or its pyproject.toml."""
     repo = repo or find_repository(Path.cwd())
     file = config or repo / "pyproject.toml"
     if config is None and not file.exists():

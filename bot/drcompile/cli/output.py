@@ -18,11 +18,12 @@ PIPE_WIDTH = 120
 
 
 def sanitize(lines: str) -> str:
-    """Text that neither a terminal nor an Actions runner takes for a command."""
+    """Change text so that neither a terminal nor an Actions runner takes it for a command."""
     return re.sub(r"(?m)^(\s*:)(?=:)|(##)(?=\[)", r"\g<0> ", printable(lines))
 
 
 def print_out(*things: RenderableType) -> None:
+    """Print text or Rich objects to standard output."""
     width = None if sys.stdout.isatty() else PIPE_WIDTH
     console = Console(markup=False, highlight=False, emoji=False, width=width)
     with console.capture() as captured:
@@ -35,20 +36,22 @@ def print_out(*things: RenderableType) -> None:
     try:
         print(shown.encode(encoding, "replace").decode(encoding), end="", flush=True)
     except BrokenPipeError:
-        # As in `| head`. The files and the exit status are still owed.
+        # As in `| head`. The output files and the exit status must still be written.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def print_err(message: str) -> None:
+    """Print a line to standard error."""
     print(sanitize(message), file=sys.stderr, flush=True)
 
 
 def print_error(message: str) -> None:
+    """Print an error message to standard error."""
     print_err(f"error: {message}")
 
 
 def check_writable(*paths: Path | None) -> None:
-    """Before measuring, so that minutes of counting are not lost to a typo."""
+    """Refuse output paths that cannot be written, before minutes are spent on measuring."""
     for path in filter(None, paths):
         if path.is_dir():
             raise UserError(f"{path} is a folder. Name a file to write.")
@@ -59,7 +62,7 @@ def check_writable(*paths: Path | None) -> None:
 
 
 def clear_outputs(*paths: Path | None) -> None:
-    """Remove older results, which would pass for this run's if it were stopped."""
+    """Remove older results, which would be mistaken for this run's if it were stopped."""
     check_writable(*paths)
     for path in filter(None, paths):
         with contextlib.suppress(OSError):  # `write` says what is wrong.
@@ -68,7 +71,7 @@ def clear_outputs(*paths: Path | None) -> None:
 
 
 def write(path: Path, content: str) -> None:
-    """Whole or not at all, so that a killed run leaves nothing that looks like a result."""
+    """Write a file atomically, so that a killed run leaves nothing that looks like a result."""
     data = content.encode(errors="replace")
     target = path.resolve()
     partial = target.with_name(f".{target.name[:200]}.{os.getpid()}.partial")

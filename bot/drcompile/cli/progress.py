@@ -17,7 +17,7 @@ from drcompile.text import one_line
 
 @contextlib.contextmanager
 def live_progress() -> Iterator[Progress]:
-    """A bar on a terminal, and plain lines in a log."""
+    """Show progress as a bar on a terminal, and as plain lines in a log."""
     if not sys.stderr.isatty():
         yield _Lines()
         return
@@ -46,14 +46,14 @@ class _Lines(Progress):
 
     def stage(self, text: str, samples: int = 0) -> None:
         self._done, self._samples = 0, samples
-        self._say(text)
+        self._print(text)
 
     def sampled(self, name: str, side: str, count: int | None) -> None:
         with self._lock:
             self._done += 1
-            self._say(f"  {self._done}/{self._samples} {_describe(name, side, count)}")
+            self._print(f"  {self._done}/{self._samples} {_describe(name, side, count)}")
 
-    def _say(self, line: str) -> None:
+    def _print(self, line: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
         print_err(f"[{minutes}:{seconds:02}] {line}")
 

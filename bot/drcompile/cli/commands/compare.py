@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, Patterns, Project, open_project
 from drcompile.cli.output import STATUS, clear_outputs, print_err, print_error, print_out, write
 from drcompile.cli.progress import live_progress
@@ -53,19 +54,21 @@ def compare(
     config: ConfigFile = None,
     base_python: BasePython = None,
     head_python: HeadPython = None,
+    debug: Debug = False,
+    keep_workspace: KeepWorkspace = False,
 ) -> None:
     """Measure HEAD against its merge base with BASE."""
     clear_outputs(json, markdown, html)
-    parts: list[Measurements] = []
+    shards: list[Measurements] = []
     settings = Settings()
     try:
         with _repository(bool(base_python and head_python and not base)) as repo:
             project = open_project(config, repo)
             settings = project.settings
             request = request_for(project, base, head, patterns or [], base_python, head_python)
-            report, *parts = measure_and_judge(request)
+            report, *shards = measure_and_judge(request)
     except UserError as error:
-        # The files are still written, or an older result would pass for this one.
+        # The files are still written, or an older result would be mistaken for this one.
         report = Report(base=None, head=None, outcome="error", error=str(error))
     show_report(report)
     if json:
@@ -74,12 +77,12 @@ def compare(
     if markdown:
         write(markdown, comment(report, context))
     if html:
-        write(html, page(report, parts, context))
+        write(html, page(report, shards, context))
     raise typer.Exit(STATUS[report.outcome])
 
 
 def _repository(optional: bool) -> AbstractContextManager[Path | None]:
-    """Two environments can be compared on the built-in suite from any folder."""
+    """An empty repository if none is needed and there is none, as when comparing environments."""
     outside = optional and run.git_or_none(Path.cwd(), "rev-parse", "--git-dir") is None
     return empty_repository() if outside else nullcontext()
 
@@ -92,6 +95,7 @@ def request_for(
     base_python: str | None = None,
     head_python: str | None = None,
 ) -> Request:
+    """Turn the command's arguments into the two commits to measure."""
     repo = project.repo
     run.resolve(repo, head or "HEAD")
     # Two environments are compared on one tree, unless commits are named too.
@@ -114,12 +118,14 @@ def request_for(
 
 
 def measure_and_judge(request: Request) -> tuple[Report, Measurements]:
+    """Measure with live progress, and return the report with its raw samples."""
     with live_progress() as progress:
         measurements = measure(request, progress)
     return judge([measurements], request.settings), measurements
 
 
 def show_report(report: Report) -> None:
+    """Print a report's table and its error, if it has them."""
     if report.rows:
         print_out(for_terminal(report))
     if report.error:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from drcompile import demo as scenario
 from drcompile.cli.commands.compare import measure_and_judge, request_for, show_report
+from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import Project
 from drcompile.cli.output import print_err, print_out
 from drcompile.config import Settings, parse_settings
@@ -15,7 +16,7 @@ from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
 
 
-def demo() -> None:
+def demo(debug: Debug = False, keep_workspace: KeepWorkspace = False) -> None:
     """Catch a planted slowdown in the installed torch's source. Takes about three minutes."""
     choose_counter()  # If there is none, say so before the wait.
     with tempfile.TemporaryDirectory(prefix="drcompile-demo-") as scratch:

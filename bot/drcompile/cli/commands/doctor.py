@@ -4,6 +4,7 @@ import shutil
 import sys
 from importlib.metadata import PackageNotFoundError, version
 
+from drcompile.cli.debug import Debug
 from drcompile.cli.output import print_out
 from drcompile.demo import GET_TORCH
 from drcompile.errors import UserError
@@ -14,10 +15,10 @@ from drcompile.measure.counter.choose import choose_counter
 _QUICK_VALGRIND = (3, 23)
 
 
-def doctor() -> None:
-    """Say which counter this machine gets, and prove that it counts."""
+def doctor(debug: Debug = False) -> None:
+    """Say which counter this machine gets, and test it on a loop of known length."""
     choice = choose_counter()
-    name, proof = choice.counter.name, choice.proof
+    name, self_test = choice.counter.name, choice.proof
     lines = [f"Counter:  {name}"]
     if choice.why_not_hardware:
         lines.append(f"          No hardware counter: {choice.why_not_hardware}.")
@@ -26,7 +27,7 @@ def doctor() -> None:
                 "          A newer Valgrind (conda-forge has one) runs large models faster."
             )
     lines += [
-        f"Proof:    it read {proof.counted:,} for a loop of {proof.expected:,} instructions",
+        f"Test:     read {self_test.counted:,} for a loop of {self_test.expected:,} instructions",
         f"Machine:  {machine.describe()}",
         f"          {machine.cores()} cores, {machine.memory() / machine.GIB:.1f} GiB free",
         f"Python:   {sys.version.split()[0]}, {_torch()}",

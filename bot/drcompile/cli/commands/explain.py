@@ -16,6 +16,7 @@ from drcompile.cli.commands.compare import (
     request_for,
     show_report,
 )
+from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, open_project
 from drcompile.cli.output import EXIT_ERROR, clear_outputs, print_error, print_out, write
 from drcompile.errors import UserError
@@ -40,13 +41,15 @@ def explain(
     config: ConfigFile = None,
     base_python: BasePython = None,
     head_python: HeadPython = None,
+    debug: Debug = False,
+    keep_workspace: KeepWorkspace = False,
 ) -> None:
     """Say which functions changed a benchmark's count, whatever its verdict.
 
-    Exit status: 0 explained, 2 could not.
+    Exit status: 0 explained, 2 error.
     """
     clear_outputs(json, html)
-    parts: list[Measurements] = []
+    shards: list[Measurements] = []
     try:
         if not names:
             raise UserError("Say which benchmark to explain: `-k NAME`. `drcompile list` has them.")
@@ -55,9 +58,9 @@ def explain(
         report = Report(base=None, head=None, outcome="error", error=str(error))
     else:
         report, measurements = measure_and_judge(replace(request, profile_all=True))
-        parts.append(measurements)
+        shards.append(measurements)
     show_report(report)
-    runs = {run.name: run for part in parts for run in part.runs}
+    runs = {run.name: run for shard in shards for run in shard.runs}
     failed = report.outcome == "error"
     for row in report.rows:
         if problem := why_unexplained(row, runs[row.name]):
@@ -68,5 +71,5 @@ def explain(
     if json:
         write(json, report.model_dump_json(indent=2) + "\n")
     if html:
-        write(html, page(report, parts, RenderContext()))
+        write(html, page(report, shards, RenderContext()))
     raise typer.Exit(EXIT_ERROR if failed else 0)

@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, Patterns, Python, open_project
 from drcompile.cli.output import print_out
 from drcompile.cli.progress import live_progress
@@ -14,26 +15,30 @@ _COUNTS = {COMPILE_TIME: "compiling", WHOLE_CALL: "the call", GUARDS: "guards"}
 
 
 def list_benchmarks(
-    patterns: Patterns = None, config: ConfigFile = None, python: Python = None
+    patterns: Patterns = None,
+    config: ConfigFile = None,
+    python: Python = None,
+    debug: Debug = False,
+    keep_workspace: KeepWorkspace = False,
 ) -> None:
-    """Name the benchmarks in the working tree's suite."""
+    """List the benchmarks in the working tree's suite."""
     project = open_project(config)
     with (
         live_progress() as progress,
         open_tree(project.repo, None, project.settings, patterns or [], progress, python) as tree,
     ):
-        entries = tree.entries
-    table = plain_table(["Benchmark", "Counts", "Where"], ["Limit"])
+        benchmarks = tree.entries
+    table = plain_table(["Benchmark", "Counts", "Where"], ["Threshold"])
     table.columns[0].no_wrap = True
-    for entry in entries:
-        rules = project.settings.for_names(tree.names).rules(entry.name)
-        limit = (
+    for benchmark in benchmarks:
+        rules = project.settings.for_names(tree.names).rules(benchmark.name)
+        threshold = (
             "skipped"
-            if entry.skipped
+            if benchmark.skipped
             else "unstable"
             if rules.unstable
             else f"{rules.threshold:g}%"
         )
-        cells = entry.name, _COUNTS[entry.metric], entry.place, limit
+        cells = benchmark.name, _COUNTS[benchmark.metric], benchmark.place, threshold
         table.add_row(*(Text(one_line(cell)) for cell in cells))
     print_out(table)

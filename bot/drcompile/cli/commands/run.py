@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, Patterns, Project, Python, open_project
 from drcompile.cli.output import (
     EXIT_ERROR,
@@ -48,13 +49,15 @@ def run(
     verbose: Verbose = False,
     no_count: NoCount = False,
     python: Python = None,
+    debug: Debug = False,
+    keep_workspace: KeepWorkspace = False,
 ) -> None:
     """Count the benchmarks of the working tree."""
     project = open_project(config)
     if no_count:
         if csv or verbose:
-            raise UserError("--csv and --verbose give counts. Leave them out, or --no-count.")
-        _run_uncounted(project, patterns or [], python)
+            raise UserError("--csv and --verbose give counts. Leave out either them or --no-count.")
+        _run_no_count(project, patterns or [], python)
         return
     clear_outputs(csv)
     with (
@@ -63,7 +66,8 @@ def run(
     ):
         results, missing_hooks = count_tree(tree, project.settings, samples, progress)
     rows = [
-        CountedBenchmark(e.name, e.metric, results.get(e.name), e.skipped) for e in tree.entries
+        CountedBenchmark(info.name, info.metric, results.get(info.name), info.skipped)
+        for info in tree.entries
     ]
     counts = {
         (row.name, row.metric): [sample.count for sample in row.series.samples]
@@ -73,10 +77,10 @@ def run(
     if verbose:
         print_out(*(line for key in counts for line in log_lines.iterations(*key, counts[key])), "")
     print_out(counts_for_terminal(rows))
-    _name_missing(missing_hooks)
+    _print_missing_hooks(missing_hooks)
     if csv:
-        # The least, as PyTorch records it.
-        write(csv, write_results({key: min(each) for key, each in counts.items()}))
+        # PyTorch records the minimum.
+        write(csv, write_results({key: min(taken) for key, taken in counts.items()}))
     if not results:
         print_error("Nothing was counted: every benchmark was skipped.")
         raise typer.Exit(EXIT_ERROR)
@@ -84,20 +88,24 @@ def run(
         raise typer.Exit(STATUS["blocked"])
 
 
-def _run_uncounted(project: Project, patterns: list[str], python: str | None) -> None:
-    with open_target(project.repo, project.settings, python) as stage:
-        print_err(f"Using {stage.python}")
-        if stage.tree != project.repo:
-            print_err(f"note: `overlay` runs a copy of the working tree, in {stage.tree}.")
-        trials = run_without_counting(stage, project.settings, patterns)
-    print_out(*no_count_for_terminal(trials))
-    _name_missing({hook.replace(":", ".") for trial in trials for hook in trial.missing_hooks})
-    if all(trial.skipped for trial in trials):
+def _run_no_count(project: Project, patterns: list[str], python: str | None) -> None:
+    with open_target(project.repo, project.settings, python) as target:
+        print_err(f"Using {target.python}")
+        if target.tree != project.repo:
+            print_err(f"note: `overlay` runs a copy of the working tree, in {target.tree}.")
+        results = run_without_counting(target, project.settings, patterns)
+    print_out(*no_count_for_terminal(results))
+    _print_missing_hooks(
+        {hook.replace(":", ".") for result in results for hook in result.missing_hooks}
+    )
+    if all(result.skipped for result in results):
         print_error("Nothing ran: every benchmark was skipped.")
         raise typer.Exit(EXIT_ERROR)
-    if any(trial.error for trial in trials):
+    if any(result.error for result in results):
         raise typer.Exit(STATUS["blocked"])
 
 
-def _name_missing(hooks: Iterable[str]) -> None:
-    print_out(*(f"This torch lacks {hook}, so what uses it is not seen." for hook in sorted(hooks)))
+def _print_missing_hooks(hooks: Iterable[str]) -> None:
+    print_out(
+        *(f"This torch lacks {hook}, so what it reports is missing here." for hook in sorted(hooks))
+    )

@@ -1,6 +1,7 @@
-"""The scratch folder of one measurement, and the commits in it."""
+"""The temporary folder of one measurement, and the commits in it."""
 
 import contextlib
+import logging
 import os
 import shutil
 import tempfile
@@ -14,15 +15,21 @@ from drcompile.git.run import list_files, resolve
 from drcompile.measure.environment.write_tree import Trees
 from drcompile.measure.signals import uninterrupted
 
+KEEP_VARIABLE = "DRCOMPILE_KEEP_WORKSPACE"
+
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Workspace:
+    """The temporary folder that holds both sides of a measurement."""
+
     repo: Path
     folder: Path
     commits: dict[str, str]
     """By side. A single tree has only "head"."""
     head: str
-    """The commit that the user knows head by."""
+    """The user's commit for head. With uncommitted changes, `commits` has a snapshot instead."""
 
     @property
     def store(self) -> Path:
@@ -31,6 +38,7 @@ class Workspace:
 
     @property
     def dirty(self) -> bool:
+        """Whether head has uncommitted changes."""
         return self.commits["head"] != self.head
 
     @cached_property
@@ -43,6 +51,7 @@ class Workspace:
 
     @cached_property
     def changed(self) -> list[str]:
+        """The paths that differ between the two sides."""
         head = self.files["head"]
         base = self.files.get("base", head)
         return sorted(
@@ -52,20 +61,24 @@ class Workspace:
 
 @contextlib.contextmanager
 def workspace(repo: Path, base: str | None, head: str | None) -> Iterator[Workspace]:
-    """A `head` of None is the working tree."""
+    """Create a workspace, and delete it afterwards. A `head` of None is the working tree."""
     commits = {"base": resolve(repo, base)} if base else {}
-    commits["head"] = known_as = resolve(repo, head or "HEAD")
+    commits["head"] = user_commit = resolve(repo, head or "HEAD")
     for commit in commits.values():
         fetch_missing_files(repo, commit)
     # A runner's /tmp may be a small RAM disk, and two environments take gigabytes.
     parent = os.environ.get("RUNNER_TEMP", "")
     parent = parent if os.path.isdir(parent) else tempfile.gettempdir()
     folder = Path(tempfile.mkdtemp(prefix="drcompile-", dir=parent)).resolve()
+    logger.debug("Workspace: %s", folder)
     try:
         init_with_alternates(repo, folder / "store")
         if head is None:
             commits["head"] = snapshot(repo, folder / "store")
-        yield Workspace(repo, folder, commits, known_as)
+        yield Workspace(repo, folder, commits, user_commit)
     finally:
-        with uninterrupted():
-            shutil.rmtree(folder, ignore_errors=True)
+        if os.environ.get(KEEP_VARIABLE) == "1":
+            logger.warning("The workspace is kept in %s. Delete it when you are done.", folder)
+        else:
+            with uninterrupted():
+                shutil.rmtree(folder, ignore_errors=True)

@@ -7,6 +7,7 @@ import typer
 
 from drcompile.cli.commands.history.options import Remote, open_history, recorded_trend
 from drcompile.cli.commands.history.site import site
+from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, Patterns, Project
 from drcompile.cli.output import EXIT_ERROR, print_err, print_error, print_out
 from drcompile.cli.progress import live_progress
@@ -20,12 +21,12 @@ from drcompile.render.terminal.history import alarms, overview, record_lines, re
 from drcompile.text import counted, one_line, some
 from drcompile.trend.creep import checks_due
 
-app = typer.Typer(no_args_is_help=True, help="Trunk's record: keep it, read it and draw it.")
+app = typer.Typer(no_args_is_help=True, help="Record, show and plot the default branch's counts.")
 
 
 @app.command()
 def record(
-    span: Annotated[
+    commit_range: Annotated[
         str | None,
         typer.Argument(
             metavar="[RANGE]", help="A commit, or OLD..NEW. Default: the default branch's tip."
@@ -33,10 +34,12 @@ def record(
     ] = None,
     remote: Remote = None,
     config: ConfigFile = None,
+    debug: Debug = False,
+    keep_workspace: KeepWorkspace = False,
 ) -> None:
     """Record each commit against the one before, and say how many the gate would have blocked."""
     project, store = open_history(config, remote)
-    commits = in_range(project.repo, span)
+    commits = in_range(project.repo, commit_range)
     written = 0
     for number, commit in enumerate(commits, 1):
         print_err(f"Commit {number} of {len(commits)}: {commit[:7]}")
@@ -50,14 +53,14 @@ def record(
 
     contents = store.contents()
     records = list(contents.read(commits))
-    known = f" {len(commits) - written} had a record already." if written < len(commits) else ""
+    skipped = f" {len(commits) - written} had a record already." if written < len(commits) else ""
     print_out(
-        *(line for each in records for line in record_lines(each)),
-        f"\nRecorded {counted(written, 'commit')} on {BRANCH}.{known}",
+        *(line for recorded in records for line in record_lines(recorded)),
+        f"\nRecorded {counted(written, 'commit')} on {BRANCH}.{skipped}",
         *replay(records, project.settings),
         *alarms(contents.summary, project.settings, datetime.now(UTC)),
     )
-    if failed := [each.at.commit[:7] for each in records if each.error]:
+    if failed := [recorded.at.commit[:7] for recorded in records if recorded.error]:
         print_error(f"Could not measure {some(failed)}. Running this again tries once more.")
         raise typer.Exit(EXIT_ERROR)
 
@@ -75,14 +78,14 @@ def show_trend(patterns: Patterns = None, remote: Remote = None, config: ConfigF
     """Show each benchmark's trend and creep. With -k, also the commits that added most."""
     project, store = open_history(config, remote)
     trend = recorded_trend(store, remote)
-    known = trend.summary.benchmarks
-    check_patterns(patterns or (), known, "-k")
-    names = matching(known, patterns or ["*"])
+    benchmarks = trend.summary.benchmarks
+    check_patterns(patterns or (), benchmarks, "-k")
+    names = matching(benchmarks, patterns or ["*"])
     print_out(
         *overview(
             trend,
             names,
-            project.settings.for_names(known),
+            project.settings.for_names(benchmarks),
             datetime.now(UTC),
             detailed=bool(patterns),
         )
@@ -95,22 +98,22 @@ def anchor(
         str | None, typer.Argument(help="A recorded commit. Default: the newest.")
     ] = None,
     patterns: Patterns = None,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")] = "",
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the creep is accepted.")] = "",
     remote: Remote = None,
 ) -> None:
-    """Accept the creep so far, and count it afresh from this commit."""
+    """Accept the creep so far, and count it again from this commit."""
     project, store = open_history(None, remote)
     summary = store.move_anchor(
         None if commit is None else run.resolve(project.repo, commit),
         patterns or (),
-        by=run.git_or_none(project.repo, "config", "user.name") or "unknown",
+        by=run.git_or_none(project.repo, "config", "user.name") or "unbenchmarks",
         reason=reason,
     )
     for name in matching(summary.benchmarks, patterns or ["*"]):
-        track = summary.benchmarks[name]
+        benchmark_trend = summary.benchmarks[name]
         print_out(
-            f"{one_line(name)}: anchored at {track.anchor.commit[:7]}, and "
-            f"{track.creep_percent:+z.2f}% since."
+            f"{one_line(name)}: anchored at {benchmark_trend.anchor.commit[:7]}, and "
+            f"{benchmark_trend.creep_percent:+z.2f}% since."
         )
     if remote is None and run.git_or_none(project.repo, "remote"):
         print_err(f"note: This moved the local {BRANCH}. Add `--remote NAME` to move a remote's.")

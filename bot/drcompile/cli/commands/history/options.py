@@ -20,9 +20,10 @@ Remote = Annotated[
 
 
 def open_history(config: Path | None, remote: str | None) -> tuple[Project, Store]:
+    """Open the project and its history, which is local or on the git remote `remote`."""
     project = open_project(config)
-    if remote is not None and remote not in (known := git(project.repo, "remote").split()):
-        hint = suggestion(remote, known) or " `git remote` names them."
+    if remote is not None and remote not in (remotes := git(project.repo, "remote").split()):
+        hint = suggestion(remote, remotes) or " `git remote` names them."
         raise UserError(f'This repository has no remote "{remote}".{hint}')
     store = Store(project.repo, remote)
     if other := store.passed_over():
@@ -34,8 +35,9 @@ def open_history(config: Path | None, remote: str | None) -> tuple[Project, Stor
 
 
 def recorded_trend(store: Store, remote: str | None) -> Trend:
+    """The trend of the whole history. An empty history is an error."""
     trend = store.trend()
     if not trend.entries:
-        elsewhere = "" if remote else " If CI keeps the record, add `--remote origin`."
+        elsewhere = "" if remote else " If CI records the history, add `--remote origin`."
         raise UserError(f"{NOTHING_YET}{elsewhere}")
     return trend

@@ -27,7 +27,7 @@ RepoUrl = Annotated[
 def site(
     folder: Folder, remote: Remote = None, repo_url: RepoUrl = None, config: ConfigFile = None
 ) -> None:
-    """Write trunk's record as a static dashboard. Other files in DIR are left alone."""
+    """Write the history as a static dashboard. Other files in DIR are left alone."""
     check_folder(folder)
     project, store = open_history(config, remote)
     url = _linked_repository(project.repo, remote, repo_url)

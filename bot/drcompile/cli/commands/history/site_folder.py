@@ -11,14 +11,19 @@ from drcompile.text import some
 
 
 def check_folder(folder: Path) -> None:
-    """Before the history is read, which takes a while when it is long."""
+    """Refuse a path that cannot hold the dashboard, before time is spent reading the history."""
     for path in (*folder.parents, folder, *(folder / name for name in FOLDERS)):
         if os.path.lexists(path) and not os.path.isdir(path):
             raise UserError(f"{path} is not a folder. Name another folder for the dashboard.")
 
 
 def fill(folder: Path, files: Mapping[str, Callable[[], str]]) -> None:
-    taken = [name for name in files if os.path.lexists(folder / name) and not _ours(folder, name)]
+    """Write the dashboard's files, and delete those left from an earlier dashboard."""
+    taken = [
+        name
+        for name in files
+        if os.path.lexists(folder / name) and not _was_generated(folder, name)
+    ]
     if taken:
         raise UserError(
             f"{folder} already has {some(taken)}, which this command did not write, so nothing "
@@ -29,9 +34,9 @@ def fill(folder: Path, files: Mapping[str, Callable[[], str]]) -> None:
             (folder / name).mkdir(parents=True, exist_ok=True)
         for name, make in files.items():
             write(folder / name, make())
-        present = [f"{name}/{each.name}" for name in FOLDERS for each in (folder / name).iterdir()]
+        present = [f"{name}/{file.name}" for name in FOLDERS for file in (folder / name).iterdir()]
         for name in present:
-            if name not in files and _ours(folder, name):
+            if name not in files and _was_generated(folder, name):
                 (folder / name).unlink()
     except OSError as error:
         raise UserError(
@@ -39,7 +44,7 @@ def fill(folder: Path, files: Mapping[str, Callable[[], str]]) -> None:
         ) from None
 
 
-def _ours(folder: Path, name: str) -> bool:
+def _was_generated(folder: Path, name: str) -> bool:
     path, wanted = folder / name, signature(name).rstrip().encode(errors="replace")
     try:
         if path.is_symlink() or not path.is_file():
