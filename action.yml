@@ -6,7 +6,7 @@ branding:
 
 inputs:
   job:
-    description: plan, measure or report. For trunk's record, plan-trunk, measure or record.
+    description: plan, measure or report. For the history, plan-trunk, measure or record.
     required: true
   plan:
     description: For measure, report and record, the plan job's `plan` output.

@@ -14,7 +14,7 @@ filled_caches = {}
 def from_cache(function, inputs_for, size, full_size):
     """PyTorch's figure is the least of five compiles that share Inductor's cache, so a hit.
 
-    Filling the cache is dearer than the hit, so the warm-up does it, and each sample takes a copy.
+    Filling the cache costs more than a hit, so the warm-up does it, and each sample takes a copy.
     The warm-up's own hit stays small: after a full one, `symint_sum_loop` counts 40% more, since
     SymPy then compares symbols that are equal but not identical.
     """

@@ -16,13 +16,15 @@ def main(results: Path) -> int:
     treat_signals_as_interrupts()
     edits = measure_all(plain.HARMLESS, results, plain.make_repository)
     steps = measure_all(plain.STEPS, results, plain.make_repository)
-    innocent = measure_all(harmless.CASES, results)
+    harmless_runs = measure_all(harmless.CASES, results)
     planted = measure_all(slowdowns.CASES, results)
-    counts = counts_of(innocent)
+    counts = counts_of(harmless_runs)
     write(results / "counts.json", json.dumps(counts) + "\n")
     reports = accuracy.reports_by_threshold
     summaries = [
-        accuracy.harmless_summary("Harmless changes to torch", reports(harmless.CASES, innocent)),
+        accuracy.harmless_summary(
+            "Harmless changes to torch", reports(harmless.CASES, harmless_runs)
+        ),
         accuracy.noise_summary(counts),
         accuracy.harmless_summary("Harmless changes to plain code", reports(plain.HARMLESS, edits)),
         accuracy.step_summary(reports(plain.STEPS, steps)),

@@ -76,12 +76,12 @@ def noise_summary(counts: Counts, least_steady: int = 0) -> Summary:
     lines, steady = [], 0
     for name, noise in noise_of(counts).items():
         pairs = counts[name]
-        scatter, spread = map(statistics.pstdev, (noise.residuals, noise.offsets))
-        explained = scatter**2 * statistics.fmean(1 / len(b) + 1 / len(h) for b, h in pairs)
+        stdev, spread = map(statistics.pstdev, (noise.residuals, noise.offsets))
+        explained = stdev**2 * statistics.fmean(1 / len(b) + 1 / len(h) for b, h in pairs)
         offset = math.sqrt(max(spread**2 - explained, 0) / 2)
-        figures = count(pairs[0][0][0]), str(2 * len(pairs)), f"{scatter:.2%}", f"{offset:.2%}"
+        figures = count(pairs[0][0][0]), str(2 * len(pairs)), f"{stdev:.2%}", f"{offset:.2%}"
         lines.append([code(name), *figures])
-        steady += max(scatter, offset) <= STEADY
+        steady += max(stdev, offset) <= STEADY
     header = [
         "Benchmark",
         "Instructions",

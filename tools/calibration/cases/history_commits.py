@@ -115,7 +115,7 @@ COMMITS = [
     _harmless("Move update_offsets", _BYTECODE, moved("update_offsets")),
     # In the middle, where a bisection looks first.
     Commit("broken", "Import the abstract collections", _OUTPUT, importing(_MISSPELT)),
-    _harmless("Mend an import", _OUTPUT, replacing(_MISSPELT, "collections.abc")),
+    _harmless("Fix an import", _OUTPUT, replacing(_MISSPELT, "collections.abc")),
     _harmless("Comment the guards", "_dynamo/guards", commented),
     _SMALL[3],
     _harmless("Rename an attribute", "fx/graph", renamed("_base_count", "_uses_of_each_base")),

@@ -1,4 +1,4 @@
-"""One quick benchmark for each part of the compiler. Small ones scatter the most."""
+"""One quick benchmark for each part of the compiler. Small ones are the noisiest."""
 
 from collections.abc import Callable
 
