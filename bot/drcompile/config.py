@@ -1,16 +1,15 @@
 """The `[tool.drcompile]` table: what may stand in it, and how it is read."""
 
-import codecs
 import re
-import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from glob import escape
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from drcompile import pyproject
 from drcompile.errors import UserError, suggestion
 
 MAX_BYTES = 2**20
@@ -207,66 +206,68 @@ def check_patterns(patterns: Iterable[str], names: Iterable[str], where: str) ->
 
 
 def parse_settings(data: bytes, source: str = "pyproject.toml") -> Settings | None:
-    """The settings in a TOML file, or None if it has no `[tool.drcompile]`."""
+    """Read the settings from a TOML file. Returns None if it has no `[tool.drcompile]`."""
     if len(data) > MAX_BYTES:
         raise UserError(f"{source} is over the limit of 1 MiB. Check that it is the right file.")
+    text = pyproject.to_text(data)
     try:
-        document = tomllib.loads(_decode(data))
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{source} is not valid TOML: {error}. Correct it there.") from None
-    tools = document.get("tool")
-    # How other tools spell their tables is their own affair.
-    ours = {
-        name: table
-        for name, table in (tools.items() if isinstance(tools, dict) else ())
-        if re.sub(r"[^a-z]", "", name.lower()).startswith("drcomp")
-    }
-    tools = _plain_keys(ours, source)
-    table = tools.get("drcompile")
-    if table is None:
-        for name in tools:
-            raise UserError(f"{source} has [tool.{name}]. Rename it to [tool.drcompile].")
-    elif not isinstance(table, dict):
-        raise UserError(f"{source}: tool.drcompile must be a table. Write [tool.drcompile].")
-    if has_stray_role(data, _plain_keys(table or {}, source)):
+        document = pyproject.parse(text)
+    except ValueError as error:
+        raise UserError(f"{source} is not valid TOML: {error}. Fix the file.") from None
+    table = _settings_table(document, source)
+    if has_misplaced_role(text, table or {}):
         raise UserError(f"{source} has override-role outside [tool.drcompile]. Move it there.")
     if table is None:
         return None
-    table = _plain_keys(table, source)
-    if isinstance(table.get("benchmarks"), dict):
+    if benchmarks := pyproject.table_at(table, "benchmarks"):
         table["benchmarks"] = {
-            pattern: _plain_keys(inner, source) if isinstance(inner, dict) else inner
-            for pattern, inner in table["benchmarks"].items()
+            pattern: _normalize_keys(inner, source) if isinstance(inner, dict) else inner
+            for pattern, inner in benchmarks.items()
         }
     try:
         return Settings.model_validate(table)
     except ValidationError as error:
-        raise UserError("\n".join(f"{source}: {_explain(e)}" for e in error.errors())) from None
+        messages = (f"{source}: {_explain(problem)}" for problem in error.errors())
+        raise UserError("\n".join(messages)) from None
 
 
-def has_stray_role(data: bytes, table: Mapping[str, object]) -> bool:
-    """Whether the file restricts overriding, but not in our `table`, as under a misspelt header."""
-    line = rb"""(?im)^[ \t]*override[-_]role[ \t]*=[ \t]*["'](maintain|admin)"""
-    return "override-role" not in table and bool(re.search(line, data))
+def has_misplaced_role(text: str, table: Mapping[str, object]) -> bool:
+    """Whether the file restricts `override-role` outside `table`, as under a misspelt header."""
+    line = r"""(?im)^[ \t]*override[-_]role[ \t]*=[ \t]*["'](maintain|admin)"""
+    return "override-role" not in table and bool(re.search(line, text))
 
 
-def _decode(data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
+def normalize_key(key: str) -> str:
+    """Spell a setting's name as the manual does: `Block_On` becomes `block-on`."""
+    return key.strip().lower().replace("_", "-")
 
 
-def _plain_keys(table: Mapping[str, Any], source: str) -> dict[str, Any]:
-    plain: dict[str, Any] = {}
+def _settings_table(document: pyproject.Table, source: str) -> pyproject.Table | None:
+    """Find `[tool.drcompile]`. A misspelt header is an error, or it would be silently ignored."""
+    similar = {
+        name: table
+        for name, table in (pyproject.table_at(document, "tool") or {}).items()
+        if re.sub(r"[^a-z]", "", name.lower()).startswith("drcomp")
+    }
+    tools = _normalize_keys(similar, source)
+    if not tools:
+        return None
+    table = tools.get("drcompile")
+    if table is None:
+        raise UserError(f"{source} has [tool.{next(iter(tools))}]. Rename it to [tool.drcompile].")
+    if not isinstance(table, dict):
+        raise UserError(f"{source}: tool.drcompile must be a table. Write [tool.drcompile].")
+    return _normalize_keys(table, source)
+
+
+def _normalize_keys(table: pyproject.Table, source: str) -> pyproject.Table:
+    normalized: pyproject.Table = {}
     for key, value in table.items():
-        name = key.strip().lower().replace("_", "-")
-        if name in plain:
+        name = normalize_key(key)
+        if name in normalized:
             raise UserError(f'{source} sets "{name}" twice, in two spellings. Keep one.')
-        plain[name] = value
-    return plain
+        normalized[name] = value
+    return normalized
 
 
 def _explain(problem: ErrorDetails) -> str:

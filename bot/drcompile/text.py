@@ -1,10 +1,25 @@
-"""Plain text: cleaning it, shortening it, and counting things in words."""
+"""Plain text: decoding it, cleaning it, shortening it, and counting things in words."""
 
+import logging
 import re
 from collections.abc import Sequence
 
+from bs4.dammit import UnicodeDammit
+
+# It warns of lost characters whenever a file is empty.
+logging.getLogger("bs4.dammit").disabled = True
+
 # Control characters, and those that reorder what is shown.
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decode(data: bytes) -> str:
+    """Decode a user's file by its byte order mark, or else as the first encoding that fits.
+
+    Statistical detectors take some short UTF-8 files for cp1252, and a misread setting can change
+    a verdict. Latin-1 fits any bytes, so nothing is left to a guess.
+    """
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def one_line(raw: str, most: int = 400) -> str:

@@ -70,6 +70,8 @@ def test_trunk_is_recorded_daily_or_on_each_push_too(project, each_push):
         ({"pyproject.toml": "[tool.ruff]"}, None),
         ({"pyproject.toml": PACKAGE}, "pip install -e ."),
         ({"pyproject.toml": PACKAGE + '\ndependencies = ["torch>=2"]'}, "pip install -e . torch"),
+        ({"pyproject.toml": PACKAGE + '\n# dependencies = ["torch"]'}, "pip install -e ."),
+        ({"pyproject.toml": '[tool.poetry.dependencies]\ntorch = "^2"'}, "pip install -e . torch"),
         ({"setup.py": ""}, "pip install -e ."),
         (
             {"setup.py": "from torch.utils import cpp_extension"},
@@ -95,6 +97,8 @@ def test_the_benchmarks_run_on_a_python_that_the_project_allows(project):
         (">=3.9,<3.12", "", "3.11"),
         ("~=3.10.4", "", "3.10"),
         ("==3.14.*", "", "3.14"),
+        ("==3.11.4", "", "3.11"),
+        (">=3.9.*, !=3.12.*", "", "3.13"),
         (">=3.9", "3.11.4", "3.11"),
         (">=3.9", "3.9", "3.12"),
     ]:
@@ -153,7 +157,7 @@ def test_it_keeps_a_windows_file_as_it_was(project):
 
 @pytest.mark.parametrize(
     ("pyproject", "said"),
-    [(b"[project", "not valid TOML"), (b"tool = {}", "by hand"), ("".encode("utf-16"), "by hand")],
+    [(b"[project", "not valid TOML"), (b"tool = {}", "by hand"), ("#".encode("utf-16"), "by hand")],
 )
 def test_a_pyproject_that_cannot_take_the_settings_stops_it_before_any_write(
     project, pyproject, said
@@ -186,6 +190,7 @@ def test_a_file_in_the_way_is_named(project):
     [
         ('[tool.other]\npython = "3.10"\n[project]\nrequires-python = ">=3.13"', "3.13"),
         ('[tool.other]\npython = "3.10"\n[tool.poetry.dependencies]\npython = "~3.11"', "3.11"),
+        ('[tool.poetry.dependencies]\npython = "^3.13"', "3.13"),
         ('[project]\nrequires-python = ">=3.10"\n[tool.drcompile]\npython = "3.14"', "3.14"),
     ],
 )

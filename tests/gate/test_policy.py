@@ -41,6 +41,14 @@ def test_a_syntax_error_keeps_the_mention_that_the_workflow_listens_for():
     assert policy('mention = "/perf"  # Ours.\r\n[[[').settings.mention == "/perf"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_broken_settings_are_read_alike_in_every_encoding(encoding):
+    text = '# café\n[tool.drcompile]\nmode = "report"\n[tool.ruff]\noverride-role = "maintain"'
+    result = read_policy(text.encode(encoding), "")
+    assert "outside [tool.drcompile]" in result.problem
+    assert (result.mode, result.settings.override_role) == ("report", "admin")
+
+
 def test_the_variable_switches_off_even_broken_settings_and_a_typo_in_it_is_named():
     assert policy("[[[", "OFF").mode == "off"
     typo = policy("", "of")

@@ -3,14 +3,14 @@
 import hashlib
 import json
 import re
-import tomllib
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from drcompile.config import Settings, has_stray_role, parse_settings
+from drcompile import pyproject
+from drcompile.config import Settings, has_misplaced_role, normalize_key, parse_settings
 from drcompile.errors import UserError
 
 Mode = Literal["block", "report", "off"]
@@ -87,13 +87,13 @@ def settings_digest(settings: Settings) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def read_policy(pyproject: bytes | None, variable: str) -> Policy:
-    """`variable` is the repository variable DRCOMPILE_MODE, or empty."""
+def read_policy(data: bytes | None, variable: str) -> Policy:
+    """Build the policy from pyproject.toml, if there is one, and the variable DRCOMPILE_MODE."""
     problem = None
     try:
-        settings = parse_settings(pyproject or b"") or Settings()
+        settings = parse_settings(data or b"") or Settings()
     except UserError as error:
-        settings, problem = _fallback_settings(pyproject or b""), str(error)
+        settings, problem = _fallback_settings(pyproject.to_text(data or b"")), str(error)
     word = _word(variable)
     if word and word not in _MODES:
         problem = f'The variable DRCOMPILE_MODE is "{word[:20]}". Set it to block, report or off.'
@@ -104,20 +104,19 @@ def _word(variable: str) -> str:
     return variable.strip().strip("\"'").lower()
 
 
-def _fallback_settings(pyproject: bytes) -> Settings:
-    """The settings that can still be read, so that one typo does not turn report mode into a block.
+def _fallback_settings(text: str) -> Settings:
+    """Keep the valid settings of a broken file, so that a typo does not end report mode.
 
-    Overriding needs the highest role unless the file shows that it was meant to need less.
+    Overriding needs the admin role, unless the file clearly shows that a lower one was meant.
     """
-    table, role_in_doubt = _table(pyproject), False
-    if table is None:
-        # The workflow passes on only comments with the mention, so no other would be heard.
-        line = re.search(rb"(?m)^[ \t]*mention[ \t]*=.*$", pyproject)
-        table = _table(b"[tool.drcompile]\n" + line[0].strip()) if line else None
-        role_in_doubt = True
+    table = _settings_table(text)
+    role_in_doubt = table is None
+    if table is None and (line := re.search(r"(?m)^[ \t]*mention[ \t]*=.*$", text)):
+        # The workflow only runs for comments with this mention, so the default would not work.
+        table = _settings_table(f"[tool.drcompile]\n{line[0]}")
     valid: dict[str, object] = {}
     for key, value in (table or {}).items():
-        entry = {key.strip().lower().replace("_", "-"): value}
+        entry = {normalize_key(key): value}
         try:
             Settings.model_validate(entry)
         except ValidationError as error:
@@ -125,15 +124,12 @@ def _fallback_settings(pyproject: bytes) -> Settings:
         else:
             role_in_doubt |= "override-role" in entry.keys() & valid.keys()
             valid |= entry
-    role_in_doubt |= has_stray_role(pyproject, valid)
+    role_in_doubt |= has_misplaced_role(text, valid)
     return Settings.model_validate(valid | ({"override-role": "admin"} if role_in_doubt else {}))
 
 
-def _table(pyproject: bytes) -> dict[str, object] | None:
-    try:
-        return dict(tomllib.loads(pyproject.decode("utf-8-sig"))["tool"]["drcompile"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return None
+def _settings_table(text: str) -> pyproject.Table | None:
+    return pyproject.table_at(pyproject.parse_or_none(text), "tool", "drcompile")
 
 
 def _may_be_the_role(problem: ErrorDetails) -> bool:

@@ -3,17 +3,17 @@
 import keyword
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.specifiers import Specifier
+
+from drcompile import pyproject
 from drcompile.git.run import git, git_or_none, try_resolve
-from drcompile.measure.environment.import_roots import (
-    dig,
-    import_roots,
-    modules_of,
-    project_name,
-    read_pyproject,
-)
+from drcompile.measure.environment.import_roots import import_roots, modules_of, project_name
+from drcompile.pyproject import strings_at
+from drcompile.text import decode
 
 _NOT_THE_PRODUCT = re.compile(
     r"(tests?|testing|docs?|examples?|scripts?|tools|bench.*|perf|setup|conftest|noxfile|test_.*)"
@@ -27,7 +27,7 @@ _LOCKS = {
 _NIGHTLY = "pip install --pre torch --index-url https://download.pytorch.org/whl/nightly/cpu"
 _IMPORTS_TORCH = r"^\s*(import|from) torch\b"
 # The minor versions that the worker runs on, the template's own first.
-_PYTHONS = (12, 13, 11, 14, 10)
+_PYTHONS = ("3.12", "3.13", "3.11", "3.14", "3.10")
 
 
 @dataclass(frozen=True)
@@ -47,42 +47,53 @@ def detect_project(repo: Path) -> DetectedProject:
     package = _package(repo, files)
     is_torch = "torch/_dynamo/__init__.py" in files
     imports = git_or_none(repo, "grep", "--untracked", "-qE", _IMPORTS_TORCH, "--", "*.py")
-    manifests = "\n".join(_read(repo / name) for name in ("pyproject.toml", "requirements.txt"))
-    named = re.search(r"""(^|["'])torch(?![\w.-])""", manifests, re.MULTILINE)
-    uses_torch = is_torch or package is None or imports is not None or named is not None
-    setup = _NIGHTLY if is_torch else _setup(repo, uses_torch)
+    document = pyproject.read(repo)
+    strings = "\n".join([*_all_strings(document), _read(repo / "requirements.txt")])
+    requires = re.search(r"^torch(?![\w.-])", strings, re.MULTILINE)
+    uses_torch = is_torch or package is None or imports is not None or requires is not None
+    setup = _NIGHTLY if is_torch else _setup(repo, document, uses_torch)
+    python = _python_version(repo, document)
     package = "torch" if is_torch else package
-    return DetectedProject(_trunk(repo), package, uses_torch, is_torch, setup, _python(repo))
+    return DetectedProject(_trunk(repo), package, uses_torch, is_torch, setup, python)
 
 
-def _python(repo: Path) -> str:
-    """One that the project allows, since its installer refuses any other."""
-    tables = read_pyproject(repo)
-    own = re.fullmatch(r"3\.\d+", "".join(dig(tables, "tool", "drcompile", "python")).strip())
-    if own:
-        return own[0]
-    wanted = dig(tables, "project", "requires-python")
-    wanted = wanted or dig(tables, "tool", "poetry", "dependencies", "python")
-    bounds = re.findall(r"([<>=!~^]*)\s*3\.(\d+)(\.[\d*]+)?", "".join(wanted))
-    allowed = [minor for minor in _PYTHONS if all(_allows(minor, *bound) for bound in bounds)]
-    pinned = re.search(r"\b3\.(\d+)", _read(repo / ".python-version"))
-    if pinned and int(pinned[1]) in allowed:
-        return f"3.{pinned[1]}"
-    return f"3.{(allowed or _PYTHONS)[0]}"
+def _all_strings(value: object) -> Iterator[str]:
+    """Every key and string in a TOML value. Each packaging tool lists dependencies its own way."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _all_strings(item)
 
 
-def _allows(minor: int, operator: str, bound: str, patch: str) -> bool:
-    """Whether the newest release of that minor version meets one bound."""
-    if operator in (">", ">=", "^") or (operator == "~=" and not patch):
-        return minor >= int(bound)
-    if operator in ("<", "<="):
-        return minor < int(bound)
-    if operator == "!=":
-        return minor != int(bound) or patch != ".*"
-    return minor == int(bound)
+def _python_version(repo: Path, document: pyproject.Table) -> str:
+    """Choose a Python version that the project allows, since its installer refuses any other."""
+    setting = "".join(strings_at(document, "tool", "drcompile", "python")).strip()
+    if re.fullmatch(r"3\.\d+", setting):
+        return setting
+    required = strings_at(document, "project", "requires-python")
+    required = required or strings_at(document, "tool", "poetry", "dependencies", "python")
+    # The workflow sets up the newest patch release, which .99 stands for.
+    bounds = _specifiers("".join(required))
+    allowed = [python for python in _PYTHONS if all(f"{python}.99" in bound for bound in bounds)]
+    pinned = re.search(r"\b3\.\d+", _read(repo / ".python-version"))
+    return pinned[0] if pinned and pinned[0] in allowed else (allowed or _PYTHONS)[0]
 
 
-def _setup(repo: Path, uses_torch: bool) -> str | None:
+def _specifiers(required: str) -> list[Specifier]:
+    """Read the bounds of a Python requirement, in the standard syntax or Poetry's."""
+    specifiers = []
+    for operator, minor, patch in re.findall(r"([<>=!~^]*)\s*(3\.\d+)(\.\d+|\.\*)?", required):
+        if operator == "!=":
+            specifiers.append(f"!={minor}{patch}")
+        elif operator in ("<", "<=", ">", ">=", "~=", "^"):
+            specifiers.append(f"{operator.replace('^', '>=')}{minor}{patch.removesuffix('.*')}")
+        else:  # An exact version, or Poetry's `~`. The workflow only chooses the minor version.
+            specifiers.append(f"=={minor}.*")
+    return [Specifier(text) for text in specifiers]
+
+
+def _setup(repo: Path, document: pyproject.Table, uses_torch: bool) -> str | None:
     """It asks for torch by name, since a project may list that only as an extra, or not at all."""
     torch = " torch" if uses_torch else ""
     for lock, command in _LOCKS.items():
@@ -91,9 +102,12 @@ def _setup(repo: Path, uses_torch: bool) -> str | None:
     # An extension's setup.py needs torch to run at all, and pip's isolated build would hide it.
     if re.search(_IMPORTS_TORCH, _read(repo / "setup.py"), re.MULTILINE):
         return "pip install torch setuptools ninja && pip install --no-build-isolation -e ."
-    tables = r"^\s*\[(project|build-system|tool\.poetry)\]"
-    builds = re.search(tables, _read(repo / "pyproject.toml"), re.MULTILINE)
-    if builds or (repo / "setup.py").is_file():
+    is_package = document.keys() & {"project", "build-system"}
+    if (
+        is_package
+        or pyproject.table_at(document, "tool", "poetry")
+        or (repo / "setup.py").is_file()
+    ):
         return f"pip install -e .{torch}"
     if (repo / "requirements.txt").is_file():
         return f"pip install -r requirements.txt{torch}"
@@ -121,4 +135,4 @@ def _trunk(repo: Path) -> str:
 
 
 def _read(file: Path) -> str:
-    return file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
+    return decode(file.read_bytes()) if file.is_file() else ""

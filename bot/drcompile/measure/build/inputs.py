@@ -1,12 +1,12 @@
 """Which parts of a change can matter to a build, as far as the change itself shows."""
 
 import re
-import tomllib
-from typing import Any
 
+from drcompile import pyproject
 from drcompile.git.run import read_file
 from drcompile.measure.environment.overlay import is_native
 from drcompile.measure.environment.workspace import Workspace
+from drcompile.text import decode
 
 _CHECKERS = {"drcompile", "ruff", "black", "isort", "mypy", "pyright", "ty", "pyrefly", "pylint"}
 _CHECKERS |= {"pytest", "coverage", "codespell", "tox", "importlinter"}
@@ -35,7 +35,7 @@ def unbuilt_notes(space: Workspace) -> list[str]:
     """What a change does that only `setup` could show, for a project that has none."""
     missed = [path for path in space.changed if is_native(path) or _MANIFEST.search(path)]
     if "pyproject.toml" in space.changed:
-        before, after = map(_needs, _build_tables(space))
+        before, after = map(_dependencies, _build_tables(space))
         missed += ["pyproject.toml"] if before != after else []
     return [
         f"`{path}` changes, but no `setup` ran, so both sides ran the same packages and "
@@ -44,26 +44,25 @@ def unbuilt_notes(space: Workspace) -> list[str]:
     ]
 
 
-def _needs(document: dict[str, Any] | None) -> list[object]:
-    project = document["project"] if document else {}
-    return [project.get(key) for key in ("dependencies", "optional-dependencies")]
+def _dependencies(document: pyproject.Table | None) -> list[object]:
+    keys = ("dependencies", "optional-dependencies")
+    return [pyproject.value_at(document, "project", key) for key in keys]
 
 
-def _build_tables(space: Workspace) -> list[dict[str, Any] | None]:
-    """Each side's pyproject.toml, less the project's version and the settings of checkers."""
-    commits = space.commits.values()
-    return [_for_the_build(read_file(space.store, each, "pyproject.toml")) for each in commits]
+def _build_tables(space: Workspace) -> list[pyproject.Table | None]:
+    """Each side's pyproject.toml, without what cannot affect a build. None if it is invalid."""
+    files = (read_file(space.store, commit, "pyproject.toml") for commit in space.commits.values())
+    # Not `pyproject.to_text`, which would hide a change of spaces inside a build option.
+    documents = (pyproject.parse_or_none(decode(data or b"")) for data in files)
+    return [None if document is None else _for_the_build(document) for document in documents]
 
 
-def _for_the_build(data: bytes | None) -> dict[str, Any] | None:
-    try:
-        document = tomllib.loads((data or b"").decode("utf-8-sig"))
-        tools = {k: v for k, v in document.get("tool", {}).items() if k not in _CHECKERS}
-        if "poetry" in tools:
-            tools["poetry"] |= {"version": None}
-        return document | {
-            "tool": tools,
-            "project": document.get("project", {}) | {"version": None},
-        }
-    except (ValueError, AttributeError, TypeError):
+def _for_the_build(document: pyproject.Table) -> pyproject.Table | None:
+    """Leave out the project's version, and the settings of linters and test runners."""
+    tools, project = document.get("tool", {}), document.get("project", {})
+    if not isinstance(tools, dict) or not isinstance(project, dict):
         return None
+    tools = {name: table for name, table in tools.items() if name not in _CHECKERS}
+    if isinstance(tools.get("poetry"), dict):
+        tools["poetry"] |= {"version": None}
+    return document | {"tool": tools, "project": project | {"version": None}}

@@ -1,23 +1,25 @@
 """Which folders of a checkout hold its importable code."""
 
-import re
-import tomllib
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
-from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from drcompile import pyproject
+from drcompile.pyproject import strings_at
 
 
 def import_roots(tree: Path) -> list[str]:
     """Relative, and in the order for the import path. "." is always last."""
-    tools = read_pyproject(tree).get("tool")
-    hatch = dig(tools, "hatch", "build", "targets", "wheel", "packages")
+    tools = pyproject.table_at(pyproject.read(tree), "tool")
+    hatch = strings_at(tools, "hatch", "build", "targets", "wheel", "packages")
     named = [
-        *dig(tools, "setuptools", "package-dir", ""),
-        *dig(tools, "setuptools", "packages", "find", "where"),
+        *strings_at(tools, "setuptools", "package-dir", ""),
+        *strings_at(tools, "setuptools", "packages", "find", "where"),
         *(str(PurePosixPath(package).parent) for package in hatch),
-        *dig(tools, "uv", "build-backend", "module-root"),
-        *dig(tools, "maturin", "python-source"),
-        *dig(tools, "pdm", "build", "package-dir"),
+        *strings_at(tools, "uv", "build-backend", "module-root"),
+        *strings_at(tools, "maturin", "python-source"),
+        *strings_at(tools, "pdm", "build", "package-dir"),
     ]
     usual = [
         name for name in ("src", "lib", "python") if not (tree / name / "__init__.py").exists()
@@ -41,21 +43,5 @@ def modules_of(paths: Iterable[str], roots: Collection[str]) -> dict[str, str]:
 
 
 def project_name(tree: Path) -> str:
-    """As installers spell it, or empty."""
-    return re.sub(r"[-_.]+", "-", "".join(dig(read_pyproject(tree), "project", "name"))).lower()
-
-
-def read_pyproject(tree: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads((tree / "pyproject.toml").read_text("utf-8-sig"))
-    except (OSError, ValueError):
-        return {}
-
-
-def dig(table: Any, *keys: str) -> list[str]:
-    """The strings that stand under these keys, whatever the file holds."""
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return [
-        each for each in (table if isinstance(table, list) else [table]) if isinstance(each, str)
-    ]
+    """Return the project's normalized package name, or "" if it has none."""
+    return canonicalize_name("".join(strings_at(pyproject.read(tree), "project", "name")))
