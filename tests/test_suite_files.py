@@ -14,8 +14,12 @@ from drcompile.suite_files import matches_suite_pattern, suite_files
         ("bench/**/*.py", "bench/deep/er/a.py", True),
         ("./bench", "bench/a.py", True),
         ("bench\\a.py", "bench/a.py", True),
+        ("bench/*/**", "bench/a.py", True),
+        ("**/*.py", ".ci/.a.py", True),
+        ("bench/[^a].py", "bench/b.py", False),
+        ("bench[1]", "bench[1]/a.py", True),
         ("bench/*", "bench/data.json", False),
-        ("bench/*.py", "tools/speed/__init__.py", False),
+        ("bench/*.py", "bench/__init__.py", False),
     ],
 )
 def test_patterns_name_files_as_a_shell_does(pattern, path, named):

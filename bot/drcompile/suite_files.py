@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 
 from drcompile.config import BUILTIN, Settings
+from drcompile.globs import Matcher, shell_glob
 
 _BENCHMARK_WORDS = {"bench", "benches", "benchmark", "benchmarks", "benchmarking", "perf"}
 _FOLDER_WORDS = _BENCHMARK_WORDS | {"test", "tests"}
@@ -39,32 +39,24 @@ def matches_suite_pattern(pattern: str, path: str) -> bool:
     """Whether an entry of `suite` names this file. A folder names the Python files in it."""
     if not path.endswith(".py") or path.endswith("__init__.py"):
         return False
-    glob, parts = _split(pattern), path.split("/")
-    return _match(glob, parts) or glob == parts[:-1]
+    glob = _normalize(pattern)
+    return glob == posixpath.dirname(path) or shell_glob(glob)(path)
 
 
 def is_listed(helpers: Iterable[str], path: str) -> bool:
     """Whether `helpers` names this file, or a folder above it."""
-    parts = path.split("/")
     return any(
-        _match([*glob, "**"], parts) or glob == parts[: len(glob)] for glob in map(_split, helpers)
+        f"{path}/".startswith(f"{glob}/") or shell_glob(posixpath.join(glob, "**"))(path)
+        for glob in map(_normalize, helpers)
     )
 
 
-def _split(pattern: str) -> list[str]:
-    return [part for part in re.split(r"[/\\]", pattern) if part not in ("", ".")]
+def _normalize(pattern: str) -> str:
+    """Use forward slashes, and drop `./` and extra slashes."""
+    return "/".join(part for part in re.split(r"[/\\]", pattern) if part not in ("", "."))
 
 
-def _match(glob: Sequence[str], parts: Sequence[str]) -> bool:
-    """As in a shell: `*` stays in one folder and `**` does not."""
-    if not glob:
-        return not parts
-    if glob[0] == "**":
-        return any(_match(glob[1:], parts[skip:]) for skip in range(len(parts) + 1))
-    return bool(parts) and fnmatchcase(parts[0], glob[0]) and _match(glob[1:], parts[1:])
-
-
-def _default_helpers(folder: PurePosixPath, paths: Collection[str]) -> Callable[[str], bool]:
+def _default_helpers(folder: PurePosixPath, paths: Collection[str]) -> Matcher:
     """A test for the helpers of the benchmark files in `folder`, where `helpers` is unset."""
     downwards = [*reversed(folder.parents), folder][1:]
     if downwards and _words(downwards[0].name) & _FOLDER_WORDS:
@@ -93,7 +85,7 @@ def _in_library(downwards: Sequence[PurePosixPath], paths: Collection[str]) -> b
     return False
 
 
-def _under(folder: PurePosixPath) -> Callable[[str], bool]:
+def _under(folder: PurePosixPath) -> Matcher:
     prefix = f"{folder}/"
     return lambda path: path.startswith(prefix)
 

@@ -1,12 +1,11 @@
 """Which changes need measuring, and by which benchmarks."""
 
 import posixpath
-import re
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase, translate
-from functools import cache
+from fnmatch import fnmatchcase
 
 from drcompile.config import Settings
+from drcompile.globs import crossing_glob, shell_glob
 from drcompile.suite_files import benchmark_files, matches_suite_pattern, own_patterns, suite_files
 
 # A new torch changes compile time more than most edits do.
@@ -37,10 +36,17 @@ _DEPENDENCY_PATHS = ("**/requirements/*.txt", "**/requirements/*.in")
 
 def is_watched(settings: Settings, files: Sequence[str] | None) -> bool:
     """Whether the names alone call for a run. `files` is None where GitHub cut the list short."""
-    if files is None or settings.paths is None or _moves_dependencies(files):
+    if files is None or settings.paths is None or any(map(is_dependency_file, files)):
         return True
     listed = any(_selects(patterns, file) for patterns in _lists(settings) for file in files)
     return listed or bool(benchmark_files(settings, files))
+
+
+def is_dependency_file(path: str) -> bool:
+    """Whether a change to this file can change which packages are installed."""
+    name = posixpath.basename(path)
+    by_name = any(shell_glob(pattern)(name) for pattern in _DEPENDENCY_NAMES)
+    return by_name or _selects(_DEPENDENCY_PATHS, path)
 
 
 def has_own_files(settings: Settings) -> bool:
@@ -81,7 +87,7 @@ def unmatched(settings: Settings, files: Collection[str]) -> list[str]:
 def wanted(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
     """By `paths` and dependencies. Measuring itself takes every benchmark if the suite changes."""
     patterns = settings.rules(benchmark).paths
-    if patterns is None or _moves_dependencies(files):
+    if patterns is None or any(map(is_dependency_file, files)):
         return True
     return any(_selects(patterns, file) for file in files)
 
@@ -94,14 +100,6 @@ def _lists(settings: Settings) -> list[Sequence[str]]:
     return [settings.paths or (), *(table.paths or () for table in settings.benchmarks.values())]
 
 
-def _moves_dependencies(files: Sequence[str]) -> bool:
-    return any(
-        _selects(_DEPENDENCY_PATHS, file)
-        or any(fnmatchcase(posixpath.basename(file), name) for name in _DEPENDENCY_NAMES)
-        for file in files
-    )
-
-
 def _selects(patterns: Sequence[str], file: str) -> bool:
     """The last pattern that matches decides. A list that starts with `!` starts from all files."""
     selected = not patterns or patterns[0].startswith("!")
@@ -112,14 +110,5 @@ def _selects(patterns: Sequence[str], file: str) -> bool:
 
 
 def _matches(pattern: str, file: str) -> bool:
-    return _compiled(pattern).fullmatch(file) is not None
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """`*` crosses folders, each `**/` may stand for no folder, and a folder names all below it."""
     pattern = posixpath.normpath(pattern.replace("\\", "/")).strip("/")
-    pieces = re.split(r"(?:\*\*/)+", "*" if pattern in (".", "") else pattern)
-    # The last two characters of a translation anchor it to the end.
-    whole = "(?:.*/)?".join(translate(piece)[:-2] for piece in pieces)
-    return re.compile(f"{whole}(?:/.*)?", re.DOTALL)
+    return crossing_glob("*" if pattern in (".", "") else pattern)(file)

@@ -84,6 +84,9 @@ def test_only_settings_that_can_change_a_verdict_allow_measuring_again():
         (["src", "!**/docs/**/*.md"], "src/docs/a.md", False),
         (["**/" * 40 + "[ab].py"], "src/a.py", True),
         (["."], "src/a.py", True),
+        (["src/*.py"], "src/deep/.a.py", True),
+        (["src/@(a|b)"], "src/@(a|b)/c.py", True),
+        (["src/[**/a]"], "src/[x/a]", True),
     ],
 )
 def test_watched_paths(patterns, file, watched):

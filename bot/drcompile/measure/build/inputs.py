@@ -7,11 +7,11 @@ from drcompile.git.run import read_file
 from drcompile.measure.environment.overlay import is_native
 from drcompile.measure.environment.workspace import Workspace
 from drcompile.text import decode
+from drcompile.watched_paths import is_dependency_file
 
 _CHECKERS = {"drcompile", "ruff", "black", "isort", "mypy", "pyright", "ty", "pyrefly", "pylint"}
 _CHECKERS |= {"pytest", "coverage", "codespell", "tox", "importlinter"}
 _NO_DATA = re.compile(r"\.(pyi?|md|rst)$|^\.github/|^pyproject\.toml$")
-_MANIFEST = re.compile(r"(^|/)((requirements|constraints)[\w.-]*\.txt|(uv|poetry|pdm)\.lock)$")
 
 
 def why_build_again(space: Workspace) -> str | None:
@@ -33,10 +33,11 @@ def why_build_again(space: Workspace) -> str | None:
 
 def unbuilt_notes(space: Workspace) -> list[str]:
     """What a change does that only `setup` could show, for a project that has none."""
-    missed = [path for path in space.changed if is_native(path) or _MANIFEST.search(path)]
-    if "pyproject.toml" in space.changed:
+    missed = [path for path in space.changed if is_native(path) or is_dependency_file(path)]
+    if "pyproject.toml" in missed:
         before, after = map(_dependencies, _build_tables(space))
-        missed += ["pyproject.toml"] if before != after else []
+        if before == after:
+            missed.remove("pyproject.toml")
     return [
         f"`{path}` changes, but no `setup` ran, so both sides ran the same packages and "
         "binaries. To measure such changes, let `setup` in [tool.drcompile] build each side."
