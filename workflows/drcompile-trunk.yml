@@ -5,8 +5,13 @@ on: # zizmor: ignore[dangerous-triggers]
   schedule:
     - cron: "41 2 * * *"
   # A record of each push costs more minutes, and ties each step to one commit.
+  #% if each_push %#
+  push:
+    branches: [<< project.trunk | json >>]
+  #% else %#
   # push:
-  #   branches: ["main"]
+  #   branches: [<< project.trunk | json >>]
+  #% endif %#
   workflow_dispatch:
   # For the command that moves the anchor.
   issue_comment:
@@ -30,7 +35,7 @@ jobs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
       - id: plan
-        uses: OWNER/REPO@REF
+        uses: << uses >>
         with:
           job: plan-trunk
           mode: ${{ vars.DRCOMPILE_MODE }}
@@ -51,12 +56,17 @@ jobs:
     steps:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
-          python-version: "3.12" # The benchmarks run on this one.
-      - uses: OWNER/REPO@REF
+          python-version: "<< project.python >>" # The benchmarks run on this one.
+      - uses: << uses >>
         with:
           job: measure
           plan: ${{ needs.plan.outputs.plan }}
           shard: ${{ matrix.shard }}
+        #% if project.uses_torch %#
+        env:
+          # PyPI's torch brings gigabytes of CUDA, which a runner has no room for.
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+        #% endif %#
 
   record:
     needs: [plan, measure]
@@ -75,7 +85,7 @@ jobs:
       pull-requests: read
       statuses: read
     steps:
-      - uses: OWNER/REPO@REF
+      - uses: << uses >>
         with:
           job: record
           plan: ${{ needs.plan.result == 'success' && needs.plan.outputs.plan || '' }}

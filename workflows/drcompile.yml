@@ -11,7 +11,7 @@ on: # zizmor: ignore[dangerous-triggers]
   merge_group:
   # These two refresh the statuses of open pull requests.
   push:
-    branches: ["main"]
+    branches: [<< project.trunk | json >>]
     paths: [pyproject.toml, .github/workflows/drcompile.yml]
   workflow_dispatch:
 
@@ -37,7 +37,7 @@ jobs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
       - id: plan
-        uses: OWNER/REPO@REF
+        uses: << uses >>
         with:
           job: plan
           mode: ${{ vars.DRCOMPILE_MODE }}
@@ -58,12 +58,17 @@ jobs:
     steps:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
-          python-version: "3.12" # The benchmarks run on this one.
-      - uses: OWNER/REPO@REF
+          python-version: "<< project.python >>" # The benchmarks run on this one.
+      - uses: << uses >>
         with:
           job: measure
           plan: ${{ needs.plan.outputs.plan }}
           shard: ${{ matrix.shard }}
+        #% if project.uses_torch %#
+        env:
+          # PyPI's torch brings gigabytes of CUDA, which a runner has no room for.
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+        #% endif %#
 
   report:
     needs: [plan, measure]
@@ -79,7 +84,7 @@ jobs:
       pull-requests: write
       statuses: write
     steps:
-      - uses: OWNER/REPO@REF
+      - uses: << uses >>
         with:
           job: report
           plan: ${{ needs.plan.outputs.plan }}

@@ -5,6 +5,8 @@ import json
 import re
 from pathlib import Path
 
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
 from drcompile.config import parse_settings
 from drcompile.errors import UserError
 from drcompile.resources import shipped
@@ -13,30 +15,13 @@ from drcompile.scaffold.detect import DetectedProject
 EXAMPLE = "benchmarks/compile_example.py"
 
 
-_LAST_MEASURE_INPUT = "          shard: ${{ matrix.shard }}\n"
-
-
-_PUSH = '  # push:\n  #   branches: ["main"]\n'
-
-
-_CPU_TORCH = """\
-        env:
-          # PyPI's torch brings gigabytes of CUDA, which a runner has no room for.
-          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
-"""
-
-
 def workflow(
     name: str, action: str, mention: str, project: DetectedProject, *, each_push: bool = False
 ) -> str:
+    """Render one of the workflow files."""
     uses = action if is_pinned(action) else f"{action} # zizmor: ignore[unpinned-uses]"
-    text = (shipped("workflows") / name).read_text("utf-8")
-    if each_push:
-        text = text.replace(_PUSH, _PUSH.replace("# ", ""))
-    if project.uses_torch:
-        text = text.replace(_LAST_MEASURE_INPUT, _LAST_MEASURE_INPUT + _CPU_TORCH)
-    text = text.replace('["main"]', json.dumps([project.trunk])).replace("'@bot'", f"'{mention}'")
-    return text.replace('"3.12"', f'"{project.python}"').replace("OWNER/REPO@REF", uses)
+    text = _render(name, uses=uses, project=project, each_push=each_push)
+    return text.replace("'@bot'", f"'{mention}'")
 
 
 def is_pinned(action: str) -> bool:
@@ -78,8 +63,23 @@ def starting_settings(before: bytes, project: DetectedProject) -> bytes:
 
 
 def example(project: DetectedProject) -> str:
+    """Render the example benchmark."""
     name = "compile_example.py.txt" if project.uses_torch else "plain_example.py.txt"
-    text = (shipped("workflows") / name).read_text("utf-8")
-    if project.package in (None, "torch"):
-        return re.sub(r"\nimport PACKAGE.*\n", "", text)
-    return text.replace("PACKAGE", str(project.package))
+    return _render(name, package=None if project.package == "torch" else project.package)
+
+
+def _render(name: str, **values: object) -> str:
+    # Jinja's own delimiters clash with `${{ }}`. With these, a template is still valid YAML.
+    environment = Environment(
+        loader=FileSystemLoader(shipped("workflows")),
+        variable_start_string="<<",
+        variable_end_string=">>",
+        block_start_string="#%",
+        block_end_string="%#",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=StrictUndefined,
+    )
+    environment.filters["json"] = json.dumps  # `tojson` would escape a branch name for HTML.
+    return environment.get_template(name).render(values)
