@@ -1,82 +1,66 @@
-"""CSV as people and spreadsheets really save it: any encoding, separator and way with numbers."""
+"""Reading and writing CSV, including the forms in which spreadsheets save it."""
 
-import codecs
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 
 from drcompile.errors import UserError
+from drcompile.text import decode
 
 MAX_BYTES = 4 * 2**20
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ";\t,"  # On a tie the comma loses, since it may be a decimal comma.
 _COMMENT = r'"?# '
-_NOT_DATA = r"# |sep=.?$|```\w*$"
-# What a spreadsheet would run as a formula, or we would skip.
-_NOT_TEXT = rf"'*(?:[=+\-@]|{_NOT_DATA})"
+_SKIPPED = r"# |sep=.?$"  # A comment, or Excel's line that names the separator.
+# Text that a spreadsheet would run as a formula, or that the reader would skip.
+_NEEDS_APOSTROPHE = rf"'*(?:[=+\-@]|{_SKIPPED})"
+_REFUSED = {
+    r"[\x00-\x08\x0e-\x1f\u200b\ufeff]": (
+        "this has binary data or an invisible character. Remove it, or save the file as UTF-8 CSV"
+    ),
+    r"(?m)^(<{7}|>{7}) ": "this is a merge conflict. Resolve it",
+}
 
 
 @dataclass(frozen=True)
 class Line:
+    """One row of a file, with its line number."""
+
     number: int
     cells: tuple[str, ...]
-    """Stripped, and with no empty ones at the end."""
+    """Stripped of spaces, and with no empty cells at the end."""
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """The rows of a file that are not empty, and its comments by line number."""
+
     lines: list[Line]
     separator: str
-    comments: Mapping[int, str] = field(default_factory=dict)
-    """By line number."""
+    comments: Mapping[int, str]
 
 
 def read_sheet(data: bytes, source: str) -> Sheet:
-    """The lines that hold something, less `#` comments, Markdown fences and empty columns."""
+    """Split a file into rows and comments. `source` names the file in error messages."""
     if len(data) > MAX_BYTES:
         raise UserError(
             f"{source} is over the limit of {MAX_BYTES // 2**20} MiB. "
             "Check that it is the right file."
         )
-    text = _decode(data, source)
-    if marker := re.search(r"(?m)^(<{7}|>{7}) ", text):
-        number = text.count("\n", 0, marker.start()) + 1
-        raise UserError(f"{source}, line {number}: this is a merge conflict. Resolve it.")
-    # The right separator is on every line, and decimal commas are only on some.
-    sheets = [Sheet(_split(text, each, source), each) for each in _SEPARATORS if each in text]
-    sheet = max(sheets or [Sheet(_split(text, ",", source), ",")], key=_fit)
-    table = list(filter(_is_wide, sheet.lines)) or sheet.lines
-    used = {at for line in table for at, cell in enumerate(line.cells) if cell}
-    lines = [
-        Line(line.number, tuple(cell for at, cell in enumerate(line.cells) if at in used or cell))
-        for line in sheet.lines
-    ]
+    text = re.sub(r"\r+\n?", "\n", decode(data))
+    for pattern, problem in _REFUSED.items():
+        if match := re.search(pattern, text):
+            number = text.count("\n", 0, match.start()) + 1
+            raise UserError(f"{source}, line {number}: {problem}.")
+    lines = {separator: _split(text, separator, source) for separator in _SEPARATORS}
+    # The right separator gives every row its three columns.
+    best = max(lines, key=lambda key: sum(len(line.cells[1:3]) for line in lines[key]))
     numbered = enumerate(map(str.strip, text.split("\n")), 1)
-    return Sheet(lines, sheet.separator, {n: t for n, t in numbered if re.match(_COMMENT, t)})
-
-
-def _decode(data: bytes, source: str) -> str:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UserError(f"{source} is a workbook or an archive. Save it as CSV.")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    elif data[1:8:2] == bytes(4) or data[:8:2] == bytes(4):
-        text = data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
-    # Joining two saved files leaves a byte order mark in the middle.
-    text = re.sub("[\ufeff\u200b]", "", re.sub(r"\r+\n?", "\n", text)).rstrip("\x1a\0")
-    text = re.sub(r"\x1b\[[0-9;]*m", "", text)  # Copied from a job's log.
-    if re.search(r"[\x00-\x08\x0e-\x1f]", text):
-        raise UserError(f"{source} is not a text file. Save it as CSV.")
-    return text
+    comments = {number: line for number, line in numbered if re.match(_COMMENT, line)}
+    return Sheet(lines[best], best, comments)
 
 
 def _split(text: str, separator: str, source: str) -> list[Line]:
@@ -84,55 +68,42 @@ def _split(text: str, separator: str, source: str) -> list[Line]:
     lines, number = [], 1
     try:
         for row in reader:
-            cells = [_as_typed(cell.strip()) for cell in row]
+            cells = [re.sub(f"^'(?={_NEEDS_APOSTROPHE})", "", cell.strip()) for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not re.match(_NOT_DATA, row[0].strip()):
+            if cells and not re.match(_SKIPPED, row[0].strip()):
                 lines.append(Line(number, tuple(cells)))
             number = reader.line_num + 1
     except csv.Error:
         raise UserError(
-            f"{source}, line {number}: a field runs on and on. Close its quotation mark."
+            f"{source}, line {number}: a field is too long. Close its quotation mark."
         ) from None
     return lines
 
 
-def _as_typed(cell: str) -> str:
-    return cell[1:] if re.match(f"'{_NOT_TEXT}", cell) else cell
-
-
-def _is_wide(line: Line) -> bool:
-    return sum(map(bool, line.cells)) > 1
-
-
-def _fit(sheet: Sheet) -> tuple[int, int, bool]:
-    full = sum(len(line.cells) > 2 for line in sheet.lines)
-    return full, sum(map(_is_wide, sheet.lines)), sheet.separator != ","
-
-
-def readings(cell: str, decimal_marks: str = ".,") -> set[Fraction]:
-    """Each number that the cell could mean: "1,500" has two, and "n/a" none."""
-    text = unicodedata.normalize("NFKC", cell).lstrip("'").removeprefix("+").strip()
-    found = set()
+def possible_numbers(cell: str, decimal_marks: str = ".,") -> set[Fraction]:
+    """Return each number that the cell could mean: two for "1,500", and none for "n/a"."""
+    text = re.sub(r"\s", " ", cell).strip().removeprefix("+")  # Excel has no-break spaces.
+    numbers = set()
     for point in decimal_marks if len(text) < 40 else "":
-        groupers = "[ _'’" + ("," if point == "." else ".") + "]"
-        grouped = rf"[1-9]\d{{0,2}}(?:{groupers}\d{{2,3}})*{groupers}\d{{3}}"
+        thousands = "[ _'’" + ("," if point == "." else ".") + "]"
+        grouped = rf"[1-9]\d{{0,2}}(?:{thousands}\d{{2,3}})*{thousands}\d{{3}}"
         plain = rf"(?:\d+(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d\d?)?"
         if re.fullmatch(rf"{plain}|{grouped}(?:[{point}]\d*)?", text, re.ASCII):
-            found.add(Fraction(re.sub(groupers, "", text).replace(point, ".")))
-    return found
+            numbers.add(Fraction(re.sub(thousands, "", text).replace(point, ".")))
+    return numbers
 
 
 def write_sheet(rows: Iterable[Sequence[str | int]]) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula. Reading drops it."""
+    """Format rows as CSV. Text like a formula gets an apostrophe, which is dropped on reading."""
     buffer = io.StringIO()
     for row in rows:
-        cells = [f"'{cell}" if re.match(_NOT_TEXT, str(cell)) else cell for cell in row]
-        # Text with another separator in it would be cut by a reader that expects that one.
-        risky = any(set(str(cell)) & set(_SEPARATORS) for cell in cells)
+        cells = [f"'{cell}" if re.match(_NEEDS_APOSTROPHE, str(cell)) else cell for cell in row]
+        # Quoted, or a reader that expects semicolons or tabs would split the text.
+        has_separator = any(set(str(cell)) & set(_SEPARATORS) for cell in cells)
         csv.writer(
             buffer,
             lineterminator="\n",
-            quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL,
+            quoting=csv.QUOTE_NONNUMERIC if has_separator else csv.QUOTE_MINIMAL,
         ).writerow(cells)
     return buffer.getvalue()
