@@ -19,7 +19,7 @@ def parse(lines):
 
 
 @pytest.mark.parametrize(("typed", "read"), [("1%", 1), ("1 %", 1), ("1,5%", 1.5), (" .5% ", 0.5)])
-def test_percentages_are_read_as_people_type_them(typed, read):
+def test_percentages_allow_spaces_and_decimal_commas(typed, read):
     assert parse(f'threshold = "{typed}"').threshold == read
 
 
@@ -30,7 +30,7 @@ def test_a_bare_number_is_refused_with_both_readings(typed):
 
 
 @pytest.mark.parametrize(
-    ("lines", "said"),
+    ("lines", "message"),
     [
         ('treshold = "1%"', 'no setting "treshold". Did you mean "threshold"'),
         ("[tool.drcompile.benchmarks.a]\nunstabel = true", 'Did you mean "unstable"'),
@@ -50,8 +50,8 @@ def test_a_bare_number_is_refused_with_both_readings(typed):
         ("block_on = []\nblock-on = []", "twice"),
     ],
 )
-def test_a_bad_setting_says_what_is_wrong(lines, said):
-    with pytest.raises(UserError, match=said):
+def test_a_bad_setting_says_what_is_wrong(lines, message):
+    with pytest.raises(UserError, match=message):
         parse(lines)
 
 
@@ -77,7 +77,7 @@ def test_a_file_over_the_limit_is_refused():
         f"# café\n{CLEAN}".encode("cp1252"),
     ],
 )
-def test_files_as_people_save_them_read_like_clean_ones(saved):
+def test_encoding_spacing_and_key_spelling_do_not_matter(saved):
     assert parse_settings(saved) == parse_settings(CLEAN.encode())
 
 

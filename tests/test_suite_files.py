@@ -1,4 +1,4 @@
-"""Which files are the suite's, and so come from the merge base on both sides."""
+"""Which files belong to the suite. Both sides run the merge base's version of them."""
 
 import pytest
 
@@ -48,14 +48,14 @@ def test_helpers_are_found_and_library_code_is_left_alone(benchmark, helpers, li
 
 
 @pytest.mark.parametrize(
-    ("helpers", "found"),
+    ("helpers", "expected"),
     [
         ([], set()),
         (["data"], {"data/a.json", "data/deep/b.json"}),
         (["./data/*.json", "**/common.py"], {"data/a.json", "perf/common.py"}),
     ],
 )
-def test_the_helpers_setting_replaces_the_default(helpers, found):
+def test_the_helpers_setting_replaces_the_default(helpers, expected):
     paths = {"perf/a.py", "perf/common.py", "perf/engine.py", "data/a.json", "data/deep/b.json"}
     settings = Settings(suite=["perf/a.py"], helpers=helpers)
-    assert suite_files(settings, paths) == {"perf/a.py", *found}
+    assert suite_files(settings, paths) == {"perf/a.py", *expected}

@@ -64,8 +64,8 @@ def test_a_result_with_no_expected_row_is_named_and_passes(check):
 def test_it_agrees_with_a_log_that_pytorch_published(check):
     results = "a, instruction count, 9011111111\nb, memory, 20011111111\nc, something, 107111111111"
     code, out = check(PUBLISHED.read_text(), results)
-    found = re.findall(r"(?m)^(\w+): benchmark .* is ([-+][\d.]+)%", out)
-    assert found == [("WIN", "-18.16"), ("REGRESSION", "+99.89"), ("REGRESSION", "+969.92")]
+    verdicts = re.findall(r"(?m)^(\w+): benchmark .* is ([-+][\d.]+)%", out)
+    assert verdicts == [("WIN", "-18.16"), ("REGRESSION", "+99.89"), ("REGRESSION", "+969.92")]
     assert code == 1
 
 
@@ -87,7 +87,7 @@ def test_the_expected_file_can_be_refreshed_in_place_but_not_the_results(check):
     assert Path("r.csv").read_text() == "a,m,200"
 
 
-def test_a_file_that_is_not_there_is_status_two_even_outside_a_repository(tmp_path):
+def test_a_missing_file_gives_exit_status_two(tmp_path):
     (tmp_path / "new.csv").write_text("kept")
     result = drcompile("check", "typo.csv", "result.csv", "new.csv", cwd=tmp_path)
     assert (result.status, result.out) == (2, "")

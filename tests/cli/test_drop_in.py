@@ -113,8 +113,8 @@ COMPILING = """
                 self.model(torch.ones(3))
 
     if __name__ == "__main__":
-        for each in (Compile("add_gpu", "cuda"), Compile("add_cpu", "cpu")):
-            each.enable_compile_time_instruction_count().collect_all().append_results(sys.argv[1])
+        for case in (Compile("add_gpu", "cuda"), Compile("add_cpu", "cpu")):
+            case.enable_compile_time_instruction_count().collect_all().append_results(sys.argv[1])
         Call("call", "cpu").enable_instruction_count().collect_all().append_results(sys.argv[1])
 """
 DECLARED = """
@@ -154,7 +154,7 @@ def test_scripts_are_counted_logged_and_checked_as_pytorch_does(tmp_path):
     counts = read_results(csv.read_bytes(), "result.csv")
     area = min(map(int, log.groups()))
     assert csv.read_text().startswith(f"area,instruction_count,{area}\nonce,instruction_count,")
-    assert 5e6 < area < 3e7, "_work alone, without the far dearer _prepare"
+    assert 5e6 < area < 3e7, "_work alone, without the far slower _prepare"
     assert counts["once", "instruction_count"] > 1e6, "one iteration is a cold one"
     assert repo.git("status", "--porcelain") == ""
 
@@ -189,7 +189,7 @@ def test_a_gpu_benchmark_is_skipped_and_the_rest_of_the_folder_runs(tmp_path, mo
 
 
 @pytest.mark.parametrize(
-    ("main", "said"),
+    ("main", "message"),
     [
         ('Idle("", "cpu").enable_instruction_count().collect_all()', "Idle in .* has no name"),
         (
@@ -205,7 +205,7 @@ def test_a_gpu_benchmark_is_skipped_and_the_rest_of_the_folder_runs(tmp_path, mo
         ("sys.exit(3)", "SystemExit: 3"),
     ],
 )
-def test_a_script_that_cannot_be_counted_is_told_why(tmp_path, main, said):
+def test_a_script_that_cannot_be_counted_gives_the_reason(tmp_path, main, message):
     script = """
         import sys
         from benchmark_base import BenchmarkBase
@@ -215,4 +215,4 @@ def test_a_script_that_cannot_be_counted_is_told_why(tmp_path, main, said):
     """
     result = folder_of(tmp_path / "project", odd=f"{dedent(script)}\n{main}\n").run("list")
     assert result.status == 2
-    assert re.search(f"(?s)timing/odd.py .*{said}", result.err)
+    assert re.search(f"(?s)timing/odd.py .*{message}", result.err)

@@ -30,7 +30,7 @@ def contents(repo):
     return {file: file.read_bytes() for file in files}
 
 
-def test_the_adoption_can_be_tried_at_once(project):
+def test_compare_works_right_after_init(project):
     repo = project()
     started = repo.run("init", "--action", ACTION)
     assert started.status == 0
@@ -52,7 +52,7 @@ def test_it_writes_three_jobs_that_use_the_action(project):
 
 
 @pytest.mark.parametrize("each_push", [False, True])
-def test_trunk_is_recorded_daily_or_on_each_push_too(project, each_push):
+def test_history_is_recorded_daily_and_optionally_on_each_push(project, each_push):
     repo = project({"pyproject.toml": '[tool.drcompile]\nmention = "/perf"'})
     repo.git("branch", "-m", "master")
     init(ACTION, each_push)
@@ -156,16 +156,14 @@ def test_it_keeps_a_windows_file_as_it_was(project):
 
 
 @pytest.mark.parametrize(
-    ("pyproject", "said"),
+    ("pyproject", "message"),
     [(b"[project", "not valid TOML"), (b"tool = {}", "by hand"), ("#".encode("utf-16"), "by hand")],
 )
-def test_a_pyproject_that_cannot_take_the_settings_stops_it_before_any_write(
-    project, pyproject, said
-):
+def test_nothing_is_written_if_the_settings_cannot_be_appended(project, pyproject, message):
     repo = project()
     (repo.path / "pyproject.toml").write_bytes(pyproject)
     before = contents(repo)
-    with pytest.raises(UserError, match=said):
+    with pytest.raises(UserError, match=message):
         init(ACTION)
     assert contents(repo) == before
 

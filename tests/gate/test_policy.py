@@ -1,4 +1,4 @@
-"""Settings as the gate applies them: the mode, watched paths and accepted sizes."""
+"""Settings as the gate applies them: the mode, watched paths and what an override covers."""
 
 import pytest
 
@@ -13,10 +13,10 @@ def policy(table, variable=""):
     return read_policy(f"[tool.drcompile]\n{table}".encode(), variable)
 
 
-def test_one_typo_keeps_the_mode_and_never_lowers_a_right():
-    found = policy('mode = "report"\ntreshold = "1%"\noverride-role = "admins"')
-    assert (found.mode, found.settings.override_role) == ("report", "admin")
-    assert "treshold" in found.problem
+def test_a_typo_keeps_the_mode_and_never_lowers_the_override_role():
+    result = policy('mode = "report"\ntreshold = "1%"\noverride-role = "admins"')
+    assert (result.mode, result.settings.override_role) == ("report", "admin")
+    assert "treshold" in result.problem
 
 
 @pytest.mark.parametrize(
@@ -32,9 +32,9 @@ def test_one_typo_keeps_the_mode_and_never_lowers_a_right():
         ('treshold = "1%"\nmode = "blok"\npahts = ["src/**"]', "write"),
     ],
 )
-def test_broken_settings_keep_the_role_only_where_it_can_still_be_read(table, role):
-    found = policy(table)
-    assert (bool(found.problem), found.settings.override_role) == (True, role)
+def test_broken_settings_need_admin_unless_the_role_is_clear(table, role):
+    result = policy(table)
+    assert (bool(result.problem), result.settings.override_role) == (True, role)
 
 
 def test_a_syntax_error_keeps_the_mention_that_the_workflow_listens_for():
@@ -49,20 +49,23 @@ def test_broken_settings_are_read_alike_in_every_encoding(encoding):
     assert (result.mode, result.settings.override_role) == ("report", "admin")
 
 
-def test_the_variable_switches_off_even_broken_settings_and_a_typo_in_it_is_named():
+def test_the_variable_turns_the_gate_off_even_with_broken_settings():
     assert policy("[[[", "OFF").mode == "off"
+
+
+def test_a_typo_in_the_variable_is_reported():
     typo = policy("", "of")
     assert typo.mode == "block"
     assert "block, report or off" in typo.problem
 
 
-def test_only_settings_that_can_change_a_verdict_allow_measuring_again():
+def test_the_digest_covers_only_settings_that_can_change_a_verdict():
     assert policy('auto = true\nmode = "report"\nshards = 4').digest == policy("").digest
     assert policy('threshold = "2%"').digest != policy("").digest
     budget, table = 'creep-budget = "9%"\n', "[tool.drcompile.benchmarks.a]\n"
     assert policy(budget + table + budget).digest == policy("").digest
-    quarantine = table + "unstable = true\n"
-    assert policy(quarantine + budget).digest == policy(quarantine).digest != policy("").digest
+    unstable = table + "unstable = true\n"
+    assert policy(unstable + budget).digest == policy(unstable).digest != policy("").digest
 
 
 @pytest.mark.parametrize(
@@ -96,7 +99,7 @@ def test_watched_paths(patterns, file, watched):
     )
 
 
-def test_a_benchmarks_own_paths_add_to_the_watched_and_choose_it():
+def test_a_benchmarks_own_paths_are_watched_and_select_only_it():
     settings = Settings(paths=["core"], benchmarks={"onnx_*": {"paths": ["onnx"]}})
     assert watched_paths.is_watched(settings, ["onnx/a.py"])
     chosen = [
@@ -107,7 +110,7 @@ def test_a_benchmarks_own_paths_add_to_the_watched_and_choose_it():
 
 
 @pytest.mark.parametrize(
-    ("found", "worse"),
+    ("row", "worse"),
     [
         (BlockingRow("regression", 6.0, 1.0, {"graph_breaks": 1}), 0),
         (BlockingRow("regression", 6.01, 1.0, {}), 1),
@@ -115,13 +118,13 @@ def test_a_benchmarks_own_paths_add_to_the_watched_and_choose_it():
         (BlockingRow("failure", 0.0, 1.0, {}), 1),
     ],
 )
-def test_an_override_covers_its_size_plus_the_threshold(found, worse):
+def test_an_override_covers_its_size_plus_the_threshold(row, worse):
     accepted = {"a": BlockingRow("regression", 5.0, 1.0, {"graph_breaks": 1})}
-    assert count_exceeding([accepted], {"a": found}) == worse
+    assert count_exceeding([accepted], {"a": row}) == worse
 
 
 @pytest.mark.parametrize("packed", ["", " AAAA", " eNo=", " A"])
-def test_a_marker_that_was_tampered_with_remembers_nothing(packed):
+def test_a_corrupt_comment_marker_reads_as_empty(packed):
     assert (
         comment_data.read(f"<!-- drcompile report{packed} -->").memory
         == comment_data.CommentMetadata()
@@ -129,7 +132,7 @@ def test_a_marker_that_was_tampered_with_remembers_nothing(packed):
 
 
 @pytest.mark.parametrize("above", ["[tools.drcompile]", "[tool.drcompile]\n[tool.ruff]"])
-def test_a_role_under_the_wrong_header_is_a_problem_and_lowers_no_right(above):
+def test_a_role_under_the_wrong_header_is_an_error_and_needs_admin(above):
     policy = read_policy(f'{above}\noverride-role = "maintain"'.encode(), "")
     assert "outside [tool.drcompile]" in policy.problem
     assert (policy.may_override("write"), policy.may_override("admin")) == (False, True)

@@ -32,13 +32,13 @@ def play(story, folder):
 
 
 @pytest.mark.slow
-def test_comment_lost_shard_red_override_green_and_a_slower_push_red(tmp_path):
+def test_a_pull_request_is_blocked_overridden_and_blocked_again(tmp_path):
     play("gate", tmp_path)
 
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_trunk_is_recorded_by_two_shards_and_a_comment_moves_the_anchor(tmp_path):
+def test_history_is_recorded_by_two_shards_and_a_comment_moves_the_anchor(tmp_path):
     play("trunk", tmp_path)
 
 

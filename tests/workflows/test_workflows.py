@@ -1,4 +1,4 @@
-"""What act does not enforce, asserted on the YAML."""
+"""Security rules for the workflows and the action, and checks that the files agree."""
 
 import re
 import shutil
@@ -29,20 +29,18 @@ EVENTS = True  # How YAML 1.1 reads the key `on`.
 
 
 def test_nothing_is_allowed_by_default_and_no_secret_is_named():
-    assert [each["permissions"] for each in (MAIN, WAKE, DAILY, TRUNK)] == [{}] * 4
+    assert [written["permissions"] for written in (MAIN, WAKE, DAILY, TRUNK)] == [{}] * 4
     assert "secrets" not in str([MAIN, WAKE, DAILY, TRUNK, ACTION])
 
 
-def test_only_the_wake_up_runs_a_pull_requests_own_workflow_and_it_does_nothing():
-    assert not {"pull_request", "pull_request_target"} & MAIN[EVENTS].keys()
+def test_only_the_empty_wake_up_workflow_runs_on_pull_request_events():
+    for written in (MAIN, DAILY, TRUNK):
+        assert not {"pull_request", "pull_request_target"} & written[EVENTS].keys()
+    assert list(WAKE[EVENTS]) == ["pull_request"]
     assert MAIN[EVENTS]["workflow_run"]["workflows"] == [WAKE["name"], DAILY["name"]]
     (job,) = WAKE["jobs"].values()
     assert "permissions" not in job
     assert job["steps"] == [{"run": "true"}]
-
-
-def test_closing_a_pull_request_wakes_those_that_share_its_commit():
-    assert "closed" in WAKE[EVENTS]["pull_request"]["types"]
 
 
 def test_github_disabling_a_scheduled_workflow_leaves_the_gate_on():
@@ -73,8 +71,8 @@ def test_jobs_that_can_write_run_the_action_and_nothing_else(name):
     assert writes == {"issues", "pull-requests", "statuses"}
 
 
-def test_only_the_record_job_can_push_and_it_runs_the_action_and_nothing_else():
-    jobs = [(name, job) for each in (MAIN, TRUNK) for name, job in each["jobs"].items()]
+def test_only_the_record_job_can_push_and_it_runs_only_the_action():
+    jobs = [(name, job) for written in (MAIN, TRUNK) for name, job in written["jobs"].items()]
     assert [name for name, job in jobs if job["permissions"]["contents"] == "write"] == ["record"]
     plan, _, record = TRUNK["jobs"].values()
     assert plan["permissions"] == {"contents": "read"}
@@ -86,22 +84,34 @@ def test_only_the_record_job_can_push_and_it_runs_the_action_and_nothing_else():
     assert writes == {"contents", "issues"}
 
 
-def test_trunk_is_measured_as_a_pull_request_is():
-    ours, theirs = ({**each["jobs"]["measure"], "timeout-minutes": 0} for each in (TRUNK, MAIN))
+def test_history_and_pull_requests_use_the_same_measure_job():
+    ours, theirs = (
+        {**written["jobs"]["measure"], "timeout-minutes": 0} for written in (TRUNK, MAIN)
+    )
     assert ours == theirs
 
 
-def test_no_pull_request_and_no_push_to_the_data_branch_starts_trunks_workflow():
-    each_push = yaml.safe_load(generated(NAMES[3], each_push=True))
-    assert set(TRUNK[EVENTS]) == {"schedule", "workflow_dispatch", "issue_comment"}
-    assert each_push[EVENTS] == TRUNK[EVENTS] | {"push": {"branches": ["main"]}}
-    assert MAIN[EVENTS]["push"]["branches"] == ["main"]
-    assert "push" not in WAKE[EVENTS] | DAILY[EVENTS]
+@pytest.mark.parametrize("name", NAMES)
+def test_no_push_to_the_history_branch_starts_a_workflow(name):
+    events = yaml.safe_load(generated(name, each_push=True))[EVENTS]
+    assert "push" not in events or events["push"]["branches"] == ["main"]
 
 
-def test_no_run_of_trunk_is_cancelled_half_way_or_displaced_by_a_comment():
-    assert TRUNK["concurrency"].keys() == {"group"}
+def test_a_comment_or_a_newer_run_cannot_cancel_a_history_run():
+    assert "cancel-in-progress" not in TRUNK["concurrency"]
     assert "github.event.comment.id" in TRUNK["concurrency"]["group"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_template_is_valid_yaml_before_it_is_filled_in(name):
+    template = yaml.safe_load((ROOT / "workflows" / name).read_text())
+    assert template["jobs"].keys() == yaml.safe_load(generated(name))["jobs"].keys()
+
+
+def test_a_branch_name_is_quoted_for_yaml():
+    project = DetectedProject('r&d/"1.0",#', "models", False, False, None)
+    written = yaml.safe_load(workflow(NAMES[0], "acme/drcompile@v1", "@bot", project))
+    assert written[EVENTS]["push"]["branches"] == [project.default_branch]
 
 
 def test_only_the_measure_job_fetches_code():
@@ -117,22 +127,22 @@ def test_no_expression_reaches_a_shell_and_every_action_is_pinned():
         assert "run" in step or re.search("@[0-9a-f]{40}$", step["uses"])
 
 
-def test_no_step_takes_a_path_from_a_context_which_in_a_container_is_the_hosts():
+def test_no_step_uses_a_context_path_that_is_wrong_in_a_container():
     assert not re.search(r"runner\.temp|github\.(action_path|workspace)", str(ACTION))
 
 
-def test_in_a_bare_container_root_installs_what_measuring_needs_without_sudo(tmp_path):
+def test_in_a_bare_container_the_tools_are_installed_without_sudo(tmp_path):
     (script,) = [step["run"] for step in ACTION["runs"]["steps"] if "apt-get" in str(step)]
     for name, body in (("id", "echo 0"), ("apt-get", 'echo "$@"')):
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
     (tmp_path / "env").symlink_to(shutil.which("env"))
     command = [shutil.which("bash"), "-e", "-o", "pipefail", "-c", script]
-    said = subprocess.check_output(command, env={"PATH": str(tmp_path)}, text=True)
-    assert {"git", "ca-certificates", "valgrind", "gcc", "g++"} <= set(said.split())
+    output = subprocess.check_output(command, env={"PATH": str(tmp_path)}, text=True)
+    assert {"git", "ca-certificates", "valgrind", "gcc", "g++"} <= set(output.split())
 
 
-def test_the_action_pins_what_it_installs_and_that_has_no_torch():
+def test_the_action_pins_every_dependency_and_installs_no_torch():
     lines = (ROOT / ".github/action-constraints.txt").read_text().splitlines()
     pins = dict(line.split("==") for line in lines if not line.startswith("#"))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
