@@ -7,10 +7,10 @@ on: # zizmor: ignore[dangerous-triggers]
   # A record of each push costs more minutes, and ties each step to one commit.
   #% if each_push %#
   push:
-    branches: [<< project.trunk | json >>]
+    branches: [<< project.default_branch | json >>]
   #% else %#
   # push:
-  #   branches: [<< project.trunk | json >>]
+  #   branches: [<< project.default_branch | json >>]
   #% endif %#
   workflow_dispatch:
   # For the command that moves the anchor.

@@ -11,7 +11,7 @@ on: # zizmor: ignore[dangerous-triggers]
   merge_group:
   # These two refresh the statuses of open pull requests.
   push:
-    branches: [<< project.trunk | json >>]
+    branches: [<< project.default_branch | json >>]
     paths: [pyproject.toml, .github/workflows/drcompile.yml]
   workflow_dispatch:
 

@@ -1,4 +1,4 @@
-"""The `[tool.drcompile]` table: what may stand in it, and how it is read."""
+"""The `[tool.drcompile]` table: its settings, and how they are read and checked."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -19,29 +19,32 @@ _INHERITED = ("threshold", "creep_budget", "block_on", "paths")
 
 
 def _percent(value: object) -> float:
+    """Read a percentage such as "1.5%" or "1,5 %". An ambiguous number is an error."""
     text = str(value).strip()
-    found = re.fullmatch(r"\+?(\d+(?:[.,]\d*)?|[.,]\d+)\s*([%％]?)", text)
-    if not found:
+    match = re.fullmatch(r"\+?(\d+(?:[.,]\d*)?|[.,]\d+)\s*([%％]?)", text)
+    if not match:
         raise ValueError(f'{text!r} is not a percentage. Write it like "1%" or "1.5%"')
-    number = float(found[1].replace(",", "."))
+    digits, percent_sign = match.groups()
+    number = float(digits.replace(",", "."))
     if number <= 0:
-        raise ValueError('it must be above 0%, since counts always scatter a little. Try "1%"')
-    if not found[2]:
+        raise ValueError('it must be above 0%, since counts always have some noise. Try "1%"')
+    if not percent_sign:
         raise ValueError(
             f"{text} could be a percentage ({number:g}%) or a fraction ({number * 100:g}%). "
             f'Write "{number:g}%" or "{number * 100:g}%"'
         )
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", found[1]):
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
         raise ValueError(f'{text} could be "{number:g}%" or "{number * 1000:g}%". Write one')
     return number
 
 
 def _word(value: object) -> object:
+    """Normalize one of a fixed set of choices: "Graph Breaks" becomes "graph_breaks"."""
     return re.sub(r"[ -]", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
 def _strings(value: object) -> object:
-    """One string stands for a list of one; blank entries are dropped."""
+    """Accept one string as a list of one, and drop blank entries."""
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list | tuple):
         return value
@@ -65,7 +68,7 @@ def _seconds(value: object) -> object:
 
 def _no_nul(value: str) -> str:
     if "\0" in value:
-        raise ValueError("it holds a NUL character, which no program can be given")
+        raise ValueError("it contains a NUL character, which cannot be passed to a program")
     return value
 
 
@@ -80,13 +83,16 @@ def _merge_method(value: object) -> object:
 
 
 def _variables(value: object) -> object:
-    """A table gives values; a list names variables to pass through, or holds NAME=VALUE."""
+    """Read `env`: a table of values, or a list of NAME=VALUE and of names to pass through."""
     if isinstance(value, dict):
-        return {k: str(v) if type(v) in (int, float) else v for k, v in value.items()}
+        return {
+            name: str(item) if type(item) in (int, float) else item for name, item in value.items()
+        }
     names = _strings(value)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         return value
-    return {n.partition("=")[0].strip(): n.partition("=")[2] if "=" in n else None for n in names}
+    entries = (entry.partition("=") for entry in names)
+    return {name.strip(): text if equals else None for name, equals, text in entries}
 
 
 Word = BeforeValidator(_word)
@@ -100,6 +106,8 @@ BlockOn = Annotated[
 
 
 class _Table(BaseModel):
+    """A TOML table whose keys use hyphens, and in which an unknown key is an error."""
+
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -109,7 +117,7 @@ class _Table(BaseModel):
 
 
 class BenchmarkSettings(_Table):
-    """One `[tool.drcompile.benchmarks."PATTERN"]`. What is unset is inherited."""
+    """One `[tool.drcompile.benchmarks."PATTERN"]` table. Unset values are inherited."""
 
     threshold: Percent | None = None
     creep_budget: Percent | None = None
@@ -119,7 +127,7 @@ class BenchmarkSettings(_Table):
 
 
 class Rules(BaseModel, frozen=True):
-    """The settings in force for one benchmark."""
+    """The settings that apply to one benchmark."""
 
     threshold: float
     creep_budget: float = CREEP_BUDGET
@@ -129,6 +137,11 @@ class Rules(BaseModel, frozen=True):
 
 
 class Settings(_Table):
+    """The `[tool.drcompile]` table. docs/reference.md describes each setting.
+
+    The names and order of the fields feed a digest that is stored on GitHub, so keep them.
+    """
+
     suite: Strings = (BUILTIN,)
     helpers: Strings | None = None
     threshold: Percent = 1.0
@@ -140,7 +153,7 @@ class Settings(_Table):
     reuse_build: bool = True
     python: Text | None = None
     env: Annotated[dict[VariableName, Text | None], BeforeValidator(_variables)] = {}
-    """None passes the caller's value through."""
+    """A value of None passes the variable through from the caller's environment."""
     overlay: Strings = ()
     timeout: Annotated[float, Field(gt=0, le=86400), BeforeValidator(_seconds)] = 600
 
@@ -155,12 +168,12 @@ class Settings(_Table):
         Literal["off", "squash", "merge", "rebase"], BeforeValidator(_merge_method)
     ] = "off"
     shards: Annotated[int, Field(strict=True, ge=1, le=256)] = 1
-    """GitHub allows a matrix 256 jobs."""
+    """GitHub allows at most 256 jobs in a matrix."""
     runs_on: Annotated[Strings, Field(min_length=1)] = ("ubuntu-latest",)
     self_hosted_forks: bool = False
 
     def rules(self, name: str) -> Rules:
-        """Every table whose pattern matches applies, and a later one wins."""
+        """Return one benchmark's settings. Every matching table applies, and a later one wins."""
         merged = {key: getattr(self, key) for key in _INHERITED}
         for pattern, table in self.benchmarks.items():
             if matches(name, pattern):
@@ -168,40 +181,45 @@ class Settings(_Table):
         return Rules.model_validate(merged)
 
     def for_names(self, names: Collection[str]) -> "Settings":
-        """With each table that has one of these very names applying to that benchmark alone."""
-        tables = {_literal(pattern, names): table for pattern, table in self.benchmarks.items()}
+        """Return a copy in which a pattern that is a benchmark's exact name is not a glob."""
+        tables = {
+            _escape_if_name(pattern, names): table for pattern, table in self.benchmarks.items()
+        }
         return self.model_copy(update={"benchmarks": tables})
 
     def differences(self, other: "Settings") -> list[str]:
+        """Return the names of the settings that differ."""
         # A later table wins, so their order is a setting too.
         ours, theirs = (
-            dict(each) | {"benchmarks": list(each.benchmarks.items())} for each in (self, other)
+            dict(settings) | {"benchmarks": list(settings.benchmarks.items())}
+            for settings in (self, other)
         )
         return [key.replace("_", "-") for key in ours if ours[key] != theirs[key]]
 
 
 def matches(name: str, pattern: str) -> bool:
+    """Whether a benchmark's name equals the pattern, or matches it as a glob in any case."""
     return name == pattern or fnmatchcase(name.lower(), pattern.strip().lower())
 
 
 def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:
-    """The names that the patterns select. A pattern that is a name, like `a[1]`, is no glob."""
-    globs = [_literal(pattern, names) for pattern in patterns]
+    """Return the names that the patterns select. An exact name, like `a[1]`, is not a glob."""
+    globs = [_escape_if_name(pattern, names) for pattern in patterns]
     return [name for name in names if any(matches(name, glob) for glob in globs)]
 
 
-def _literal(pattern: str, names: Collection[str]) -> str:
+def _escape_if_name(pattern: str, names: Collection[str]) -> str:
     return escape(pattern) if pattern in names else pattern
 
 
 def check_patterns(patterns: Iterable[str], names: Iterable[str], where: str) -> None:
-    """A pattern that matches nothing is a typo, and would silently do nothing."""
-    known = list(names)
+    """Refuse a pattern that matches no benchmark, since a typo would silently do nothing."""
+    benchmarks = list(names)
     for pattern in patterns:
-        if not any(matches(name, pattern) for name in known):
+        if not any(matches(name, pattern) for name in benchmarks):
             raise UserError(
-                f'{where} "{pattern}" matches no benchmark.{suggestion(pattern, known)} '
-                "`drcompile list` names them all."
+                f'{where} "{pattern}" matches no benchmark.{suggestion(pattern, benchmarks)} '
+                "`drcompile list` lists them."
             )
 
 
@@ -271,15 +289,16 @@ def _normalize_keys(table: pyproject.Table, source: str) -> pyproject.Table:
 
 
 def _explain(problem: ErrorDetails) -> str:
-    place = [str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]"]
-    inner = place[0] == "benchmarks" and len(place) > 2
-    table = f'[tool.drcompile.benchmarks."{place[1]}"]' if inner else "[tool.drcompile]"
+    """Reword one of Pydantic's errors in the terms of the TOML file."""
+    keys = [str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]"]
+    inner = keys[0] == "benchmarks" and len(keys) > 2
+    table = f'[tool.drcompile.benchmarks."{keys[1]}"]' if inner else "[tool.drcompile]"
     if problem["type"] == "extra_forbidden":
         fields = (BenchmarkSettings if inner else Settings).model_fields
-        known = [name.replace("_", "-") for name in fields]
-        hint = suggestion(place[-1], known) or f" It takes {', '.join(known)}."
-        return f'{table} has no setting "{place[-1]}".{hint}'
+        names = [name.replace("_", "-") for name in fields]
+        hint = suggestion(keys[-1], names) or f" It takes {', '.join(names)}."
+        return f'{table} has no setting "{keys[-1]}".{hint}'
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     reason = re.sub(r"a valid tuple", "a list of strings", reason)
     reason = re.sub(r"a valid dictionary.*", "a table", reason)
-    return f"{'.'.join(place[2:] if inner else place)} in {table}: {reason}."
+    return f"{'.'.join(keys[2:] if inner else keys)} in {table}: {reason}."

@@ -1,17 +1,17 @@
-"""The one error that users see, without a traceback."""
+"""The error that users see without a traceback, and a helper for its messages."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class UserError(Exception):
-    """Something the user can put right. The message names the cause and the next step."""
+    """A problem that the user can fix. The message names the cause and the next step."""
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence, with a leading space, that offers the nearest known word; or nothing."""
-    by_lower = {each.lower(): each for each in known}
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Return ' Did you mean "X"?' with the closest choice, or "" if none is close."""
+    by_lower = {choice.lower(): choice for choice in choices}
     bare = word.lower().strip("*")
-    near = difflib.get_close_matches(bare, by_lower, n=1, cutoff=0.6)
-    near = near or [each for each in by_lower if bare and bare in each]
-    return f' Did you mean "{by_lower[near[0]]}"?' if near else ""
+    close = difflib.get_close_matches(bare, by_lower, n=1, cutoff=0.6)
+    close = close or [choice for choice in by_lower if bare and bare in choice]
+    return f' Did you mean "{by_lower[close[0]]}"?' if close else ""

@@ -1,4 +1,4 @@
-"""Which files make up the suite. The gate's `paths` and measuring both go by this definition."""
+"""Which files make up the suite. The gate and the measuring code both use this definition."""
 
 import posixpath
 import re
@@ -13,7 +13,7 @@ _FOLDER_WORDS = _BENCHMARK_WORDS | {"test", "tests"}
 
 
 def benchmark_files(settings: Settings, paths: Iterable[str]) -> list[str]:
-    """The paths that `suite` names."""
+    """Return the paths that the `suite` setting names."""
     patterns = own_patterns(settings.suite)
     return [
         path for path in paths if any(matches_suite_pattern(pattern, path) for pattern in patterns)
@@ -21,17 +21,17 @@ def benchmark_files(settings: Settings, paths: Iterable[str]) -> list[str]:
 
 
 def suite_files(settings: Settings, paths: Collection[str]) -> set[str]:
-    """The benchmark files and their helpers, out of all the `paths` of a tree."""
+    """Return the benchmark files and their helpers. `paths` is every file in the repository."""
     named = benchmark_files(settings, paths)
     if settings.helpers is not None:
         return {*named, *(path for path in paths if is_listed(settings.helpers, path))}
     folders = {PurePosixPath(path).parent for path in named}
-    tests = [_default_helpers(folder, paths) for folder in folders]
-    return {*named, *(path for path in paths if any(test(path) for test in tests))}
+    matchers = [_default_helpers(folder, paths) for folder in folders]
+    return {*named, *(path for path in paths if any(matcher(path) for matcher in matchers))}
 
 
 def own_patterns(patterns: Iterable[str]) -> list[str]:
-    """The entries of `suite` that name files of the project."""
+    """Return the entries of `suite` that name the project's files, which is all but "builtin"."""
     return [pattern for pattern in patterns if pattern.lower() != BUILTIN]
 
 
@@ -57,18 +57,19 @@ def _normalize(pattern: str) -> str:
 
 
 def _default_helpers(folder: PurePosixPath, paths: Collection[str]) -> Matcher:
-    """A test for the helpers of the benchmark files in `folder`, where `helpers` is unset."""
-    downwards = [*reversed(folder.parents), folder][1:]
-    if downwards and _words(downwards[0].name) & _FOLDER_WORDS:
-        return _under(downwards[0])
-    if _in_library(downwards, paths):
+    """Match the helpers of the benchmark files in `folder`, for when `helpers` is unset."""
+    # From the top-level folder down to this one.
+    ancestry = [*reversed(folder.parents), folder][1:]
+    if ancestry and _words(ancestry[0].name) & _FOLDER_WORDS:
+        return _under(ancestry[0])
+    if _in_library(ancestry, paths):
         if not _words(folder.name) & _FOLDER_WORDS:
             return lambda _: False
         # Python in a subfolder is another package, which may well be the code under test.
         inside = _under(folder)
         return lambda path: inside(path) and (_beside(path, folder) or not path.endswith(".py"))
-    if homes := [each for each in downwards if _words(each.name) & _BENCHMARK_WORDS]:
-        return _under(homes[-1])
+    if named := [parent for parent in ancestry if _words(parent.name) & _BENCHMARK_WORDS]:
+        return _under(named[-1])
     if _words(folder.name) & _FOLDER_WORDS:
         return _under(folder)
     return lambda path: (
@@ -76,10 +77,10 @@ def _default_helpers(folder: PurePosixPath, paths: Collection[str]) -> Matcher:
     )
 
 
-def _in_library(downwards: Sequence[PurePosixPath], paths: Collection[str]) -> bool:
-    """Whether the outermost package of these folders is not one of benchmarks or tests."""
-    for folder in downwards:
-        # What stands in a `src` is a package even without an __init__.py.
+def _in_library(ancestry: Sequence[PurePosixPath], paths: Collection[str]) -> bool:
+    """Whether the outermost package among these folders is library code, not a test package."""
+    for folder in ancestry:
+        # A folder in `src` is a package even without an __init__.py.
         if f"{folder}/__init__.py" in paths or folder.parent.name == "src":
             return not _words(folder.name) & _FOLDER_WORDS or folder.parent.name == "src"
     return False

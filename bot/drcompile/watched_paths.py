@@ -35,10 +35,12 @@ _DEPENDENCY_PATHS = ("**/requirements/*.txt", "**/requirements/*.in")
 
 
 def is_watched(settings: Settings, files: Sequence[str] | None) -> bool:
-    """Whether the names alone call for a run. `files` is None where GitHub cut the list short."""
+    """Whether these changed files need a run. `files` is None if GitHub truncated the list."""
     if files is None or settings.paths is None or any(map(is_dependency_file, files)):
         return True
-    listed = any(_selects(patterns, file) for patterns in _lists(settings) for file in files)
+    listed = any(
+        _selects(patterns, file) for patterns in _pattern_lists(settings) for file in files
+    )
     return listed or bool(benchmark_files(settings, files))
 
 
@@ -50,11 +52,12 @@ def is_dependency_file(path: str) -> bool:
 
 
 def has_own_files(settings: Settings) -> bool:
+    """Whether any of the suite's files are in the project, rather than built in."""
     return bool(own_patterns(settings.suite) or settings.helpers)
 
 
 def lacks_suite(settings: Settings, tree: Collection[str]) -> bool:
-    """Whether an entry of `suite` names nothing here, as on a branch that is older than it."""
+    """Whether an entry of `suite` matches no file, as on a branch from before it was added."""
     patterns = own_patterns(settings.suite)
     return not all(
         any(matches_suite_pattern(pattern, path) for path in tree) for pattern in patterns
@@ -69,23 +72,32 @@ def edits_suite(
 ) -> bool:
     """Whether a changed file is part of the suite in any of the trees, before or after the change.
 
-    `branch` has the target branch's own settings, whose suite may be the one that is measured.
+    `branch` is the target branch's settings. Its suite may be the one that is measured.
     """
     suites = [settings]
     if branch:
         suites += [branch, settings.model_copy(update={"suite": branch.suite})]
     versions = {version for tree in trees for version in (tree, tree.union(files))}
-    return any(suite_files(each, tree).intersection(files) for each in suites for tree in versions)
+    return any(
+        suite_files(suite, tree).intersection(files) for suite in suites for tree in versions
+    )
 
 
 def unmatched(settings: Settings, files: Collection[str]) -> list[str]:
-    """The patterns that are meant to watch something, and watch none of these files."""
-    watching = [each for patterns in _lists(settings) for each in patterns if each[0] != "!"]
-    return [each for each in watching if not any(_matches(each, file) for file in files)]
+    """Return the patterns in `paths` that match none of these files, ignoring `!` patterns."""
+    return [
+        pattern
+        for patterns in _pattern_lists(settings)
+        for pattern in patterns
+        if not pattern.startswith("!") and not any(_matches(pattern, file) for file in files)
+    ]
 
 
 def wanted(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
-    """By `paths` and dependencies. Measuring itself takes every benchmark if the suite changes."""
+    """Whether these changed files need this benchmark to run.
+
+    A change to the suite needs every benchmark. The measuring code checks for that itself.
+    """
     patterns = settings.rules(benchmark).paths
     if patterns is None or any(map(is_dependency_file, files)):
         return True
@@ -93,20 +105,24 @@ def wanted(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
 
 
 def skips(settings: Settings, branch: str) -> bool:
+    """Whether pull requests into this branch need no run."""
     return any(fnmatchcase(branch, pattern) for pattern in settings.skip_branches)
 
 
-def _lists(settings: Settings) -> list[Sequence[str]]:
+def _pattern_lists(settings: Settings) -> list[Sequence[str]]:
     return [settings.paths or (), *(table.paths or () for table in settings.benchmarks.values())]
 
 
 def _selects(patterns: Sequence[str], file: str) -> bool:
-    """The last pattern that matches decides. A list that starts with `!` starts from all files."""
-    selected = not patterns or patterns[0].startswith("!")
+    """Whether a list of patterns selects a file.
+
+    The last matching pattern decides. If the first pattern has a `!`, all files start selected.
+    """
+    selected = bool(patterns) and patterns[0].startswith("!")
     for pattern in patterns:
         if _matches(pattern.removeprefix("!"), file):
             selected = not pattern.startswith("!")
-    return selected and bool(patterns)
+    return selected
 
 
 def _matches(pattern: str, file: str) -> bool:

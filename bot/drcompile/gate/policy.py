@@ -19,7 +19,7 @@ Role = Literal["none", "read", "triage", "write", "maintain", "admin"]
 ROLES: tuple[Role, ...] = ("none", "read", "triage", "write", "maintain", "admin")
 _MODES: dict[str, Mode] = {"block": "block", "report": "report"}
 _MODES |= dict.fromkeys(("off", "false", "0", "no", "none", "disable", "disabled"), "off")
-# A change to any other setting can change a verdict, and so allows measuring again.
+# These cannot change a verdict. A change to any other setting discards earlier results.
 _GATE_ONLY = {
     "mode",
     "mention",
@@ -36,24 +36,28 @@ _GATE_ONLY = {
 
 @dataclass(frozen=True)
 class Policy:
+    """The default branch's settings, combined with the repository variable DRCOMPILE_MODE."""
+
     settings: Settings
     mode: Mode
     problem: str | None = None
-    """Why the settings cannot be used for measuring."""
+    """The error in the settings, if any. Nothing is measured until it is fixed."""
     variable: str = ""
     """The repository variable DRCOMPILE_MODE, as it was typed."""
 
     @property
     def forced_mode(self) -> Mode | None:
-        return _MODES.get(_word(self.variable))
+        """The mode that the variable sets, if any."""
+        return _MODES.get(_normalize_mode(self.variable))
 
     @property
     def digest(self) -> str:
+        """A hash of the settings that can change a verdict."""
         return settings_digest(self.settings)
 
     @property
     def fingerprint(self) -> str:
-        """Changes with everything but the mode that can change a status or its words."""
+        """A hash of everything that can change a status or its text, except the mode."""
         settings = self.settings
         parts = [self.digest, self.problem, settings.mention, settings.override_role]
         text = json.dumps([*parts, *settings.skip_branches])
@@ -61,28 +65,38 @@ class Policy:
 
     @property
     def rechecks_overrides(self) -> bool:
-        """No override was given with less than write access, and a typo must end none."""
+        """Whether to check that the author of an existing override still has the required role.
+
+        Every override had write access, so only a higher role needs the check. Broken settings
+        skip it, so that a typo revokes no override.
+        """
         return self.settings.override_role != "write" and not self.problem
 
     def may_ask(self, role: Role, is_author: bool) -> bool:
+        """Whether this user may request a run."""
         return at_least(role, "write") or (is_author and self.settings.author_can_ask)
 
     def may_override(self, role: Role) -> bool:
+        """Whether this role may override a blocking result."""
         return at_least(role, self.settings.override_role)
 
 
 def at_least(role: Role, needed: Role) -> bool:
+    """Whether `role` is the needed one or higher."""
     return ROLES.index(role) >= ROLES.index(needed)
 
 
 def settings_digest(settings: Settings) -> str:
-    # Defaults are left out, so that a release with a new setting voids nothing.
+    """Hash the settings that can change a verdict. The hash is stored on GitHub with each run.
+
+    Defaults are left out, so that a release that adds a setting keeps earlier results valid.
+    """
     budget_only = {
         pattern: True if table.model_fields_set == {"creep_budget"} else {"creep_budget"}
         for pattern, table in settings.benchmarks.items()
     }
     left_out: dict[str, Any] = dict.fromkeys(_GATE_ONLY, True)
-    left_out["benchmarks"] = all(each is True for each in budget_only.values()) or budget_only
+    left_out["benchmarks"] = all(whole is True for whole in budget_only.values()) or budget_only
     text = settings.model_dump_json(exclude=left_out, exclude_defaults=True)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
@@ -94,13 +108,13 @@ def read_policy(data: bytes | None, variable: str) -> Policy:
         settings = parse_settings(data or b"") or Settings()
     except UserError as error:
         settings, problem = _fallback_settings(pyproject.to_text(data or b"")), str(error)
-    word = _word(variable)
+    word = _normalize_mode(variable)
     if word and word not in _MODES:
         problem = f'The variable DRCOMPILE_MODE is "{word[:20]}". Set it to block, report or off.'
     return Policy(settings, _MODES.get(word, settings.mode), problem, variable)
 
 
-def _word(variable: str) -> str:
+def _normalize_mode(variable: str) -> str:
     return variable.strip().strip("\"'").lower()
 
 
@@ -133,7 +147,7 @@ def _settings_table(text: str) -> pyproject.Table | None:
 
 
 def _may_be_the_role(problem: ErrorDetails) -> bool:
-    """An unknown setting may be `override-role`, misspelt or misplaced, if a role fits in it."""
+    """Whether this error may hide an `override-role` that is invalid, misspelt or misplaced."""
     if problem["type"] != "extra_forbidden":
         return problem["loc"][0] == "override-role"
     value = problem["input"]

@@ -1,4 +1,4 @@
-"""PyTorch's rule: each result against a count that is checked in."""
+"""PyTorch's rule for checking each result against an expected count."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,13 +10,15 @@ from drcompile.pytorch_compat.csv_files import Expectation, Key
 
 @dataclass(frozen=True)
 class CheckResult:
+    """One benchmark's result, with what was expected of it."""
+
     key: Key
     expected: Expectation
     result: int
 
     @property
     def change(self) -> Fraction:
-        """Exact, so that a result on the very bound passes."""
+        """The relative change. It is exact, so that a result right on the margin passes."""
         return Fraction(self.result - self.expected.count, self.expected.count)
 
     @property
@@ -27,7 +29,7 @@ class CheckResult:
 
     @property
     def refreshed(self) -> Expectation:
-        """Noise leaves a row alone, and a real move keeps four digits."""
+        """The new expected row: the result cut to four digits, unless the change is only noise."""
         if abs(self.change) <= self.expected.margin / 5:
             return self.expected
         digits = str(self.result)
@@ -36,25 +38,29 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Check:
-    findings: list[CheckResult]
+    """The outcome of checking a whole result file."""
+
+    rows: list[CheckResult]
     missing: Key | None = None
     """The first expected row with no result. The check stops there."""
     unexpected: tuple[Key, ...] = ()
+    """The results that have no expected row."""
 
     @property
     def passed(self) -> bool:
-        """A win fails too: until the file records it, it could be lost again unseen."""
-        return self.missing is None and all(each.verdict == "PASS" for each in self.findings)
+        """Whether every row is within its margin. A win fails too, so that it gets recorded."""
+        return self.missing is None and all(row.verdict == "PASS" for row in self.rows)
 
     @property
     def refreshed(self) -> dict[Key, Expectation]:
-        return {each.key: each.refreshed for each in self.findings}
+        return {row.key: row.refreshed for row in self.rows}
 
 
 def check_results(expected: Mapping[Key, Expectation], results: Mapping[Key, int]) -> Check:
-    findings: list[CheckResult] = []
+    """Check each expected row in order, and stop at the first that has no result."""
+    rows: list[CheckResult] = []
     for key, expectation in expected.items():
         if key not in results:
-            return Check(findings, missing=key)
-        findings.append(CheckResult(key, expectation, results[key]))
-    return Check(findings, unexpected=tuple(key for key in results if key not in expected))
+            return Check(rows, missing=key)
+        rows.append(CheckResult(key, expectation, results[key]))
+    return Check(rows, unexpected=tuple(key for key in results if key not in expected))

@@ -1,4 +1,4 @@
-"""Log lines in the shape of PyTorch's, whose log classifier and readers key on their starts."""
+"""Log lines in PyTorch's format. Its log classifier matches their first words, so keep those."""
 
 import shlex
 from collections.abc import Sequence
@@ -8,16 +8,18 @@ from drcompile.text import one_line
 
 
 def iterations(name: str, metric: str, counts: Sequence[int]) -> list[str]:
+    """The lines that `run --verbose` prints for one benchmark."""
     words = metric.replace("_", " ")
     lines = (f"{words} for iteration {index} is {count}" for index, count in enumerate(counts))
     return [f"collecting {words} for {one_line(name)}", *lines]
 
 
 def verdicts(check: Check) -> list[str]:
-    lines = [_verdict(finding) for finding in check.findings]
+    """One line for each row that was checked, missing or not expected."""
+    lines = [_verdict(row) for row in check.rows]
     if check.missing:
         lines.append(
-            f"Missing entry for {check.missing} in result file. Count it, or take its row out of "
+            f"Missing entry for {check.missing} in result file. Measure it, or remove its row from "
             "the expected file if it is gone or skipped here. Later rows were not checked."
         )
     return lines + [
@@ -26,21 +28,21 @@ def verdicts(check: Check) -> list[str]:
     ]
 
 
-def _verdict(finding: CheckResult) -> str:
-    percent, expected = float(finding.change * 100), finding.expected
+def _verdict(row: CheckResult) -> str:
+    percent, expected = float(row.change * 100), row.expected
     outcome, relation = {
         "REGRESSION": ("failed", f"is {percent:+.2f}% higher than"),
         "WIN": ("failed", f"is {percent:+.2f}% lower than"),
         "PASS": ("pass", f"{percent:+.2f}% is within"),
-    }[finding.verdict]
+    }[row.verdict]
     return (
-        f"{finding.verdict}: benchmark {finding.key} {outcome}, actual result {finding.result} "
+        f"{row.verdict}: benchmark {row.key} {outcome}, actual result {row.result} "
         f"{relation} expected {expected.count} ±{float(expected.margin * 100):.2f}%"
     )
 
 
 def ending(check: Check, expected_path: str, new_path: str, content: str) -> list[str]:
-    """With a command to paste, for someone who has only a CI job's log."""
+    """The summary, with a command to paste that updates the expected file from a CI log."""
     end = "EOF"
     while end in content.splitlines():
         end += "_"

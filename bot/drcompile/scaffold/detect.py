@@ -1,6 +1,7 @@
-"""What `drcompile init` can tell of a project from its files."""
+"""Detecting a project's package, installer and Python version, for `drcompile init`."""
 
 import keyword
+import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -15,10 +16,12 @@ from drcompile.measure.environment.import_roots import import_roots, modules_of,
 from drcompile.pyproject import strings_at
 from drcompile.text import decode
 
+logger = logging.getLogger(__name__)
+
 _NOT_THE_PRODUCT = re.compile(
     r"(tests?|testing|docs?|examples?|scripts?|tools|bench.*|perf|setup|conftest|noxfile|test_.*)"
 )
-# The installers live in a place of their own, so that their needs cannot clash with the project's.
+# uvx gives an installer its own environment, so its dependencies cannot clash with the project's.
 _LOCKS = {
     "uv.lock": "pip install uv && uv sync --inexact --no-dev",
     "poetry.lock": "pip install uv && uvx poetry install --only main",
@@ -26,23 +29,26 @@ _LOCKS = {
 }
 _NIGHTLY = "pip install --pre torch --index-url https://download.pytorch.org/whl/nightly/cpu"
 _IMPORTS_TORCH = r"^\s*(import|from) torch\b"
-# The minor versions that the worker runs on, the template's own first.
+# The versions that the worker runs on, in order of preference.
 _PYTHONS = ("3.12", "3.13", "3.11", "3.14", "3.10")
 
 
 @dataclass(frozen=True)
 class DetectedProject:
-    trunk: str
+    """What `drcompile init` needs to know about a project."""
+
+    default_branch: str
     package: str | None
-    """What the example imports."""
+    """The package that the example benchmark imports."""
     uses_torch: bool
     is_torch: bool
     setup: str | None
     python: str = "3.12"
-    """What the measure job sets up."""
+    """The Python version that the measure job installs."""
 
 
 def detect_project(repo: Path) -> DetectedProject:
+    """Inspect the files of a checkout, including untracked ones."""
     files = git(repo, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     package = _package(repo, files)
     is_torch = "torch/_dynamo/__init__.py" in files
@@ -54,7 +60,9 @@ def detect_project(repo: Path) -> DetectedProject:
     setup = _NIGHTLY if is_torch else _setup(repo, document, uses_torch)
     python = _python_version(repo, document)
     package = "torch" if is_torch else package
-    return DetectedProject(_trunk(repo), package, uses_torch, is_torch, setup, python)
+    project = DetectedProject(_default_branch(repo), package, uses_torch, is_torch, setup, python)
+    logger.debug("Detected %s", project)
+    return project
 
 
 def _all_strings(value: object) -> Iterator[str]:
@@ -94,7 +102,7 @@ def _specifiers(required: str) -> list[Specifier]:
 
 
 def _setup(repo: Path, document: pyproject.Table, uses_torch: bool) -> str | None:
-    """It asks for torch by name, since a project may list that only as an extra, or not at all."""
+    """Choose a `setup` command. It names torch, which a project may list only as an extra."""
     torch = " torch" if uses_torch else ""
     for lock, command in _LOCKS.items():
         if (repo / lock).is_file():
@@ -115,19 +123,20 @@ def _setup(repo: Path, document: pyproject.Table, uses_torch: bool) -> str | Non
 
 
 def _package(repo: Path, files: list[str]) -> str | None:
-    """The one with the project's name, or else the one with the most modules."""
+    """Choose the package with the project's name, or else the one with the most modules."""
     roots = import_roots(repo)
     tops = [name.partition(".")[0] for name in modules_of(files, roots)]
-    known = {
+    candidates = {
         top
         for top in set(tops) - {*roots, *sys.stdlib_module_names}
         if top.isidentifier() and not keyword.iskeyword(top) and not _NOT_THE_PRODUCT.fullmatch(top)
     }
     named = project_name(repo).replace("-", "_")
-    return max(sorted(known), key=lambda top: (top == named, tops.count(top)), default=None)
+    return max(sorted(candidates), key=lambda top: (top == named, tops.count(top)), default=None)
 
 
-def _trunk(repo: Path) -> str:
+def _default_branch(repo: Path) -> str:
+    """The branch's name on GitHub. Unlike the base that `compare` picks, it ignores `upstream`."""
     if remote := git_or_none(repo, "symbolic-ref", "-q", "refs/remotes/origin/HEAD"):
         return remote.removeprefix("refs/remotes/origin/")
     usual = (name for name in ("main", "master", "trunk") if try_resolve(repo, f"heads/{name}"))

@@ -25,10 +25,12 @@ def workflow(
 
 
 def is_pinned(action: str) -> bool:
+    """Whether the action is given by a full commit SHA."""
     return re.search(r"@[0-9a-f]{40}$", action) is not None
 
 
 def create_file(repo: Path, name: str, text: str) -> None:
+    """Write a file unless it exists, and print which happened."""
     file = repo / name
     if file.exists() or file.is_symlink():
         print(f"kept   {name}")
@@ -39,6 +41,7 @@ def create_file(repo: Path, name: str, text: str) -> None:
 
 
 def starting_settings(before: bytes, project: DetectedProject) -> bytes:
+    """Return the `[tool.drcompile]` table to append to a pyproject.toml that holds `before`."""
     suite = ["builtin"] * project.is_torch + ["benchmarks/compile_*.py"]
     lines = [
         "[tool.drcompile]",
@@ -57,7 +60,7 @@ def starting_settings(before: bytes, project: DetectedProject) -> bytes:
     except UserError:
         pass
     raise UserError(
-        "pyproject.toml cannot take a table at its end: it is not UTF-8, or `tool` is written "
+        "Cannot append to pyproject.toml: it is not UTF-8, or `tool` is written "
         f"inline. Add these settings by hand, and run this again.\n\n{table}"
     )
 

@@ -1,4 +1,4 @@
-"""`drcompile check`."""
+"""`drcompile check`: compare a CSV file of counts with a file of expected counts."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,7 @@ from drcompile.pytorch_compat.csv_reader import MAX_BYTES
 def check(
     expected: Annotated[Path, typer.Argument(help="CSV of name,metric,count,margin.")],
     result: Annotated[Path, typer.Argument(help="CSV of name,metric,count, from `run --csv`.")],
-    new_expected: Annotated[Path, typer.Argument(help="Where to write EXPECTED, refreshed.")],
+    new_expected: Annotated[Path, typer.Argument(help="Where to write the refreshed counts.")],
 ) -> None:
     """Check counts against expected ones, as PyTorch's check_results.py does."""
     expected_data = _read(expected)

@@ -32,11 +32,11 @@ def init(
         ),
     ],
     each_push: Annotated[
-        bool, typer.Option("--each-push", help="Record trunk on each push, and not only daily.")
+        bool, typer.Option("--each-push", help="Record history on each push, as well as daily.")
     ] = False,
 ) -> None:
-    """Set this repository up: workflows, settings and an example. Overwrites nothing."""
-    action = _checked(action)
+    """Add workflows, settings and an example benchmark to this repository. Overwrites nothing."""
+    action = _parse_action(action)
     repo = find_repository(Path.cwd())
     try:
         project = detect_project(repo)
@@ -44,7 +44,7 @@ def init(
         before = pyproject.read_bytes() if pyproject.exists() else b""
         settings = parse_settings(before)
         mention = settings.mention if settings else "@bot"
-        # Worked out first, so that a file that cannot take it leaves the repository untouched.
+        # This can fail, so it comes before any file is written.
         addition = None if settings else starting_settings(before, project)
         for name in _WORKFLOWS:
             text = workflow(name, action, mention, project, each_push=each_push)
@@ -58,30 +58,31 @@ def init(
             print("wrote  [tool.drcompile] in pyproject.toml")
     except OSError as error:
         raise UserError(
-            f"Cannot use {error.filename}: {error.strerror}. Put that right, and run this again."
+            f"Cannot use {error.filename}: {error.strerror}. Fix that, and run this again."
         ) from None
-    print(_steps_left(action, project, mention))
+    print(_next_steps(action, project, mention))
 
 
-def _checked(action: str) -> str:
-    found = _ACTION.fullmatch(re.sub(r"^https?://[^/]+/", "", action.strip()))
-    if not found or found[1].startswith("."):
+def _parse_action(action: str) -> str:
+    """Reduce `--action`, which may be a URL, to OWNER/REPO@REF."""
+    match = _ACTION.fullmatch(re.sub(r"^https?://[^/]+/", "", action.strip()))
+    if not match or match[1].startswith("."):
         raise UserError(
             f'--action is "{action}". Give the repository that holds Dr. Compile, then @ and a '
             "commit or tag, such as `--action my-org/drcompile@v1`."
         )
-    return f"{found[1]}@{found[2]}"
+    return f"{match[1]}@{match[2]}"
 
 
-def _steps_left(action: str, project: DetectedProject, mention: str) -> str:
+def _next_steps(action: str, project: DetectedProject, mention: str) -> str:
     steps = [
-        "Have a benchmark import your code and build what you care about.",
+        "Edit a benchmark so that it runs your own code.",
         "Try it: `drcompile compare`.",
-        f"Commit these files and merge them into {project.trunk}. The workflows act from there.",
+        f"Merge these files into {project.default_branch}. The workflows run from there.",
         f"Comment `{mention} benchmark` on a pull request.",
         'Once you trust it, set `mode = "block"` and require the status `drcompile` in the '
         "branch's rules.",
     ]
     if not is_pinned(action):
-        steps.append(f"Jobs that can write run {action}. Pin it to a full commit SHA.")
-    return "\nLeft to do:\n" + "\n".join(f"{n}. {step}" for n, step in enumerate(steps, 1))
+        steps.append(f"Pin {action} to a full commit SHA, since jobs with write access run it.")
+    return "\nNext steps:\n" + "\n".join(f"{n}. {step}" for n, step in enumerate(steps, 1))

@@ -1,4 +1,4 @@
-"""Which parts of a change can matter to a build, as far as the change itself shows."""
+"""Which changed files can affect a build, judged from the diff alone."""
 
 import re
 
@@ -11,18 +11,25 @@ from drcompile.watched_paths import is_dependency_file
 
 _CHECKERS = {"drcompile", "ruff", "black", "isort", "mypy", "pyright", "ty", "pyrefly", "pylint"}
 _CHECKERS |= {"pytest", "coverage", "codespell", "tox", "importlinter"}
-_NO_DATA = re.compile(r"\.(pyi?|md|rst)$|^\.github/|^pyproject\.toml$")
+# Files whose changes matter only to a build that opens them.
+_SOURCE_OR_DOCS = re.compile(r"\.(pyi?|md|rst)$|^\.github/|^pyproject\.toml$")
 
 
 def why_build_again(space: Workspace) -> str | None:
-    """Why head needs a build of its own, whatever the merge base's build turns out to use."""
+    """Return why head needs its own build, or None if it may be able to reuse the merge base's."""
     for path in space.changed:
-        before, after = (files.get(path, "").partition(" ")[0] for files in space.files.values())
-        # A build can test for a name or a mode, and leave no trace of that.
-        if not before or not after:
-            return f"{path} is {'deleted' if before else 'new'}"
+        old_mode, new_mode = (
+            files.get(path, "").partition(" ")[0] for files in space.files.values()
+        )
+        # A build can check that a file exists, or its mode, without opening it.
+        if not old_mode or not new_mode:
+            return f"{path} is {'deleted' if old_mode else 'new'}"
         # It can also ask for a data file's size or date without opening the file.
-        if before != after or not after.startswith("100") or not _NO_DATA.search(path):
+        if (
+            old_mode != new_mode
+            or not new_mode.startswith("100")
+            or not _SOURCE_OR_DOCS.search(path)
+        ):
             return f"{path} changed"
         if path == "pyproject.toml":
             old, new = _build_tables(space)
@@ -32,7 +39,7 @@ def why_build_again(space: Workspace) -> str | None:
 
 
 def unbuilt_notes(space: Workspace) -> list[str]:
-    """What a change does that only `setup` could show, for a project that has none."""
+    """Warn a project with no `setup` about a change to native code or dependencies."""
     missed = [path for path in space.changed if is_native(path) or is_dependency_file(path)]
     if "pyproject.toml" in missed:
         before, after = map(_dependencies, _build_tables(space))

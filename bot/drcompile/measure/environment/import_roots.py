@@ -10,7 +10,7 @@ from drcompile.pyproject import strings_at
 
 
 def import_roots(tree: Path) -> list[str]:
-    """Relative, and in the order for the import path. "." is always last."""
+    """Return the folders to put on the import path, relative to `tree`. "." is always last."""
     tools = pyproject.table_at(pyproject.read(tree), "tool")
     hatch = strings_at(tools, "hatch", "build", "targets", "wheel", "packages")
     named = [
@@ -24,13 +24,17 @@ def import_roots(tree: Path) -> list[str]:
     usual = [
         name for name in ("src", "lib", "python") if not (tree / name / "__init__.py").exists()
     ]
-    inside = [PurePosixPath(name) for name in (*named, *usual)]
-    roots = [str(p) for p in inside if p.parts and not p.is_absolute() and ".." not in p.parts]
+    folders = [PurePosixPath(name) for name in (*named, *usual)]
+    roots = [
+        str(folder)
+        for folder in folders
+        if folder.parts and not folder.is_absolute() and ".." not in folder.parts
+    ]
     return [*dict.fromkeys(root for root in roots if (tree / root).is_dir()), "."]
 
 
 def modules_of(paths: Iterable[str], roots: Collection[str]) -> dict[str, str]:
-    """The path of each module that these files provide under these roots."""
+    """Map each module's name to its file. If two roots have the same module, the first wins."""
     modules: dict[str, str] = {}
     files = [path for path in paths if path.endswith(".py")]
     for root in roots:
