@@ -30,7 +30,7 @@ def contents(repo):
     return {file: file.read_bytes() for file in files}
 
 
-def test_the_adoption_can_be_tried_at_once(project):
+def test_compare_works_right_after_init(project):
     repo = project()
     started = repo.run("init", "--action", ACTION)
     assert started.status == 0
@@ -52,7 +52,7 @@ def test_it_writes_three_jobs_that_use_the_action(project):
 
 
 @pytest.mark.parametrize("each_push", [False, True])
-def test_trunk_is_recorded_daily_or_on_each_push_too(project, each_push):
+def test_history_is_recorded_daily_and_optionally_on_each_push(project, each_push):
     repo = project({"pyproject.toml": '[tool.drcompile]\nmention = "/perf"'})
     repo.git("branch", "-m", "master")
     init(ACTION, each_push)
@@ -70,6 +70,8 @@ def test_trunk_is_recorded_daily_or_on_each_push_too(project, each_push):
         ({"pyproject.toml": "[tool.ruff]"}, None),
         ({"pyproject.toml": PACKAGE}, "pip install -e ."),
         ({"pyproject.toml": PACKAGE + '\ndependencies = ["torch>=2"]'}, "pip install -e . torch"),
+        ({"pyproject.toml": PACKAGE + '\n# dependencies = ["torch"]'}, "pip install -e ."),
+        ({"pyproject.toml": '[tool.poetry.dependencies]\ntorch = "^2"'}, "pip install -e . torch"),
         ({"setup.py": ""}, "pip install -e ."),
         (
             {"setup.py": "from torch.utils import cpp_extension"},
@@ -95,6 +97,8 @@ def test_the_benchmarks_run_on_a_python_that_the_project_allows(project):
         (">=3.9,<3.12", "", "3.11"),
         ("~=3.10.4", "", "3.10"),
         ("==3.14.*", "", "3.14"),
+        ("==3.11.4", "", "3.11"),
+        (">=3.9.*, !=3.12.*", "", "3.13"),
         (">=3.9", "3.11.4", "3.11"),
         (">=3.9", "3.9", "3.12"),
     ]:
@@ -152,16 +156,14 @@ def test_it_keeps_a_windows_file_as_it_was(project):
 
 
 @pytest.mark.parametrize(
-    ("pyproject", "said"),
-    [(b"[project", "not valid TOML"), (b"tool = {}", "by hand"), ("".encode("utf-16"), "by hand")],
+    ("pyproject", "message"),
+    [(b"[project", "not valid TOML"), (b"tool = {}", "by hand"), ("#".encode("utf-16"), "by hand")],
 )
-def test_a_pyproject_that_cannot_take_the_settings_stops_it_before_any_write(
-    project, pyproject, said
-):
+def test_nothing_is_written_if_the_settings_cannot_be_appended(project, pyproject, message):
     repo = project()
     (repo.path / "pyproject.toml").write_bytes(pyproject)
     before = contents(repo)
-    with pytest.raises(UserError, match=said):
+    with pytest.raises(UserError, match=message):
         init(ACTION)
     assert contents(repo) == before
 
@@ -186,6 +188,7 @@ def test_a_file_in_the_way_is_named(project):
     [
         ('[tool.other]\npython = "3.10"\n[project]\nrequires-python = ">=3.13"', "3.13"),
         ('[tool.other]\npython = "3.10"\n[tool.poetry.dependencies]\npython = "~3.11"', "3.11"),
+        ('[tool.poetry.dependencies]\npython = "^3.13"', "3.13"),
         ('[project]\nrequires-python = ">=3.10"\n[tool.drcompile]\npython = "3.14"', "3.14"),
     ],
 )

@@ -1,28 +1,35 @@
-"""Which parts of a change can matter to a build, as far as the change itself shows."""
+"""Which changed files can affect a build, judged from the diff alone."""
 
 import re
-import tomllib
-from typing import Any
 
+from drcompile import pyproject
 from drcompile.git.run import read_file
 from drcompile.measure.environment.overlay import is_native
 from drcompile.measure.environment.workspace import Workspace
+from drcompile.text import decode
+from drcompile.watched_paths import is_dependency_file
 
 _CHECKERS = {"drcompile", "ruff", "black", "isort", "mypy", "pyright", "ty", "pyrefly", "pylint"}
 _CHECKERS |= {"pytest", "coverage", "codespell", "tox", "importlinter"}
-_NO_DATA = re.compile(r"\.(pyi?|md|rst)$|^\.github/|^pyproject\.toml$")
-_MANIFEST = re.compile(r"(^|/)((requirements|constraints)[\w.-]*\.txt|(uv|poetry|pdm)\.lock)$")
+# Files whose changes matter only to a build that opens them.
+_SOURCE_OR_DOCS = re.compile(r"\.(pyi?|md|rst)$|^\.github/|^pyproject\.toml$")
 
 
 def why_build_again(space: Workspace) -> str | None:
-    """Why head needs a build of its own, whatever the merge base's build turns out to use."""
+    """Return why head needs its own build, or None if it may be able to reuse the merge base's."""
     for path in space.changed:
-        before, after = (files.get(path, "").partition(" ")[0] for files in space.files.values())
-        # A build can test for a name or a mode, and leave no trace of that.
-        if not before or not after:
-            return f"{path} is {'deleted' if before else 'new'}"
+        old_mode, new_mode = (
+            files.get(path, "").partition(" ")[0] for files in space.files.values()
+        )
+        # A build can check that a file exists, or its mode, without opening it.
+        if not old_mode or not new_mode:
+            return f"{path} is {'deleted' if old_mode else 'new'}"
         # It can also ask for a data file's size or date without opening the file.
-        if before != after or not after.startswith("100") or not _NO_DATA.search(path):
+        if (
+            old_mode != new_mode
+            or not new_mode.startswith("100")
+            or not _SOURCE_OR_DOCS.search(path)
+        ):
             return f"{path} changed"
         if path == "pyproject.toml":
             old, new = _build_tables(space)
@@ -32,11 +39,12 @@ def why_build_again(space: Workspace) -> str | None:
 
 
 def unbuilt_notes(space: Workspace) -> list[str]:
-    """What a change does that only `setup` could show, for a project that has none."""
-    missed = [path for path in space.changed if is_native(path) or _MANIFEST.search(path)]
-    if "pyproject.toml" in space.changed:
-        before, after = map(_needs, _build_tables(space))
-        missed += ["pyproject.toml"] if before != after else []
+    """Warn a project with no `setup` about a change to native code or dependencies."""
+    missed = [path for path in space.changed if is_native(path) or is_dependency_file(path)]
+    if "pyproject.toml" in missed:
+        before, after = map(_dependencies, _build_tables(space))
+        if before == after:
+            missed.remove("pyproject.toml")
     return [
         f"`{path}` changes, but no `setup` ran, so both sides ran the same packages and "
         "binaries. To measure such changes, let `setup` in [tool.drcompile] build each side."
@@ -44,26 +52,25 @@ def unbuilt_notes(space: Workspace) -> list[str]:
     ]
 
 
-def _needs(document: dict[str, Any] | None) -> list[object]:
-    project = document["project"] if document else {}
-    return [project.get(key) for key in ("dependencies", "optional-dependencies")]
+def _dependencies(document: pyproject.Table | None) -> list[object]:
+    keys = ("dependencies", "optional-dependencies")
+    return [pyproject.value_at(document, "project", key) for key in keys]
 
 
-def _build_tables(space: Workspace) -> list[dict[str, Any] | None]:
-    """Each side's pyproject.toml, less the project's version and the settings of checkers."""
-    commits = space.commits.values()
-    return [_for_the_build(read_file(space.store, each, "pyproject.toml")) for each in commits]
+def _build_tables(space: Workspace) -> list[pyproject.Table | None]:
+    """Each side's pyproject.toml, without what cannot affect a build. None if it is invalid."""
+    files = (read_file(space.store, commit, "pyproject.toml") for commit in space.commits.values())
+    # Not `pyproject.to_text`, which would hide a change of spaces inside a build option.
+    documents = (pyproject.parse_or_none(decode(data or b"")) for data in files)
+    return [None if document is None else _for_the_build(document) for document in documents]
 
 
-def _for_the_build(data: bytes | None) -> dict[str, Any] | None:
-    try:
-        document = tomllib.loads((data or b"").decode("utf-8-sig"))
-        tools = {k: v for k, v in document.get("tool", {}).items() if k not in _CHECKERS}
-        if "poetry" in tools:
-            tools["poetry"] |= {"version": None}
-        return document | {
-            "tool": tools,
-            "project": document.get("project", {}) | {"version": None},
-        }
-    except (ValueError, AttributeError, TypeError):
+def _for_the_build(document: pyproject.Table) -> pyproject.Table | None:
+    """Leave out the project's version, and the settings of linters and test runners."""
+    tools, project = document.get("tool", {}), document.get("project", {})
+    if not isinstance(tools, dict) or not isinstance(project, dict):
         return None
+    tools = {name: table for name, table in tools.items() if name not in _CHECKERS}
+    if isinstance(tools.get("poetry"), dict):
+        tools["poetry"] |= {"version": None}
+    return document | {"tool": tools, "project": project | {"version": None}}
