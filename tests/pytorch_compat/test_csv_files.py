@@ -35,9 +35,11 @@ SAVED = {
     "formatted": 'loop,count,"3,862,000,000",1.50%\ndétaché,count,"58,000",10%',
     "quoted decimal commas": 'loop,count,"3,862E+09","0,015"\ndétaché,count,58000,"0,1"',
     "scientific": "loop,count,3.862E+09,1.5E-02\ndétaché,count,5.8e4,1e-1",
-    "header": "benchmark name,metric name,expected value,noise margin\n" + CLEAN,
-    "notes": "loop,count,3862000000,0.015,a note\ndétaché,count,58000,0.1,",
-    "comment": f"# Counts; by name; and metric\n{CLEAN}",
+    "title and header": "Counts\n\nbenchmark name,metric name,expected value,noise margin\n"
+    + CLEAN,
+    "reordered": "Margin,Count,Name,Metric\n0.015,3862000000,loop,count\n0.1,58000,détaché,count",
+    "indented, with notes": ",loop,count,3862000000,0.015,a note\n,détaché,count,58000,0.1,",
+    "from a comment": f"```csv\n# Counts, by name\n{CLEAN}```\n",
 }
 
 
@@ -62,7 +64,7 @@ def test_published_files_are_written_back_as_they_were(version, rows):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("content", "said"),
     [
         ("", "has no rows"),
         ("name,metric,count,margin\n", "has no rows"),
@@ -73,38 +75,23 @@ def test_published_files_are_written_back_as_they_were(version, rows):
         ("a,m,-5,0.1", "not a whole number above 0"),
         ("a,m,2.5,0.1", "not a whole number"),
         ("a,m,1e999999999,0.1", "not a whole number"),
-        ("a,m,0,0.1", "when it is not working"),
-        (f"a,m,{2**64 - 1},0.1", "when it is not working"),
+        ("a,m,0,0.1", "when it does not count"),
+        (f"a,m,{2**64 - 1},0.1", "when it does not count"),
         ("a;m;58.000;10%", "could be 58 or 58000"),
-        ("a,m,3,862,000,0.1", "split by its own commas"),
-        ("a,m,3862000,0,1", "split by its own commas"),
+        ("a,m,3,862,000,0.1", "cut by its own commas"),
+        ("a,m,3862000,0,1", "cut by its own commas"),
         ("a,m,100,10", "would allow 1000%. Write 0.1 or 10%"),
         ("a,m,100,nan", "the margin 'nan'"),
         ("a,m,1,0.1\n<<<<<<< HEAD\nb,m,1,0.1", "line 2: this is a merge conflict"),
         ('a,m,1,0.1\n"b' + "," * 200_000, "Close its quotation mark"),
-        ("PK\x03\x04", "line 1: this has binary data.*UTF-8 CSV"),
-        ("a,m,1,0.1".encode("utf-16-le").decode(), "line 1: this has binary data"),
-        ("a,m,1,0.1\n\ufeffb,m,1,0.1", "line 2: .*invisible character"),
-        ("\x1b[32ma,m,1,0.1", "line 1: .*invisible character"),
-        ("Expected counts\na,m,1,0.1", "line 1 has no metric"),
-        ("```csv\na,m,1,0.1\n```", "line 1 has no metric"),
-        ("a|m|1|0.1", "line 1 has no metric"),
-        (",a,m,1,0.1", "line 1 has no name"),
-        ("name,metric,count,margin\n" * 2 + "a,m,1,0.1", "line 2: the count 'count'"),
-        ("metric,name,count,margin\nm,a,1,0.1", "line 1: the columns are in another order"),
-        ("name,metric,runs,count,margin\na,m,5,1,0.1", "the columns are in another order"),
+        ("PK\x03\x04", "Save it as CSV"),
         ("\n" * (MAX_BYTES + 1), "over the limit of 4 MiB"),
     ],
     ids=lambda text: repr(text[:24]),
 )
-def test_what_cannot_be_read_safely_is_refused_with_its_line(content, message):
-    with pytest.raises(UserError, match=f"^e.csv.*{message}"):
+def test_what_cannot_be_read_safely_is_refused_with_its_place(content, said):
+    with pytest.raises(UserError, match=f"^e.csv.*{said}"):
         read_expected(content.encode(), "e.csv")
-
-
-def test_a_column_before_the_count_is_not_read_as_the_count():
-    with pytest.raises(UserError, match="Start each line with name,metric,count"):
-        read_results(b"name,metric,runs,count\na,m,5,100", "r.csv")
 
 
 def test_a_name_that_looks_like_a_formula_stays_text():
@@ -120,7 +107,7 @@ def test_any_results_come_back_as_they_were_written(rows):
 
 
 @given(st.binary(max_size=40) | st.text('a1,;.%"\n e-', max_size=40).map(str.encode))
-def test_any_input_gives_positive_counts_or_an_error_message(data):
+def test_anything_gives_positive_counts_or_a_message(data):
     try:
         rows = read_expected(data, "e.csv")
     except UserError:

@@ -39,34 +39,34 @@ class Expectation:
     count: int
     margin: Fraction
     above: tuple[str, ...] = field(default=(), compare=False)
-    """The comment lines before the row."""
+    """The comment lines before it, which a refreshed file keeps."""
     notes: tuple[str, ...] = field(default=(), compare=False)
-    """The cells after the margin."""
+    """Its further cells."""
     below: tuple[str, ...] = field(default=(), compare=False)
     """For the last row, the comment lines after it."""
 
 
 def read_expected(data: bytes, source: str, counted: Container[Key] = ()) -> dict[Key, Expectation]:
-    """Read an expected file. A first row whose key is in `counted` is never taken for a header."""
+    """Read an expected file. A line whose key is in `counted` is never taken for a header."""
     sheet = read_sheet(data, source)
-    rows = list(_rows(sheet, source, _COLUMNS, counted))
-    marks, expectations = _decimal_marks(rows), {}
+    records = list(_records(sheet, source, _COLUMNS, counted))
+    marks, rows = _decimal_marks(records), {}
     comments = deque(sheet.comments.items())
-    for row in rows:
+    for record in records:
         above = []
-        while comments and comments[0][0] < row.line:
+        while comments and comments[0][0] < record.line:
             above.append(comments.popleft()[1])
-        below = tuple(text for _, text in comments) if row is rows[-1] else ()
-        numbers = _count(row, marks), _margin(row)
-        expectations[row.key] = Expectation(*numbers, tuple(above), row.notes, below)
-    return expectations
+        below = tuple(text for _, text in comments) if record is records[-1] else ()
+        numbers = _count(record, marks), _margin(record)
+        rows[record.key] = Expectation(*numbers, tuple(above), record.notes, below)
+    return rows
 
 
 def read_results(data: bytes, source: str) -> dict[Key, int]:
     """Read a result file."""
-    rows = list(_rows(read_sheet(data, source), source, _COLUMNS[:3], ()))
-    marks = _decimal_marks(rows)
-    return {row.key: _count(row, marks) for row in rows}
+    records = list(_records(read_sheet(data, source), source, _COLUMNS[:3], ()))
+    marks = _decimal_marks(records)
+    return {record.key: _count(record, marks) for record in records}
 
 
 def write_expected(rows: Mapping[Key, Expectation]) -> str:
@@ -85,9 +85,7 @@ def write_results(rows: Mapping[Key, int]) -> str:
 
 
 @dataclass(frozen=True)
-class _Row:
-    """A row that has all its columns, with the numbers still as text."""
-
+class _Record:
     location: str
     key: Key
     numbers: tuple[str, ...]
@@ -95,110 +93,115 @@ class _Row:
     notes: tuple[str, ...]
 
 
-def _rows(
+def _records(
     sheet: Sheet, source: str, columns: Sequence[str], counted: Container[Key]
-) -> Iterator[_Row]:
-    lines, width, header_width = sheet.lines, len(columns), 0
-    if lines and _is_header(lines[0], counted):
-        _check_column_order(lines[0], columns, source)
-        header_width, lines = len(lines[0].cells), lines[1:]
+) -> Iterator[_Record]:
+    header, lines = _split_header(sheet.lines, counted)
+    order = _order(header, len(columns))
     if not lines:
         raise UserError(f"{source} has no rows. Each line should be {','.join(columns)}.")
     seen: dict[Key, int] = {}
     for line in lines:
+        if header and line.cells == header.cells:  # Two files were joined.
+            continue
         location = f"{source}, line {line.number}"
-        cells = (*line.cells, *[""] * width)[:width]
+        cells = [line.cells[index] if index < len(line.cells) else "" for index in order]
         if "" in cells:
             missing = columns[cells.index("")]
             hint = " If this is the result file, name it second." if missing == "margin" else ""
             raise UserError(f"{location} has no {missing}. Write {','.join(columns)}.{hint}")
-        if sheet.separator == "," and len(line.cells) > header_width:
-            _refuse_split_number(line, width, location)
+        if sheet.separator == "," and len(line.cells) > len(header.cells if header else ()):
+            _refuse_split_number(line, len(columns), location)
         key = cells[0], cells[1]
         if key in seen:
             raise UserError(f"{location}: {key} is on line {seen[key]} too. Keep one of the two.")
         seen[key] = line.number
-        yield _Row(location, key, cells[2:], line.number, tuple(filter(None, line.cells[width:])))
+        notes = tuple(cell for index, cell in enumerate(line.cells) if cell and index not in order)
+        yield _Record(location, key, tuple(cells[2:]), line.number, notes)
 
 
-def _is_header(line: Line, counted: Container[Key]) -> bool:
-    """Whether the first row is a header. Taking a benchmark for one would leave it unchecked."""
-    cells = line.cells
-    if len(cells) < 3 or re.search(r"\d", "".join(cells[2:])) or possible_numbers(cells[0]):
-        return False
-    words = [cell for cell in cells[:4] if cell]
-    is_benchmark = cells[:2] in counted or cells[1].endswith("instruction_count")
-    return len(set(words)) == len(words) and not is_benchmark
+def _split_header(lines: list[Line], counted: Container[Key]) -> tuple[Line | None, list[Line]]:
+    """Split off the header and any titles above it. A header has only words, each once."""
+    for index, line in enumerate(lines):
+        if len(line.cells) > 2:
+            is_data = re.search(r"\d", "".join(line.cells[2:])) or possible_numbers(line.cells[0])
+            named = [cell for cell in line.cells[:4] if cell]
+            is_row = len(set(named)) < len(named) or line.cells[:2] in counted
+            if not is_data and not is_row and not line.cells[1].endswith("instruction_count"):
+                return line, lines[index + 1 :]
+            titles = all(len(above.cells) == 1 and " " in above.cells[0] for above in lines[:index])
+            return None, lines[index:] if titles else lines
+    return None, lines
 
 
-def _check_column_order(header: Line, columns: Sequence[str], source: str) -> None:
-    """Refuse a header that names every column, but in another order than PyTorch's."""
+def _order(header: Line | None, width: int) -> list[int]:
+    """Where each column is: by its heading if all are known, else where PyTorch has it."""
     positions: dict[str, int] = {}
-    for index, heading in enumerate(header.cells):
-        if names := [name for name, words in _HEADINGS.items() if re.search(words, heading, re.I)]:
-            positions.setdefault(names[-1], index)
-    order = [positions.get(column) for column in columns]
-    if None not in order and order != list(range(len(columns))):
-        raise UserError(
-            f"{source}, line {header.number}: the columns are in another order. "
-            f"Start each line with {','.join(columns)}."
-        )
+    for index, heading in enumerate(header.cells if header else ()):
+        fits = [name for name, words in _HEADINGS.items() if re.search(words, heading, re.I)]
+        if fits:
+            positions.setdefault(fits[-1], index)
+    known = all(column in positions for column in _COLUMNS[:width])
+    return [positions[column] for column in _COLUMNS[:width]] if known else list(range(width))
 
 
 def _refuse_split_number(line: Line, width: int, location: str) -> None:
     """Extra columns are ignored, so "3,862,000" or "0,1" would silently read as 3 or 0."""
     numbers = "\n".join(line.cells[2:])
-    split_count = re.match(r"(?m)\d{1,3}\n(\d{3}|\d+[eE]\+\d+)$", numbers)
-    split_margin = width == 4 and re.match(r"(?m).*\n\d+\n\d+ ?%?$", numbers)
-    if split_count or split_margin:
+    cut_count = re.match(r"(?m)\d{1,3}\n(\d{3}|\d+[eE]\+\d+)$", numbers)
+    cut_margin = width == 4 and re.match(r"(?m).*\n\d+\n\d+ ?%?$", numbers)
+    if cut_count or cut_margin:
         raise UserError(
-            f"{location}: a number in {_quote(','.join(line.cells[2:]))} seems to be split by its "
-            "own commas. Write numbers like 3862000000 and 0.1."
+            f"{location}: a number in {_quote(','.join(line.cells[2:]))} seems to be split by "
+            "its own commas. Write numbers like 3862000000 and 0.1."
         )
 
 
-def _decimal_marks(rows: Sequence[_Row]) -> str:
+def _decimal_marks(records: Sequence[_Record]) -> str:
     """The decimal marks that fit every number in the file. They decide a count like "58.000"."""
-    cells = [cell.rstrip("%") for row in rows for cell in row.numbers]
-    marks = [mark for mark in ".," if all(possible_numbers(cell, mark) for cell in cells)]
-    return "".join(marks) or ".,"
+    cells = [cell.rstrip("%％") for record in records for cell in record.numbers]
+    return (
+        "".join(mark for mark in ".," if all(possible_numbers(cell, mark) for cell in cells))
+        or ".,"
+    )
 
 
-def _count(row: _Row, marks: str) -> int:
-    cell = row.numbers[0]
-    counts = {int(number) for number in possible_numbers(cell) if number.denominator == 1}
-    if len(counts) > 1:
-        counts &= {int(number) for number in possible_numbers(cell, marks)}
-    if len(counts) > 1:
+def _count(record: _Record, marks: str) -> int:
+    cell = record.numbers[0]
+    whole = {int(number) for number in possible_numbers(cell) if number.denominator == 1}
+    if len(whole) > 1:
+        whole &= {int(number) for number in possible_numbers(cell, marks)}
+    if len(whole) > 1:
         raise UserError(
-            f"{row.location}: the count {_quote(cell)} could be {min(counts)} or {max(counts)}. "
+            f"{record.location}: the count {_quote(cell)} could be {min(whole)} or {max(whole)}. "
             "Write one of those."
         )
-    if not counts:
+    if not whole:
         raise UserError(
-            f"{row.location}: the count {_quote(cell)} is not a whole number above 0. "
+            f"{record.location}: the count {_quote(cell)} is not a whole number above 0. "
             "Write it like 3862000000."
         )
-    if not 0 < min(counts) < 2**62:
+    if not 0 < min(whole) < 2**62:
         raise UserError(
-            f"{row.location}: {_quote(cell)} is what a counter gives when it is not working. "
+            f"{record.location}: {_quote(cell)} is what a counter gives when it is not working. "
             "Count again with `drcompile run --csv FILE`."
         )
-    return min(counts)
+    return min(whole)
 
 
-def _margin(row: _Row) -> Fraction:
-    cell = row.numbers[1]
-    margin = min(possible_numbers(cell.rstrip("%")), default=None)
+def _margin(record: _Record) -> Fraction:
+    cell = record.numbers[1]
+    number = cell.rstrip("%％")
+    margin = min(possible_numbers(number), default=None)
     if margin is None:
         raise UserError(
-            f"{row.location}: the margin {_quote(cell)} is not a fraction. Write 0.1 or 10%."
+            f"{record.location}: the margin {_quote(cell)} is not a fraction. Write 0.1 or 10%."
         )
-    if cell.endswith("%"):
+    if number != cell:
         return margin / 100
     if margin >= 1:
         raise UserError(
-            f"{row.location}: a margin is a fraction, so {cell} would allow "
+            f"{record.location}: a margin is a fraction, so {cell} would allow "
             f"{float(margin * 100):g}%. Write {float(margin / 100):g} or {float(margin):g}%."
         )
     return margin
