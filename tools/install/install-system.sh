@@ -46,11 +46,11 @@ need git command -v git
 need g++ command -v g++
 need valgrind command -v valgrind
 need ca-certificates test -f /etc/ssl/certs/ca-certificates.crt
-"$tools/install/find-python.sh" >/dev/null || need python3 command -v python3
+"$scripts/find-python.sh" >/dev/null || need python3 command -v python3
 install_missing
 
-"$tools/install/find-python.sh" >/dev/null || "$tools/install/from-conda-forge.sh" python python=3.12
-python=$("$tools/install/find-python.sh")
+"$scripts/find-python.sh" >/dev/null || "$scripts/from-conda-forge.sh" python python=3.12
+python=$("$scripts/find-python.sh")
 name=$("$python" -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
 need "$name-venv" "$python" -c 'import ensurepip'
 # Inductor's kernels include Python.h.
