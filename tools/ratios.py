@@ -1,4 +1,4 @@
-"""Print a Markdown table of one file's counts over another's, as in docs/suite.md.
+"""Print the ratios of two files' counts as a table, as in docs/internals/builtin-suite.md.
 
 python tools/ratios.py RESULT EXPECTED
 """

@@ -145,7 +145,7 @@ def test_the_import_benchmark_starts_with_nothing_imported():
 
 
 def test_the_manual_names_every_benchmark(described):
-    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/suite.md").read_text()))
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/internals/builtin-suite.md").read_text()))
     assert described.keys() - named == set()
 
 

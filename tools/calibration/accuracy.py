@@ -1,4 +1,4 @@
-"""Pure: the tables of docs/verdicts.md, each with the targets that it misses."""
+"""Pure: the tables of docs/internals/validation.md, each with the targets that it misses."""
 
 import math
 import statistics

@@ -1,4 +1,4 @@
-"""Pure: the table of docs/explain.md, with the targets that it misses."""
+"""Pure: the planted slowdowns of docs/internals/validation.md, with the targets that it misses."""
 
 import math
 from collections.abc import Mapping

@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios from one run. docs/speed.md has the method and the figures."""
+"""Speed and memory, as ratios from one run. See docs/internals/speed.md."""

@@ -1,4 +1,4 @@
-"""`python -m tools.speed [PART ...]` prints the table of docs/speed.md. A missed target exits 1."""
+"""`python -m tools.speed [PART ...]` prints the speed table, and exits 1 on a missed target."""
 
 import sys
 
