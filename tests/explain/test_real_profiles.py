@@ -37,6 +37,16 @@ AFTER = "# Every line moves.\n\n" + (
     .replace("i * 3", "i * 3 + i // 7 - i % 5 + i * 9")
     .replace("range(1)", "range(2)")
 )
+COLD = """
+    import sys
+    from drcompile import benchmark
+    import shapes
+
+    @benchmark(metric="instruction_count", warmup=False)
+    def cold():
+        assert "_lsprof" not in sys.modules
+        return lambda: [shapes.label(i) for i in range(500)]
+"""
 UNPROFILABLE = """
     import signal
     from drcompile import benchmark
@@ -51,7 +61,7 @@ UNPROFILABLE = """
 
 @pytest.fixture(scope="module")
 def repo(tmp_path_factory):
-    files = {"shapes.py": BEFORE, "benchmarks/alarmed.py": UNPROFILABLE}
+    files = {"shapes.py": BEFORE, "benchmarks/alarmed.py": UNPROFILABLE, "benchmarks/cold.py": COLD}
     repo = Repo(tmp_path_factory.mktemp("profiles") / "project", files)
     repo.branch({"shapes.py": AFTER}, "slower")
     repo.branch({"shapes.py": AFTER.replace("    describe(range(600))", "    pass")}, "faster")
@@ -102,6 +112,11 @@ def test_a_failed_profile_is_reported_and_leaves_the_verdict_alone(repo, tmp_pat
     assert (row["verdict"], row["error"], row["causes"]) == ("unchanged", None, [])
     assert result.status == 2
     assert "Cannot explain alarmed. Its profile failed on base and head." in result.err
+
+
+def test_the_profiler_imports_nothing_for_a_cold_benchmark(repo, tmp_path):
+    result, _ = explain(repo, tmp_path, "cold")
+    assert result.status == 0, result.err
 
 
 MEDDLING = """

@@ -127,7 +127,8 @@ def _host(channel: Channel) -> None:
     if request.get("allocator"):
         install_allocator(request["allocator"], request["seed"])
     if request.get("profiled"):
-        pass
+        # A later import would load standard modules that a cold benchmark has to pay for.
+        from ..profiling import passes  # noqa: F401
     loader.provide_api()
     if request.get("cold"):
         forget_own_imports()
