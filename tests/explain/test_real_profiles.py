@@ -125,8 +125,8 @@ from drcompile.worker.profiling import passes
 
 for name, meddle in ("stacks", lambda: signal.alarm(0)), ("calls", lambda: sys.setprofile(None)):
     steps, jumped = itertools.count(), 0
-    request = {"profile": {"pass": name, "expected": 10**12}, "counter": {"kind": "hardware"}}
-    meter = passes.meter_for(request, lambda: next(steps) + jumped)
+    request = {"kind": name, "expected_count": 10**12}
+    meter = passes.meter_for(request, {"kind": "hardware"}, lambda: next(steps) + jumped)
     with meter:
         pass
     print(meter.disturbed)

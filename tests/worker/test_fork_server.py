@@ -18,7 +18,7 @@ sys.meta_path.insert(0, types.SimpleNamespace(find_spec=find_spec))
 
 import torch
 from drcompile.worker import torch_adapter
-torch_adapter.prepare_root()
+torch_adapter.prepare_fork_server()
 print("the typo" not in errors)
 print(torch.compile(lambda x: x * 2, backend="eager")(torch.ones(1)).item())
 for use in ("torch.compile(lambda x: x * 3)(torch.ones(1))", "import torch._inductor.lowering"):

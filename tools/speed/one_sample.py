@@ -17,6 +17,7 @@ from drcompile.measure.progress import Progress
 from drcompile.measure.single_tree import Tree, open_tree
 from drcompile.measure.workers.client import ForkServers
 from drcompile.render.numbers import count
+from drcompile.worker.protocol import BenchmarkOptions, SampleRequest
 from tools.speed.baselines.stock_tools import callgrind, callgrind_total, no_tool
 from tools.speed.finding import Finding, at_most, duration, faster
 
@@ -60,15 +61,18 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
     """The mean time of a sample under each, and the mean of our counts."""
     side, (entry,) = tree.side, tree.entries
     variables = {"PYTHONHASHSEED": "1", "CUDA_VISIBLE_DEVICES": ""}
+    options = BenchmarkOptions(cold=False, profiled=False, allocator=None, allocator_seed=0)
     seconds, counts = defaultdict(list), []
-    with ForkServers() as roots, contextlib.ExitStack() as stack:
-        started = {n: roots.start(side, c, variables, torch=True) for n, c in counters.items()}
-        hosts = {
-            name: stack.enter_context(root.host(entry.file, entry.name, _PATIENCE))
-            for name, root in started.items()
+    with ForkServers() as servers, contextlib.ExitStack() as stack:
+        started = {n: servers.start(side, c, variables, torch=True) for n, c in counters.items()}
+        processes = {
+            name: stack.enter_context(
+                server.host(entry.file, entry.name, _PATIENCE, options=options)
+            )
+            for name, server in started.items()
         }
         for seed, name in enumerate(TURNS):
-            order = {
+            request: SampleRequest = {
                 "counter": counters[name].spec,
                 "seed": seed,
                 "folder": str(side.sandboxes.scratch_path()),
@@ -76,7 +80,7 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
                 "profile": None,
             }
             began = time.perf_counter()
-            result = hosts[name].sample(order, _PATIENCE)
+            result = processes[name].sample(request, _PATIENCE)
             seconds[name].append(time.perf_counter() - began)
             counts += [result["count"]] if name == "ours" else []
             print_err(f"{name}: {duration(seconds[name][-1])}")

@@ -11,7 +11,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch._dynamo
@@ -21,6 +21,9 @@ from .errors import BenchmarkError, UncountableBenchmark, UnsupportedEnvironment
 from .patching import replaced
 from .sampling.cold_imports import once_imported
 from .sampling.counter import Meter
+
+if TYPE_CHECKING:
+    from .protocol import Site
 
 FRAME_HOOK = "torch._dynamo.utils:_instruction_counter"
 FRAME_SWITCH = "torch._dynamo.config:record_compile_time_instruction_count"
@@ -40,7 +43,7 @@ INDUCTOR = "torch._inductor.compile_fx"
 GUARD_REPEATS = 9
 
 
-def prepare_root() -> None:
+def prepare_fork_server() -> None:
     """Do once what the forks of a root would otherwise each do."""
     # Without this, a CUDA build cannot fork after a training warm-up, even with no GPU.
     torch.ones(1, requires_grad=True).sum().backward()
@@ -289,12 +292,18 @@ class Observer:
         self.work[kind] += 1
         self.sites.append({"kind": kind, "reason": reason, "file": file, "line": line})
 
-    def distinct_sites(self, most: int = 100) -> list[dict[str, Any]]:
-        """Reads source files, so call it after counting."""
-        found = {}
+    def distinct_sites(self, limit: int = 100) -> list[Site]:
+        """The graph breaks and recompiles, without repeats. It reads files, so count first."""
+        sites: dict[object, Site] = {}
         for site in self.sites:
+            kind, file, line = site["kind"], site["file"], site["line"]
             reason = _plain(str(site["reason"]))[:200]
-            source = linecache.getline(site["file"], site["line"] or 0).strip()[:200]
-            key = site["kind"], reason, site["file"], site["line"]
-            found[key] = {**site, "reason": reason, "source": source or None}
-        return list(found.values())[:most]
+            source = linecache.getline(file, line or 0).strip()[:200]
+            sites[kind, reason, file, line] = {
+                "kind": kind,
+                "reason": reason,
+                "file": file,
+                "line": line,
+                "source": source or None,
+            }
+        return list(sites.values())[:limit]

@@ -7,6 +7,7 @@ from pathlib import Path
 from drcompile.measure.counter.choose import NO_COUNTER, Counter, valgrind_counter
 from drcompile.measure.counter.native_build import find_compiler
 from drcompile.measure.counter.valgrind import find_valgrind
+from drcompile.worker.protocol import CounterSpec
 
 # A meter reads its counter once as a region starts, and once as it ends.
 _SWITCH = """
@@ -42,7 +43,7 @@ def callgrind_total(folder: Path) -> int:
     return sum(int(total) for dump in dumps for total in re.findall(rb"\ntotals: (\d+)", dump))
 
 
-def _stock(tool: str, spec: dict[str, str], *options: str) -> Counter:
+def _stock(tool: str, spec: CounterSpec, *options: str) -> Counter:
     """With the variables that make torch work under Valgrind, and run as fast as under ours."""
     variables = valgrind_counter().variables
     del variables["VALGRIND_LIB"]

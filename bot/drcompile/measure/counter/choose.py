@@ -6,11 +6,11 @@ import platform
 import subprocess
 import sys
 from dataclasses import dataclass, field
-from typing import Any
 
 from drcompile.errors import UserError
 from drcompile.measure.counter.valgrind import TOOL, build_tool, find_valgrind
 from drcompile.resources import WORKER
+from drcompile.worker.protocol import CounterSpec
 
 TOLERANCE = 0.001
 _VALGRIND_MARCH = {"x86_64": "x86-64-v3", "aarch64": "armv8-a"}
@@ -19,7 +19,7 @@ _VALGRIND_MARCH = {"x86_64": "x86-64-v3", "aarch64": "armv8-a"}
 @dataclass(frozen=True)
 class Counter:
     name: str
-    spec: dict[str, Any]
+    spec: CounterSpec
     """What worker/sampling/counter.py opens."""
     launcher: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)

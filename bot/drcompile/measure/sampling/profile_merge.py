@@ -6,7 +6,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from drcompile.measure.environment.side import Side
 from drcompile.models.measurements import MAX_BYTES, BenchmarkSamples
@@ -22,16 +21,21 @@ from drcompile.models.profile import (
 )
 from drcompile.text import storable
 from drcompile.worker.collect.decorator import GUARDS
+from drcompile.worker.protocol import CallProfile, ProfilePass, StackProfile, StackRow
 
-PASSES = ("stacks", "calls")
+PASSES: tuple[ProfilePass, ...] = ("stacks", "calls")
 # To a reader these are part of the function around them, and from Python 3.12 most really are.
 _COMPREHENSION = re.compile(r"(?:(?:\.<locals>)?\.<(?:listcomp|setcomp|dictcomp|genexpr)>)+$")
 
 
-def join_passes(passes: Sequence[Any], side: Side, metric: str) -> Profile | None:
-    """None unless both passes have come, and make sense."""
+def join_passes(
+    passes: Sequence[StackProfile | CallProfile], side: Side, metric: str
+) -> Profile | None:
+    """Join the passes into a profile, or return None if one is missing or malformed."""
     try:
         stacks, calls = passes
+        if stacks["kind"] != "stacks" or calls["kind"] != "calls":
+            return None
         return _join(stacks, calls, side, metric)
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
         return None
@@ -62,9 +66,9 @@ class _Functions:
         self.places = {(root, "<native>"): ROOT}
         self.spans: dict[int, set[tuple[int, int]]] = defaultdict(set)
 
-    def read(self, found: Any) -> list[tuple[int | None, bool]]:
+    def read(self, profile: StackProfile | CallProfile) -> list[tuple[int | None, bool]]:
         """For each code: its function, None if it is ours; and whether it is only part of that."""
-        return [self._place(found["worker"], *code) for code in found["codes"]]
+        return [self._place(profile["worker_folder"], *code) for code in profile["codes"]]
 
     def _place(
         self, worker: str, name: str, qualified: str | None, file: str, first: int, last: int
@@ -88,7 +92,7 @@ class _Functions:
         return side.source_of(file)
 
 
-def _join(stacks: Any, traced: Any, side: Side, metric: str) -> Profile:
+def _join(stacks: StackProfile, traced: CallProfile, side: Side, metric: str) -> Profile:
     table = _Functions(side, "RootGuardManager.check" if metric == GUARDS else "(native code)")
     nodes, lines = _tree(stacks["nodes"], [place for place, _ in table.read(stacks)])
     codes = table.read(traced)
@@ -124,7 +128,7 @@ def _join(stacks: Any, traced: Any, side: Side, metric: str) -> Profile:
 
 
 def _tree(
-    raw: Any, functions: Sequence[int | None]
+    raw: Sequence[StackRow], functions: Sequence[int | None]
 ) -> tuple[list[tuple[int, int, int]], dict[tuple[int, int], int]]:
     """The tree by function rather than by line, and the line that spends most on each call."""
     below = [row[3] for row in raw]
@@ -134,7 +138,7 @@ def _tree(
     least = sorted(below)[-MAX_NODES] if len(raw) > MAX_NODES else float("-inf")
     places, shape, own = [ROOT], [(ROOT, ROOT)], [raw[0][3]]
     known: dict[tuple[int, int], int] = {}
-    sites: Counter[tuple[int, int, int]] = Counter()
+    sites: dict[tuple[int, int, int], float] = defaultdict(float)
     for at, (parent, code, _, weight) in enumerate(raw[1:], 1):
         place, function = places[parent], functions[code]
         if function is not None and function != shape[place][1] and below[at] > least:
@@ -146,7 +150,9 @@ def _tree(
             place = known[place, function]
         places.append(place)
         own[place] += weight
-    lines = {(caller, callee): line for (caller, callee, line), _ in sites.most_common()[::-1]}
+    lines: dict[tuple[int, int], int] = {}
+    for caller, callee, line in sorted(sites, key=sites.__getitem__, reverse=True):
+        lines.setdefault((caller, callee), line)
     return [(*node, max(round(spent), 0)) for node, spent in zip(shape, own, strict=True)], lines
 
 

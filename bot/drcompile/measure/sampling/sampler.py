@@ -1,13 +1,12 @@
-"""Taking samples: which kind of process each comes from, and how many run at once."""
+"""Taking samples: which process each one comes from, and how many run at once."""
 
 import contextlib
 import random
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -32,20 +31,23 @@ from drcompile.measure.workers.client import (
 from drcompile.measure.workers.pool import in_parallel
 from drcompile.models.measurements import BreakOrRecompile, Sample, SideSamples
 from drcompile.worker.collect.decorator import WHOLE_CALL
+from drcompile.worker.protocol import BenchmarkOptions, SampleRequest, SampleResult
 
-# Hash seeds and layouts differ from run to run, so that a second run is fresh evidence.
-_chance = random.SystemRandom()
+# Hash seeds and layouts differ from run to run, so that a second run is independent evidence.
+_random = random.SystemRandom()
 
 
 @dataclass(frozen=True)
 class SampleTask:
+    """The samples to take of one benchmark on one side."""
+
     entry: BenchmarkInfo
     side: Side
     samples: int = 1
     counted: bool = True
-    """If not, it runs natively, and gives only its errors and its guards' latency."""
+    """If False, it runs without a counter, and gives only its errors and its guards' latency."""
     profiled: int = 0
-    """If set, about what a sample counts. The job then gives a profile, and no samples."""
+    """If set, about what a sample counts. The task then gives a profile, and no samples."""
     tries: int = 1
     """How many runs make one sample."""
 
@@ -55,156 +57,107 @@ class SampleTask:
 
 
 class Sampler:
+    """Starts rounds of sampling, and keeps what their samples show about each side."""
+
     def __init__(
-        self, counter: Counter, timeout: float, provenance: ImportCheck, progress: Progress
+        self, counter: Counter, timeout: float, import_check: ImportCheck, progress: Progress
     ) -> None:
-        self.counter, self.timeout = counter, timeout
-        self.provenance, self.progress = provenance, progress
+        self.counter, self.progress = counter, progress
+        self._timeout, self._import_check = timeout, import_check
         self.used_hooks: dict[str, set[str]] = {"base": set(), "head": set()}
+        """By side, the optional hooks in torch through which something was counted."""
         self.missing_hooks: dict[str, set[str]] = {"base": set(), "head": set()}
-        self.allocator: str | None = None
-        # Valgrind's tool has needed a compiler already. A hardware counter does without.
+        self._allocator: str | None = None
+        # Under Valgrind there is a C compiler. With a hardware counter, samples can do without.
         with contextlib.suppress(UserError):
-            self.allocator = str(build_allocator())
+            self._allocator = str(build_allocator())
 
     @contextlib.contextmanager
     def round(self, number: int) -> Iterator["Round"]:
-        with ForkServers() as roots:
-            yield Round(self, number, roots)
+        """Start a round. All its processes end with the block."""
+        with ForkServers() as servers:
+            workers = _Workers(servers, self.counter, self._timeout, self._allocator)
+            yield Round(number, workers, self.progress, self._check_result)
+
+    def _check_result(self, side: Side, result: SampleResult) -> None:
+        self._import_check.check(side, result["modules"])
+        self.used_hooks[side.name].update(result.get("used_hooks", ()))
+        self.missing_hooks[side.name].update(result.get("missing_hooks", ()))
 
 
 class Round:
-    """New processes under a new hash seed, which the two sides share."""
+    """Runs tasks in processes that no other round shares, and turns the results into samples."""
 
-    def __init__(self, sampler: Sampler, number: int, roots: ForkServers) -> None:
-        self._sampler, self._number, self._roots = sampler, number, roots
-        self._hash_seed = _chance.randrange(10**9, 4 * 10**9)
-        self._shared: dict[tuple[str, bool], ForkServer] = {}
-        self._lock = threading.Lock()
+    def __init__(
+        self,
+        number: int,
+        workers: "_Workers",
+        progress: Progress,
+        check_result: Callable[[Side, SampleResult], None],
+    ) -> None:
+        self._number, self._workers = number, workers
+        self._progress, self._check_result = progress, check_result
 
-    def run(self, stage: str, jobs: Sequence[SampleTask]) -> list[SideSamples]:
-        """One series for each job."""
-        if not jobs:
+    def run(self, stage: str, tasks: Sequence[SampleTask]) -> list[SideSamples]:
+        """Run the tasks in parallel, and return their results in the same order."""
+        if not tasks:
             return []
-        self._sampler.progress.stage(stage, sum(job.runs for job in jobs))
-        reserved = sum(_root_memory(side) for side in {j.side for j in jobs if _forks(j.entry)})
-        # The longest first, so that no core is left alone with a long one at the end.
-        order = sorted(range(len(jobs)), key=lambda at: -jobs[at].entry.seconds * jobs[at].runs)
-        done = in_parallel(
-            lambda at: self._do(jobs[at]), order, machine.jobs(reserved), self._roots
-        )
-        return [series for _, series in sorted(zip(order, done, strict=True), key=lambda x: x[0])]
+        self._progress.stage(stage, sum(task.runs for task in tasks))
+        forking_sides = {task.side for task in tasks if _forks(task.entry)}
+        threads = machine.jobs(sum(map(_fork_server_memory, forking_sides)))
+        # The longest go first, so that the other cores do not wait for one of them at the end.
+        order = sorted(range(len(tasks)), key=lambda i: -tasks[i].entry.seconds * tasks[i].runs)
+        longest_first = [tasks[index] for index in order]
+        results = in_parallel(self._run_task, longest_first, threads, self._workers.servers)
+        by_index = dict(zip(order, results, strict=True))
+        return [by_index[index] for index in range(len(tasks))]
 
-    def _do(self, job: SampleTask) -> SideSamples:
+    def _run_task(self, task: SampleTask) -> SideSamples:
         while True:
             with contextlib.suppress(TryAgainError):
-                return self._profile(job) if job.profiled else self._count(job)
+                return self._profile(task) if task.profiled else self._sample(task)
 
-    def _count(self, job: SampleTask) -> SideSamples:
-        fields: dict[str, Any] = {"samples": []}
+    def _sample(self, task: SampleTask) -> SideSamples:
+        samples, errors, refused, latency = [], [], False, None
         try:
-            for result in self._results(job):
-                fields |= self._read(job, result, fields["samples"])
+            for result in self._workers.results(task):
+                self._check_result(task.side, result)
+                self._report(task, result["count"] if task.counted else None)
+                if task.counted:
+                    samples.append(self._to_sample(task, result))
+                else:
+                    latency = result.get("guard_latency_us")
         except WorkerError as error:
-            fields["errors"] = [job.side.relative(str(error))[-4000:]]
-            fields["refused"] = isinstance(error, RefusedError)
-            self._sampler.progress.sampled(job.entry.name, job.side.name, None)
-        return SideSamples(**fields | {"samples": least_disturbed(fields["samples"], job.tries)})
-
-    def _profile(self, job: SampleTask) -> SideSamples:
-        """Whatever goes wrong here costs the profile, and no more."""
-        passes = []
-        with contextlib.suppress(WorkerError, UserError, ValueError):
-            for result in self._results(job):
-                passes.append(result.get("profile"))
-                self._sampler.progress.sampled(job.entry.name, job.side.name, None)
-        return SideSamples(profile=join_passes(passes, job.side, job.entry.metric))
-
-    def _results(self, job: SampleTask) -> Iterator[dict[str, Any]]:
-        entry, timeout = job.entry, self._sampler.timeout
-        if job.side.failure:
-            raise WorkerError(job.side.failure)
-        if _forks(entry):
-            with self._host(self._shared_root(job), job, timeout) as host:
-                if host.answer["forkable"]:
-                    for index in range(job.runs):
-                        yield self._take(host, job, index, fork=True)
-                    return
-        seconds = timeout + (IMPORT_SECONDS if entry.torch else 0)
-        for index in range(job.runs):
-            with (
-                contextlib.closing(self._start_root(job, torch=False)) as root,
-                self._host(root, job, seconds) as host,
-            ):
-                yield self._take(host, job, index, fork=False)
-
-    def _host(
-        self, root: ForkServer, job: SampleTask, seconds: float
-    ) -> AbstractContextManager[BenchmarkProcess]:
-        entry = job.entry
-        return root.host(
-            entry.file,
-            entry.name,
-            seconds,
-            cold=entry.cold,
-            profiled=bool(job.profiled),
-            # A compile is varied enough to average the allocator out, and a plain loop is not.
-            allocator=self._sampler.allocator if entry.metric == WHOLE_CALL else None,
-            seed=_chance.getrandbits(60),
+            errors.append(task.side.relative(str(error))[-4000:])
+            refused = isinstance(error, RefusedError)
+            self._report(task, None)
+        return SideSamples(
+            samples=least_disturbed(samples, task.tries),
+            errors=errors,
+            refused=refused,
+            guard_latency_us=latency,
         )
 
-    def _shared_root(self, job: SampleTask) -> ForkServer:
-        with self._lock:
-            key = job.side.name, job.counted
-            if key not in self._shared:
-                self._shared[key] = self._start_root(job, torch=True)
-            return self._shared[key]
+    def _profile(self, task: SampleTask) -> SideSamples:
+        """Take both passes of a profile. A failure loses the profile, and changes no verdict."""
+        passes = []
+        with contextlib.suppress(WorkerError, UserError, ValueError):
+            for result in self._workers.results(task):
+                if "profile" in result:
+                    passes.append(result["profile"])
+                self._report(task, None)
+        return SideSamples(profile=join_passes(passes, task.side, task.entry.metric))
 
-    def _start_root(self, job: SampleTask, *, torch: bool) -> ForkServer:
-        variables = {"PYTHONHASHSEED": str(self._hash_seed), "PYTHONDONTWRITEBYTECODE": "1"}
-        if job.entry.gpu:
-            # With one, Triton's compiler runs in the counted process, and drowns Inductor.
-            variables["TORCHINDUCTOR_COMPILE_THREADS"] = "2"
-        else:
-            variables["CUDA_VISIBLE_DEVICES"] = ""
-        return self._roots.start(job.side, self._counter(job), variables, torch=torch)
+    def _report(self, task: SampleTask, count: int | None) -> None:
+        self._progress.sampled(task.entry.name, task.side.name, count)
 
-    def _counter(self, job: SampleTask) -> Counter:
-        return self._sampler.counter if job.counted else NO_COUNTER
-
-    def _take(
-        self, host: BenchmarkProcess, job: SampleTask, index: int, *, fork: bool
-    ) -> dict[str, Any]:
-        folder = job.side.sandboxes.scratch_path()
-        order = {
-            "counter": self._counter(job).spec,
-            "seed": _chance.getrandbits(60),
-            "folder": str(folder),
-            "fork": fork,
-            "profile": {"pass": PASSES[index], "expected": job.profiled} if job.profiled else None,
-        }
-        try:
-            return host.sample(order, self._sampler.timeout)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def _read(
-        self, job: SampleTask, result: dict[str, Any], samples: list[Sample]
-    ) -> dict[str, Any]:
-        sampler, side = self._sampler, job.side
-        sampler.provenance.check(side, result["modules"])
-        sampler.used_hooks[side.name].update(result.get("used_hooks", ()))
-        sampler.missing_hooks[side.name].update(result.get("missing_hooks", ()))
-        count = result["count"] if job.counted else None
-        sampler.progress.sampled(job.entry.name, side.name, count)
-        if not job.counted:
-            return {"guard_latency_us": result.get("guard_latency_us")}
+    def _to_sample(self, task: SampleTask, result: SampleResult) -> Sample:
         sites = [
-            BreakOrRecompile(**s | {"file": side.source_of(s["file"])})
-            for s in result.get("sites", ())
+            BreakOrRecompile.model_validate({**site, "file": task.side.source_of(site["file"])})
+            for site in result.get("sites", ())
         ]
         try:
-            sample = Sample(
+            return Sample(
                 count=result["count"],
                 round=self._number,
                 work=result["work"],
@@ -213,17 +166,99 @@ class Round:
             )
         except ValidationError:
             raise UserError(
-                f"The counter ({sampler.counter.name}) read {result['count']} for "
-                f"{job.entry.name}, which is no count. Run `drcompile doctor`."
+                f"The counter ({self._workers.counter.name}) read {result['count']} for "
+                f"{task.entry.name}, so it is not working. Run `drcompile doctor`."
             ) from None
-        return {"samples": [*samples, sample]}
 
 
-def _forks(entry: BenchmarkInfo) -> bool:
-    """Without torch a process starts quickly, and forks of one would share an offset."""
-    return entry.torch and not entry.gpu and not entry.cold
+class _Workers:
+    """The worker processes of one round. They have a new hash seed, which both sides share."""
+
+    def __init__(
+        self, servers: ForkServers, counter: Counter, timeout: float, allocator: str | None
+    ) -> None:
+        self.servers, self.counter = servers, counter
+        self._timeout, self._allocator = timeout, allocator
+        self._hash_seed = _random.randrange(10**9, 4 * 10**9)
+        self._shared: dict[tuple[str, str], ForkServer] = {}
+        self._lock = threading.Lock()
+
+    def results(self, task: SampleTask) -> Iterator[SampleResult]:
+        """Yield each run's result: from forks of one process if possible, else from new ones."""
+        if task.side.failure:
+            raise WorkerError(task.side.failure)
+        if _forks(task.entry):
+            with self._start_benchmark(self._shared_server(task), task, self._timeout) as process:
+                if process.forkable:
+                    for index in range(task.runs):
+                        yield self._take_sample(process, task, index, fork=True)
+                    return
+        seconds = self._timeout + (IMPORT_SECONDS if task.entry.torch else 0)
+        for index in range(task.runs):
+            with (
+                contextlib.closing(self._start_server(task, torch=False)) as server,
+                self._start_benchmark(server, task, seconds) as process,
+            ):
+                yield self._take_sample(process, task, index, fork=False)
+
+    def _counter_for(self, task: SampleTask) -> Counter:
+        return self.counter if task.counted else NO_COUNTER
+
+    def _shared_server(self, task: SampleTask) -> ForkServer:
+        with self._lock:
+            key = task.side.name, self._counter_for(task).name
+            if key not in self._shared:
+                self._shared[key] = self._start_server(task, torch=True)
+            return self._shared[key]
+
+    def _start_server(self, task: SampleTask, *, torch: bool) -> ForkServer:
+        variables = {"PYTHONHASHSEED": str(self._hash_seed), "PYTHONDONTWRITEBYTECODE": "1"}
+        if task.entry.gpu:
+            # With one thread, Triton's compiler runs in the counted process and outweighs Inductor.
+            variables["TORCHINDUCTOR_COMPILE_THREADS"] = "2"
+        else:
+            variables["CUDA_VISIBLE_DEVICES"] = ""
+        return self.servers.start(task.side, self._counter_for(task), variables, torch=torch)
+
+    def _start_benchmark(
+        self, server: ForkServer, task: SampleTask, seconds: float
+    ) -> AbstractContextManager[BenchmarkProcess]:
+        options = BenchmarkOptions(
+            cold=task.entry.cold,
+            profiled=bool(task.profiled),
+            # A compile is varied enough to average the allocator out, and a plain loop is not.
+            allocator=self._allocator if task.entry.metric == WHOLE_CALL else None,
+            allocator_seed=_random.getrandbits(60),
+        )
+        return server.host(task.entry.file, task.entry.name, seconds, options=options)
+
+    def _take_sample(
+        self, process: BenchmarkProcess, task: SampleTask, index: int, *, fork: bool
+    ) -> SampleResult:
+        folder = task.side.sandboxes.scratch_path()
+        request = SampleRequest(
+            counter=self._counter_for(task).spec,
+            seed=_random.getrandbits(60),
+            folder=str(folder),
+            fork=fork,
+            profile=None,
+        )
+        if task.profiled:
+            request["profile"] = {"kind": PASSES[index], "expected_count": task.profiled}
+        try:
+            return process.sample(request, self._timeout)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
-def _root_memory(side: Side) -> float:
+def _forks(benchmark: BenchmarkInfo) -> bool:
+    """Whether its samples are forks of a process that has imported torch.
+
+    Without torch a new process starts quickly, and forks would share one process's bias.
+    """
+    return benchmark.torch and not benchmark.gpu and not benchmark.cold
+
+
+def _fork_server_memory(side: Side) -> float:
     cuda = any(name.startswith("nvidia-") for name in side.python.packages)
     return (1.7 if cuda else 0.7) * machine.GIB

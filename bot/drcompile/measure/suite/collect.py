@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from drcompile.errors import UserError
 from drcompile.measure.counter.choose import NO_COUNTER
@@ -14,6 +13,7 @@ from drcompile.measure.workers.channel import WorkerError
 from drcompile.measure.workers.client import ForkServer, ForkServers, TryAgainError
 from drcompile.measure.workers.pool import in_parallel
 from drcompile.worker.collect.decorator import COMPILE_TIME
+from drcompile.worker.protocol import CollectedFile
 
 MAX_BENCHMARKS = 5000
 # Otherwise asking for a GPU starts CUDA, which no fork can then use.
@@ -97,10 +97,10 @@ def _discover(side: Side, suite: Suite, seconds: float, roots: ForkServers) -> C
     return catalogue
 
 
-def _describe(root: ForkServer, path: str, seconds: float) -> dict[str, Any]:
+def _describe(root: ForkServer, path: str, seconds: float) -> CollectedFile:
     while True:
-        with contextlib.suppress(TryAgainError), root.host(path, None, max(seconds, 60)) as host:
-            return host.answer
+        with contextlib.suppress(TryAgainError):
+            return root.collect(path, max(seconds, 60))
 
 
 def _with_hint(error: str, side: Side) -> str:

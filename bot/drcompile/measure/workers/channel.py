@@ -7,14 +7,16 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Mapping
-from typing import Any
+from typing import TypeVar, cast
 
 from drcompile.errors import UserError
 from drcompile.resources import WORKER
+from drcompile.worker.protocol import Answer, Exited, Failure, Request
 
 MAX_MESSAGE = 64 * 2**20
 _TAIL = 4000
+
+Expected = TypeVar("Expected", bound=Answer)
 
 
 class WorkerError(Exception):
@@ -23,6 +25,12 @@ class WorkerError(Exception):
 
 class RefusedError(WorkerError):
     """The code may be sound, but this benchmark cannot be counted. It must not read as broken."""
+
+
+def _as_exception(failure: Failure) -> Exception:
+    kinds = {"code": WorkerError, "uncountable": RefusedError, "environment": UserError}
+    # A lone surrogate, as from a file name that is not UTF-8, cannot be written as JSON.
+    return kinds[failure["cause"]](failure["error"].encode(errors="backslashreplace").decode())
 
 
 class Channel:
@@ -44,11 +52,23 @@ class Channel:
         while self.their_ends:
             os.close(self.their_ends.pop())
 
-    def send(self, message: Mapping[str, Any]) -> None:
+    def send(self, request: Request) -> None:
         with contextlib.suppress(OSError):  # The next receive says why it has gone.
-            self.socket.sendall(json.dumps(message).encode() + b"\n")
+            self.socket.sendall(json.dumps(request).encode() + b"\n")
 
-    def receive(self, seconds: float, doing: str) -> dict[str, Any]:
+    def receive(self, expected: type[Expected], seconds: float, doing: str) -> Expected:
+        """Wait for an answer. Raises if the worker fails, exits or times out instead.
+
+        `doing` completes the error message, as in "while warming up".
+        """
+        message = self._next_message(seconds, doing)
+        if "error" in message:
+            raise _as_exception(cast(Failure, message))
+        if "exit" in message and expected is not Exited:
+            raise self.ended(cast(Exited, message)["exit"], doing)
+        return cast(Expected, message)
+
+    def _next_message(self, seconds: float, doing: str) -> Answer:
         deadline = time.monotonic() + seconds
         while (end := self._received.find(b"\n")) < 0:
             if (left := deadline - time.monotonic()) <= 0:
@@ -58,20 +78,8 @@ class Channel:
                     self._read_output()
                 elif not self._read_socket():
                     raise self.failure(f"The process died while {doing}.")
-        message: dict[str, Any] = json.loads(self._received[:end])
+        message: Answer = json.loads(self._received[:end])
         del self._received[: end + 1]
-        if "error" in message:
-            # A lone surrogate, as from a file name that is not UTF-8, cannot be written as JSON.
-            said = message["error"].encode(errors="backslashreplace").decode()
-            refused = RefusedError if message["refused"] else WorkerError
-            raise (UserError if message["fatal"] else refused)(said)
-        return message
-
-    def expect(self, seconds: float, doing: str) -> dict[str, Any]:
-        """An answer, where news of an exit is a failure."""
-        message = self.receive(seconds, doing)
-        if (status := message.get("exit")) is not None:
-            raise self.ended(status, doing)
         return message
 
     def ended(self, status: int, doing: str) -> WorkerError:

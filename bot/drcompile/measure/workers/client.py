@@ -7,7 +7,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass
 
 from drcompile.errors import UserError
 from drcompile.measure.counter.choose import Counter
@@ -18,6 +18,18 @@ from drcompile.measure.signals import uninterrupted
 from drcompile.measure.workers.channel import Channel, WorkerError
 from drcompile.resources import WORKER
 from drcompile.worker.processes import kill_descendants, kill_session
+from drcompile.worker.protocol import (
+    BenchmarkOptions,
+    CollectedFile,
+    Exited,
+    Imported,
+    Ready,
+    SampleRequest,
+    SampleResult,
+    SetUpDone,
+    SupervisorStarted,
+    WarmedUp,
+)
 
 # Importing a CUDA build of torch under Valgrind takes about a minute.
 IMPORT_SECONDS = 300
@@ -27,17 +39,21 @@ class TryAgainError(Exception):
     """The worker lacked a file that was held back, or may have. A new one must start."""
 
 
+@dataclass(frozen=True)
 class BenchmarkProcess:
-    """A process that has imported one benchmark file."""
+    """A worker process that has imported one benchmark and warmed it up."""
 
-    def __init__(self, channel: Channel, sandbox: Sandbox, answer: dict[str, Any]) -> None:
-        self._channel, self._sandbox, self.answer = channel, sandbox, answer
+    _channel: Channel
+    _sandbox: Sandbox
+    forkable: bool
+    """Whether samples can be forks of it. If not, it can take only one."""
 
-    def sample(self, order: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+    def sample(self, request: SampleRequest, seconds: float) -> SampleResult:
+        """Take one sample, starting from the files that were saved after the warm-up."""
         self._sandbox.restore()
-        self._channel.send(order)
-        result = self._channel.expect(seconds, "taking a sample")
-        self._channel.receive(IMPORT_SECONDS, "ending a sample")
+        self._channel.send(request)
+        result = self._channel.receive(SampleResult, seconds, "taking a sample")
+        self._channel.receive(Exited, IMPORT_SECONDS, "ending a sample")
         if self._sandbox.note_success():
             raise TryAgainError
         return result
@@ -65,37 +81,58 @@ class ForkServer:
             start_new_session=True,
         )
         self._channel.close_their_ends()
-        self._channel.send({"first": side.path_prepend, "last": side.path_append, "torch": torch})
+        self._channel.send(
+            {"path_prepend": side.path_prepend, "path_append": side.path_append, "torch": torch}
+        )
         self._lock = threading.Lock()
         self._ready = self._closed = False
         self._failure: Exception | None = None
 
+    def collect(self, file: str, seconds: float) -> CollectedFile:
+        """Import a file in a new process, and return the benchmarks that it declares."""
+        path = str(self.side.tree / file)
+        with self._fork(file, seconds) as (channel, sandbox):
+            channel.send({"kind": "collect", "file": path, "variables": sandbox.variables})
+            collected = channel.receive(CollectedFile, seconds, f"importing {file}")
+            if sandbox.note_success():
+                raise TryAgainError
+            return collected
+
     @contextlib.contextmanager
     def host(
-        self, file: str, name: str | None, seconds: float, **options: Any
+        self, file: str, name: str, seconds: float, *, options: BenchmarkOptions
     ) -> Iterator[BenchmarkProcess]:
-        """Warmed up for the benchmark `name`. With None, its answer describes the file.
+        """Fork a process that imports the benchmark `name` and warms it up."""
+        with self._fork(name, seconds) as (channel, sandbox):
+            channel.send(
+                {
+                    "kind": "benchmark",
+                    "file": str(self.side.tree / file),
+                    "name": name,
+                    "variables": sandbox.variables,
+                    "folder": str(sandbox.folder),
+                    "options": options,
+                }
+            )
+            channel.receive(Imported, seconds, f"importing {file}")
+            warmed_up = _warm_up(channel, sandbox, seconds)
+            self.side.sandboxes.note_writes(warmed_up["written"])
+            yield BenchmarkProcess(channel, sandbox, warmed_up["forkable"])
 
-        `options` are for `_host` in worker/entry/fork_server.py.
-        """
+    @contextlib.contextmanager
+    def _fork(self, name: str, seconds: float) -> Iterator[tuple[Channel, Sandbox]]:
+        """Fork a supervised process with private folders, for the benchmark or file `name`."""
         with contextlib.ExitStack() as stack:
             if exclusive := self.side.sandboxes.exclusive:
                 stack.enter_context(exclusive)
             channel = stack.enter_context(contextlib.closing(Channel(emulated=self._emulated)))
             self._hand_over(channel, max(seconds, IMPORT_SECONDS))
-            sandbox = self.side.sandboxes.open(name or file, inside=self._sandbox)
+            sandbox = self.side.sandboxes.open(name, inside=self._sandbox)
             stack.callback(sandbox.close)
-            stack.callback(_end_warden, channel.receive(IMPORT_SECONDS, "starting")["warden"])
-            request = {"file": str(self.side.tree / file), "name": name, **options}
-            channel.send(request | {"folder": str(sandbox.folder), "variables": sandbox.variables})
+            started = channel.receive(SupervisorStarted, IMPORT_SECONDS, "starting")
+            stack.callback(_end_supervisor, started["supervisor"])
             try:
-                answer = channel.expect(seconds, f"importing {file}")
-                if name is not None:
-                    answer = _warm_up(channel, sandbox, seconds)
-                    self.side.sandboxes.note_writes(answer["written"])
-                elif sandbox.note_success():
-                    raise TryAgainError
-                yield BenchmarkProcess(channel, sandbox, answer)
+                yield channel, sandbox
             except WorkerError:
                 if sandbox.note_failure():
                     raise TryAgainError from None
@@ -117,7 +154,7 @@ class ForkServer:
 
     def _await_start(self, seconds: float) -> None:
         try:
-            self._ready = self._channel.receive(seconds, "starting Python")["ready"]
+            self._ready = self._channel.receive(Ready, seconds, "starting Python")["ready"]
             self._sandbox.save()
         except (WorkerError, UserError) as error:
             self._failure = error
@@ -136,20 +173,20 @@ class ForkServer:
                 self._sandbox.close()
 
 
-def _warm_up(channel: Channel, sandbox: Sandbox, seconds: float) -> dict[str, Any]:
+def _warm_up(channel: Channel, sandbox: Sandbox, seconds: float) -> WarmedUp:
     # What importing and setting up wrote is kept, since the process may remember where it is.
-    channel.expect(seconds, "warming up")
+    channel.receive(SetUpDone, seconds, "warming up")
     if sandbox.note_lookups():
         raise TryAgainError
     sandbox.save()
-    channel.send({})
-    answer = channel.expect(seconds, "warming up")
+    channel.send({"resume": True})
+    answer = channel.receive(WarmedUp, seconds, "warming up")
     if answer["inherits_warm_up"] or sandbox.keep is Keep.EVERYTHING:
         sandbox.save()
     return answer
 
 
-def _end_warden(pid: int) -> None:
+def _end_supervisor(pid: int) -> None:
     kill_descendants(pid)
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
@@ -169,7 +206,7 @@ class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._roots: list[ForkServer] = []
+        self._servers: list[ForkServer] = []
         self.closed = False
 
     def start(
@@ -178,12 +215,12 @@ class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
         with self._lock:
             if self.closed:
                 raise WorkerError("Stopped.")
-            self._roots.append(ForkServer(side, counter, variables, torch=torch))
-            return self._roots[-1]
+            self._servers.append(ForkServer(side, counter, variables, torch=torch))
+            return self._servers[-1]
 
     def __exit__(self, *error: object) -> None:
         with uninterrupted():
             with self._lock:
                 self.closed = True
-            for root in self._roots:
-                root.close()
+            for server in self._servers:
+                server.close()

@@ -8,13 +8,16 @@ import os
 import sys
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import BenchmarkError
 from ..patching import replaced
 from ..sampling.seeds import pin_seeds
 from . import decorator, pytorch_scripts
 from .decorator import WHOLE_CALL, Benchmark
+
+if TYPE_CHECKING:
+    from ..protocol import CollectedFile
 
 
 def for_each_benchmark(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
@@ -51,7 +54,7 @@ def _import(file: str) -> list[Benchmark]:
     return [each for each in declared if each.file == file or os.path.dirname(each.file) != folder]
 
 
-def use(file: str, name: str, action: Callable[[Benchmark], None]) -> None:
+def with_benchmark(file: str, name: str, action: Callable[[Benchmark], None]) -> None:
     met = False
 
     def meet(each: Benchmark) -> bool:
@@ -65,7 +68,7 @@ def use(file: str, name: str, action: Callable[[Benchmark], None]) -> None:
         raise BenchmarkError(f"{file} declares no benchmark {name} on this side.")
 
 
-def describe_file(file: str) -> dict[str, Any]:
+def describe_file(file: str) -> CollectedFile:
     """What the driver needs to plan. It works even if torch was imported before."""
     imports = builtins.__import__
     asked: set[str] = set()
@@ -91,6 +94,7 @@ def describe_file(file: str) -> dict[str, Any]:
             for each in benchmarks
         ],
         "declared_in": [each.file for each in benchmarks],
+        "torch": "torch" in sys.modules,
     }
 
 

@@ -1,11 +1,12 @@
-"""The fork tree, as seen from inside. measure/workers/client.py drives it.
+"""The fork server, and the processes that it forks. measure/workers/client.py drives them.
 
-    root      imports torch once, then forks on request
-    └ warden  reports how its host ended, and adopts what the host leaves running
-      └ host  imports one benchmark's file and warms up
-        └ sample
+    fork server              imports torch once, then forks on request
+    └ supervisor             reports how its child ended, and kills what that left running
+      └ benchmark process    imports one benchmark's file and warms up
+        └ sample             counts one call
 
-Messages are lines of JSON on a socket. Each host gets its own socket, passed through the root's.
+protocol.py has the messages. Each benchmark process gets its own socket, which the driver passes
+through the fork server's.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..collect import loader
 from ..collect.decorator import Benchmark
@@ -32,11 +33,23 @@ from ..sampling.cold_imports import forget_own_imports, once_imported
 from ..sampling.memory_layout import install_allocator
 from ..sampling.seeds import pin_random, pin_seeds
 
-_ours = [os.getpid()]
-"""The processes of the tree down to this one. Any other is a fork that the project made."""
+if TYPE_CHECKING:
+    from ..protocol import (
+        Answer,
+        BenchmarkRequest,
+        CollectRequest,
+        Failure,
+        SampleRequest,
+        StartRequest,
+    )
+
+_worker_pids = [os.getpid()]
+"""The process IDs from the fork server down to here. Any other is a fork that the project made."""
 
 
 class Channel:
+    """The worker's end of a connection to the driver."""
+
     def __init__(self, descriptor: int) -> None:
         os.set_inheritable(descriptor, False)
         self.socket = socket.socket(fileno=descriptor)
@@ -44,39 +57,41 @@ class Channel:
         self._lines = self.socket.makefile("rb")
 
     def receive(self) -> Any:
+        """The next request, or None if the driver has closed the connection."""
         line = self._lines.readline()
         return json.loads(line) if line else None
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: Answer) -> None:
         self.socket.sendall(json.dumps(message).encode() + b"\n")
 
 
 def main(descriptor: str) -> NoReturn:
+    """Run a fork server on the socket with this file descriptor."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable(all_threads=False)
     gc.disable()
     adopt_orphans()
     channel = Channel(int(descriptor))
-    _reporting(channel, lambda: _root(channel))
+    _report_errors(channel, lambda: _serve_forks(channel))
     os._exit(0)
 
 
-def enter_project(first: list[str], last: list[str]) -> None:
-    """Put the side's own tree on the import path, for child processes too."""
+def _extend_import_path(prepend: list[str], append: list[str]) -> None:
+    """Put the side's own checkout on the import path, for child processes too."""
     inherited = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
-    sys.path[:] = [*first, *sys.path, *last]
-    if first:
-        os.environ["PYTHONPATH"] = os.pathsep.join(first + inherited)
+    sys.path[:] = [*prepend, *sys.path, *append]
+    if prepend:
+        os.environ["PYTHONPATH"] = os.pathsep.join(prepend + inherited)
 
 
-def _root(channel: Channel) -> None:
-    start = channel.receive()
-    enter_project(start["first"], start["last"])
+def _serve_forks(channel: Channel) -> None:
+    start: StartRequest = channel.receive()
+    _extend_import_path(start["path_prepend"], start["path_append"])
     pin_seeds()  # Libraries make generators of their own as they are imported.
     if start["torch"]:
         from .. import torch_adapter
 
-        torch_adapter.prepare_root()
+        torch_adapter.prepare_fork_server()
     channel.send({"ready": True})
     try:
         while descriptors := socket.recv_fds(channel.socket, 1, 2)[1]:
@@ -88,13 +103,13 @@ def _root(channel: Channel) -> None:
                     os.close(descriptor)
             else:
                 os.close(channel.socket.detach())
-                _warden(*descriptors)
+                _supervise(*descriptors)
     finally:
         # The driver has gone, perhaps killed. A hung sample would never notice.
         kill_descendants(os.getpid())
 
 
-def _warden(connection: int, output: int) -> NoReturn:
+def _supervise(connection: int, output: int) -> NoReturn:
     try:
         os.setpgid(0, 0)
         adopt_orphans()
@@ -102,12 +117,12 @@ def _warden(connection: int, output: int) -> NoReturn:
         os.dup2(output, 2)
         os.close(output)
         channel = Channel(connection)
-        channel.send({"warden": os.getpid()})
-        if not (host := _fork()):
-            _reporting(channel, lambda: _host(channel))
+        channel.send({"supervisor": os.getpid()})
+        if not (child := _fork()):
+            _report_errors(channel, lambda: _serve_benchmark(channel))
             os._exit(0)
-        # On the pid, not the socket: a crashed process's own child may hold that open.
-        while (ended := os.wait())[0] != host:
+        # Wait for the process, not the socket, which a crashed process's child may hold open.
+        while (ended := os.wait())[0] != child:
             pass
         channel.send({"exit": os.waitstatus_to_exitcode(ended[1])})
         kill_descendants(os.getpid())
@@ -115,22 +130,22 @@ def _warden(connection: int, output: int) -> NoReturn:
         os._exit(0)
 
 
-def _host(channel: Channel) -> None:
-    request = channel.receive()
-    file, name = request["file"], request["name"]
+def _serve_benchmark(channel: Channel) -> None:
+    request: CollectRequest | BenchmarkRequest = channel.receive()
     os.environ.update(request["variables"])
     tempfile.tempdir = None
-    sys.argv = [file]
-    if name is None:
-        channel.send({**loader.describe_file(file), "torch": "torch" in sys.modules})
+    sys.argv = [request["file"]]
+    if request["kind"] == "collect":
+        channel.send(loader.describe_file(request["file"]))
         return
-    if request.get("allocator"):
-        install_allocator(request["allocator"], request["seed"])
-    if request.get("profiled"):
+    options = request["options"]
+    if options["allocator"]:
+        install_allocator(options["allocator"], options["allocator_seed"])
+    if options["profiled"]:
         # A later import would load standard modules that a cold benchmark has to pay for.
         from ..profiling import passes  # noqa: F401
     loader.provide_api()
-    if request.get("cold"):
+    if options["cold"]:
         forget_own_imports()
 
     def serve(benchmark: Benchmark) -> None:
@@ -138,11 +153,14 @@ def _host(channel: Channel) -> None:
         sample.run(benchmark, steps, benchmark.warm_up, benchmark.set_up)
 
     with once_imported("random", pin_random):
-        loader.use(file, name, serve)
+        loader.with_benchmark(request["file"], request["name"], serve)
 
 
 def _steps(channel: Channel, benchmark: Benchmark, folder: str) -> sample.Steps:
-    """Warm up, and then take each sample in a fork that goes on from here, inside any loop."""
+    """Warm up, then take a sample for each request.
+
+    A sample's fork continues from here, so it is still inside a PyTorch script's own loop.
+    """
 
     def pause() -> None:
         """Let the driver note the files that have been written so far."""
@@ -156,32 +174,37 @@ def _steps(channel: Channel, benchmark: Benchmark, folder: str) -> sample.Steps:
     else:
         pause()
     # A fork loses the other threads, and hangs on any lock that one of them held.
-    answer = {"forkable": not other_threads(), "inherits_warm_up": benchmark.inherits_warm_up}
-    channel.send({**answer, "written": written})
-    while order := channel.receive():
-        if order["fork"] and (pid := _fork()):
+    forkable, inherits = not other_threads(), benchmark.inherits_warm_up
+    channel.send({"forkable": forkable, "inherits_warm_up": inherits, "written": written})
+    request: SampleRequest
+    while request := channel.receive():
+        if request["fork"] and (pid := _fork()):
             channel.send({"exit": os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])})
             continue
-        result = yield from sample.take(benchmark, order)
-        if os.getpid() in _ours:
+        result = yield from sample.take(benchmark, request)
+        if os.getpid() in _worker_pids:
             channel.send({**result, "modules": _module_files()})
         break
     os._exit(0)
 
 
 def _module_files() -> dict[str, str]:
-    """Where each module came from, but for the standard library's and the worker's own."""
+    """The file of each loaded module, except those of the standard library and the worker."""
     files = {}
     for name, module in list(sys.modules.items()):
         # Not getattr: lazy modules import on any lookup.
         with contextlib.suppress(AttributeError):
             file = object.__getattribute__(module, "__dict__").get("__file__")
-            if isinstance(file, str) and os.path.isabs(file) and not _is_shared(name, file):
+            if (
+                isinstance(file, str)
+                and os.path.isabs(file)
+                and not _is_stdlib_or_worker(name, file)
+            ):
                 files[name] = file
     return files
 
 
-def _is_shared(name: str, file: str) -> bool:
+def _is_stdlib_or_worker(name: str, file: str) -> bool:
     if name == "drcompile" or name.startswith("drcompile.worker"):
         return file.startswith(os.path.dirname(WORKER_FOLDER))
     return name.partition(".")[0] in sys.stdlib_module_names or file.startswith(WORKER_FOLDER)
@@ -189,21 +212,23 @@ def _is_shared(name: str, file: str) -> bool:
 
 def _fork() -> int:
     if not (pid := os.fork()):
-        _ours.append(os.getpid())
+        _worker_pids.append(os.getpid())
     return pid
 
 
-def _reporting(channel: Channel, work: Callable[[], None]) -> None:
+def _report_errors(channel: Channel, work: Callable[[], None]) -> None:
+    """Run `work`, and send any exception to the driver."""
     try:
         work()
     except BaseException as error:
-        if os.getpid() not in _ours:
-            # The project's own fork has ended. That is for its parent to judge, not for us.
+        if os.getpid() not in _worker_pids:
+            # A fork that the project made has ended. Its parent decides if that is a failure.
             code = error.code if isinstance(error, SystemExit) else 1
             os._exit(code & 0xFF if isinstance(code, int) else int(code is not None))
-        kinds = {
-            "fatal": isinstance(error, UnsupportedEnvironment),
-            "refused": isinstance(error, UncountableBenchmark),
-        }
+        failure: Failure = {"error": describe(error), "cause": "code"}
+        if isinstance(error, UnsupportedEnvironment):
+            failure["cause"] = "environment"
+        elif isinstance(error, UncountableBenchmark):
+            failure["cause"] = "uncountable"
         with contextlib.suppress(OSError):
-            channel.send({"error": describe(error), **kinds})
+            channel.send(failure)

@@ -16,12 +16,15 @@ import sys
 import traceback
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..collect import loader
 from ..collect.decorator import Benchmark
 from ..errors import WORKER_FOLDER, BenchmarkError, UnsupportedEnvironment, describe
 from ..sampling import sample
+
+if TYPE_CHECKING:
+    from ..protocol import NoCountRequest
 
 _STOPS = (KeyboardInterrupt, bdb.BdbQuit)
 _SHOWN = ("work", "sites", "missing_hooks")
@@ -29,7 +32,7 @@ _SHOWN = ("work", "sites", "missing_hooks")
 
 def main(request_file: str) -> None:
     with open(request_file, encoding="utf-8") as file:
-        request = json.load(file)
+        request: NoCountRequest = json.load(file)
     faulthandler.enable(all_threads=False)
     sys.dont_write_bytecode = True  # This is the user's own working tree.
     sys.path[:0] = request["first"]
@@ -46,7 +49,7 @@ def main(request_file: str) -> None:
 
 
 class _Runner:
-    def __init__(self, request: dict[str, Any]) -> None:
+    def __init__(self, request: NoCountRequest) -> None:
         self._request = request
         self._count = 0
 
@@ -71,11 +74,11 @@ class _Runner:
             self._count += 1
             folder = os.path.join(self._request["folder"], str(self._count))
             try:
-                seen = sample.try_out(benchmark, folder)
+                seen = sample.run_uncounted(benchmark, folder)
             finally:
                 gc.enable()
-            kept: dict[str, Any] = {key: seen[key] for key in _SHOWN if key in seen}
-            self.record(trial={"name": name, **kept})
+            shown = {key: value for key, value in seen.items() if key in _SHOWN}
+            self.record(trial={"name": name, **shown})
 
     @contextlib.contextmanager
     def _attempt(self, name: str) -> Iterator[None]:

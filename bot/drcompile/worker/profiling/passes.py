@@ -5,7 +5,7 @@ from __future__ import annotations
 import dis
 import sys
 from types import CodeType
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..errors import WORKER_FOLDER, BenchmarkError
 from ..sampling import counter
@@ -13,10 +13,13 @@ from ..sampling.counter import Meter, Read
 from .call_tracer import CallMeter
 from .stack_sampler import StackMeter
 
+if TYPE_CHECKING:
+    from ..protocol import CallProfile, CodeRow, CounterSpec, ProfileRequest, StackProfile, StackRow
+
 _RESUME = dis.opmap.get("RESUME")
 
 
-def meter_for(request: dict[str, Any], read: Read) -> Meter:
+def meter_for(request: ProfileRequest, spec: CounterSpec, read: Read) -> Meter:
     if "torch._dynamo" in sys.modules:
         from .. import torch_adapter
 
@@ -24,66 +27,75 @@ def meter_for(request: dict[str, Any], read: Read) -> Meter:
         torch_adapter.never_compile(
             StackMeter._tick, StackMeter._arm, counter._read_perf_event, read
         )
-    if request["profile"]["pass"] == "stacks":
-        return StackMeter(read, request["counter"], request["profile"]["expected"])
+    if request["kind"] == "stacks":
+        return StackMeter(read, spec, request["expected_count"])
     return CallMeter(read)
 
 
-def result(meter: Meter) -> dict[str, Any]:
-    """The profile, for profile_merge.py. Functions are given as indexes into `codes`."""
-    # What it missed would all be charged to native code.
-    if isinstance(meter, StackMeter | CallMeter) and meter.disturbed:
+def result(meter: Meter) -> StackProfile | CallProfile:
+    """The pass that a meter from `meter_for` has recorded."""
+    assert isinstance(meter, StackMeter | CallMeter)
+    # Everything that the meter missed would be attributed to native code.
+    if meter.disturbed:
         raise BenchmarkError(
             "The benchmark uses SIGALRM or the profile hook, which a profile needs."
         )
-    table = _Codes()
-    found: dict[str, Any] = {}
+    table = _CodeTable()
     if isinstance(meter, StackMeter):
-        found = {"ticks": meter.ticks, "nodes": _tree(meter, table)}
-    elif isinstance(meter, CallMeter):
-        found["calls"] = [
-            [table.place(code), calls, own, [[table.place(c), n] for c, n in callees]]
-            for code, calls, own, callees in meter.functions()
-        ]
-    return {**found, "codes": table.rows, "worker": WORKER_FOLDER}
+        return {
+            "kind": "stacks",
+            "nodes": _call_tree(meter, table),
+            "ticks": meter.ticks,
+            "codes": table.rows,
+            "worker_folder": WORKER_FOLDER,
+        }
+    rows = [
+        (table.index(code), calls, own, [(table.index(callee), n) for callee, n in callees])
+        for code, calls, own, callees in meter.functions()
+    ]
+    return {"kind": "calls", "calls": rows, "codes": table.rows, "worker_folder": WORKER_FOLDER}
 
 
-class _Codes:
+class _CodeTable:
+    """Numbers code objects in the order in which they are first seen."""
+
     def __init__(self) -> None:
-        self.rows: list[list[Any]] = []
-        self._places: dict[int, int] = {}
+        self.rows: list[CodeRow] = []
+        self._indexes: dict[int, int] = {}
 
-    def place(self, code: CodeType) -> int:
-        if id(code) not in self._places:
-            self._places[id(code)] = len(self.rows)
+    def index(self, code: CodeType) -> int:
+        if id(code) not in self._indexes:
+            self._indexes[id(code)] = len(self.rows)
             last = max((line or 0 for _, _, line in code.co_lines()), default=0)
             qualified = getattr(code, "co_qualname", None)
-            self.rows.append([code.co_name, qualified, code.co_filename, code.co_firstlineno, last])
-        return self._places[id(code)]
+            self.rows.append((code.co_name, qualified, code.co_filename, code.co_firstlineno, last))
+        return self._indexes[id(code)]
 
 
-def _tree(meter: StackMeter, table: _Codes) -> list[list[Any]]:
-    """Rows of [parent, code, line, weight], parents first. Row 0 is the root."""
-    nodes: list[list[Any]] = [[0, None, 0, 0.0]]
+def _call_tree(meter: StackMeter, table: _CodeTable) -> list[StackRow]:
+    """Merge the sampled stacks into a tree, in which parents come before their children."""
+    nodes = [(0, -1, 0)]  # The root has no code.
+    weights = [0.0]
     children: list[dict[tuple[int, int], int]] = [{}]
     lines: dict[tuple[int, int], int] = {}
     for (ids, offsets), weight in meter.weights.items():
-        # Python handles a signal on entering a function, so it came before that call.
+        # Python handles a signal on entering a function, so the signal came before that call.
         skip = 1 if ids and _entering(meter.codes[ids[0]], offsets[0]) else 0
-        at = 0
-        for spot in zip(ids[skip:][::-1], offsets[skip:][::-1], strict=True):
+        node = 0
+        for frame in zip(ids[skip:][::-1], offsets[skip:][::-1], strict=True):
             try:
-                at = children[at][spot]
+                node = children[node][frame]
             except KeyError:
-                code = meter.codes[spot[0]]
-                if spot not in lines:
-                    lines[spot] = _line(code, spot[1])
-                children[at][spot] = len(nodes)
+                code = meter.codes[frame[0]]
+                if frame not in lines:
+                    lines[frame] = _line(code, frame[1])
+                children[node][frame] = len(nodes)
                 children.append({})
-                nodes.append([at, table.place(code), lines[spot], 0.0])
-                at = len(nodes) - 1
-        nodes[at][3] += weight
-    return nodes
+                nodes.append((node, table.index(code), lines[frame]))
+                weights.append(0.0)
+                node = len(nodes) - 1
+        weights[node] += weight
+    return [(*row, weight) for row, weight in zip(nodes, weights, strict=True)]
 
 
 def _entering(code: CodeType, offset: int) -> bool:

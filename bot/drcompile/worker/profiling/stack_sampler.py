@@ -12,9 +12,12 @@ import signal
 import sys
 import threading
 from types import CodeType, FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..sampling.counter import Meter, Read
+
+if TYPE_CHECKING:
+    from ..protocol import CounterSpec
 
 TICKS = 30_000
 # In instructions. Below this the tick's own cost, and its error, would outweigh what it weighs.
@@ -30,7 +33,7 @@ Stack = tuple[tuple[int, ...], tuple[int, ...]]
 
 
 class StackMeter(Meter):
-    def __init__(self, read: Read | None, counter: dict[str, Any], expected: int) -> None:
+    def __init__(self, read: Read | None, counter: CounterSpec, expected: int) -> None:
         super().__init__(read)
         self.weights: dict[Stack, float] = {}
         self.codes: dict[int, CodeType] = {}

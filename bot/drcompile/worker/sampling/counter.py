@@ -7,9 +7,12 @@ import errno
 import os
 import struct
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import UnsupportedEnvironment
+
+if TYPE_CHECKING:
+    from ..protocol import CounterSpec
 
 Read = Callable[[], int]
 
@@ -24,7 +27,7 @@ _WITH_TIMES = 1 | 2  # Enabled, and running.
 _PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 
 
-def open_counter(spec: dict[str, Any]) -> Read | None:
+def open_counter(spec: CounterSpec) -> Read | None:
     """Call this after the last fork: a hardware counter stays with the process that opened it."""
     if spec["kind"] == "valgrind":
         # PyDLL keeps the GIL, so a read hands no time to other threads.

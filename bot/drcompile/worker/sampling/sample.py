@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Generator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..collect.decorator import WHOLE_CALL, Benchmark, SetUp
 from ..errors import BenchmarkError, UncountableBenchmark
@@ -18,6 +18,9 @@ from .file_writes import noting_writes
 from .lazy_results import lazy_kind
 from .memory_layout import randomize_layout
 from .seeds import pin_seeds
+
+if TYPE_CHECKING:
+    from ..protocol import Observation, SampleRequest
 
 Steps = Generator[None, SetUp, None]
 """Is sent the set-up of each iteration in turn, and ends after the last that it needs."""
@@ -69,29 +72,29 @@ def warm_up(
     return written
 
 
-def take(benchmark: Benchmark, order: dict[str, Any]) -> Generator[None, SetUp, dict[str, Any]]:
-    meter = Meter(open_counter(order["counter"]))
-    if order["profile"]:
+def take(benchmark: Benchmark, request: SampleRequest) -> Generator[None, SetUp, Observation]:
+    meter = Meter(open_counter(request["counter"]))
+    if request["profile"]:
         from ..profiling import passes
 
-        meter = passes.meter_for(order, meter.read)
+        meter = passes.meter_for(request["profile"], request["counter"], meter.read)
     inherits = benchmark.inherits_warm_up and bool(benchmark.warm_up)
-    _use_cache(order["folder"], inherit=inherits)
-    ballast = randomize_layout(order["seed"])
+    _use_cache(request["folder"], inherit=inherits)
+    ballast = randomize_layout(request["seed"])
     pin_seeds()
     if inherits and benchmark.metric == WHOLE_CALL:
         # Redrawing the layout empties CPython's caches, which would swamp one short call.
         _set_up((yield))()
     result = observe(benchmark.metric, _set_up((yield)), meter)
     del ballast
-    if order["profile"]:
+    if request["profile"]:
         result["profile"] = passes.result(meter)
     return result
 
 
-def try_out(benchmark: Benchmark, folder: str) -> dict[str, Any]:
+def run_uncounted(benchmark: Benchmark, folder: str) -> Observation:
     """Run it once, uncounted, in a process that may have run others."""
-    result: dict[str, Any] = {}
+    result: Observation = {"count": 0, "work": {}, "threads": []}
 
     def once() -> Steps:
         result.update(observe(benchmark.metric, _set_up((yield)), Meter(None)))
@@ -108,7 +111,7 @@ def try_out(benchmark: Benchmark, folder: str) -> dict[str, Any]:
 
 def observe(
     metric: str, call: Callable[[], object], meter: Meter, *, check: bool = True
-) -> dict[str, Any]:
+) -> Observation:
     observer = None
     if metric != WHOLE_CALL or "torch._dynamo" in sys.modules:
         from .. import torch_adapter
@@ -131,7 +134,7 @@ def observe(
             f"The counted function returned a {lazy}, which is lazy, so its work never ran. "
             "Consume it, as in `return lambda: list(work())`."
         )
-    result: dict[str, Any] = {
+    result: Observation = {
         "count": meter.total,
         "work": {"child_processes": bystanders.children},
         "threads": sorted(bystanders.threads)[:20],

@@ -1,0 +1,287 @@
+"""The messages between the driver and a worker. Each is one line of JSON on a socket.
+
+    process            the driver sends     the worker answers
+    fork server        StartRequest         Ready
+                       a new socket         SupervisorStarted, on that socket
+    benchmark process  CollectRequest       CollectedFile
+      or               BenchmarkRequest     Imported, SetUpDone
+                       Resume               WarmedUp
+    sample             SampleRequest        SampleResult, Exited
+
+A `Failure` or an `Exited` may come in place of any answer. The worker imports this module only
+for type checking, so it adds nothing to a sample. Tuples arrive as lists.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+# Counters
+
+
+class NoCounterSpec(TypedDict):
+    """No counter: every count is 0."""
+
+    kind: Literal["none"]
+
+
+class ValgrindSpec(TypedDict):
+    """Valgrind's counter, which is read through the shared library at `library`."""
+
+    kind: Literal["valgrind"]
+    library: str
+
+
+class _OtherEvent(TypedDict, total=False):
+    event: list[int]
+    """Arguments for `open_perf_event`, to count something other than instructions."""
+
+
+class HardwareSpec(_OtherEvent):
+    """The processor's own counter."""
+
+    kind: Literal["hardware"]
+
+
+CounterSpec = NoCounterSpec | ValgrindSpec | HardwareSpec
+
+# Starting and ending processes
+
+
+class StartRequest(TypedDict):
+    """Tells a new fork server its import path, and whether to import torch."""
+
+    path_prepend: list[str]
+    path_append: list[str]
+    torch: bool
+
+
+class Ready(TypedDict):
+    """The fork server has finished its imports."""
+
+    ready: bool
+
+
+class SupervisorStarted(TypedDict):
+    """A supervisor is running, with this process ID."""
+
+    supervisor: int
+
+
+class Exited(TypedDict):
+    """A sample or a benchmark process has ended. A negative status is the signal that killed it."""
+
+    exit: int
+
+
+class Failure(TypedDict):
+    """An exception reached the top of a worker process."""
+
+    error: str
+    cause: Literal["code", "uncountable", "environment"]
+    """The project's code failed, the benchmark cannot be counted, or the machine is at fault."""
+
+
+# Collecting benchmarks
+
+
+class CollectRequest(TypedDict):
+    """Asks for the benchmarks that a file declares."""
+
+    kind: Literal["collect"]
+    file: str
+    variables: dict[str, str]
+    """Environment variables that name the process's private folders."""
+
+
+class DeclaredBenchmark(TypedDict):
+    """One benchmark of a file. These are the fields of the driver's `BenchmarkInfo`."""
+
+    name: str
+    metric: str
+    line: int
+    cost: float | None
+    torch: bool
+    cold: bool
+    gpu: bool
+    skipped: str | None
+
+
+class CollectedFile(TypedDict):
+    """The benchmarks that importing a file declared."""
+
+    benchmarks: list[DeclaredBenchmark]
+    declared_in: list[str]
+    """For each benchmark, the file that declares it, which may be one that this file imports."""
+    torch: bool
+    """Whether torch is loaded after the import."""
+
+
+# Warming up
+
+
+class BenchmarkOptions(TypedDict):
+    """How a benchmark process prepares for its samples."""
+
+    cold: bool
+    """Unload the worker's own imports first, since the benchmark has no warm-up."""
+    profiled: bool
+    allocator: str | None
+    """The path of a library to allocate Python's objects with."""
+    allocator_seed: int
+
+
+class BenchmarkRequest(TypedDict):
+    """Asks a process to import one benchmark, warm it up and wait for sample requests."""
+
+    kind: Literal["benchmark"]
+    file: str
+    name: str
+    variables: dict[str, str]
+    folder: str
+    """Where the warm-up keeps its compiler caches."""
+    options: BenchmarkOptions
+
+
+class Imported(TypedDict):
+    """The file has been imported, and it declares the benchmark."""
+
+    imported: bool
+
+
+class SetUpDone(TypedDict):
+    """The warm-up has set up. It waits while the driver saves the files written so far."""
+
+    set_up: bool
+
+
+class Resume(TypedDict):
+    """Lets the warm-up go on after `SetUpDone`."""
+
+    resume: bool
+
+
+class WarmedUp(TypedDict):
+    """The benchmark process is ready for sample requests."""
+
+    forkable: bool
+    """False if other threads are running, which makes a fork unsafe."""
+    inherits_warm_up: bool
+    written: list[str]
+    """The files that the warm-up's call wrote."""
+
+
+# Profiles
+
+ProfilePass = Literal["stacks", "calls"]
+CodeRow = tuple[str, str | None, str, int, int]
+"""A code object's name, qualified name (None on Python 3.10), file, first line and last line."""
+StackRow = tuple[int, int, int, float]
+"""A node of the call tree: its parent, code, line and own instructions. Row 0 is the root."""
+CallRow = tuple[int, int, int, list[tuple[int, int]]]
+"""A function's code, calls and own instructions, and the code and calls of each callee."""
+
+
+class ProfileRequest(TypedDict):
+    """Makes a sample one pass of a profile."""
+
+    kind: ProfilePass
+    expected_count: int
+    """About how many instructions the sample will count, which sets the sampling interval."""
+
+
+class _Pass(TypedDict):
+    codes: list[CodeRow]
+    """The other rows refer to code by its index in this list."""
+    worker_folder: str
+
+
+class StackProfile(_Pass):
+    """The result of the pass that samples stacks."""
+
+    kind: Literal["stacks"]
+    nodes: list[StackRow]
+    ticks: int
+
+
+class CallProfile(_Pass):
+    """The result of the pass that traces calls."""
+
+    kind: Literal["calls"]
+    calls: list[CallRow]
+
+
+# Samples
+
+
+class SampleRequest(TypedDict):
+    """Asks a warmed-up benchmark process for one sample."""
+
+    counter: CounterSpec
+    seed: int
+    """The seed of the memory layout."""
+    folder: str
+    """Where the sample keeps its compiler caches."""
+    fork: bool
+    """If False, the benchmark process takes the sample itself and then exits."""
+    profile: ProfileRequest | None
+
+
+class Site(TypedDict):
+    """Where Dynamo broke a graph or recompiled, and why."""
+
+    kind: str
+    reason: str
+    file: str
+    line: int | None
+    source: str | None
+
+
+class _OptionalResults(TypedDict, total=False):
+    # These four are there if Dynamo was loaded.
+    sites: list[Site]
+    guard_latency_us: float | None
+    used_hooks: list[str]
+    missing_hooks: list[str]
+    profile: StackProfile | CallProfile
+
+
+class Observation(_OptionalResults):
+    """The count of one call, and what else happened during it."""
+
+    count: int
+    work: dict[str, int]
+    """The number of graphs, graph breaks, recompiles, graph nodes and child processes."""
+    threads: list[str]
+
+
+class SampleResult(Observation):
+    """An observation, with the file that each module was loaded from."""
+
+    modules: dict[str, str]
+
+
+class NoCountRequest(TypedDict):
+    """What `drcompile run --no-count` asks of entry/no_count.py, in a file instead of a socket."""
+
+    first: list[str]
+    """Folders for the start of the import path."""
+    files: list[str]
+    patterns: list[str]
+    folder: str
+    results: str
+    """The file to append events to."""
+
+
+Request = StartRequest | CollectRequest | BenchmarkRequest | Resume | SampleRequest
+Answer = (
+    Ready
+    | SupervisorStarted
+    | CollectedFile
+    | Imported
+    | SetUpDone
+    | WarmedUp
+    | SampleResult
+    | Exited
+    | Failure
+)
