@@ -51,7 +51,7 @@ for node in joint_module.graph.nodes:
 
 
 class _Costs(Progress):
-    """Seconds that each benchmark keeps a core busy, for one side. Roots are no benchmark's."""
+    """Seconds that each benchmark keeps a core busy, for one side. Fork servers are left out."""
 
     def __init__(self, branch: str, clock: Clock) -> None:
         self._branch, self._clock, self._began = branch, clock, clock()
@@ -124,15 +124,15 @@ def _beside_pytorch(
 
 def _pull_request(repo: Path, branch: str, clock: Clock) -> _Outcome:
     request = Request(repo, resolve(repo, "main"), resolve(repo, branch), SETTINGS, patterns=NAMES)
-    costs, hand_over = _Costs(branch, clock), ForkServer._hand_over
+    costs, request_fork = _Costs(branch, clock), ForkServer._request_fork
 
     def noting(*args: Any) -> None:
-        hand_over(*args)
+        request_fork(*args)
         costs.restart()
 
     with (
         mock.patch.dict(os.environ, DRCOMPILE_COUNTER="valgrind"),
-        mock.patch.object(ForkServer, "_hand_over", noting),
+        mock.patch.object(ForkServer, "_request_fork", noting),
     ):
         began = clock()
         report = judge([measure(request, costs)], SETTINGS)

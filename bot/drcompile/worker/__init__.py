@@ -1,4 +1,4 @@
-"""Runs inside the project under test: standard library only, Python 3.10 and later.
+"""The code that runs in the project's own Python: standard library only, Python 3.10 and later.
 
-It is loaded by path under a private name, so its modules import each other relatively.
+start.py loads it by path under a private name, so its modules import each other relatively.
 """

@@ -1,4 +1,4 @@
-"""Turning what went wrong in a worker into a few lines for a person."""
+"""The errors that a worker raises, and how any exception is described to the user."""
 
 from __future__ import annotations
 
@@ -9,18 +9,19 @@ WORKER_FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 class BenchmarkError(Exception):
-    """The message says it all, so no traceback is shown."""
+    """An error whose message explains it, so that no traceback is shown."""
 
 
 class UncountableBenchmark(BenchmarkError):
-    """One benchmark cannot be counted, though its code may be sound."""
+    """One benchmark cannot be counted, though its code may be correct."""
 
 
 class UnsupportedEnvironment(BenchmarkError):
-    """The fault of the machine or of the torch in use, and so of neither side."""
+    """The machine or the installed torch is at fault, and neither side's code is."""
 
 
 def describe(error: BaseException) -> str:
+    """A few lines about an exception: the project's last frames, and the start of the message."""
     if isinstance(error, BenchmarkError):
         return str(error)
     frames = [

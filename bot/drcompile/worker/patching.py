@@ -1,4 +1,4 @@
-"""Replacing an attribute for a while. `unittest.mock` would import asyncio into every sample."""
+"""Replacing an attribute temporarily. `unittest.mock` would import asyncio into every sample."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    before = getattr(owner, name)
+    """Set an attribute for the length of the block."""
+    original = getattr(owner, name)
     setattr(owner, name, value)
     try:
         yield
     finally:
-        setattr(owner, name, before)
+        setattr(owner, name, original)

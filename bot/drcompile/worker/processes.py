@@ -1,4 +1,4 @@
-"""Ending all that a process has started, even what has left its session. The driver uses it too."""
+"""Killing all that a process has started, even outside its session. The driver uses this too."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ import time
 from collections.abc import Callable, Iterator
 
 _SET_CHILD_SUBREAPER = 36
-_PATIENCE = 10
+_KILL_SECONDS = 10
 
 
 def adopt_orphans() -> None:
-    """Make a daemon that a descendant starts this process's child, and not init's."""
+    """Become the parent of any descendant whose own parent exits, so that daemons can be found."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def statuses() -> Iterator[tuple[int, list[bytes]]]:
-    """Each living process, with the fields of its `stat`: state, parent, group, session, ..."""
+    """Yield each living process's ID and the fields of its `stat`: state, parent, group, ..."""
     for name in os.listdir("/proc") if sys.platform == "linux" else ():
         if name.isdigit():
             with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as file:
@@ -31,25 +31,28 @@ def statuses() -> Iterator[tuple[int, list[bytes]]]:
 
 
 def kill_descendants(ancestor: int) -> None:
+    """Kill every process below `ancestor`, but not `ancestor` itself."""
+
     def descendants() -> list[int]:
         children: dict[int, list[int]] = {}
         for pid, fields in statuses():
             children.setdefault(int(fields[1]), []).append(pid)
-        found = children.pop(ancestor, [])
-        for pid in found:
-            found += children.pop(pid, [])
-        return found
+        pids = children.pop(ancestor, [])
+        for pid in pids:
+            pids += children.pop(pid, [])
+        return pids
 
     _kill_until_none(descendants)
 
 
 def kill_session(session: int) -> None:
+    """Kill every process in a session."""
     _kill_until_none(lambda: [pid for pid, fields in statuses() if int(fields[3]) == session])
 
 
 def _kill_until_none(find: Callable[[], list[int]]) -> None:
-    """One may fork just as it is killed."""
-    deadline = time.monotonic() + _PATIENCE
+    """Kill and search again until none is left, since a process may fork as it is killed."""
+    deadline = time.monotonic() + _KILL_SECONDS
     while (living := find()) and time.monotonic() < deadline:
         for pid in living:
             with contextlib.suppress(ProcessLookupError, PermissionError):

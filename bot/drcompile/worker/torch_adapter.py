@@ -1,4 +1,4 @@
-"""All that the worker knows of torch. Importing this module imports torch and Dynamo."""
+"""The worker's hooks into torch. Importing this module imports torch and Dynamo."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ GUARD_REPEATS = 9
 
 
 def prepare_fork_server() -> None:
-    """Do once what the forks of a root would otherwise each do."""
+    """Do the imports and first-use work that each fork would otherwise repeat."""
     # Without this, a CUDA build cannot fork after a training warm-up, even with no GPU.
     torch.ones(1, requires_grad=True).sum().backward()
     _find(EXPORT_HOOK)
@@ -54,7 +54,7 @@ def prepare_fork_server() -> None:
 
 
 def _import_inductor() -> None:
-    """Most hosts need it. If it is broken, the others must still work."""
+    """Import Inductor. If that fails, only the benchmarks that use it will fail."""
     try:
         importlib.import_module(INDUCTOR)
     except Exception as error:
@@ -85,35 +85,37 @@ def reset() -> None:
 
 
 def await_compile_workers() -> None:
-    """Until those that it has started are ready, Inductor compiles kernels in this process."""
+    """Wait for Inductor's compile workers. Until they are ready, it compiles in this process."""
     inductor = sys.modules.get("torch._inductor.async_compile")
     if ready := getattr(getattr(inductor, "AsyncCompile", None), "_ready_future", None):
         ready.result()
 
 
 @contextlib.contextmanager
-def own_counters_idle() -> Iterator[None]:
-    """Let PyTorch's own loop run without a hardware counter. It refuses a count of zero."""
+def own_counters_disabled() -> Iterator[None]:
+    """Stub out PyTorch's counter, so that its loop runs without one. It rejects a count of 0."""
     with contextlib.ExitStack() as stack:
         for hook in OWN_COUNTERS:
-            if found := _find(hook):
-                stack.enter_context(replaced(*found, lambda *_: 1))
+            if target := _find(hook):
+                stack.enter_context(replaced(*target, lambda *_: 1))
         yield
 
 
 def never_compile(*functions: Any) -> None:
+    """Tell Dynamo to skip these functions."""
     for function in functions:
         if hasattr(function, "__code__"):
             torch._dynamo.eval_frame.skip_code(function.__code__)
 
 
 def _find(hook: str) -> tuple[Any, str] | None:
+    """The object that holds a hook and the hook's name, or None if this torch lacks it."""
     module, _, path = hook.partition(":")
     *owners, name = path.split(".")
     try:
         owner = importlib.import_module(module)
-        for each in owners:
-            owner = getattr(owner, each)
+        for attribute in owners:
+            owner = getattr(owner, attribute)
     except (ImportError, AttributeError):
         return None
     return (owner, name) if hasattr(owner, name) else None
@@ -123,15 +125,15 @@ def _dotted(hook: str) -> str:
     return hook.replace(":", ".")
 
 
-def _plain(reason: str) -> str:
-    """Without Dynamo's frame number, its notes and addresses, which differ between processes."""
+def _stable_reason(reason: str) -> str:
+    """Remove Dynamo's frame number, comments and addresses, which differ between processes."""
     line = re.sub(r"^!?[\d/]+: |\s+# .*", "", reason.strip().partition("\n")[0])
     line = re.sub(r"___check_type_id\((.*), \d+\), type=<class '(.*)'>", r"type(\1) is \2", line)
     return re.sub(r"(___check_\w+_id\(.*), \d+\)", r"\1)", line)
 
 
 class Observer:
-    """Watches one call: meters what the metric counts, and records the work that Dynamo did."""
+    """Watches one call: counts what the metric covers, and records the work that Dynamo did."""
 
     def __init__(self, metric: str, meter: Meter) -> None:
         self.metric = metric
@@ -145,6 +147,7 @@ class Observer:
 
     @contextlib.contextmanager
     def watch(self) -> Iterator[None]:
+        """Install the hooks for the length of the block."""
         stats = torch._dynamo.utils.counters["stats"]
         graphs, nodes = stats["unique_graphs"], stats["calls_captured"]
         with contextlib.ExitStack() as self._stack:
@@ -189,15 +192,15 @@ class Observer:
         )
 
     def _hook(self, hook: str, wrap: Callable[[Any], Any]) -> bool:
-        found = _find(hook)
-        if found:
-            self._stack.enter_context(replaced(*found, wrap(getattr(*found))))
+        target = _find(hook)
+        if target:
+            self._stack.enter_context(replaced(*target, wrap(getattr(*target))))
         else:
             self.missing_hooks.append(hook)
-        return found is not None
+        return target is not None
 
     def _hook_on_import(self, hook: str, wrap: Callable[[Any], Any]) -> None:
-        """Importing the module now would take its imports out of a cold compile's count."""
+        """Hook a module once it is imported. Importing it now would lower a cold count."""
         module = hook.partition(":")[0]
         if module in sys.modules or importlib.util.find_spec(module):
             self._stack.enter_context(once_imported(module, lambda _: self._hook(hook, wrap)))
@@ -240,7 +243,7 @@ class Observer:
         return choose
 
     def _guards(self, profile: Any) -> Any:
-        """Dynamo times each frame's new guards on its real inputs. Count them there too."""
+        """Count each frame's new guards where Dynamo times them, on the frame's real inputs."""
         read = self.meter.read
 
         def cost(check: Callable[[Any], bool], scope: Any) -> int:
@@ -251,11 +254,11 @@ class Observer:
             return spent
 
         def counted(root: Any, scope: Any, *rest: Any) -> Any:
-            reading = min(cost(bool, True) for _ in range(GUARD_REPEATS))
+            overhead = min(cost(bool, True) for _ in range(GUARD_REPEATS))
             warm = min(cost(root.check, scope) for _ in range(GUARD_REPEATS))
-            self.meter.total += warm - reading
+            self.meter.total += warm - overhead
             self.meter.regions += 1
-            self.meter.replay(root.check, scope, warm - reading)
+            self.meter.replay(root.check, scope, warm - overhead)
             latency = profile(root, scope, *rest)
             self.guard_latency_us = (self.guard_latency_us or 0) + latency
             return latency
@@ -265,7 +268,7 @@ class Observer:
     def _graph_break(self, log: Any) -> Any:
         def recorded(tracer: Any, *args: Any, **kwargs: Any) -> Any:
             given = [*args, *kwargs.values()]
-            error = next((each for each in given if isinstance(each, BaseException)), None)
+            error = next((value for value in given if isinstance(value, BaseException)), None)
             if not getattr(error, "logged", False):
                 stack = getattr(error, "real_stack", None)
                 reason = getattr(error, "gb_type", None) or kwargs.get("reason") or error
@@ -297,7 +300,7 @@ class Observer:
         sites: dict[object, Site] = {}
         for site in self.sites:
             kind, file, line = site["kind"], site["file"], site["line"]
-            reason = _plain(str(site["reason"]))[:200]
+            reason = _stable_reason(str(site["reason"]))[:200]
             source = linecache.getline(file, line or 0).strip()[:200]
             sites[kind, reason, file, line] = {
                 "kind": kind,

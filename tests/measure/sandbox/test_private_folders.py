@@ -248,7 +248,7 @@ def test_env_can_share_a_folder_and_the_report_says_so(make_repo, home, monkeypa
 
 
 def test_data_past_the_limit_is_linked(home, tmp_path, monkeypatch):
-    monkeypatch.setattr(planning, "MOST_ENTRIES", 10)
+    monkeypatch.setattr(planning, "MAX_ENTRIES", 10)
     names = [f"data/set/{number % 5}/{number}" for number in range(20)]
     for name in names:
         (home / name).parent.mkdir(parents=True, exist_ok=True)

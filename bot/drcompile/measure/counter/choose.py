@@ -1,4 +1,4 @@
-"""Choosing a counter, and proving that it counts."""
+"""Choosing an instruction counter, and testing that it works."""
 
 import json
 import os
@@ -18,10 +18,13 @@ _VALGRIND_MARCH = {"x86_64": "x86-64-v3", "aarch64": "armv8-a"}
 
 @dataclass(frozen=True)
 class Counter:
+    """An instruction counter, and how to start a worker that uses it."""
+
     name: str
     spec: CounterSpec
     """What worker/sampling/counter.py opens."""
     launcher: tuple[str, ...] = ()
+    """The command that the worker's Python runs under."""
     variables: dict[str, str] = field(default_factory=dict)
     march: str | None = None
     """The newest instruction set that it can run, as a compiler names it. None is any."""
@@ -29,6 +32,8 @@ class Counter:
 
 @dataclass(frozen=True)
 class SelfTestResult:
+    """The real length of the test loop in instructions, and what the counter read."""
+
     expected: int
     counted: int
 
@@ -38,6 +43,7 @@ HARDWARE = Counter("hardware", {"kind": "hardware"})
 
 
 def valgrind_counter() -> Counter:
+    """The counter that runs our Valgrind tool, which is built on first use."""
     valgrind = find_valgrind()
     folder = build_tool(valgrind)
     variables = {"VALGRIND_LIB": str(folder)}
@@ -45,7 +51,7 @@ def valgrind_counter() -> Counter:
         variables |= {
             # Valgrind has no AVX-512.
             "ATEN_CPU_CAPABILITY": "avx2",
-            # That settles it, and Inductor need not build a trial program in every host.
+            # Inductor then need not build a test program in every benchmark process.
             "TORCHINDUCTOR_VEC_ISA_OK": "1",
             # An old Valgrind emulates fused multiply-add, and a matmul then takes minutes.
             "MKL_CBWR": "COMPATIBLE",
@@ -80,21 +86,23 @@ def self_test(counter: Counter, python: str = sys.executable) -> SelfTestResult:
         raise UserError(f"it did not start: {done.stderr.strip()[-600:]}") from None
     if "error" in result:
         raise UserError(result["error"])
-    proof = SelfTestResult(**result)
-    if abs(proof.counted - proof.expected) > TOLERANCE * proof.expected:
-        raise UserError(f"it read {proof.counted:,} for a loop of {proof.expected:,} instructions")
-    return proof
+    loop = SelfTestResult(**result)
+    if abs(loop.counted - loop.expected) > TOLERANCE * loop.expected:
+        raise UserError(f"it read {loop.counted:,} for a loop of {loop.expected:,} instructions")
+    return loop
 
 
 @dataclass(frozen=True)
 class Choice:
+    """The chosen counter, with the result of its self-test."""
+
     counter: Counter
     proof: SelfTestResult
     why_not_hardware: str | None = None
 
 
 def choose_counter(hardware: Counter = HARDWARE) -> Choice:
-    """Hardware where it really counts, else Valgrind. DRCOMPILE_COUNTER insists on one."""
+    """Choose the hardware counter if it works, or else Valgrind. DRCOMPILE_COUNTER forces one."""
     if sys.platform != "linux":
         raise UserError("Counting needs Linux. Here, use `drcompile run --no-count`.")
     wanted = os.environ.get("DRCOMPILE_COUNTER", "").strip().lower()

@@ -21,7 +21,7 @@ _lock = threading.Lock()
 
 
 def portable_compiler(side: Side, counter: Counter) -> dict[str, str]:
-    """Variables that name a C++ compiler which never builds for this very processor.
+    """Variables that name a C++ compiler wrapper, which replaces `-march=native`.
 
     Valgrind has neither AVX-512 nor SVE, and before 2.13 torch has no setting to avoid them.
     """

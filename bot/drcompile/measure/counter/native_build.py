@@ -28,7 +28,10 @@ def find_compiler() -> str:
 
 
 def built_once(name: str, inputs: bytes, build: Callable[[str, Path], None]) -> Path:
-    """The folder that `build`, given a compiler and a folder, makes for these inputs."""
+    """Return the cached folder for these inputs. If it is missing, `build` fills it first.
+
+    `build` is given the C compiler and the folder.
+    """
     folder = cache_folder() / f"{name}-{hashlib.sha256(inputs).hexdigest()[:16]}"
     if folder.is_dir():
         return folder
@@ -36,7 +39,7 @@ def built_once(name: str, inputs: bytes, build: Callable[[str, Path], None]) -> 
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            # Moved into place whole, so that a killed build leaves nothing to be trusted later.
+            # Rename it at the end, so that a killed build never looks like a finished one.
             staged = Path(scratch, name)
             staged.mkdir()
             build(compiler, staged)
@@ -51,7 +54,7 @@ def built_once(name: str, inputs: bytes, build: Callable[[str, Path], None]) -> 
 
 
 def build_allocator() -> Path:
-    """The library that native/allocator.c becomes."""
+    """Build native/allocator.c on first use, and return the library's path."""
     source = SOURCES / "allocator.c"
 
     def build(compiler: str, folder: Path) -> None:

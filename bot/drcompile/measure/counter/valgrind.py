@@ -11,7 +11,7 @@ from drcompile.errors import UserError
 from drcompile.measure.counter.native_build import SOURCES, built_once
 
 TOOL = "drcompile"
-# Valgrind's own functions that the sources stand in for.
+# Valgrind's own functions that our sources replace.
 _REPLACED = "vgPlain_di_notify_mmap", "sanityCheckIRSB", "emit_AMD64Instr"
 # The releases whose decoder blocks.c knows. Others count the same without it, more slowly.
 _KNOWN_DECODERS = {f"3.{minor}" for minor in range(16, 28)}
@@ -19,6 +19,8 @@ _KNOWN_DECODERS = {f"3.{minor}" for minor in range(16, 28)}
 
 @dataclass(frozen=True)
 class Valgrind:
+    """An installation of Valgrind, with the files that building a tool needs."""
+
     launcher: Path
     version: str
     include: Path
@@ -29,14 +31,16 @@ class Valgrind:
 
 
 def find_valgrind() -> Valgrind:
-    """The one that DRCOMPILE_VALGRIND names, or else the first on PATH."""
+    """Find the Valgrind that DRCOMPILE_VALGRIND names, or else the first on PATH."""
     named = os.environ.get("DRCOMPILE_VALGRIND")
-    found = shutil.which(named or "valgrind")
-    if found is None:
+    program = shutil.which(named or "valgrind")
+    if program is None:
         if named:
-            raise UserError(f"DRCOMPILE_VALGRIND is {named}, which is no program. Correct it.")
+            raise UserError(
+                f"DRCOMPILE_VALGRIND is {named}, which is not a program. Fix or unset it."
+            )
         raise UserError("Valgrind is not installed. Install it: `sudo apt-get install valgrind`.")
-    launcher = Path(found).resolve()
+    launcher = Path(program).resolve()
     prefix = launcher.parent.parent
     # Debian's `valgrind` is a script that changes the allocator of C++ programs.
     if launcher.with_suffix(".bin").exists():
@@ -67,7 +71,7 @@ def find_valgrind() -> Valgrind:
 
 
 def build_tool(valgrind: Valgrind) -> Path:
-    """The folder that holds the tool and `client.so`. Built on first use."""
+    """Build the tool and `client.so` on first use, and return their folder."""
     inputs = f"{valgrind!r} {valgrind.core_preload.stat().st_mtime_ns}".encode()
     inputs += b"".join(file.read_bytes() for file in (Path(__file__), *sorted(SOURCES.iterdir())))
     return built_once("valgrind", inputs, lambda cc, folder: _compile(cc, valgrind, folder))

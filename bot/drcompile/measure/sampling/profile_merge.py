@@ -44,7 +44,7 @@ def join_passes(
 def within_budget(
     runs: Sequence[BenchmarkSamples], budget: int = MAX_BYTES // 2
 ) -> list[BenchmarkSamples]:
-    """Leave profiles out, rather than have the file that holds the samples refused for its size."""
+    """Drop the profiles that do not fit, so that the measurements stay under their size limit."""
     kept = []
     for run in runs:
         sides = {"base": run.base, "head": run.head}
@@ -59,18 +59,21 @@ def within_budget(
 
 
 class _Functions:
-    """One entry for each name in each file, so that lines are free to move."""
+    """Numbers functions by name and file, so that the sides match even if lines have moved."""
 
     def __init__(self, side: Side, root: str) -> None:
         self._side = side
-        self.places = {(root, "<native>"): ROOT}
+        self.indexes = {(root, "<native>"): ROOT}
         self.spans: dict[int, set[tuple[int, int]]] = defaultdict(set)
 
     def read(self, profile: StackProfile | CallProfile) -> list[tuple[int | None, bool]]:
-        """For each code: its function, None if it is ours; and whether it is only part of that."""
-        return [self._place(profile["worker_folder"], *code) for code in profile["codes"]]
+        """For each code object, its function's index and whether it is a comprehension in that.
 
-    def _place(
+        The index is None for the worker's own code.
+        """
+        return [self._index(profile["worker_folder"], *code) for code in profile["codes"]]
+
+    def _index(
         self, worker: str, name: str, qualified: str | None, file: str, first: int, last: int
     ) -> tuple[int | None, bool]:
         if file.startswith(f"{worker}/"):
@@ -78,13 +81,13 @@ class _Functions:
         qualified = qualified or _qualified_names(file).get((name, first), name)
         whole = _COMPREHENSION.sub("", qualified)
         key = storable(whole)[:MAX_NAME], storable(self._file(file))[-MAX_FILE:]
-        place = self.places.setdefault(key, len(self.places))
+        index = self.indexes.setdefault(key, len(self.indexes))
         if whole == qualified:
-            self.spans[place].add((first, max(first, last)))
-        return place, whole != qualified
+            self.spans[index].add((first, max(first, last)))
+        return index, whole != qualified
 
     def _file(self, file: str) -> str:
-        """As the repository knows it, even where `setup` installed a copy."""
+        """The file's path in the repository, even where `setup` installed a copy."""
         side = self._side
         # Such files get a new name in every sample.
         if file.startswith((f"{side.folder}/run/", "<eval_with_key>")):
@@ -94,30 +97,30 @@ class _Functions:
 
 def _join(stacks: StackProfile, traced: CallProfile, side: Side, metric: str) -> Profile:
     table = _Functions(side, "RootGuardManager.check" if metric == GUARDS else "(native code)")
-    nodes, lines = _tree(stacks["nodes"], [place for place, _ in table.read(stacks)])
+    nodes, lines = _tree(stacks["nodes"], [index for index, _ in table.read(stacks)])
     codes = table.read(traced)
     calls: Counter[int] = Counter()
     own: Counter[int] = Counter()
     edges: Counter[tuple[int, int]] = Counter(dict.fromkeys(lines, 0))
     for code, times, spent, callees in traced["calls"]:
-        caller, part = codes[code]
+        caller, is_comprehension = codes[code]
         if caller is None:
             continue
-        calls[caller] += 0 if part else times
+        calls[caller] += 0 if is_comprehension else times
         own[caller] += spent
         for other, made in callees:
-            callee, part = codes[other]
-            if callee is not None and not part:
+            callee, is_comprehension = codes[other]
+            if callee is not None and not is_comprehension:
                 edges[caller, callee] += made
     functions = [
         Function(
             name=name,
             file=file,
-            spans=sorted(table.spans[place])[:MAX_SPANS],
-            calls=calls[place],
-            traced=max(own[place], 0),
+            spans=sorted(table.spans[index])[:MAX_SPANS],
+            calls=calls[index],
+            traced=max(own[index], 0),
         )
-        for (name, file), place in table.places.items()
+        for (name, file), index in table.indexes.items()
     ]
     return Profile(
         functions=functions,
@@ -128,37 +131,39 @@ def _join(stacks: StackProfile, traced: CallProfile, side: Side, metric: str) ->
 
 
 def _tree(
-    raw: Sequence[StackRow], functions: Sequence[int | None]
+    rows: Sequence[StackRow], functions: Sequence[int | None]
 ) -> tuple[list[tuple[int, int, int]], dict[tuple[int, int], int]]:
-    """The tree by function rather than by line, and the line that spends most on each call."""
-    below = [row[3] for row in raw]
-    for at in range(len(raw) - 1, 0, -1):
-        below[raw[at][0]] += below[at]
+    """Merge a tree of lines into a tree of functions.
+
+    Also returns, for each caller and callee, the line from which the most was spent.
+    """
+    totals = [row[3] for row in rows]
+    for index in range(len(rows) - 1, 0, -1):
+        totals[rows[index][0]] += totals[index]
     # The lightest nodes join their parents if there are too many.
-    least = sorted(below)[-MAX_NODES] if len(raw) > MAX_NODES else float("-inf")
-    places, shape, own = [ROOT], [(ROOT, ROOT)], [raw[0][3]]
-    known: dict[tuple[int, int], int] = {}
+    cutoff = sorted(totals)[-MAX_NODES] if len(rows) > MAX_NODES else float("-inf")
+    node_of_row, shape, own = [ROOT], [(ROOT, ROOT)], [rows[0][3]]
+    children: dict[tuple[int, int], int] = {}
     sites: dict[tuple[int, int, int], float] = defaultdict(float)
-    for at, (parent, code, _, weight) in enumerate(raw[1:], 1):
-        place, function = places[parent], functions[code]
-        if function is not None and function != shape[place][1] and below[at] > least:
-            sites[shape[place][1], function, raw[parent][2]] += below[at]
-            if (place, function) not in known:
-                known[place, function] = len(shape)
-                shape.append((place, function))
+    for index, (parent, code, _, weight) in enumerate(rows[1:], 1):
+        node, function = node_of_row[parent], functions[code]
+        if function is not None and function != shape[node][1] and totals[index] > cutoff:
+            sites[shape[node][1], function, rows[parent][2]] += totals[index]
+            if (node, function) not in children:
+                children[node, function] = len(shape)
+                shape.append((node, function))
                 own.append(0)
-            place = known[place, function]
-        places.append(place)
-        own[place] += weight
-    lines: dict[tuple[int, int], int] = {}
-    for caller, callee, line in sorted(sites, key=sites.__getitem__, reverse=True):
-        lines.setdefault((caller, callee), line)
+            node = children[node, function]
+        node_of_row.append(node)
+        own[node] += weight
+    cheapest_first = sorted(sites, key=sites.__getitem__, reverse=True)[::-1]
+    lines = {(caller, callee): line for caller, callee, line in cheapest_first}
     return [(*node, max(round(spent), 0)) for node, spent in zip(shape, own, strict=True)], lines
 
 
 @functools.lru_cache(maxsize=1024)
 def _qualified_names(file: str) -> dict[tuple[str, int], str]:
-    """By name and first line. Python 3.10's code objects do not know theirs."""
+    """A file's qualified names, by name and first line. Python 3.10's code objects lack them."""
     try:
         waiting: list[tuple[ast.AST, str]] = [(ast.parse(Path(file).read_bytes()), "")]
     except (OSError, SyntaxError, ValueError, RecursionError):
@@ -169,7 +174,7 @@ def _qualified_names(file: str) -> dict[tuple[str, int], str]:
     while waiting:
         node, scope = waiting.pop()
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            first = min(each.lineno for each in (node, *node.decorator_list))
+            first = min(part.lineno for part in (node, *node.decorator_list))
             names[node.name, first] = scope + node.name
             scope += node.name + ("." if isinstance(node, ast.ClassDef) else ".<locals>.")
         elif isinstance(node, ast.expr) and (name := unnamed.get(type(node))):

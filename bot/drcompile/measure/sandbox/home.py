@@ -1,4 +1,4 @@
-"""What a sample's private home and temporary folder start with: the user's data, and no cache.
+"""Planning what a sample's private home and temporary folder hold: the user's data, but no cache.
 
 A name cannot tell the two apart, but a benchmark's behaviour can. Each of the user's files and
 folders starts as a placeholder. One that the benchmark looks up is left out of the next try. If the
@@ -22,28 +22,28 @@ XDG = {
     "XDG_STATE_HOME": ".local/state",
 }
 # Every process gets a copy of the data, so past these limits a folder or a file is linked instead.
-MOST_ENTRIES, LARGEST_COPY = 2000, 2**16
+MAX_ENTRIES, MAX_COPY_BYTES = 2000, 2**16
 
 _STANDARD = ("", ".local", ".cache/torch", *XDG.values())
 _MODELS = (".cache/huggingface", ".cache/torch/hub")
-# Only a hint: what has such a name must prove to be data by itself, and is supplied last.
+# Only a hint: a path with such a name is not supplied with its parent, and is tried last.
 _CACHE = re.compile(r"(?i)(?<![a-z])(c|sc|py)?caches?(?![a-z])")
 
 
 def model_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """Variables that keep downloaded models and user-installed packages where they really are."""
     home = Path(variables.get("HOME") or Path.home())
-    found = {"PYTHONUSERBASE": str(home / ".local")}
+    folders = {"PYTHONUSERBASE": str(home / ".local")}
     for variable, name in (("HF_HOME", "huggingface"), ("TORCH_HOME", "torch")):
         usual = home / ".cache" / name
         moved = Path(os.environ.get("XDG_CACHE_HOME") or usual.parent, name)
-        found[variable] = os.environ.get(variable) or str(moved if moved.is_dir() else usual)
-    return found
+        folders[variable] = os.environ.get(variable) or str(moved if moved.is_dir() else usual)
+    return folders
 
 
 @dataclass(frozen=True)
 class Usage:
-    """What one benchmark has shown about the paths in a folder."""
+    """Which paths in a folder one benchmark has been seen to use as data, and as caches."""
 
     undecided: frozenset[str] = frozenset()
     """Looked up, and left out of the next try."""
@@ -51,10 +51,14 @@ class Usage:
     caches: frozenset[str] = frozenset()
 
     def after_lookups(self, paths: Iterable[str]) -> "Usage":
+        """The usage after the benchmark has looked up these placeholders."""
         return replace(self, undecided=self.undecided.union(paths))
 
     def after_try(self, written: Iterable[str]) -> "Usage":
-        """`written` are the files that the counted call wrote, or none if the try failed."""
+        """Sort the undecided paths into caches and data.
+
+        `written` are the files that the counted call wrote, or none if the try failed.
+        """
         caches = {path for path in written if self.undecided & _with_parents([path])}
         unwritten = self.undecided - _with_parents(caches)
         # Missing data can keep a cache from being written, so the likely caches get another try.
@@ -63,12 +67,12 @@ class Usage:
 
 
 def _with_parents(paths: Iterable[str]) -> set[str]:
-    return {str(each) for path in paths for each in (path, *PurePosixPath(path).parents)}
+    return {str(parent) for path in paths for parent in (path, *PurePosixPath(path).parents)}
 
 
 @dataclass
 class Replica:
-    """A plan for a private stand-in for the folder `source`. Paths are relative to that."""
+    """A plan for a private copy of the folder `source`. Its paths are relative to that folder."""
 
     source: Path
     folders: list[str] = field(default_factory=list)
@@ -77,6 +81,7 @@ class Replica:
     placeholders: list[str] = field(default_factory=list)
 
     def make(self, target: Path) -> None:
+        """Create the planned folder at `target`."""
         for path in self.folders:
             (target / path).mkdir(parents=True, exist_ok=True)
         for path in (*self.links, *self.copies, *self.placeholders):
@@ -100,7 +105,7 @@ class Replica:
 
 
 def _make_placeholder(path: Path) -> None:
-    """A link to nothing. Any lookup through it, even a failed one, sets its access time."""
+    """Make a dangling link. Any lookup through it, even a failed one, sets its access time."""
     path.symlink_to("/proc/not-supplied-yet")
     os.utime(path, (0, 0), follow_symlinks=False)
 
@@ -113,6 +118,7 @@ def _was_used(placeholder: Path) -> bool:
 
 
 def plan_home(home: Path, usage: Usage) -> Replica:
+    """Plan a private home folder. Downloaded models are always linked."""
     replica = _plan(home, _STANDARD, usage)
     replica.links += [path for path in _MODELS if path in replica.placeholders]
     replica.placeholders = [path for path in replica.placeholders if path not in _MODELS]
@@ -120,35 +126,35 @@ def plan_home(home: Path, usage: Usage) -> Replica:
 
 
 def plan_temporary(folder: Path, usage: Usage) -> Replica:
-    """`folder` is the one that `setup` had."""
+    """Plan a private temporary folder, from the one that `setup` used."""
     return _plan(folder, [""], usage)
 
 
 def _plan(source: Path, always: Collection[str], usage: Usage) -> Replica:
-    """Breadth first. The folders in `always` exist from the start."""
-    replica, room = Replica(source, list(always)), MOST_ENTRIES
+    """Plan a replica breadth first. The folders in `always` exist from the start."""
+    replica, room = Replica(source, list(always)), MAX_ENTRIES
     absent, written_to = usage.undecided | usage.caches, _with_parents(usage.caches)
     waiting: deque[str] = deque()
 
-    def sort(folder: str, entries: Iterable[os.DirEntry[str]], *, supplied: bool) -> None:
+    def classify(folder: str, entries: Iterable[os.DirEntry[str]], *, supplied: bool) -> None:
         for entry in entries:
             path, is_folder = os.path.join(folder, entry.name), os.path.isdir(entry)
             # A program's own folder often has its settings at the top, and its cache just below.
-            doubtful = _CACHE.search(entry.name) or (
+            may_be_cache = _CACHE.search(entry.name) or (
                 is_folder and os.path.dirname(folder) in always
             )
             if path in always or path in absent:
                 continue
-            if path in usage.data or (supplied and not doubtful):
+            if path in usage.data or (supplied and not may_be_cache):
                 files = replica.copies if _is_small(entry) else replica.links
                 (waiting if is_folder else files).append(path)
             elif path in written_to:
-                sort(path, _entries(source / path) or [], supplied=False)
+                classify(path, _entries(source / path) or [], supplied=False)
             else:
                 replica.placeholders.append(path)
 
     for folder in always:
-        sort(folder, _entries(source / folder) or [], supplied=False)
+        classify(folder, _entries(source / folder) or [], supplied=False)
     while waiting:
         folder = waiting.popleft()
         entries = _entries(source / folder)
@@ -157,7 +163,7 @@ def _plan(source: Path, always: Collection[str], usage: Usage) -> Replica:
             continue
         room -= len(entries)
         replica.folders.append(folder)
-        sort(folder, entries, supplied=True)
+        classify(folder, entries, supplied=True)
     return replica
 
 
@@ -169,15 +175,15 @@ def _entries(folder: Path) -> list[os.DirEntry[str]] | None:
 
 
 def _is_project(entries: Iterable[os.DirEntry[str]]) -> bool:
-    """Code is linked, so that where a module was loaded from can still be told."""
+    """Whether a folder holds code. Code is linked, so a module's real path stays known."""
     return any(entry.name in (".git", "pyvenv.cfg", "__init__.py") for entry in entries)
 
 
 def _is_small(entry: os.DirEntry[str]) -> bool:
-    """Whether to copy it. A program or a private key is better left in its one place."""
+    """Whether to copy a file. Large files, programs and private keys are linked instead."""
     try:
         status = entry.stat(follow_symlinks=False)
     except OSError:
         return False
     plain = stat.S_ISREG(status.st_mode) and status.st_mode & 0o111 == 0 and status.st_mode & 0o044
-    return bool(plain) and status.st_size <= LARGEST_COPY
+    return bool(plain) and status.st_size <= MAX_COPY_BYTES

@@ -1,4 +1,4 @@
-"""The private folders of a worker, which are put back as they were before each sample."""
+"""A worker's private folders, which are restored before each sample."""
 
 import contextlib
 import getpass
@@ -25,7 +25,7 @@ _serial = itertools.count()
 
 
 class Keep(IntEnum):
-    """What a sample finds of all that the warm-up's counted call wrote."""
+    """How much of what the warm-up's call wrote is still there for a sample."""
 
     NOTHING = 0
     FOLDERS = 1
@@ -33,35 +33,36 @@ class Keep(IntEnum):
 
 
 class Sandboxes:
-    """Makes one side's sandboxes, and learns what its benchmarks cannot do without."""
+    """Makes one side's sandboxes, and remembers which files each benchmark needs in them."""
 
     def __init__(self, folder: Path, variables: Mapping[str, str], named: Collection[str]) -> None:
         """`variables` are the side's. `named` are those that the `env` setting gives."""
         self.folder, self._variables, self._named = folder, variables, named
         self.usage: dict[str, Sequence[Usage]] = {}
-        """By benchmark: that of the home folder, and that of the temporary one."""
+        """By benchmark, its usage of the home folder and of the temporary folder."""
         self.keep: dict[str, Keep] = {}
         self._home = Path(variables.get("HOME") or Path.home())
         self._checkout: dict[str, saved_files.Version | None] = {}
         self.shared_files: set[str] = set()
-        """Files that samples wrote, and that could not be put back."""
+        """Files that samples wrote, and that could not be restored."""
         self.leaked = False
-        """Whether a fork has written into the folders of its root."""
+        """Whether a fork has written into the folders of its fork server."""
         self.exclusive: threading.Lock | None = None
-        """Set if benchmarks write to places that they share, and so must take turns."""
+        """A lock, if benchmarks write to shared folders and so must run one at a time."""
 
     def scratch_path(self) -> Path:
-        """A new name of fixed length."""
+        """A new path for a temporary folder. Its length is fixed, since that affects counts."""
         (self.folder / "run").mkdir(exist_ok=True)
         return self.folder / "run" / f"{next(_serial):08}"
 
     def open(self, name: str = "", *, inside: "Sandbox | None" = None) -> "Sandbox":
-        """One for the benchmark `name`, forked from the root of `inside`. Else, one for a root."""
+        """Make a fork server's sandbox or, `inside` that, one for the benchmark `name`."""
         if inside and self.exclusive:
             inside.restore()
         return Sandbox(self, name, inside)
 
     def plans(self, usage: Sequence[Usage]) -> list[Replica]:
+        """The plans for a private home folder and a private temporary folder."""
         return [plan_home(self._home, usage[0]), plan_temporary(self.folder / "tmp", usage[1])]
 
     def supplied_folders(self, name: str) -> list[str]:
@@ -78,10 +79,11 @@ class Sandboxes:
 
     @property
     def shared_variables(self) -> list[str]:
-        """Those by which `env` gives every sample the same folder."""
+        """The variables with which the `env` setting gives every sample the same folder."""
         return [name for name in ("HOME", *XDG) if name in self._named and name in self._variables]
 
     def variables(self, folder: Path) -> dict[str, str]:
+        """The environment variables that point a process at the sandbox in `folder`."""
         home = folder / "home"
         private = {"HOME": str(home), **{name: str(home / path) for name, path in XDG.items()}}
         shared = self.shared_variables
@@ -90,6 +92,7 @@ class Sandboxes:
         return models | private | {"TMPDIR": str(folder / "tmp")}
 
     def note_writes(self, files: Iterable[str]) -> None:
+        """Remember the written files that are outside the workspace, which all samples share."""
         workspace = self.folder.parent.resolve()
         self.shared_files.update(file for file in files if not Path(file).is_relative_to(workspace))
 
@@ -97,24 +100,24 @@ class Sandboxes:
         """Remember the files of the checkout and its environment, before any benchmark runs."""
         self._checkout = {path: version_of(path) for path in self._checkout_files()}
 
-    def strays(self) -> set[str]:
-        """What has been added there since."""
+    def added_paths(self) -> set[str]:
+        """The paths that have been added since `note_checkout`."""
         return set(self._checkout_files()) - self._checkout.keys()
 
     def clean_checkout(self) -> bool:
-        """Remove the strays. True if samples may have shared files, there or in a root."""
-        strays = self.strays()
-        for path in sorted(strays, reverse=True):
+        """Delete the added paths, and return whether samples may have shared any files."""
+        added_paths = self.added_paths()
+        for path in sorted(added_paths, reverse=True):
             delete(path)
         self.shared_files |= {
             os.path.relpath(path, self.folder).partition("/")[2]
             for path, version in self._checkout.items()
             if version_of(path) != version and not is_folder(path)
         }
-        return bool(strays) or self.leaked
+        return bool(added_paths) or self.leaked
 
     def _checkout_files(self) -> Iterator[str]:
-        """Without byte code, which finding the benchmarks may add to."""
+        """The paths in the checkout and its environment, except byte code, which imports add."""
         for top in ("tree", "venv"):
             for entry in walk(self.folder / top):
                 if entry.name != "__pycache__" and not entry.name.endswith(".pyc"):
@@ -122,7 +125,7 @@ class Sandboxes:
 
 
 class Sandbox:
-    """A home and a temporary folder for one process and its forks. A root's are empty."""
+    """A home and a temporary folder for one process and its forks. A fork server's are empty."""
 
     def __init__(self, owner: Sandboxes, name: str, inside: "Sandbox | None") -> None:
         self._owner, self._name, self._inside = owner, name, inside
@@ -142,7 +145,7 @@ class Sandbox:
         self._written: set[str] = set()
 
     def _share_headers(self) -> None:
-        """Inductor's C++ headers take a child compiler many seconds, and are part of no count."""
+        """Share Inductor's precompiled headers, which take many seconds and are never counted."""
         with contextlib.suppress(KeyError, OSError):
             link = self.folder / f"tmp/torchinductor_{getpass.getuser()}/precompiled_headers"
             shared = self.folder.parent / "headers"
@@ -152,7 +155,7 @@ class Sandbox:
 
     def save(self) -> None:
         """Make the present state the one that samples start from."""
-        # A root's state is its own folders alone, so that restoring it cleans the checkout too.
+        # A fork server saves only its own folders, so that restoring it cleans the checkout too.
         self._saved = saved_files.save(self._paths() if self._inside else self._own_paths())
 
     def restore(self) -> None:
@@ -167,18 +170,18 @@ class Sandbox:
             delete(path)
         for path, saved in self._saved.items():
             with contextlib.suppress(OSError):
-                if saved.put_back(Path(path)):
+                if saved.restore(Path(path)):
                     self._written.add(path)
 
     def note_lookups(self) -> bool:
-        """Whether the process has used a placeholder, and so must start again without it."""
-        found = [replica.looked_up(target) for target, replica in self._replicas.items()]
-        if any(found):
-            self._owner.usage[self._name] = list(map(Usage.after_lookups, self._usage, found))
-        return any(found)
+        """Record used placeholders. True if there are any, and the process must start again."""
+        looked_up = [replica.looked_up(target) for target, replica in self._replicas.items()]
+        if any(looked_up):
+            self._owner.usage[self._name] = list(map(Usage.after_lookups, self._usage, looked_up))
+        return any(looked_up)
 
     def note_success(self) -> bool:
-        """After a sample, whether it lacked some of the user's data, and so must be taken again."""
+        """Record what a successful run used. True if it may have lacked data, and must rerun."""
         if self.note_lookups():
             return True
         if not any(usage.undecided for usage in self._usage):
@@ -195,7 +198,7 @@ class Sandbox:
         return undecided or self._owner.plans(self._usage) != list(self._replicas.values())
 
     def note_failure(self) -> bool:
-        """Give the next try more of what was held back. False if there is no more."""
+        """Give the next try more of what was held back. False if nothing is left to give."""
         if self.note_lookups():
             return True
         if any(usage.undecided for usage in self._usage):
@@ -209,11 +212,12 @@ class Sandbox:
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def has_grown(self) -> bool:
+    def has_new_files(self) -> bool:
+        """Whether a file has been added since `save`."""
         return any(not is_folder(path) for path in set(self._own_paths()) - self._saved.keys())
 
     def _own_paths(self) -> list[str]:
-        """Without the placeholders, since reading one would count as a lookup."""
+        """The paths in this sandbox, except placeholders: reading one would count as a lookup."""
         paths = (entry.path for target in self._replicas for entry in walk(target))
         return [path for path in paths if path not in self._placeholders]
 
@@ -221,4 +225,4 @@ class Sandbox:
         if not self._owner.exclusive:
             return self._own_paths()
         inherited = self._inside._own_paths() if self._inside else []
-        return [*self._own_paths(), *inherited, *self._owner.strays()]
+        return [*self._own_paths(), *inherited, *self._owner.added_paths()]

@@ -1,4 +1,4 @@
-"""Remembering files as they are, to find what has changed and to put it back."""
+"""Saving the state of files, to detect changes and undo them."""
 
 import contextlib
 import os
@@ -7,24 +7,26 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-# A larger file that a sample overwrites is not put back.
-_LARGEST_SAVED = 2**24
+# A larger file that a sample overwrites is not restored.
+_MAX_SAVED_BYTES = 2**24
 
 Version = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class SavedFile:
+    """A file's content or a link's target. A folder or a large file has neither."""
+
     version: Version | None
     content: bytes | None
     link: str | None
 
-    def put_back(self, path: Path) -> bool:
-        """Whether it had changed."""
+    def restore(self, path: Path) -> bool:
+        """Restore the file at `path`, and return whether it had changed."""
         if self.link is not None:
             if path.is_symlink() and os.readlink(path) == self.link:
                 return False
-        elif self.content is None or self._is_at(path):
+        elif self.content is None or self._is_unchanged(path):
             return False
         path.parent.mkdir(parents=True, exist_ok=True)
         if self.link is not None or path.is_symlink():
@@ -36,17 +38,18 @@ class SavedFile:
             os.utime(path, ns=(self.version[1], self.version[1]))
         return True
 
-    def _is_at(self, path: Path) -> bool:
+    def _is_unchanged(self, path: Path) -> bool:
         # File times are too coarse to show a write that came just after saving.
         return version_of(path) == self.version and path.read_bytes() == self.content
 
 
 def save(paths: Iterable[str]) -> dict[str, SavedFile]:
+    """Save the state of each path that can be read."""
     saved = {}
     for path in paths:
         with contextlib.suppress(OSError):
             status = os.lstat(path)
-            small = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_SAVED
+            small = stat.S_ISREG(status.st_mode) and status.st_size <= _MAX_SAVED_BYTES
             content = Path(path).read_bytes() if small else None
             link = os.readlink(path) if stat.S_ISLNK(status.st_mode) else None
             saved[path] = SavedFile(version_of(path), content, link)
@@ -54,6 +57,7 @@ def save(paths: Iterable[str]) -> dict[str, SavedFile]:
 
 
 def version_of(path: Path | str) -> Version | None:
+    """A file's size and modification time, or None if it is missing."""
     try:
         status = os.lstat(path)
     except OSError:
@@ -62,16 +66,18 @@ def version_of(path: Path | str) -> Version | None:
 
 
 def delete(path: str) -> None:
+    """Delete a file or an empty folder, if possible."""
     with contextlib.suppress(OSError):
         (os.rmdir if is_folder(path) else os.unlink)(path)
 
 
 def is_folder(path: str) -> bool:
+    """Whether it is a real folder, and not a link to one."""
     return not os.path.islink(path) and os.path.isdir(path)
 
 
 def walk(top: Path | str) -> Iterator[os.DirEntry[str]]:
-    """Everything below `top`, without following links."""
+    """Yield everything below `top` except `.git`, without following links."""
     with contextlib.suppress(OSError):
         for entry in list(os.scandir(top)):
             if entry.name != ".git":

@@ -1,4 +1,4 @@
-"""The benchmarks that a side's suite declares."""
+"""Finding the benchmarks that a side's suite declares."""
 
 import contextlib
 from collections.abc import Sequence
@@ -22,41 +22,52 @@ _ASK_NVML = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 @dataclass(frozen=True)
 class BenchmarkInfo:
+    """What the driver knows about a benchmark before it runs."""
+
     name: str
     file: str
     metric: str = COMPILE_TIME
     line: int = 1
     cost: float | None = None
     torch: bool = False
+    """Whether it needs torch."""
     cold: bool = False
+    """Whether it has no warm-up."""
     gpu: bool = False
     skipped: str | None = None
+    """Why it cannot run on this machine."""
 
     @property
     def place(self) -> str:
+        """Its file and line, as messages show them."""
         file = Path(self.file)
         return f"builtin/{file.name}:{self.line}" if file.is_absolute() else f"{file}:{self.line}"
 
     @property
     def seconds(self) -> float:
+        """A rough estimate of the time that one side takes."""
         return 0 if self.skipped else self.cost or (20 if self.torch else 4)
 
 
 @dataclass
 class CollectedSuite:
+    """One side's benchmarks by name, and the problems met while finding them."""
+
     entries: dict[str, BenchmarkInfo] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
     """The error of each file that does not import."""
     clashes: list[str] = field(default_factory=list)
+    """A message for each name that is declared twice."""
 
-    def add(self, entry: BenchmarkInfo) -> None:
-        if first := self.entries.get(entry.name):
+    def add(self, benchmark: BenchmarkInfo) -> None:
+        """Add a benchmark, or record a clash if its name is taken."""
+        if first := self.entries.get(benchmark.name):
             self.clashes.append(
-                f'Two benchmarks are named "{entry.name}": {first.place} and {entry.place}. '
-                "Rename one, or give it `name=`."
+                f'Two benchmarks are named "{benchmark.name}": {first.place} and '
+                f"{benchmark.place}. Rename one, or give it `name=`."
             )
         else:
-            self.entries[entry.name] = entry
+            self.entries[benchmark.name] = benchmark
         if len(self.entries) > MAX_BENCHMARKS:
             raise UserError(
                 f"The suite is over the limit of {MAX_BENCHMARKS:,} benchmarks. Narrow `suite`."
@@ -64,43 +75,46 @@ class CollectedSuite:
 
 
 def collect(suites: Sequence[tuple[Side, Suite]], seconds: float) -> list[CollectedSuite]:
-    """Natively, and each file in a process of its own. The suite's files must be in place."""
-    with ForkServers() as roots:
+    """Find each side's benchmarks, by importing each file in its own process, with no counter.
+
+    The suite's files must already be installed in the side's checkout.
+    """
+    with ForkServers() as servers:
         return in_parallel(
-            lambda each: _discover(*each, seconds, roots), suites, len(suites), roots
+            lambda pair: _collect_side(*pair, seconds, servers), suites, len(suites), servers
         )
 
 
-def _discover(side: Side, suite: Suite, seconds: float, roots: ForkServers) -> CollectedSuite:
-    catalogue = CollectedSuite()
+def _collect_side(side: Side, suite: Suite, seconds: float, servers: ForkServers) -> CollectedSuite:
+    collected = CollectedSuite()
     if side.failure:
         return CollectedSuite(broken=dict.fromkeys(suite.paths(), side.failure))
-    root, has_torch = roots.start(side, NO_COUNTER, {}, torch=False), False
+    server, has_torch = servers.start(side, NO_COUNTER, {}, torch=False), False
     paths = suite.paths()
     in_suite = {str(side.tree / path): path for path in paths}
     for path in paths:
         try:
-            answer = _describe(root, path, seconds)
+            answer = _collect_file(server, path, seconds)
         except WorkerError as error:
-            catalogue.broken[path] = _with_hint(side.relative(str(error)), side)
+            collected.broken[path] = _with_hint(side.relative(str(error)), side)
             continue
-        for found, home in zip(answer["benchmarks"], answer["declared_in"], strict=True):
-            # Importing another file of the suite does not make its benchmarks this one's.
-            if in_suite.get(home, path) == path:
-                catalogue.add(BenchmarkInfo(file=path, **found))
+        for declared, declared_in in zip(answer["benchmarks"], answer["declared_in"], strict=True):
+            # Leave out the benchmarks of another suite file that this one imports.
+            if in_suite.get(declared_in, path) == path:
+                collected.add(BenchmarkInfo(file=path, **declared))
         if answer["torch"] and not has_torch and len(paths) - paths.index(path) > 2:
-            # The other files need not each import it. If Dynamo is broken, their samples say so.
-            has_torch, faster = True, roots.start(side, NO_COUNTER, _ASK_NVML, torch=True)
+            # Import torch once for the remaining files. If that fails, the samples report it.
+            has_torch, faster = True, servers.start(side, NO_COUNTER, _ASK_NVML, torch=True)
             with contextlib.suppress(WorkerError):
-                _describe(faster, path, seconds)
-                root = faster
-    return catalogue
+                _collect_file(faster, path, seconds)
+                server = faster
+    return collected
 
 
-def _describe(root: ForkServer, path: str, seconds: float) -> CollectedFile:
+def _collect_file(server: ForkServer, path: str, seconds: float) -> CollectedFile:
     while True:
         with contextlib.suppress(TryAgainError):
-            return root.collect(path, max(seconds, 60))
+            return server.collect(path, max(seconds, 60))
 
 
 def _with_hint(error: str, side: Side) -> str:

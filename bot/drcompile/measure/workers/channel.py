@@ -14,17 +14,17 @@ from drcompile.resources import WORKER
 from drcompile.worker.protocol import Answer, Exited, Failure, Request
 
 MAX_MESSAGE = 64 * 2**20
-_TAIL = 4000
+_TAIL_BYTES = 4000
 
 Expected = TypeVar("Expected", bound=Answer)
 
 
 class WorkerError(Exception):
-    """The project's code crashed or hung. The message is its last words."""
+    """The project's code crashed or hung. The message holds the end of its output."""
 
 
 class RefusedError(WorkerError):
-    """The code may be sound, but this benchmark cannot be counted. It must not read as broken."""
+    """The benchmark cannot be counted. Its code may be correct, so it is not reported as broken."""
 
 
 def _as_exception(failure: Failure) -> Exception:
@@ -37,10 +37,10 @@ class Channel:
     """A socket to a worker, and a pipe for what it prints, of which only the end is kept."""
 
     def __init__(self, *, emulated: bool) -> None:
-        """`emulated` says that the worker runs under Valgrind."""
-        self.socket, theirs = socket.socketpair()
-        self._output, their_output = os.pipe()
-        self.their_ends = [theirs.detach(), their_output]
+        """`emulated` means that the worker runs under Valgrind."""
+        self.socket, worker_socket = socket.socketpair()
+        self._output, worker_output = os.pipe()
+        self.worker_ends = [worker_socket.detach(), worker_output]
         """The worker's socket and standard output. Close them once it has them."""
         os.set_blocking(self._output, False)
         self._emulated, self._received, self._tail = emulated, bytearray(), b""
@@ -48,12 +48,12 @@ class Channel:
         self._selector.register(self.socket, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
 
-    def close_their_ends(self) -> None:
-        while self.their_ends:
-            os.close(self.their_ends.pop())
+    def close_worker_ends(self) -> None:
+        while self.worker_ends:
+            os.close(self.worker_ends.pop())
 
     def send(self, request: Request) -> None:
-        with contextlib.suppress(OSError):  # The next receive says why it has gone.
+        with contextlib.suppress(OSError):  # The next receive reports why the worker has gone.
             self.socket.sendall(json.dumps(request).encode() + b"\n")
 
     def receive(self, expected: type[Expected], seconds: float, doing: str) -> Expected:
@@ -83,6 +83,7 @@ class Channel:
         return message
 
     def ended(self, status: int, doing: str) -> WorkerError:
+        """The error for a process that ended with this status."""
         if status >= 0:
             return self.failure(f"The process exited with status {status} while {doing}.")
         if status == -signal.SIGILL and self._emulated:
@@ -91,17 +92,20 @@ class Channel:
                 "uses, such as those of AVX-512 or SVE. Build that code without -march=native, or "
                 "use a machine with a hardware counter."
             )
-        name = next((each.name for each in signal.Signals if each == -status), -status)
+        name = next((number.name for number in signal.Signals if number == -status), -status)
         hint = " It may have run out of memory." if name == "SIGKILL" else ""
         return self.failure(f"The process was killed by {name} while {doing}.{hint}")
 
-    def failure(self, what: str) -> WorkerError:
+    def failure(self, message: str) -> WorkerError:
+        """An error with this message, after the last lines that the worker printed."""
         self._read_output()
         lines = [line for line in self._tail.decode(errors="replace").splitlines() if line.strip()]
         # Python's fault handler goes on to list the worker's own frames and every extension.
-        ours = f"{os.path.dirname(WORKER)}/"
-        lines = [line for line in lines if ours not in line and "Extension modules" not in line]
-        return WorkerError("\n".join([*lines[-8:], what]))
+        worker_folder = f"{os.path.dirname(WORKER)}/"
+        lines = [
+            line for line in lines if worker_folder not in line and "Extension modules" not in line
+        ]
+        return WorkerError("\n".join([*lines[-8:], message]))
 
     def _read_socket(self) -> bool:
         data = b""
@@ -113,12 +117,12 @@ class Channel:
     def _read_output(self) -> None:
         with contextlib.suppress(BlockingIOError, KeyError):
             data = os.read(self._output, 2**20)
-            self._tail = (self._tail + data)[-_TAIL:]
+            self._tail = (self._tail + data)[-_TAIL_BYTES:]
             if not data:
                 self._selector.unregister(self._output)
 
     def close(self) -> None:
-        self.close_their_ends()
+        self.close_worker_ends()
         if self.socket.fileno() >= 0:
             self._selector.close()
             self.socket.close()

@@ -1,4 +1,4 @@
-"""Driving the fork tree in worker/entry/fork_server.py, and ending all of it."""
+"""Starting, driving and killing the processes of worker/entry/fork_server.py."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ IMPORT_SECONDS = 300
 
 
 class TryAgainError(Exception):
-    """The worker lacked a file that was held back, or may have. A new one must start."""
+    """The worker's private folders may have lacked a file that it needs. Start a new worker."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class BenchmarkProcess:
 
 
 class ForkServer:
-    """A worker process that forks hosts. Any thread may ask for one."""
+    """A worker process that forks benchmark processes. Any thread may ask for one."""
 
     def __init__(
         self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
@@ -68,7 +68,7 @@ class ForkServer:
         self.side, self._emulated = side, bool(counter.launcher)
         self._sandbox = side.sandboxes.open()
         self._channel = Channel(emulated=self._emulated)
-        connection, output = self._channel.their_ends
+        connection, output = self._channel.worker_ends
         variables = {**counter.variables, **side.variables, **self._sandbox.variables, **variables}
         self._process = subprocess.Popen(
             [*counter.launcher, side.python.executable, WORKER, "fork_server", str(connection)],
@@ -80,7 +80,7 @@ class ForkServer:
             pass_fds=[connection],
             start_new_session=True,
         )
-        self._channel.close_their_ends()
+        self._channel.close_worker_ends()
         self._channel.send(
             {"path_prepend": side.path_prepend, "path_append": side.path_append, "torch": torch}
         )
@@ -126,7 +126,7 @@ class ForkServer:
             if exclusive := self.side.sandboxes.exclusive:
                 stack.enter_context(exclusive)
             channel = stack.enter_context(contextlib.closing(Channel(emulated=self._emulated)))
-            self._hand_over(channel, max(seconds, IMPORT_SECONDS))
+            self._request_fork(channel, max(seconds, IMPORT_SECONDS))
             sandbox = self.side.sandboxes.open(name, inside=self._sandbox)
             stack.callback(sandbox.close)
             started = channel.receive(SupervisorStarted, IMPORT_SECONDS, "starting")
@@ -138,7 +138,8 @@ class ForkServer:
                     raise TryAgainError from None
                 raise
 
-    def _hand_over(self, channel: Channel, seconds: float) -> None:
+    def _request_fork(self, channel: Channel, seconds: float) -> None:
+        """Pass the worker's ends of a channel to the fork server, which forks to serve them."""
         with self._lock:
             if self._closed:
                 raise WorkerError("Stopped.")
@@ -147,10 +148,10 @@ class ForkServer:
             if self._failure:
                 raise type(self._failure)(*self._failure.args)
             try:
-                socket.send_fds(self._channel.socket, [b"."], channel.their_ends)
+                socket.send_fds(self._channel.socket, [b"."], channel.worker_ends)
             except OSError:
                 raise self._channel.failure("The worker died.") from None
-            channel.close_their_ends()
+            channel.close_worker_ends()
 
     def _await_start(self, seconds: float) -> None:
         try:
@@ -163,13 +164,14 @@ class ForkServer:
                     self._failure = self._channel.ended(-signal.SIGILL, "starting Python")
 
     def close(self) -> None:
+        """Kill the fork server and everything that it started."""
         if not self._closed:
             end_session(self._process)
             with self._lock:
                 self._closed = True
                 self._channel.close()
-                # What torch has imported may remember the root's folders, which all forks share.
-                self.side.sandboxes.leaked |= self._ready and self._sandbox.has_grown()
+                # Modules that torch imported may remember the server's folders, which forks share.
+                self.side.sandboxes.leaked |= self._ready and self._sandbox.has_new_files()
                 self._sandbox.close()
 
 
@@ -202,7 +204,7 @@ def end_session(leader: subprocess.Popen[bytes]) -> None:
 
 
 class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
-    """Owns roots, so that one exit ends them all, and with them every thread's wait."""
+    """Owns fork servers. Leaving the block kills them all, which ends every thread's wait."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -212,6 +214,7 @@ class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
     def start(
         self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
     ) -> ForkServer:
+        """Start a fork server, which imports torch first if `torch` is set."""
         with self._lock:
             if self.closed:
                 raise WorkerError("Stopped.")

@@ -1,4 +1,4 @@
-"""Running jobs that wait on workers."""
+"""Running tasks in threads, each of which waits on a worker."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -11,16 +11,19 @@ Result = TypeVar("Result")
 
 
 def in_parallel(
-    work: Callable[[Item], Result], items: Sequence[Item], jobs: int, roots: ForkServers
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int, servers: ForkServers
 ) -> list[Result]:
-    """In order. On an error or Ctrl-C the workers die first, which frees the waiting threads."""
-    with ThreadPoolExecutor(jobs) as pool:
+    """Apply `work` to each item, and return the results in order.
+
+    On an error or Ctrl-C the workers are killed first, which frees the waiting threads.
+    """
+    with ThreadPoolExecutor(threads) as pool:
         try:
             futures = [pool.submit(work, item) for item in items]
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
-            roots.__exit__()
+            servers.__exit__()
             raise
     return [future.result() for future in futures]

@@ -22,6 +22,8 @@ F = TypeVar("F", bound=Callable[..., Callable[[], object]])
 
 @dataclass(frozen=True)
 class Benchmark:
+    """One benchmark. `set_up` and `warm_up` each return the function to call."""
+
     name: str
     metric: str
     set_up: SetUp
@@ -31,9 +33,9 @@ class Benchmark:
     line: int
     cost: float | None = None
     inherits_warm_up: bool = False
-    """Its samples start with what the warm-up compiled and cached."""
+    """Whether its samples start with what the warm-up compiled and cached."""
     loop: Loop | None = None
-    """Runs iterations without end, and hands each one's call to its argument."""
+    """A PyTorch script's own loop, which never ends, and passes each call to its argument."""
 
 
 # A list, not a scan of the module: a second function of one name would hide the first.
@@ -76,7 +78,9 @@ def benchmark(
     if function is not None and not callable(function):
         raise TypeError(f"@benchmark takes keywords only. Write @benchmark(name={function!r}).")
     if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
-        raise ValueError(f"name={name!r} is no name. Give one line of text, or leave it out.")
+        raise ValueError(
+            f"name={name!r} is not a valid name. Give one line of text, or leave it out."
+        )
     if metric not in METRICS:
         near = difflib.get_close_matches(str(metric), METRICS, n=1) or METRICS
         raise ValueError(f"There is no metric {metric!r}. Use {' or '.join(map(repr, near))}.")
@@ -85,7 +89,7 @@ def benchmark(
     if variants is not None and not (
         isinstance(variants, Mapping)
         and variants
-        and all(isinstance(each, Mapping) for each in variants.values())
+        and all(isinstance(arguments, Mapping) for arguments in variants.values())
     ):
         raise TypeError('variants maps names to arguments, like {"small": {"size": 8}}.')
     if not isinstance(warmup, (bool, Mapping)):
@@ -95,9 +99,9 @@ def benchmark(
 
     def declare(set_up: F) -> F:
         stem = name or set_up.__name__
-        file, line = _place(set_up)
-        entries = {f"{stem}_{key}": each for key, each in (variants or {}).items()}
-        for full_name, arguments in (entries or {stem: {}}).items():
+        file, line = _location(set_up)
+        by_name = {f"{stem}_{key}": variant for key, variant in (variants or {}).items()}
+        for full_name, arguments in (by_name or {stem: {}}).items():
             cheaper = {**arguments, **warmup} if isinstance(warmup, Mapping) else arguments
             declared.append(
                 Benchmark(
@@ -116,8 +120,8 @@ def benchmark(
     return declare if function is None else declare(function)
 
 
-def _place(set_up: Callable[..., object]) -> tuple[str, int]:
-    """In the module whose import declares it, wherever the function itself was written."""
+def _location(set_up: Callable[..., object]) -> tuple[str, int]:
+    """The file and line in the module being imported, even if the function is from elsewhere."""
     frame = sys._getframe()
     while frame.f_back and frame.f_code.co_name != "<module>":
         frame = frame.f_back

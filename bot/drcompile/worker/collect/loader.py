@@ -1,4 +1,4 @@
-"""Importing a benchmark file, and saying what it declares."""
+"""Importing a benchmark file, and finding the benchmarks that it declares."""
 
 from __future__ import annotations
 
@@ -20,23 +20,26 @@ if TYPE_CHECKING:
     from ..protocol import CollectedFile
 
 
-def for_each_benchmark(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
-    """Call `meet` on each of the file's benchmarks, where it can run, until that returns True."""
+def for_each_benchmark(file: str, callback: Callable[[Benchmark], bool | None]) -> None:
+    """Call `callback` on each benchmark, at a point where it can run, until it returns True."""
     provide_api()
     # As for a script, helpers beside the file can be imported by their bare names.
     sys.path.insert(0, os.path.dirname(file))
     if pytorch_scripts.is_script(file):
         pin_seeds()
-        pytorch_scripts.run(file, meet)
+        pytorch_scripts.run(file, callback)
     else:
-        any(meet(each) for each in _import(file))
+        any(callback(benchmark) for benchmark in _import(file))
 
 
 def load(file: str) -> list[Benchmark]:
-    """To run them, use `visit` or `use`: a script may have cleaned up by the time this returns."""
-    found: list[Benchmark] = []
-    for_each_benchmark(file, found.append)
-    return found
+    """List a file's benchmarks.
+
+    To run one, use `with_benchmark`: a PyTorch script may have cleaned up when this returns.
+    """
+    benchmarks: list[Benchmark] = []
+    for_each_benchmark(file, benchmarks.append)
+    return benchmarks
 
 
 def _import(file: str) -> list[Benchmark]:
@@ -47,58 +50,61 @@ def _import(file: str) -> list[Benchmark]:
     # Dynamo finds a function's globals by importing its module's name.
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     pin_seeds()
-    already = len(decorator.declared)
+    earlier = len(decorator.declared)
     spec.loader.exec_module(module)
-    declared = decorator.declared[already:]
-    # One that a helper or a sibling declares belongs to that file.
-    return [each for each in declared if each.file == file or os.path.dirname(each.file) != folder]
+    declared = decorator.declared[earlier:]
+    # A benchmark that another file in the folder declares belongs to that file.
+    return [b for b in declared if b.file == file or os.path.dirname(b.file) != folder]
 
 
 def with_benchmark(file: str, name: str, action: Callable[[Benchmark], None]) -> None:
-    met = False
+    """Call `action` on the file's benchmark of this name, at a point where it can run."""
+    matched = False
 
-    def meet(each: Benchmark) -> bool:
-        nonlocal met
-        if met := each.name == name:
-            action(each)
-        return met
+    def run_if_named(benchmark: Benchmark) -> bool:
+        nonlocal matched
+        if matched := benchmark.name == name:
+            action(benchmark)
+        return matched
 
-    for_each_benchmark(file, meet)
-    if not met:
+    for_each_benchmark(file, run_if_named)
+    if not matched:
         raise BenchmarkError(f"{file} declares no benchmark {name} on this side.")
 
 
 def describe_file(file: str) -> CollectedFile:
-    """What the driver needs to plan. It works even if torch was imported before."""
-    imports = builtins.__import__
-    asked: set[str] = set()
+    """Import a file, and describe its benchmarks for the driver."""
+    # Record import statements, since the fork server may have loaded torch earlier.
+    real_import = builtins.__import__
+    imported: set[str] = set()
 
-    def noting(name: str, *args: Any, **kwargs: Any) -> types.ModuleType:
-        asked.add(name.partition(".")[0])
-        return imports(name, *args, **kwargs)
+    def recording_import(name: str, *args: Any, **kwargs: Any) -> types.ModuleType:
+        imported.add(name.partition(".")[0])
+        return real_import(name, *args, **kwargs)
 
-    with replaced(builtins, "__import__", noting):
+    with replaced(builtins, "__import__", recording_import):
         benchmarks = load(file)
     return {
         "benchmarks": [
             {
-                "name": each.name,
-                "metric": each.metric,
-                "line": each.line,
-                "cost": each.cost,
-                "torch": "torch" in asked or each.metric != WHOLE_CALL,
-                "cold": each.warm_up is None,
-                "gpu": each.requires == "cuda",
-                "skipped": skip_reason(each),
+                "name": benchmark.name,
+                "metric": benchmark.metric,
+                "line": benchmark.line,
+                "cost": benchmark.cost,
+                "torch": "torch" in imported or benchmark.metric != WHOLE_CALL,
+                "cold": benchmark.warm_up is None,
+                "gpu": benchmark.requires == "cuda",
+                "skipped": skip_reason(benchmark),
             }
-            for each in benchmarks
+            for benchmark in benchmarks
         ],
-        "declared_in": [each.file for each in benchmarks],
+        "declared_in": [benchmark.file for benchmark in benchmarks],
         "torch": "torch" in sys.modules,
     }
 
 
 def skip_reason(benchmark: Benchmark) -> str | None:
+    """Why the benchmark cannot run on this machine, or None if it can."""
     if benchmark.requires != "cuda":
         return None
     from .. import torch_adapter
@@ -107,7 +113,7 @@ def skip_reason(benchmark: Benchmark) -> str | None:
 
 
 def provide_api() -> None:
-    """Make `from drcompile import benchmark` work, and reach this worker's own list."""
+    """Make `from drcompile import benchmark` import this worker's decorator."""
     try:
         api = importlib.import_module("drcompile")
     except ImportError:
@@ -116,7 +122,7 @@ def provide_api() -> None:
 
 
 def _module_name(file: str) -> str:
-    """Dotted if the file is in a package on the import path, so that relative imports work."""
+    """A module name for the file. It is dotted inside a package, so that relative imports work."""
     folder, stem = os.path.split(os.path.splitext(file)[0])
     parts = [f"_benchmark_{stem}".replace(".", "_")]
     while os.path.exists(os.path.join(folder, "__init__.py")):

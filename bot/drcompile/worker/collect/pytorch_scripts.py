@@ -1,8 +1,8 @@
-"""Scripts in the style of PyTorch's pr_time_benchmarks, run as they are.
+"""Running scripts in the style of PyTorch's pr_time_benchmarks, unchanged.
 
-A script names its benchmarks only by measuring them. So it runs as the main program, and
-`collect_all` hands each one to us. To sample one, we let the base class run its own loop, and take
-over each call of `_work`.
+A script reveals its benchmarks only by measuring them. So it runs as the main program, and a
+patched `collect_all` passes each benchmark to the worker. To take a sample, the base class runs its
+own loop, and the worker takes over each call of `_work`.
 """
 
 from __future__ import annotations
@@ -26,11 +26,12 @@ BASE = "benchmark_base"
 _SWITCHES = {metric: f"enable_{metric}" for metric in (COMPILE_TIME, WHOLE_CALL)}
 
 
-class _Leave(BaseException):
-    """Passes through a script's `except Exception`."""
+class _StopScript(BaseException):
+    """Raised to stop a script. It passes through any `except Exception` there."""
 
 
 def is_script(file: str) -> bool:
+    """Whether the file is a PyTorch script, rather than one that uses `@benchmark`."""
     if not file.endswith(".py"):
         return False
     with open(file, "rb") as opened:
@@ -43,8 +44,8 @@ def is_script(file: str) -> bool:
     return imports(BASE) or (beside and not imports("drcompile"))
 
 
-def run(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
-    """Call `meet` on each benchmark until it returns True.
+def run(file: str, callback: Callable[[Benchmark], bool | None]) -> None:
+    """Run a script, and call `callback` on each benchmark until it returns True.
 
     It is called from inside the script, so whatever `main` has set up is still in force.
     """
@@ -58,15 +59,15 @@ def run(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
         instance.results = []
         try:
             benchmark = _describe(instance, file, own_loop)
-            if not (benchmark and meet(benchmark)):
+            if not (benchmark and callback(benchmark)):
                 return instance
         except Exception as error:
             errors.append(error)
-        raise _Leave
+        raise _StopScript
 
-    with tempfile.TemporaryDirectory() as folder, _standing_in(base, collect_all):
+    with tempfile.TemporaryDirectory() as folder, _patched_base_class(base, collect_all):
         results = os.path.join(folder, "results.csv")
-        with replaced(sys, "argv", [file, results]), contextlib.suppress(_Leave):
+        with replaced(sys, "argv", [file, results]), contextlib.suppress(_StopScript):
             _run_as_main(file)
         if errors:
             raise errors[0]
@@ -80,8 +81,8 @@ def run(file: str, meet: Callable[[Benchmark], bool | None]) -> None:
 def _run_as_main(file: str) -> None:
     try:
         runpy.run_path(file, run_name="__main__")
-    except SystemExit as ending:
-        if ending.code not in (None, 0):
+    except SystemExit as exit_request:
+        if exit_request.code not in (None, 0):
             raise
 
 
@@ -102,39 +103,41 @@ def _base_class(file: str) -> Any:
 
 
 @contextlib.contextmanager
-def _standing_in(base: Any, collect_all: Callable[[Any], Any]) -> Iterator[None]:
-    def noting(method: Any, note: str) -> Any:
-        def noted(instance: Any, *args: Any, **kwargs: Any) -> Any:
-            vars(instance)[f"_drcompile_{note}"] = (*args, *kwargs.values(), True)[0]
+def _patched_base_class(base: Any, collect_all: Callable[[Any], Any]) -> Iterator[None]:
+    """Patch the base class so that it reports its benchmarks, and prints and writes nothing."""
+
+    def recording(method: Any, name: str) -> Any:
+        def wrapper(instance: Any, *args: Any, **kwargs: Any) -> Any:
+            vars(instance)[f"_drcompile_{name}"] = (*args, *kwargs.values(), True)[0]
             return method(instance, *args, **kwargs)
 
-        return noted
+        return wrapper
 
-    stand_ins = {"collect_all": collect_all, "append_results": _append, "print": _nothing}
-    # The methods are the public face. How a base class stores their effect is its own affair.
+    patches = {"collect_all": collect_all, "append_results": _append, "print": _do_nothing}
+    # Record the calls of the public methods, since base classes store their effect differently.
     for name in (*_SWITCHES.values(), "with_iterations"):
-        stand_ins[name] = noting(getattr(base, name, None), name)
+        patches[name] = recording(getattr(base, name, None), name)
     with contextlib.ExitStack() as stack:
-        for name, stand_in in stand_ins.items():
+        for name, patch in patches.items():
             if hasattr(base, name):
-                stack.enter_context(replaced(base, name, stand_in))
+                stack.enter_context(replaced(base, name, patch))
         yield
 
 
-def _nothing(instance: Any, *args: Any, **kwargs: Any) -> Any:
+def _do_nothing(instance: Any, *args: Any, **kwargs: Any) -> Any:
     return instance
 
 
 def _append(instance: Any, path: str, *args: Any, **kwargs: Any) -> Any:
-    """There are results only if a subclass has a `collect_all` that goes round ours."""
+    """Write the results, which exist only if a subclass's `collect_all` bypasses the patch."""
     if results := getattr(instance, "results", None):
         with open(path, "a", encoding="utf-8") as file:
             file.write(f"{results}\n")
     return instance
 
 
-def _ask(instance: Any, *names: str) -> Any:
-    """The first that is there. Versions differ on what is a method and what an attribute."""
+def _first_value(instance: Any, *names: str) -> Any:
+    """The value of the first name that exists. PyTorch's versions use methods or attributes."""
     for name in names:
         with contextlib.suppress(AttributeError):
             value = getattr(instance, name)
@@ -143,8 +146,10 @@ def _ask(instance: Any, *names: str) -> Any:
 
 
 def _describe(instance: Any, file: str, own_loop: Callable[[Any], Any]) -> Benchmark | None:
-    name, kind = _ask(instance, "name"), type(instance).__name__
-    metrics = [m for m, on in _SWITCHES.items() if _ask(instance, f"_drcompile_{on}", f"_{on}")]
+    name, kind = _first_value(instance, "name"), type(instance).__name__
+    metrics = [
+        m for m, on in _SWITCHES.items() if _first_value(instance, f"_drcompile_{on}", f"_{on}")
+    ]
     if not metrics:
         return None
     if not isinstance(name, str) or not name.strip():
@@ -153,8 +158,8 @@ def _describe(instance: Any, file: str, own_loop: Callable[[Any], Any]) -> Bench
         )
     if len(metrics) > 1:
         raise BenchmarkError(f"{name} in {file} enables both metrics. Keep one.")
-    on_gpu = str(_ask(instance, "device", "_device")).startswith("cuda")
-    cold = _ask(instance, "_drcompile_with_iterations", "_num_iterations") == 1
+    on_gpu = str(_first_value(instance, "device", "_device")).startswith("cuda")
+    cold = _first_value(instance, "_drcompile_with_iterations", "_num_iterations") == 1
     iterations = _Iterations(instance, own_loop)
     work = getattr(instance._work, "__code__", None)
     return Benchmark(
@@ -162,7 +167,7 @@ def _describe(instance: Any, file: str, own_loop: Callable[[Any], Any]) -> Bench
         metric=metrics[0],
         set_up=iterations.next,
         warm_up=None if cold else iterations.next,
-        requires="cuda" if on_gpu or _ask(instance, "_is_gpu") else None,
+        requires="cuda" if on_gpu or _first_value(instance, "_is_gpu") else None,
         file=file,
         line=work.co_firstlineno if work and work.co_filename == file else 1,
         inherits_warm_up=True,
@@ -171,7 +176,7 @@ def _describe(instance: Any, file: str, own_loop: Callable[[Any], Any]) -> Bench
 
 
 class _Iterations:
-    """PyTorch records the least of five in one process, which is any but the first."""
+    """Runs a script's iterations. PyTorch keeps the lowest of five, so the first is a warm-up."""
 
     def __init__(self, instance: Any, own_loop: Callable[[Any], Any]) -> None:
         self._instance, self._own_loop = instance, own_loop
@@ -179,7 +184,7 @@ class _Iterations:
         self._prepare_once = functools.cache(getattr(instance, "_prepare_once", lambda: None))
 
     def next(self) -> Callable[[], object]:
-        """Prepare an iteration as the plainest base class would."""
+        """Prepare an iteration without the base class's loop, and return its call."""
         self._prepare_once()
         self._instance._prepare()
         return self._work
@@ -200,7 +205,7 @@ class _Iterations:
             if "torch._dynamo" in sys.modules:
                 from .. import torch_adapter
 
-                stack.enter_context(torch_adapter.own_counters_idle())
+                stack.enter_context(torch_adapter.own_counters_disabled())
             before = -1
             while calls > before:
                 before = calls
@@ -209,6 +214,6 @@ class _Iterations:
                 except Exception:
                     if calls:
                         raise
-        # The loop never got as far as `_work`, as one that insists on a hardware counter does not.
+        # The loop never reached `_work`, as happens if it requires a hardware counter.
         while True:
             take(self.next())

@@ -11,6 +11,7 @@ import sys
 
 
 def main() -> None:
+    """Compile each group's source once, and write the result beside every file of the group."""
     for group in json.load(sys.stdin):
         with open(group[0], "rb") as file:
             source = file.read()
@@ -24,11 +25,11 @@ def main() -> None:
 
 
 def _write(path: str, code: bytes) -> None:
-    """Checked by time and size, as usual. A check by hash would make every comment cost."""
+    """Write a .pyc that is checked by time and size. With a hash, comments would add to counts."""
     status, cache = os.stat(path), importlib.util.cache_from_source(path)
     header = struct.pack("<III", 0, int(status.st_mtime) & 0xFFFFFFFF, status.st_size & 0xFFFFFFFF)
     os.makedirs(os.path.dirname(cache), exist_ok=True)
-    # Not in place: a reused build's file may be a hard link to the merge base's.
+    # Replace the file, since in a reused build it may be a hard link to the merge base's.
     with open(f"{cache}.new", "wb") as file:
         file.write(importlib.util.MAGIC_NUMBER + header + code)
     os.replace(f"{cache}.new", cache)

@@ -1,4 +1,4 @@
-"""Count a loop of known length, to prove that a counter counts."""
+"""Count a loop of known length, to check that a counter works."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ import os
 from ..errors import BenchmarkError, UnsupportedEnvironment
 from ..sampling.counter import open_counter
 
-# Machine code for a loop of two instructions: take one from the argument, and repeat until zero.
+# Machine code for a loop of two instructions: decrement the argument, and repeat until zero.
 _LOOPS = {
     "x86_64": bytes.fromhex("48ffcf 75fb c3"),
     "aarch64": bytes.fromhex("000400f1 e1ffff54 c0035fd6"),
 }
-TURNS = 5_000_000
+ITERATIONS = 5_000_000
 
 
 def main(spec: str) -> None:
+    """Print the expected and the measured count as JSON, or the error."""
     try:
-        print(json.dumps({"expected": 2 * TURNS, "counted": _count(spec)}))
+        print(json.dumps({"expected": 2 * ITERATIONS, "counted": _count(spec)}))
     except (BenchmarkError, OSError) as error:
         print(json.dumps({"error": str(error)}))
 
@@ -35,15 +36,15 @@ def _count(spec: str) -> int:
     address = ctypes.addressof(ctypes.c_char.from_buffer(page))
     loop = ctypes.CFUNCTYPE(None, ctypes.c_uint64)(address)
 
-    def counted(turns: int) -> int:
+    def counted(iterations: int) -> int:
         before = read()
-        loop(turns)
+        loop(iterations)
         return read() - before
 
     # A counter may work on one kind of core only, and reading it on another then fails.
     for core in sorted(os.sched_getaffinity(0)):
         os.sched_setaffinity(0, [core])
         counted(1)
-    # The difference takes out the cost of the calls themselves.
+    # The difference removes the cost of the calls themselves.
     calls = min(counted(1) for _ in range(3))
-    return counted(TURNS + 1) - calls
+    return counted(ITERATIONS + 1) - calls

@@ -11,7 +11,7 @@ import zipfile
 
 
 def main(folder: str) -> None:
-    """If it is there already, it only gets pip."""
+    """Create the environment with pip in it. If it exists already, only add pip."""
     new = not os.path.exists(folder)
     if new:
         venv.create(folder, symlinks=True)
@@ -25,12 +25,12 @@ def main(folder: str) -> None:
 
 
 def _seed_wheels(names: tuple[str, ...]) -> list[str]:
-    """What `python -m venv` would install. A Linux distribution may move or drop them."""
+    """The wheels that `python -m venv` would install. A distribution may move or omit them."""
     bundled = os.path.join(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
     wheels = []
     for name in names:
-        for place in filter(None, (sysconfig.get_config_var("WHEEL_PKG_DIR"), bundled)):
-            if found := glob.glob(os.path.join(glob.escape(place), f"{name}-*.whl")):
-                wheels.append(max(found))
+        for folder in filter(None, (sysconfig.get_config_var("WHEEL_PKG_DIR"), bundled)):
+            if matches := glob.glob(os.path.join(glob.escape(folder), f"{name}-*.whl")):
+                wheels.append(max(matches))
                 break
     return wheels

@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 
 def main(*packages: str) -> None:
+    """Print the interpreter's version and packages as JSON, and where each of `packages` is."""
     installed: dict[str, str] = {}
     origins: dict[str, str] = {}
     provided: dict[str, list[str]] = {}
@@ -25,21 +26,21 @@ def main(*packages: str) -> None:
         if name in installed:
             continue
         source = _source(distribution)
-        # A branch moves on without changing its version.
+        # A package from a git branch can change without a new version.
         commit = source.get("vcs_info", {}).get("commit_id")
         installed[name] = metadata["Version"] + (f"@{commit[:7]}" if commit else "")
-        home = os.path.realpath(str(distribution.locate_file("")))
+        location = os.path.realpath(str(distribution.locate_file("")))
         if source.get("url", "").startswith("file:"):
             origins[name] = os.path.realpath(unquote(urlsplit(source["url"]).path))
-        elif not home.endswith("-packages"):  # As `setup.py develop` leaves it.
-            origins[name] = home
+        elif not location.endswith("-packages"):  # As `setup.py develop` leaves it.
+            origins[name] = location
         if name in origins:
-            tops = {file.parts[0].partition(".")[0] for file in distribution.files or ()}
+            top_level = {file.parts[0].partition(".")[0] for file in distribution.files or ()}
             # The files of an editable install do not name its packages.
-            tops.update((distribution.read_text("top_level.txt") or "").split())
-            provided[name] = sorted(t for t in tops if t.isidentifier() and t[:2] != "__")
+            top_level.update((distribution.read_text("top_level.txt") or "").split())
+            provided[name] = sorted(t for t in top_level if t.isidentifier() and t[:2] != "__")
     specs = {name: importlib.util.find_spec(name) for name in packages if name.isidentifier()}
-    facts = {
+    description = {
         # Valgrind does not follow a shell script's exec, so a pyenv shim would count nothing.
         "executable": sys.executable,
         "version": platform.python_version(),
@@ -51,7 +52,7 @@ def main(*packages: str) -> None:
         "origins": origins,
         "provided": provided,
     }
-    print(json.dumps(facts))
+    print(json.dumps(description))
 
 
 def _source(distribution: importlib.metadata.Distribution) -> dict[str, Any]:

@@ -1,7 +1,7 @@
-"""Running benchmarks once each in this very process, with no counter, fork or timeout.
+"""Running each benchmark once in this process, with no counter, fork or timeout.
 
-Nothing on this path may need Linux. The terminal is left to the benchmarks, so that a debugger
-has it, and the results go to a file, a line at a time, so that they outlive a crash.
+This must also work outside Linux. The benchmarks keep the terminal, so that a debugger can use it.
+Results are appended to a file one line at a time, so that they survive a crash.
 """
 
 from __future__ import annotations
@@ -26,11 +26,12 @@ from ..sampling import sample
 if TYPE_CHECKING:
     from ..protocol import NoCountRequest
 
-_STOPS = (KeyboardInterrupt, bdb.BdbQuit)
+_INTERRUPTS = (KeyboardInterrupt, bdb.BdbQuit)
 _SHOWN = ("work", "sites", "missing_hooks")
 
 
 def main(request_file: str) -> None:
+    """Run the benchmarks that the request in this file selects."""
     with open(request_file, encoding="utf-8") as file:
         request: NoCountRequest = json.load(file)
     faulthandler.enable(all_threads=False)
@@ -42,13 +43,15 @@ def main(request_file: str) -> None:
     try:
         for path in request["files"]:
             runner.run_file(path)
-    except _STOPS:
+    except _INTERRUPTS:
         runner.record(stopped=True)
     except UnsupportedEnvironment as error:
         runner.record(fatal=str(error))
 
 
 class _Runner:
+    """Runs benchmarks, and records each step as an event that measure/no_count.py reads."""
+
     def __init__(self, request: NoCountRequest) -> None:
         self._request = request
         self._count = 0
@@ -58,10 +61,10 @@ class _Runner:
             file.write(json.dumps(event) + "\n")
 
     def run_file(self, file: str) -> None:
-        with self._attempt(file), _own_helpers(file):
-            loader.for_each_benchmark(file, self._meet)
+        with self._attempt(file), _isolated_helpers(file):
+            loader.for_each_benchmark(file, self._run_benchmark)
 
-    def _meet(self, benchmark: Benchmark) -> None:
+    def _run_benchmark(self, benchmark: Benchmark) -> None:
         name = benchmark.name
         self.record(declared={"name": name, "file": benchmark.file, "line": benchmark.line})
         if not _is_wanted(name, self._request["patterns"]):
@@ -74,10 +77,10 @@ class _Runner:
             self._count += 1
             folder = os.path.join(self._request["folder"], str(self._count))
             try:
-                seen = sample.run_uncounted(benchmark, folder)
+                observation = sample.run_uncounted(benchmark, folder)
             finally:
                 gc.enable()
-            shown = {key: value for key, value in seen.items() if key in _SHOWN}
+            shown = {key: value for key, value in observation.items() if key in _SHOWN}
             self.record(trial={"name": name, **shown})
 
     @contextlib.contextmanager
@@ -85,41 +88,41 @@ class _Runner:
         self.record(began=name)
         try:
             yield
-        except (*_STOPS, UnsupportedEnvironment):
+        except (*_INTERRUPTS, UnsupportedEnvironment):
             raise
         except (Exception, SystemExit) as error:
             if not isinstance(error, BenchmarkError):
-                _print_in_full(error)
+                _print_traceback(error)
             self.record(trial={"name": name, "error": describe(error)})
         self.record(ended=name)
 
 
 def _is_wanted(name: str, patterns: list[str]) -> bool:
-    """By the rule of `config.matches`, which the worker cannot import."""
+    """Whether a pattern selects this name. It copies `config.matches`, which is out of reach."""
     globs = [pattern.strip().lower() for pattern in patterns] or ["*"]
     return name in patterns or any(fnmatchcase(name.lower(), glob) for glob in globs)
 
 
-def _print_in_full(error: BaseException) -> None:
-    """From the first frame that is the user's."""
+def _print_traceback(error: BaseException) -> None:
+    """Print the traceback, from the first frame of the user's code."""
     trace = error.__traceback__
-    ours = (WORKER_FOLDER, "<frozen", contextlib.__file__)
-    while trace and trace.tb_frame.f_code.co_filename.startswith(ours):
+    worker_files = (WORKER_FOLDER, "<frozen", contextlib.__file__)
+    while trace and trace.tb_frame.f_code.co_filename.startswith(worker_files):
         trace = trace.tb_next
     traceback.print_exception(type(error), error, trace)
 
 
 @contextlib.contextmanager
-def _own_helpers(file: str) -> Iterator[None]:
-    """Two folders of benchmarks may each have a helper of one name."""
+def _isolated_helpers(file: str) -> Iterator[None]:
+    """Unload a file's helper modules afterwards, since another folder may use the same names."""
     folder, before = os.path.dirname(file), set(sys.modules)
-    is_root = folder in sys.path
+    on_import_path = folder in sys.path
     try:
         yield
     finally:
         if folder in sys.path:
             sys.path.remove(folder)
-        for name in () if is_root else set(sys.modules) - before:
+        for name in () if on_import_path else set(sys.modules) - before:
             origin = "." not in name and getattr(sys.modules[name], "__dict__", {}).get("__file__")
             if isinstance(origin, str) and os.path.dirname(origin) == folder:
                 del sys.modules[name]

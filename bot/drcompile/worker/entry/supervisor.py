@@ -1,4 +1,4 @@
-"""Run a command, and end it if standard input closes, as it does when the driver is killed."""
+"""Run a command, and kill it if standard input closes, as it does when the driver is killed."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from ..processes import adopt_orphans, kill_descendants
 
 
 def main(*command: str) -> None:
+    """Run the command, and exit with its status."""
     adopt_orphans()
-    # The object must live: dropping it would collect the status of a child that has ended.
+    # Keep the object: freeing it would collect the exit status before `os.wait` can.
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     ending = threading.Lock()
 

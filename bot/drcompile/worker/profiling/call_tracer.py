@@ -1,4 +1,4 @@
-"""Who calls whom how often, and what each function costs by itself, from cProfile's hook."""
+"""The pass of a profile that counts calls and each function's own cost, with cProfile's hook."""
 
 from __future__ import annotations
 
@@ -10,41 +10,45 @@ from typing import Any
 
 from ..sampling.counter import Meter, Read
 
-_TRIALS = 2_000
+_CALIBRATION_CALLS = 2_000
 
 
 class CallMeter(Meter):
+    """A meter that also traces every Python call in its regions."""
+
     def __init__(self, read: Read | None) -> None:
         super().__init__(read)
-        self._when_called, self._when_calling = self._calibrate()
+        self._callee_overhead, self._caller_overhead = self._calibrate()
         self._profile = self._new_profile()
         self._hook: object = None
         self.disturbed = False
-        """Whether the benchmark took the hook."""
+        """Whether the benchmark replaced the profile hook."""
 
     def _new_profile(self) -> _lsprof.Profiler:
         return _lsprof.Profiler(self.read, 1.0, True, False)
 
     def _calibrate(self) -> tuple[float, float]:
-        """What the hook adds to the function that is called, and to the one that calls."""
+        """Measure the hook's overhead per call, in the callee and in the caller."""
 
         def inner() -> None:
             pass
 
         def outer() -> None:
-            for _ in range(_TRIALS):
+            for _ in range(_CALIBRATION_CALLS):
                 inner()
 
         outer()
         before = self.read()
         outer()
-        plain = self.read() - before
+        untraced = self.read() - before
         profile = self._new_profile()
         profile.enable()
         outer()
         profile.disable()
         own = {entry.code: entry.inlinetime for entry in profile.getstats()}
-        return own[inner.__code__] / _TRIALS, (own[outer.__code__] - plain) / _TRIALS
+        return own[inner.__code__] / _CALIBRATION_CALLS, (
+            own[outer.__code__] - untraced
+        ) / _CALIBRATION_CALLS
 
     def start(self) -> None:
         super().start()
@@ -63,11 +67,11 @@ class CallMeter(Meter):
             call(argument)
 
     def functions(self) -> Iterator[tuple[CodeType, int, int, list[tuple[CodeType, int]]]]:
-        """Each one's code, calls and own instructions, and how often it calls each callee."""
+        """Yield each function's code, calls and own instructions, and its calls of each callee."""
         for entry in self._profile.getstats():
-            made = [(each.code, each.callcount) for each in entry.calls or ()]
+            made = [(callee.code, callee.callcount) for callee in entry.calls or ()]
             callees = [(code, calls) for code, calls in made if isinstance(code, CodeType)]
-            overhead = self._when_called * entry.callcount
-            overhead += self._when_calling * sum(calls for _, calls in callees)
+            overhead = self._callee_overhead * entry.callcount
+            overhead += self._caller_overhead * sum(calls for _, calls in callees)
             if isinstance(entry.code, CodeType):
                 yield entry.code, entry.callcount, round(entry.inlinetime - overhead), callees

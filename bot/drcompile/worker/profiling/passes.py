@@ -20,6 +20,7 @@ _RESUME = dis.opmap.get("RESUME")
 
 
 def meter_for(request: ProfileRequest, spec: CounterSpec, read: Read) -> Meter:
+    """The meter that records the requested pass."""
     if "torch._dynamo" in sys.modules:
         from .. import torch_adapter
 

@@ -1,7 +1,7 @@
-"""Where instructions go: Python stacks, sampled by a timer and weighed by the counter.
+"""The pass of a profile that samples Python stacks on a timer, and weights them by the counter.
 
-A profile hook would slow every bytecode on Python 3.11, and by no fixed amount. Between two
-ticks of a timer, the code runs as it does in any other sample.
+A profile hook would slow every bytecode on Python 3.11, by a varying amount. Between two ticks of
+a timer, the code runs as it does in any other sample.
 """
 
 from __future__ import annotations
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from ..protocol import CounterSpec
 
 TICKS = 30_000
-# In instructions. Below this the tick's own cost, and its error, would outweigh what it weighs.
-SHORTEST = 8_000
+# The shortest gap between ticks, in instructions. Below it, a tick's own cost would dominate.
+MIN_GAP = 8_000
 _SECONDS_PER_INSTRUCTION = 0.25e-9
-_SHORTEST_SECONDS = 10e-6
-# A tick that is due comes even after a long native call. This many gaps without one mean no timer.
+_MIN_SECONDS = 10e-6
+# A tick comes even after a long native call, so this many gaps without one mean the timer is off.
 _SILENT_GAPS = 2_000
 _REPEAT_GAPS = 50
 
@@ -33,24 +33,26 @@ Stack = tuple[tuple[int, ...], tuple[int, ...]]
 
 
 class StackMeter(Meter):
+    """A meter that also attributes the instructions between two ticks to the current stack."""
+
     def __init__(self, read: Read | None, counter: CounterSpec, expected: int) -> None:
         super().__init__(read)
         self.weights: dict[Stack, float] = {}
         self.codes: dict[int, CodeType] = {}
         self.ticks = 0
-        self._silenced = False
-        self._gap = max(SHORTEST, expected // TICKS)
+        self._timer_stopped = False
+        self._gap = max(MIN_GAP, expected // TICKS)
         self._wake: Any = None
-        self._seconds = max(_SHORTEST_SECONDS, self._gap * _SECONDS_PER_INSTRUCTION)
+        self._seconds = max(_MIN_SECONDS, self._gap * _SECONDS_PER_INSTRUCTION)
         if counter["kind"] == "valgrind":
             # The timer expires at once, and the tool decides when its signal arrives.
             self._wake, self._seconds = ctypes.PyDLL(counter["library"]).drcompile_wake, 2e-6
-        # Its own generator: the benchmark's draws must be those of any other sample.
-        self._draw = random.Random(0).random
+        # Its own generator: the benchmark's random numbers must be those of any other sample.
+        self._random = random.Random(0).random
         self._outer: set[FrameType | None] = set()
         self._on = False
         self._mark = 0
-        self._patience = 1.0
+        self._backoff = 1.0
         self._overhead = 0.0
         self._share = 1.0
         signal.signal(signal.SIGALRM, self._tick)
@@ -59,11 +61,11 @@ class StackMeter(Meter):
 
     @property
     def disturbed(self) -> bool:
-        """Whether the benchmark took the signal or stopped the timer."""
-        return self._silenced or signal.getsignal(signal.SIGALRM) != self._tick
+        """Whether the benchmark replaced the signal handler or stopped the timer."""
+        return self._timer_stopped or signal.getsignal(signal.SIGALRM) != self._tick
 
     def _calibrate(self) -> None:
-        """A tick's cost between the two readings is left out exactly. This finds the rest."""
+        """Measure the part of a tick's cost that falls outside its two counter readings."""
 
         def spin() -> int:
             before = self.read()
@@ -71,19 +73,19 @@ class StackMeter(Meter):
                 repr(before)
             return self.read() - before
 
-        gap, self._gap = self._gap, SHORTEST * 3
+        gap, self._gap = self._gap, MIN_GAP * 3
         spin()
-        plain = spin()
+        unsampled = spin()
         with self:
             spin()
-        self._overhead = max(0.0, (sum(self.weights.values()) - plain) / max(self.ticks, 1))
+        self._overhead = max(0.0, (sum(self.weights.values()) - unsampled) / max(self.ticks, 1))
         self._gap, self.weights = gap, {}
         self.ticks = self.total = self.regions = 0
 
     def start(self) -> None:
         super().start()
         if self._depth == 1:
-            # Signals reach the main thread only, so another's work has no stack to go by.
+            # Signals reach the main thread only, so another thread's work gets no stack.
             self._on = threading.current_thread() is threading.main_thread()
             frame: FrameType | None = sys._getframe()
             self._outer = {None}
@@ -98,14 +100,14 @@ class StackMeter(Meter):
         if self._depth == 1:
             ticking, self._on = self._on, False
             rest = self.read() - self._mark
-            self._silenced |= ticking and rest > _SILENT_GAPS * self._gap
+            self._timer_stopped |= ticking and rest > _SILENT_GAPS * self._gap
             signal.setitimer(signal.ITIMER_REAL, 0)
             self.weights[(), ()] = self.weights.get(((), ()), 0) + rest * self._share
             self._outer = set()
         super().stop()
 
     def replay(self, call: Any, argument: object, cost: int) -> None:
-        """One call is over in a few ticks, so take the mean of many."""
+        """Run the call many times and take the mean, since one call lasts only a few ticks."""
         times = min(max(self._gap * TICKS // 4 // max(cost, 1), 10), 2_000)
         self._share = 1 / times
         with self:
@@ -117,9 +119,9 @@ class StackMeter(Meter):
         if not self._on:
             return
         self._on = False  # The timer repeats, and must not start a tick inside this one.
-        # A timer that beats the return from its own handler would recurse without end.
+        # Back off if the timer fired before its handler returned, or it would recurse forever.
         early = frame is not None and frame.f_code is StackMeter._arm.__code__
-        self._patience = self._patience * 2 if early else max(1.0, self._patience * 0.99)
+        self._backoff = self._backoff * 2 if early else max(1.0, self._backoff * 0.99)
         codes, offsets, outer = [], [], self._outer
         while frame not in outer:
             codes.append(frame.f_code)
@@ -138,11 +140,11 @@ class StackMeter(Meter):
 
     def _arm(self) -> None:
         # At a fixed interval, ticks could fall in step with a loop.
-        scale = 0.5 + self._draw()
+        scale = 0.5 + self._random()
         if self._wake:
             self._wake(int(self._gap * scale))
             scale = 1
-        seconds = self._seconds * scale * self._patience
+        seconds = self._seconds * scale * self._backoff
         # Python can miss a signal that comes as it leaves a handler, which would end the ticks.
         again = 0 if self._wake else seconds * _REPEAT_GAPS
         signal.setitimer(signal.ITIMER_REAL, seconds, again)

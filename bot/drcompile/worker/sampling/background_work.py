@@ -1,4 +1,4 @@
-"""Threads and child processes: work that scatters a count, or escapes it."""
+"""Detecting threads and child processes, which add noise to a count or escape it."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from .cold_imports import once_imported
 
 
 def other_threads() -> list[str]:
+    """The names of the threads other than this one."""
     threading = sys.modules.get("threading")
     if threading is None:
         return []
@@ -31,13 +32,15 @@ def _living_children() -> int:
 
 
 def _faults_of_ended_children() -> bytes | None:
-    """It rises with every child that is waited for, however short its life."""
+    """The page faults of finished children, which rise with each child, however short-lived."""
     with contextlib.suppress(OSError, IndexError), open("/proc/self/stat", "rb") as file:
         return file.read().rpartition(b")")[2].split()[8]
     return None
 
 
 class BackgroundWork:
+    """The threads and the number of child processes that a call had running."""
+
     def __init__(self) -> None:
         self._faults = _faults_of_ended_children()
         # A pool that set-up started can take work out of the count as well.
@@ -47,28 +50,33 @@ class BackgroundWork:
 
     @contextlib.contextmanager
     def watch(self) -> Iterator[None]:
-        """By wrapping: an audit hook would also run on every `id()`, and inflate the count."""
+        """Record those that the block starts.
+
+        This wraps functions, since an audit hook would run on every `id()` and inflate the count.
+        """
         with contextlib.ExitStack() as stack:
 
-            def tally(owner: object, name: str) -> None:
+            def count_calls(owner: object, name: str) -> None:
                 if hasattr(owner, name):
-                    stack.enter_context(replaced(owner, name, self._tallied(getattr(owner, name))))
+                    stack.enter_context(replaced(owner, name, self._counting(getattr(owner, name))))
 
-            def name_threads(threading: Any) -> None:
-                start = self._named(threading.Thread.start)
+            def record_threads(threading: Any) -> None:
+                start = self._recording_name(threading.Thread.start)
                 stack.enter_context(replaced(threading.Thread, "start", start))
 
             for name in ("fork", "system", "posix_spawn", "posix_spawnp"):
-                tally(os, name)
-            stack.enter_context(once_imported("subprocess", lambda m: tally(m.Popen, "__init__")))
-            tally(sys.modules.get("_posixsubprocess"), "fork_exec")
-            stack.enter_context(once_imported("threading", name_threads))
+                count_calls(os, name)
+            stack.enter_context(
+                once_imported("subprocess", lambda m: count_calls(m.Popen, "__init__"))
+            )
+            count_calls(sys.modules.get("_posixsubprocess"), "fork_exec")
+            stack.enter_context(once_imported("threading", record_threads))
             yield
-        # Native code, and a spawner that was imported by name, go round the wrappers.
+        # Native code, and a function that was imported by name, bypass the wrappers.
         ended = int(_faults_of_ended_children() != self._faults)
         self.children = max(self.children, ended, _living_children())
 
-    def _named(self, start: Any) -> Any:
+    def _recording_name(self, start: Any) -> Any:
         def named(thread: Any) -> None:
             if type(thread).__name__ != "TMonitor":
                 self.threads.add(thread.name)
@@ -76,10 +84,10 @@ class BackgroundWork:
 
         return named
 
-    def _tallied(self, spawn: Any) -> Any:
+    def _counting(self, spawn: Any) -> Any:
         @functools.wraps(spawn)
-        def tallied(*args: Any, **kwargs: Any) -> Any:
-            # One spawner may call another.
+        def counting(*args: Any, **kwargs: Any) -> Any:
+            # One such function may call another, for the same child.
             outer, self._spawning = self._spawning, True
             self.children += not outer
             try:
@@ -87,4 +95,4 @@ class BackgroundWork:
             finally:
                 self._spawning = outer
 
-        return tallied
+        return counting

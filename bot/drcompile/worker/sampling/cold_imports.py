@@ -1,4 +1,4 @@
-"""Keeping the worker's own imports from making the project's free."""
+"""Making a cold benchmark pay for importing modules that the worker has imported too."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def forget_own_imports() -> None:
 
 @contextlib.contextmanager
 def once_imported(name: str, action: Callable[[ModuleType], object]) -> Iterator[None]:
-    """Act on a module of Python source at once if it is loaded, and else when it is imported."""
+    """Call `action` on a pure-Python module: now if it is loaded, or else when it is imported."""
     if name in sys.modules:
         action(sys.modules[name])
         yield
@@ -34,8 +34,8 @@ def once_imported(name: str, action: Callable[[ModuleType], object]) -> Iterator
     def find_spec(wanted: str, *where: Any) -> Any:
         if wanted != name:
             return None
-        others = (each for each in sys.meta_path if each is not finder)
-        spec: Any = next(filter(None, (each.find_spec(name, *where) for each in others)), None)
+        others = (other for other in sys.meta_path if other is not finder)
+        spec: Any = next(filter(None, (other.find_spec(name, *where) for other in others)), None)
         if spec is not None:
             execute = spec.loader.exec_module
 

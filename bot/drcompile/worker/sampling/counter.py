@@ -28,7 +28,10 @@ _PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 
 
 def open_counter(spec: CounterSpec) -> Read | None:
-    """Call this after the last fork: a hardware counter stays with the process that opened it."""
+    """Return a function that reads the counter, or None if there is no counter.
+
+    Call this after the last fork: a hardware counter stays with the process that opened it.
+    """
     if spec["kind"] == "valgrind":
         # PyDLL keeps the GIL, so a read hands no time to other threads.
         read = ctypes.PyDLL(spec["library"]).drcompile_count
@@ -41,6 +44,7 @@ def open_counter(spec: CounterSpec) -> Read | None:
 
 
 def open_perf_event(kind: int, config: int, cpu: int = -1) -> int:
+    """Open a Linux performance counter for this process, and return its file descriptor."""
     number = _PERF_EVENT_OPEN.get(os.uname().machine)
     if number is None:
         raise UnsupportedEnvironment(f"perf_event_open is not known on {os.uname().machine}")
@@ -60,13 +64,14 @@ def open_perf_event(kind: int, config: int, cpu: int = -1) -> int:
 
 
 def why_refused(code: int, paranoia: int) -> str:
-    said = f"perf_event_open failed: {os.strerror(code)}"
+    """Explain an error code from `perf_event_open`, given kernel.perf_event_paranoid."""
+    message = f"perf_event_open failed: {os.strerror(code)}"
     if code in (errno.EACCES, errno.EPERM) and paranoia > 2:
         return (
-            f"{said}, since kernel.perf_event_paranoid is {paranoia}. "
+            f"{message}, since kernel.perf_event_paranoid is {paranoia}. "
             "To allow it, run `sudo sysctl kernel.perf_event_paranoid=2`"
         )
-    return said
+    return message
 
 
 def _paranoia() -> int:
@@ -93,7 +98,7 @@ def _read_perf_event(descriptor: int) -> int:
 
 
 class Meter:
-    """Adds up the instructions in regions, which may nest. With no counter it only sees them."""
+    """Adds up the instructions in regions, which may nest. With no counter, the total stays 0."""
 
     def __init__(self, read: Read | None) -> None:
         self.read = read or (lambda: 0)
@@ -114,7 +119,7 @@ class Meter:
         self._depth -= 1
 
     def replay(self, call: Callable[[Any], object], argument: object, cost: int) -> None:
-        """Hear of a call that was counted outside any region. A profiler runs it again."""
+        """Called with a call that was counted outside any region, so a profiler can rerun it."""
 
     def __enter__(self) -> None:
         self.start()

@@ -1,4 +1,4 @@
-"""Results that have not done their work yet, so that a count of the call would miss it."""
+"""Detecting lazy results, whose work has not run yet and so would be missing from the count."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _LAZY = (
 
 
 def lazy_kind(result: object) -> str | None:
-    """The name of its type if it is lazy, or of a lazy item's if it is a plain container."""
+    """The name of the lazy type that the result is or directly contains, or None."""
     items = _items(result)
     kinds = {type(item) for item in items}
     if kinds and all(kind in _LAZY or kind.__module__ == "itertools" for kind in kinds):
@@ -25,7 +25,7 @@ def lazy_kind(result: object) -> str | None:
 
 
 def _items(result: Any) -> list[Any]:
-    """By the built-in types' own methods, since a subclass can give those names any meaning."""
+    """A container's items, read with the built-in methods, which a subclass may override."""
     if issubclass(type(result), dict):
         return list(dict.values(result))
     for container in (list, tuple):

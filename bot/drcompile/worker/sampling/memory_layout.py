@@ -1,7 +1,7 @@
-"""Redrawing the memory layout, so that its effect on the count is noise and not bias.
+"""Randomizing the memory layout, so that its effect on the count is noise and not bias.
 
 A harmless edit moves addresses, and with them collisions in CPython's type attribute cache and
-in sets keyed by address. Plain repeats would all share that shift, and confirm it.
+in sets keyed by address. Repeats with one layout would all share that shift, and confirm it.
 """
 
 from __future__ import annotations
@@ -13,39 +13,39 @@ import sys
 
 
 def install_allocator(library: str, seed: int) -> None:
-    """Have measure/counter/native/allocator.c serve Python's objects. It needs a GIL."""
+    """Allocate Python's objects with measure/counter/native/allocator.c, which needs a GIL."""
     if "t" not in sys.abiflags:
         ctypes.PyDLL(library).drcompile_install_allocator(ctypes.c_uint64(seed))
 
 
 def randomize_layout(seed: int) -> object:
-    """Keep the result alive while counting.
+    """Randomize the addresses of new objects, and the version tags of all types.
 
-    Call it once per process and never before a fork: from Python 3.13 a type gets only 1,000
-    version tags.
+    Keep the returned padding alive while counting. Call this once per process and never before a
+    fork: from Python 3.13 a type gets only 1,000 version tags.
     """
-    draw = random.Random(seed)
-    ballast = [bytes(draw.randrange(1, 480)) for _ in range(draw.randrange(2_000, 12_000))]
-    # Holes scatter the next allocations, rather than shift them all alike.
-    draw.shuffle(ballast)
-    del ballast[: draw.randrange(len(ballast) // 2)]
+    rng = random.Random(seed)
+    padding = [bytes(rng.randrange(1, 480)) for _ in range(rng.randrange(2_000, 12_000))]
+    # Holes spread the next allocations out, rather than shift them all by the same amount.
+    rng.shuffle(padding)
+    del padding[: rng.randrange(len(padding) // 2)]
 
     types = _all_types()
-    draw.shuffle(types)
+    rng.shuffle(types)
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(object))
-    for each in types:
+    for cls in types:
         # A lookup hands out the next version tag. This form runs no metaclass's __getattr__.
         with contextlib.suppress(Exception):
-            type.__getattribute__(each, "__init__")
-    return ballast
+            type.__getattribute__(cls, "__init__")
+    return padding
 
 
 def _all_types() -> list[type]:
-    found: dict[int, type] = {}
+    types: dict[int, type] = {}
     waiting: list[type] = [object]
     while waiting:
-        each = waiting.pop()
-        if id(each) not in found:
-            found[id(each)] = each
-            waiting += type.__subclasses__(each)
-    return list(found.values())
+        cls = waiting.pop()
+        if id(cls) not in types:
+            types[id(cls)] = cls
+            waiting += type.__subclasses__(cls)
+    return list(types.values())

@@ -14,7 +14,7 @@ from ..collect.decorator import WHOLE_CALL, Benchmark, SetUp
 from ..errors import BenchmarkError, UncountableBenchmark
 from .background_work import BackgroundWork
 from .counter import Meter, open_counter
-from .file_writes import noting_writes
+from .file_writes import recording_writes
 from .lazy_results import lazy_kind
 from .memory_layout import randomize_layout
 from .seeds import pin_seeds
@@ -23,15 +23,18 @@ if TYPE_CHECKING:
     from ..protocol import Observation, SampleRequest
 
 Steps = Generator[None, SetUp, None]
-"""Is sent the set-up of each iteration in turn, and ends after the last that it needs."""
+"""A generator that is sent one set-up function for each iteration that it needs.
+
+It is a generator so that a PyTorch script can drive it from inside the script's own loop.
+"""
 
 
 class Done(BaseException):
-    """Leaves a script's loop, through any `except Exception` in it."""
+    """Raised to leave a script's loop. It passes through any `except Exception` there."""
 
 
 def run(benchmark: Benchmark, steps: Steps, *set_ups: SetUp | None) -> None:
-    """Feed the steps from the benchmark's own loop if it has one, and else from `set_ups`."""
+    """Drive the steps from the benchmark's own loop if it has one, or else from `set_ups`."""
 
     def feed(set_up: SetUp) -> None:
         try:
@@ -50,15 +53,15 @@ def run(benchmark: Benchmark, steps: Steps, *set_ups: SetUp | None) -> None:
 def warm_up(
     benchmark: Benchmark, folder: str, after_set_up: Callable[[], None]
 ) -> Generator[None, SetUp, list[str]]:
-    """Pay for lazy imports and first-use tables, which are no part of compiling a model.
+    """Run the benchmark once uncounted, and return the files that its call wrote.
 
-    Returns the files that the counted call wrote.
+    This pays for lazy imports and first-use tables, which are not part of compiling a model.
     """
     _use_cache(folder)
     pin_seeds()
     call = _set_up((yield))
     after_set_up()
-    with noting_writes() as written:
+    with recording_writes() as written:
         # Watched like a sample, so that the hooks' own first use is paid for too.
         observe(benchmark.metric, call, Meter(None), check=False)
     del call
@@ -73,6 +76,7 @@ def warm_up(
 
 
 def take(benchmark: Benchmark, request: SampleRequest) -> Generator[None, SetUp, Observation]:
+    """Take one sample: randomize the layout, set up, and count the call."""
     meter = Meter(open_counter(request["counter"]))
     if request["profile"]:
         from ..profiling import passes
@@ -80,20 +84,20 @@ def take(benchmark: Benchmark, request: SampleRequest) -> Generator[None, SetUp,
         meter = passes.meter_for(request["profile"], request["counter"], meter.read)
     inherits = benchmark.inherits_warm_up and bool(benchmark.warm_up)
     _use_cache(request["folder"], inherit=inherits)
-    ballast = randomize_layout(request["seed"])
+    padding = randomize_layout(request["seed"])
     pin_seeds()
     if inherits and benchmark.metric == WHOLE_CALL:
-        # Redrawing the layout empties CPython's caches, which would swamp one short call.
+        # Refill CPython's caches, which randomizing emptied, or that would dominate a short call.
         _set_up((yield))()
     result = observe(benchmark.metric, _set_up((yield)), meter)
-    del ballast
+    del padding
     if request["profile"]:
         result["profile"] = passes.result(meter)
     return result
 
 
 def run_uncounted(benchmark: Benchmark, folder: str) -> Observation:
-    """Run it once, uncounted, in a process that may have run others."""
+    """Run a benchmark once without a counter, in a process that may have run others."""
     result: Observation = {"count": 0, "work": {}, "threads": []}
 
     def once() -> Steps:
@@ -112,15 +116,16 @@ def run_uncounted(benchmark: Benchmark, folder: str) -> Observation:
 def observe(
     metric: str, call: Callable[[], object], meter: Meter, *, check: bool = True
 ) -> Observation:
+    """Make the call, count it with `meter`, and record what else it did."""
     observer = None
     if metric != WHOLE_CALL or "torch._dynamo" in sys.modules:
         from .. import torch_adapter
 
         observer = torch_adapter.Observer(metric, meter)
-    bystanders = BackgroundWork()
+    background = BackgroundWork()
     gc.disable()
     with contextlib.ExitStack() as stack:
-        stack.enter_context(bystanders.watch())
+        stack.enter_context(background.watch())
         if observer:
             stack.enter_context(observer.watch())
         region = meter if metric == WHOLE_CALL else contextlib.nullcontext()
@@ -136,8 +141,8 @@ def observe(
         )
     result: Observation = {
         "count": meter.total,
-        "work": {"child_processes": bystanders.children},
-        "threads": sorted(bystanders.threads)[:20],
+        "work": {"child_processes": background.children},
+        "threads": sorted(background.threads)[:20],
     }
     if observer:
         if check:
@@ -161,7 +166,7 @@ def _set_up(set_up: SetUp) -> Callable[[], object]:
 
 
 def _use_cache(folder: str, *, inherit: bool = False) -> None:
-    """Samples that shared a cache would not be independent."""
+    """Point the compiler caches at a new folder, so that samples are independent."""
     os.makedirs(folder, exist_ok=True)
     for variable, name in (("TORCHINDUCTOR_CACHE_DIR", "inductor"), ("TRITON_CACHE_DIR", "triton")):
         if inherit and os.path.isdir(os.environ.get(variable, "")):

@@ -113,7 +113,7 @@ static Bool answer(ThreadId thread, UWord *request, UWord *result) {
 }
 
 /* The linker sends Valgrind's "a file was mapped" here (--wrap). Counting needs no symbols, and
-   reading torch's costs time and memory in every root. */
+   reading torch's costs time and memory in every fork server. */
 ULong __wrap_vgPlain_di_notify_mmap(Addr address, Bool allow_valgrind_files, Int descriptor) {
   return 0;
 }
