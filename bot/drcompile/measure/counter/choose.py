@@ -1,8 +1,10 @@
 """Choosing an instruction counter, and testing that it works."""
 
 import json
+import logging
 import os
 import platform
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -14,6 +16,8 @@ from drcompile.worker.protocol import CounterSpec
 
 TOLERANCE = 0.001
 _VALGRIND_MARCH = {"x86_64": "x86-64-v3", "aarch64": "armv8-a"}
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ def self_test(counter: Counter, python: str = sys.executable) -> SelfTestResult:
     done = subprocess.run(
         command, env=os.environ | counter.variables, capture_output=True, text=True, check=False
     )
+    logger.debug("Self-test exited with %d: %s", done.returncode, shlex.join(command))
     try:
         result = json.loads(done.stdout)
     except ValueError:
@@ -111,15 +116,19 @@ def choose_counter(hardware: Counter = HARDWARE) -> Choice:
     why_not = "DRCOMPILE_COUNTER asks for Valgrind"
     if wanted != "valgrind":
         try:
-            return Choice(hardware, self_test(hardware))
+            result = self_test(hardware)
         except UserError as error:
             why_not = str(error)
+        else:
+            logger.debug("Using the hardware counter, which passed its self-test")
+            return Choice(hardware, result)
     if wanted == "hardware":
         raise UserError(f"There is no hardware counter: {why_not}. Unset DRCOMPILE_COUNTER.")
     try:
         counter = valgrind_counter()
     except UserError as error:
         raise UserError(f"There is no hardware counter ({why_not}). {error}") from None
+    logger.debug("Using %s, and not the hardware counter: %s", counter.name, why_not)
     try:
         return Choice(counter, self_test(counter), why_not)
     except UserError as error:

@@ -1,6 +1,7 @@
 """Building the shipped C sources on first use, into the user's cache."""
 
 import hashlib
+import logging
 import os
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ from pathlib import Path
 from drcompile.errors import UserError
 
 SOURCES = Path(__file__).parent / "native"
+
+logger = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
@@ -36,6 +39,7 @@ def built_once(name: str, inputs: bytes, build: Callable[[str, Path], None]) -> 
     if folder.is_dir():
         return folder
     compiler = find_compiler()
+    logger.debug("Building %s with %s", folder, compiler)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

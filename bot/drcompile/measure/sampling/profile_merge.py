@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ PASSES: tuple[ProfilePass, ...] = ("stacks", "calls")
 # To a reader these are part of the function around them, and from Python 3.12 most really are.
 _COMPREHENSION = re.compile(r"(?:(?:\.<locals>)?\.<(?:listcomp|setcomp|dictcomp|genexpr)>)+$")
 
+logger = logging.getLogger(__name__)
+
 
 def join_passes(
     passes: Sequence[StackProfile | CallProfile], side: Side, metric: str
@@ -37,7 +40,8 @@ def join_passes(
         if stacks["kind"] != "stacks" or calls["kind"] != "calls":
             return None
         return _join(stacks, calls, side, metric)
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        logger.debug("Cannot join the passes of a profile on %s: %r", side.name, error)
         return None
 
 

@@ -1,6 +1,7 @@
 """Taking samples: which process each one comes from, and how many run at once."""
 
 import contextlib
+import logging
 import random
 import shutil
 import threading
@@ -36,6 +37,8 @@ from drcompile.worker.protocol import BenchmarkOptions, SampleRequest, SampleRes
 # Hash seeds and layouts differ from run to run, so that a second run is independent evidence.
 _random = random.SystemRandom()
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class SampleTask:
@@ -69,8 +72,10 @@ class Sampler:
         self.missing_hooks: dict[str, set[str]] = {"base": set(), "head": set()}
         self._allocator: str | None = None
         # Under Valgrind there is a C compiler. With a hardware counter, samples can do without.
-        with contextlib.suppress(UserError):
+        try:
             self._allocator = str(build_allocator())
+        except UserError as error:
+            logger.debug("Using Python's own allocator: %s", error)
 
     @contextlib.contextmanager
     def round(self, number: int) -> Iterator["Round"]:
@@ -105,6 +110,7 @@ class Round:
         self._progress.stage(stage, sum(task.runs for task in tasks))
         forking_sides = {task.side for task in tasks if _forks(task.entry)}
         threads = machine.jobs(sum(map(_fork_server_memory, forking_sides)))
+        logger.debug("Round %d: %s, %d tasks, %d at once", self._number, stage, len(tasks), threads)
         # The longest go first, so that the other cores do not wait for one of them at the end.
         order = sorted(range(len(tasks)), key=lambda i: -tasks[i].entry.seconds * tasks[i].runs)
         longest_first = [tasks[index] for index in order]
@@ -141,14 +147,18 @@ class Round:
     def _profile(self, task: SampleTask) -> SideSamples:
         """Take both passes of a profile. A failure loses the profile, and changes no verdict."""
         passes = []
-        with contextlib.suppress(WorkerError, UserError, ValueError):
+        try:
             for result in self._workers.results(task):
                 if "profile" in result:
                     passes.append(result["profile"])
                 self._report(task, None)
+        except (WorkerError, UserError, ValueError) as error:
+            logger.debug("No profile of %s on %s: %s", task.entry.name, task.side.name, error)
         return SideSamples(profile=join_passes(passes, task.side, task.entry.metric))
 
     def _report(self, task: SampleTask, count: int | None) -> None:
+        if count is not None:
+            logger.debug("%s on %s counted %d", task.entry.name, task.side.name, count)
         self._progress.sampled(task.entry.name, task.side.name, count)
 
     def _to_sample(self, task: SampleTask, result: SampleResult) -> Sample:

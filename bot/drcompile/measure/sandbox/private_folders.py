@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import itertools
+import logging
 import os
 import shutil
 import threading
@@ -22,6 +23,8 @@ from drcompile.measure.sandbox.home import (
 from drcompile.measure.sandbox.saved_files import delete, is_folder, version_of, walk
 
 _serial = itertools.count()
+
+logger = logging.getLogger(__name__)
 
 
 class Keep(IntEnum):
@@ -178,6 +181,7 @@ class Sandbox:
         looked_up = [replica.looked_up(target) for target, replica in self._replicas.items()]
         if any(looked_up):
             self._owner.usage[self._name] = list(map(Usage.after_lookups, self._usage, looked_up))
+            self._log_retry(f"it looked up {sorted(itertools.chain(*looked_up))}")
         return any(looked_up)
 
     def note_success(self) -> bool:
@@ -195,7 +199,10 @@ class Sandbox:
         self._usage = list(map(Usage.after_try, self._usage, written))
         self._owner.usage[self._name] = self._usage
         undecided = any(usage.undecided for usage in self._usage)
-        return undecided or self._owner.plans(self._usage) != list(self._replicas.values())
+        retry = undecided or self._owner.plans(self._usage) != list(self._replicas.values())
+        if retry:
+            self._log_retry("it ran without files that it looked up and did not write")
+        return retry
 
     def note_failure(self) -> bool:
         """Give the next try more of what was held back. False if nothing is left to give."""
@@ -203,11 +210,16 @@ class Sandbox:
             return True
         if any(usage.undecided for usage in self._usage):
             self._owner.usage[self._name] = [usage.after_try(()) for usage in self._usage]
+            self._log_retry("it failed without files that it looked up")
             return True
         if self._written and self.keep is not Keep.EVERYTHING:
             self._owner.keep[self._name] = Keep(self.keep + 1)
+            self._log_retry("it failed after the files that it wrote were removed")
             return True
         return False
+
+    def _log_retry(self, reason: str) -> None:
+        logger.debug("Retrying %s in new private folders, since %s", self._name, reason)
 
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

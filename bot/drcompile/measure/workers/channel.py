@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import selectors
 import signal
@@ -17,6 +18,8 @@ MAX_MESSAGE = 64 * 2**20
 _TAIL_BYTES = 4000
 
 Expected = TypeVar("Expected", bound=Answer)
+
+logger = logging.getLogger(__name__)
 
 
 class WorkerError(Exception):
@@ -36,8 +39,9 @@ def _as_exception(failure: Failure) -> Exception:
 class Channel:
     """A socket to a worker, and a pipe for what it prints, of which only the end is kept."""
 
-    def __init__(self, *, emulated: bool) -> None:
-        """`emulated` means that the worker runs under Valgrind."""
+    def __init__(self, label: str, *, emulated: bool) -> None:
+        """`label` names the worker in the debug log. `emulated` is true under Valgrind."""
+        self.label = label
         self.socket, worker_socket = socket.socketpair()
         self._output, worker_output = os.pipe()
         self.worker_ends = [worker_socket.detach(), worker_output]
@@ -63,6 +67,7 @@ class Channel:
         """
         message = self._next_message(seconds, doing)
         if "error" in message:
+            self._read_output()
             raise _as_exception(cast(Failure, message))
         if "exit" in message and expected is not Exited:
             raise self.ended(cast(Exited, message)["exit"], doing)
@@ -118,7 +123,9 @@ class Channel:
         with contextlib.suppress(BlockingIOError, KeyError):
             data = os.read(self._output, 2**20)
             self._tail = (self._tail + data)[-_TAIL_BYTES:]
-            if not data:
+            if data:
+                logger.debug("%s printed: %s", self.label, data.decode(errors="replace").rstrip())
+            else:
                 self._selector.unregister(self._output)
 
     def close(self) -> None:

@@ -1,7 +1,9 @@
 """Starting, driving and killing the processes of worker/entry/fork_server.py."""
 
 import contextlib
+import logging
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -33,6 +35,8 @@ from drcompile.worker.protocol import (
 
 # Importing a CUDA build of torch under Valgrind takes about a minute.
 IMPORT_SECONDS = 300
+
+logger = logging.getLogger(__name__)
 
 
 class TryAgainError(Exception):
@@ -67,11 +71,14 @@ class ForkServer:
     ) -> None:
         self.side, self._emulated = side, bool(counter.launcher)
         self._sandbox = side.sandboxes.open()
-        self._channel = Channel(emulated=self._emulated)
+        self._channel = Channel(f"Fork server on {side.name}", emulated=self._emulated)
         connection, output = self._channel.worker_ends
         variables = {**counter.variables, **side.variables, **self._sandbox.variables, **variables}
+        command = [*counter.launcher, side.python.executable, WORKER, "fork_server"]
+        command.append(str(connection))
+        logger.debug("Starting a fork server in %s: %s", side.tree, shlex.join(command))
         self._process = subprocess.Popen(
-            [*counter.launcher, side.python.executable, WORKER, "fork_server", str(connection)],
+            command,
             cwd=side.tree,
             env=variables | portable_compiler(side, counter),
             stdin=subprocess.DEVNULL,
@@ -125,15 +132,18 @@ class ForkServer:
         with contextlib.ExitStack() as stack:
             if exclusive := self.side.sandboxes.exclusive:
                 stack.enter_context(exclusive)
-            channel = stack.enter_context(contextlib.closing(Channel(emulated=self._emulated)))
+            channel = Channel(f"{name} on {self.side.name}", emulated=self._emulated)
+            stack.callback(channel.close)
             self._request_fork(channel, max(seconds, IMPORT_SECONDS))
             sandbox = self.side.sandboxes.open(name, inside=self._sandbox)
             stack.callback(sandbox.close)
             started = channel.receive(SupervisorStarted, IMPORT_SECONDS, "starting")
             stack.callback(_end_supervisor, started["supervisor"])
+            logger.debug("%s started, with private folders in %s", channel.label, sandbox.folder)
             try:
                 yield channel, sandbox
-            except WorkerError:
+            except WorkerError as error:
+                logger.debug("%s failed: %s", channel.label, error)
                 if sandbox.note_failure():
                     raise TryAgainError from None
                 raise
@@ -158,6 +168,7 @@ class ForkServer:
             self._ready = self._channel.receive(Ready, seconds, "starting Python")["ready"]
             self._sandbox.save()
         except (WorkerError, UserError) as error:
+            logger.debug("%s failed: %s", self._channel.label, error)
             self._failure = error
             with contextlib.suppress(subprocess.TimeoutExpired):
                 if self._process.wait(1) == -signal.SIGILL:
