@@ -62,24 +62,27 @@ WORK = {
 @functools.cache
 def suite():
     files = sorted(shipped("benchmarks").glob("*.py"))
-    return {each.name: each for file in files for each in loader.load(str(file))}
+    return {benchmark.name: benchmark for file in files for benchmark in loader.load(str(file))}
 
 
 def describe():
-    return {name: (each.metric, loader.skip_reason(each)) for name, each in suite().items()}
+    return {
+        name: (benchmark.metric, loader.skip_reason(benchmark))
+        for name, benchmark in suite().items()
+    }
 
 
-def rehearse(name):
-    """Its warm-up: the same code, mostly on a smaller model. The CPU stands in for a GPU."""
+def work_of_warm_up(name):
+    """Run the warm-up, which is the same code on a smaller model. The CPU replaces a GPU."""
     import torch
 
     from drcompile.worker import torch_adapter
 
-    each, counters = suite()[name], torch._dynamo.utils.counters
+    benchmark, counters = suite()[name], torch._dynamo.utils.counters
     with torch._dynamo.config.patch(capture_scalar_outputs=False):
-        call = each.warm_up(**({"device": "cpu"} if each.requires else {}))
+        call = benchmark.warm_up(**({"device": "cpu"} if benchmark.requires else {}))
         counters.clear()
-        result = sample.observe(each.metric, call, Meter(None))
+        result = sample.observe(benchmark.metric, call, Meter(None))
     return result["work"] | {
         "hits": counters["inductor"]["fxgraph_cache_hit"],
         "backward": torch_adapter.BACKWARD_HOOK in result["used_hooks"],
@@ -99,7 +102,7 @@ def test_the_suite_has_these_names_and_skips_only_the_gpu_ones(described):
 
 
 @pytest.mark.skipif(not PYTORCH.exists(), reason="PyTorch's published counts are not here")
-def test_every_compile_time_row_of_pytorch_is_there_under_its_name(described):
+def test_the_suite_has_all_of_pytorchs_compile_time_benchmarks(described):
     rows = read_expected(PYTORCH.read_bytes(), PYTORCH.name)
     theirs = {key for key in rows if key[1] == COMPILE_TIME}
     assert len(theirs) == 23
@@ -107,21 +110,22 @@ def test_every_compile_time_row_of_pytorch_is_there_under_its_name(described):
 
 
 @pytest.mark.parametrize("name", sorted(WORK))
-def test_each_does_the_work_it_is_meant_to(name):
+def test_each_benchmark_does_the_expected_work(name):
     wanted = ONE_GRAPH | {"backward": False} | WORK[name]
-    work = with_torch(rehearse, name)
+    work = with_torch(work_of_warm_up, name)
     assert {kind: work[kind] for kind in wanted} == wanted
 
 
 def sample_after_warm_up(name, folder):
     import torch
 
-    each, counters = suite()[name], torch._dynamo.utils.counters
+    benchmark, counters = suite()[name], torch._dynamo.utils.counters
     with torch._dynamo.config.patch(capture_scalar_outputs=False):
-        sample.run(each, sample.warm_up(each, f"{folder}/warm-up"), each.warm_up)
+        steps = sample.warm_up(benchmark, f"{folder}/warm-up", lambda: None)
+        sample.run(benchmark, steps, benchmark.warm_up)
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{folder}/sample"
         counters.clear()
-        each.set_up()()
+        benchmark.set_up()()
     shutil.rmtree(f"{folder}/warm-up")
     return [counters["inductor"][f"fxgraph_cache_{kind}"] for kind in ("miss", "hit")]
 
@@ -134,9 +138,9 @@ def test_the_import_benchmark_starts_with_nothing_imported():
     script = f"""if True:
         import sys
         from drcompile.worker.collect import loader
-        (each,) = loader.load({str(shipped("benchmarks") / "imports.py")!r})
-        call = each.set_up()
-        print(each.warm_up, "torch" in sys.modules)
+        (benchmark,) = loader.load({str(shipped("benchmarks") / "imports.py")!r})
+        call = benchmark.set_up()
+        print(benchmark.warm_up, "torch" in sys.modules)
         call()
         print("torch._dynamo" in sys.modules)
     """

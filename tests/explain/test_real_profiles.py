@@ -69,10 +69,10 @@ def repo(tmp_path_factory):
 
 
 def line_of(text):
-    return next(at for at, line in enumerate(AFTER.split("\n"), 1) if text in line)
+    return next(number for number, line in enumerate(AFTER.split("\n"), 1) if text in line)
 
 
-def test_a_regression_names_a_new_call_dearer_calls_and_more_calls(repo, tmp_path):
+def test_a_regression_names_a_new_call_slower_calls_and_more_calls(repo, tmp_path):
     markdown, html = tmp_path / "comment.md", tmp_path / "report.html"
     result = repo.compare("main", "slower", "-k", "area", "--markdown", markdown, "--html", html)
     row = result.rows["area"]
@@ -92,14 +92,14 @@ def test_a_regression_names_a_new_call_dearer_calls_and_more_calls(repo, tmp_pat
 
 
 def explain(repo, folder, name):
-    """Under a wide threshold, which two pairs of samples settle."""
+    """Run `explain` with a wide threshold, so that two pairs of samples decide the verdict."""
     config, file = folder / "wide.toml", folder / "report.json"
     config.write_text(f'{SETTINGS}threshold = "50%"\n')
     result = repo.run("explain", "-k", name, "slower", "faster", "--config", config, "--json", file)
     return result, json.loads(file.read_text())["rows"][0]
 
 
-def test_explain_takes_a_row_that_got_faster(repo, tmp_path):
+def test_explain_works_on_a_benchmark_that_got_faster(repo, tmp_path):
     result, row = explain(repo, tmp_path, "area")
     first = row["causes"][0]
     assert (result.status, first["function"], first["kind"]) == (0, "describe", "gone")
@@ -119,11 +119,11 @@ def test_the_profiler_imports_nothing_for_a_cold_benchmark(repo, tmp_path):
     assert result.status == 0, result.err
 
 
-MEDDLING = """
+INTERFERING = """
 import itertools, signal, sys
 from drcompile.worker.profiling import passes
 
-for name, meddle in ("stacks", lambda: signal.alarm(0)), ("calls", lambda: sys.setprofile(None)):
+for name, interfere in ("stacks", lambda: signal.alarm(0)), ("calls", lambda: sys.setprofile(None)):
     steps, jumped = itertools.count(), 0
     request = {"kind": name, "expected_count": 10**12}
     meter = passes.meter_for(request, {"kind": "hardware"}, lambda: next(steps) + jumped)
@@ -131,16 +131,16 @@ for name, meddle in ("stacks", lambda: signal.alarm(0)), ("calls", lambda: sys.s
         pass
     print(meter.disturbed)
     with meter:
-        meddle()
+        interfere()
         jumped = 10**12
     print(meter.disturbed)
 """
 
 
-def test_a_profile_knows_when_its_timer_or_its_hook_was_taken():
-    said = subprocess.check_output([sys.executable, "-c", MEDDLING], text=True).split()
+def test_a_profile_detects_that_its_timer_or_hook_was_replaced():
+    printed = subprocess.check_output([sys.executable, "-c", INTERFERING], text=True).split()
     # From Python 3.12, cProfile does not use the hook.
-    assert said == ["False", "True", "False", str(sys.version_info < (3, 12))]
+    assert printed == ["False", "True", "False", str(sys.version_info < (3, 12))]
 
 
 @pytest.mark.parametrize(

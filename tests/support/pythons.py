@@ -8,6 +8,7 @@ import pytest
 
 
 def find_python(version):
+    """The path of a working Python of this version. Skips the test if there is none."""
     managed = [
         *Path.home().glob(f".pyenv/versions/{version}.*/bin/python"),
         *Path.home().glob(f".local/share/uv/python/cpython-{version}.*/bin/python3"),

@@ -32,7 +32,7 @@ unsigned long long drcompile_count(void) {
   return 100 * events;
 }
 """
-# Enough of torch for the fork tree, which only benchmarks that import it go through.
+# Enough of torch for a shared fork server, which only benchmarks that import torch get.
 TINY_TORCH = {
     "torch/__init__.py": """
 import os
@@ -51,6 +51,7 @@ utils, reset = SimpleNamespace(counters={"stats": Counter()}), dict
 
 @functools.cache
 def counter():
+    """Build the stand-in counter, once."""
     folder = Path(tempfile.mkdtemp(prefix="stand-in-"))
     atexit.register(shutil.rmtree, folder)
     library = str(folder / "events.so")
@@ -61,6 +62,7 @@ def counter():
 
 @contextlib.contextmanager
 def standing_in():
+    """Make measurements in this process use the stand-in counter."""
     with pytest.MonkeyPatch.context() as patch:
         for module in (compare, single_tree):
             patch.setattr(module, "choose_counter", lambda: Choice(counter(), SelfTestResult(1, 1)))
@@ -68,7 +70,7 @@ def standing_in():
 
 
 def compare_natively(repo, target="main", settings_from=None, **fields):
-    """As CI compares, and ten times as fast. The settings are by default the target branch's."""
+    """Compare as CI does, but with the stand-in counter. Settings default to the target's."""
     base, tip = merge_base(repo.path, target, "HEAD"), repo.git("rev-parse", target)
     source = settings_from or tip
     settings = parse_settings(repo.git("show", f"{source}:pyproject.toml").encode())
@@ -80,4 +82,5 @@ def compare_natively(repo, target="main", settings_from=None, **fields):
 
 
 def verdicts(report):
+    """Each benchmark's verdict, by name."""
     return {row.name: row.verdict for row in report.rows}

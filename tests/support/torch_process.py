@@ -1,4 +1,4 @@
-"""One process with torch in it, shared by tests, so that pytest's own stays without."""
+"""One process that has imported torch, shared by tests, so that pytest's own never does."""
 
 import atexit
 import functools
@@ -13,7 +13,7 @@ from drcompile.measure.environment.interpreter import pinned_variables
 
 
 def with_torch(function, *args):
-    """The result of a module-level function, called there on a Dynamo that has been reset."""
+    """Call a module-level function in that process, on a Dynamo that has been reset."""
     return _pool().submit(_call, function, *args).result(timeout=600)
 
 

@@ -23,7 +23,7 @@ def test_variants_are_named_and_warm_up_with_cheaper_arguments(declared):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         ({"metric": "instructions"}, "Use 'instruction_count'"),
         ({"requires": "gpu"}, "Use 'cuda'"),
@@ -35,6 +35,6 @@ def test_variants_are_named_and_warm_up_with_cheaper_arguments(declared):
         ({"cost": -1}, "positive number"),
     ],
 )
-def test_a_wrong_argument_says_what_to_write(arguments, said):
-    with pytest.raises((TypeError, ValueError), match=said):
+def test_a_wrong_argument_says_what_to_write(arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
         benchmark(**arguments)

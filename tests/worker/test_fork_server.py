@@ -1,4 +1,4 @@
-"""What a root does once for all its hosts."""
+"""What a fork server does once for all its benchmark processes."""
 
 import subprocess
 import sys
@@ -29,7 +29,7 @@ for use in ("torch.compile(lambda x: x * 3)(torch.ones(1))", "import torch._indu
 """
 
 
-def test_a_broken_inductor_fails_only_its_users_and_with_its_first_error():
+def test_a_broken_inductor_fails_only_its_users_with_the_original_error():
     printed = subprocess.check_output([sys.executable, "-c", BROKEN_INDUCTOR], text=True)
-    tried_in_root, eager, *first_error = printed.split()
-    assert (tried_in_root, eager, first_error) == ("True", "2.0", ["True", "True"])
+    tried_in_server, eager, *first_error = printed.split()
+    assert (tried_in_server, eager, first_error) == ("True", "2.0", ["True", "True"])

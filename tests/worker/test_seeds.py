@@ -18,7 +18,7 @@ print(random.random(), random.Random().random(), numpy.random.default_rng().rand
 """
 
 
-def test_two_processes_draw_alike_and_sympy_tries_its_rules_in_one_order():
+def test_two_processes_get_the_same_random_numbers_and_sympy_rule_order():
     first, second = (subprocess.check_output([sys.executable, "-c", PROGRAM]) for _ in range(2))
     assert int(first.split()[0]) >= 6
     assert first == second

@@ -1,7 +1,5 @@
 """Real torch, on a counter that only the test moves: each kind of work has a digit of its own."""
 
-import threading
-from concurrent.futures import Future
 from contextlib import ExitStack, nullcontext
 from unittest import mock
 
@@ -18,21 +16,21 @@ pytestmark = pytest.mark.slow
 FORWARD, BACKWARD, EXPORT, GUARD, RUN = 1, 10, 100, 1_000, 1_000_000
 
 
-class Tally:
+class FakeCounter:
     total = 0
 
     def spend(self, amount):
         self.total += amount
 
 
-def training(torch, tally):
+def training(torch, counter):
     from functorch.compile import make_boxed_func
     from torch._dynamo.backends.common import aot_autograd
 
     def compiler(cost):
         def compile_graph(graph, inputs):
-            tally.spend(cost)
-            return make_boxed_func(lambda *args: tally.spend(RUN) or graph(*args))
+            counter.spend(cost)
+            return make_boxed_func(lambda *args: counter.spend(RUN) or graph(*args))
 
         return compile_graph
 
@@ -41,23 +39,23 @@ def training(torch, tally):
     return lambda: model(torch.ones(2, requires_grad=True)).backward()
 
 
-def exporting(torch, tally):
+def exporting(torch, counter):
     class Model(torch.nn.Module):
         def forward(self, x):
-            tally.spend(EXPORT)
+            counter.spend(EXPORT)
             return x + 1
 
     def call():
         torch.export.export(Model(), (torch.ones(2),), strict=False)
-        tally.spend(RUN)
+        counter.spend(RUN)
 
     return call
 
 
-def strictly_exporting(torch, tally):
+def strictly_exporting(torch, counter):
     @torch.compiler.assume_constant_result
     def amount():
-        tally.spend(EXPORT)
+        counter.spend(EXPORT)
         return 1
 
     class Model(torch.nn.Module):
@@ -73,12 +71,12 @@ def two_frames(x):
     return x * 2
 
 
-def guarded(torch, tally, passes=lambda: True):
+def guarded(torch, counter, passes=lambda: True):
     """Each frame gets one more guard, whose cost is known."""
     from torch._dynamo import guards
 
     def guard(scope):
-        tally.spend(GUARD)
+        counter.spend(GUARD)
         return passes()
 
     def add_guard(manager, *rest):
@@ -91,24 +89,24 @@ def guarded(torch, tally, passes=lambda: True):
     return call
 
 
-def failing_guard(torch, tally):
-    return guarded(torch, tally, passes=lambda: tally.total > GUARD)
+def failing_guard(torch, counter):
+    return guarded(torch, counter, passes=lambda: counter.total > GUARD)
 
 
-def recompiling(torch, tally):
+def recompiling(torch, counter):
     model = torch.compile(two_frames, backend="eager", dynamic=False)
     return lambda: (model(torch.ones(2)), model(torch.ones(3)))
 
 
-def already_compiled(torch, tally):
-    call = recompiling(torch, tally)
+def already_compiled(torch, counter):
+    call = recompiling(torch, counter)
     call()
     return call
 
 
-def deaf_to_the_switch(torch, tally):
-    counter, call = torch._dynamo.utils.CompileTimeInstructionCounter, recompiling(torch, tally)
-    return mock.patch.object(counter, "record", nullcontext)(call)
+def counter_never_called(torch, counter):
+    own, call = torch._dynamo.utils.CompileTimeInstructionCounter, recompiling(torch, counter)
+    return mock.patch.object(own, "record", nullcontext)(call)
 
 
 def count(scenario, metric=COMPILE_TIME, *lacking):
@@ -116,13 +114,13 @@ def count(scenario, metric=COMPILE_TIME, *lacking):
 
     from drcompile.worker import torch_adapter
 
-    tally = Tally()
-    call = scenario(torch, tally)
+    counter = FakeCounter()
+    call = scenario(torch, counter)
     with ExitStack() as stack:
         for name in lacking:
             gone = getattr(torch_adapter, name) + "_gone"
             stack.enter_context(mock.patch.object(torch_adapter, name, gone))
-        return observe(metric, call, Meter(lambda: tally.total))
+        return observe(metric, call, Meter(lambda: counter.total))
 
 
 def test_a_lazy_backward_counts_and_running_the_model_does_not():
@@ -151,7 +149,7 @@ def test_a_guard_that_fails_gives_no_count():
         with_torch(count, failing_guard, GUARDS)
 
 
-def test_graph_breaks_and_recompiles_are_tallied_and_placed():
+def test_graph_breaks_and_recompiles_are_counted_and_located():
     result = with_torch(count, recompiling)
     work = {"graphs": 4, "graph_breaks": 2, "recompiles": 2, "graph_nodes": 4}
     assert result["work"] == work | {"child_processes": 0}
@@ -183,7 +181,7 @@ def test_a_hook_that_torch_has_but_never_calls_is_named():
     with pytest.raises(
         BenchmarkError, match=r"never called torch\._dynamo\.utils\._instruction_counter"
     ):
-        with_torch(count, deaf_to_the_switch)
+        with_torch(count, counter_never_called)
 
 
 @pytest.mark.parametrize("scenario", [exporting, strictly_exporting])
@@ -222,21 +220,18 @@ def hooks_around_a_crash():
     return hooks() == before
 
 
-def test_torch_is_left_as_it_was_even_after_a_crash():
+def test_hooks_are_removed_even_after_a_crash():
     assert with_torch(hooks_around_a_crash)
 
 
-def warm_up_beside_starting_workers(folder):
+def waits_during_warm_up(folder):
     from torch._inductor.async_compile import AsyncCompile
 
-    ready = Future()
-    # It is set as the warm-up ends, and would outlive one that did not wait.
-    timer = threading.Timer(0.3, ready.set_result, [None])
-    declared = Benchmark("x", WHOLE_CALL, list, lambda: timer.start, None, "x.py", 1, None, True)
-    with mock.patch.object(AsyncCompile, "_ready_future", ready), mock.patch("gc.collect"):
-        run(declared, warm_up(declared, folder), declared.warm_up)
-    return ready.done()
+    declared = Benchmark("x", WHOLE_CALL, list, lambda: list, None, "x.py", 1, None, True)
+    with mock.patch.object(AsyncCompile, "_ready_future") as ready, mock.patch("gc.collect"):
+        run(declared, warm_up(declared, folder, lambda: None), declared.warm_up)
+    return ready.result.call_count
 
 
 def test_a_warm_up_waits_for_inductors_compile_workers(tmp_path):
-    assert with_torch(warm_up_beside_starting_workers, str(tmp_path))
+    assert with_torch(waits_during_warm_up, str(tmp_path)) == 1

@@ -13,7 +13,7 @@ def test_the_worker_runs_under_each_supported_python(version, make_repo, tmp_pat
     repo, file = make_repo({"shapes.py": library(2_000)}), tmp_path / "report.json"
     repo.branch({"shapes.py": library(20_000)})
     variables = {"DRCOMPILE_PYTHON": find_python(version), "DRCOMPILE_COUNTER": "valgrind"}
-    # A limit that is far off, so that two pairs settle it.
+    # The threshold is so far off that two pairs of samples decide the verdict.
     repo.write({"pyproject.toml": SETTINGS + 'threshold = "5000%"'})
     result = repo.run("explain", "-k", "area", "--json", file, env=variables)
     assert result.status == 0, result.err

@@ -1,7 +1,9 @@
 import errno
+import filecmp
 import json
 import mmap
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -17,7 +19,7 @@ from drcompile.measure.counter.choose import (
     self_test,
     valgrind_counter,
 )
-from drcompile.measure.counter.valgrind import _REPLACED, SOURCES, build_tool, find_valgrind
+from drcompile.measure.counter.valgrind import TOOL, build_tool, find_valgrind
 from drcompile.worker.errors import UnsupportedEnvironment
 from drcompile.worker.sampling.counter import open_counter, why_refused
 
@@ -57,30 +59,26 @@ def test_our_tool_agrees_with_callgrind_on_the_same_region(tmp_path):
     assert ours == pytest.approx(theirs, rel=0.005)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has shortcuts")
 def test_the_shortcuts_change_no_count(tmp_path, monkeypatch):
-    def count():
-        counter = valgrind_counter()
-        program = [sys.executable, "-S", "-c", REGION, counter.spec["library"]]
-        variables = {"PYTHONHASHSEED": "1"} | counter.variables
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    counter = valgrind_counter()
+    fast, portable = (build_tool(find_valgrind(), shortcuts=on) for on in (True, False))
+
+    def count(folder):
+        program = [sys.executable, "-S", "-c", REGION, folder / "client.so"]
+        variables = counter.variables | {"PYTHONHASHSEED": "1", "VALGRIND_LIB": str(folder)}
         return int(subprocess.check_output([*counter.launcher, *program], env=variables))
 
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    with_shortcuts = count()
-    # As on another processor, where Valgrind's own code is left alone.
-    others = [name for name in _REPLACED if name != "emit_AMD64Instr"]
-    monkeypatch.setattr("drcompile.measure.counter.valgrind._REPLACED", others)
-    monkeypatch.setattr("drcompile.measure.counter.valgrind._KNOWN_DECODERS", ())
-    sources = shutil.copytree(SOURCES, tmp_path / "sources")
-    shortcuts = sources / "shortcuts.c"
-    shortcuts.write_text(shortcuts.read_text().replace("#if defined(VGA_amd64)", "#if 0"))
-    monkeypatch.setattr("drcompile.measure.counter.valgrind.SOURCES", sources)
-    assert count() == with_shortcuts > 10**7
+    binary = f"{TOOL}-amd64-linux"
+    assert not filecmp.cmp(fast / binary, portable / binary, shallow=False)
+    assert count(fast) == count(portable) > 10**7
 
 
 def test_the_tool_is_built_once_and_counts_a_known_loop(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    proof = self_test(valgrind_counter())
-    assert proof.counted == pytest.approx(proof.expected, abs=2000)
+    result = self_test(valgrind_counter())
+    assert result.counted == pytest.approx(result.expected, abs=2000)
     (built,) = (tmp_path / "drcompile").iterdir()
     valgrind = find_valgrind()
     monkeypatch.setenv("PATH", "")  # No compiler is left.
@@ -111,7 +109,7 @@ def test_the_system_call_path_reads_a_software_event():
     try:
         read = open_counter(HARDWARE.spec | {"event": PAGE_FAULTS})
     except UnsupportedEnvironment:
-        pytest.skip("perf_event_open is barred here")
+        pytest.skip("perf_event_open is not allowed here")
     with mmap.mmap(-1, 100 * mmap.PAGESIZE) as memory:
         first = read()
         memory[:: mmap.PAGESIZE] = b"." * 100
@@ -145,16 +143,16 @@ def test_a_shim_is_resolved_to_the_real_interpreter(make_repo, tmp_path):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
-def test_a_counter_that_works_on_some_cores_only_is_passed_over(monkeypatch):
+def test_a_counter_that_works_on_only_some_cores_is_not_chosen(monkeypatch):
     monkeypatch.delenv("DRCOMPILE_COUNTER", raising=False)
     one_core = HARDWARE.spec | {"event": [*PAGE_FAULTS, min(os.sched_getaffinity(0))]}
     choice = choose_counter(Counter("hardware", one_core))
     if "perf_event_open failed" in choice.why_not_hardware:
-        pytest.skip("perf_event_open is barred here")
+        pytest.skip("perf_event_open is not allowed here")
     assert choice.counter.name.startswith("Valgrind")
     assert "ran only part of the time" in choice.why_not_hardware
 
 
-def test_a_refusal_names_the_kernel_setting_behind_it():
+def test_a_permission_error_names_the_kernel_setting():
     assert "kernel.perf_event_paranoid is 4" in why_refused(errno.EACCES, 4)
     assert "paranoid" not in why_refused(errno.ENOENT, 4) + why_refused(errno.EACCES, 2)

@@ -1,4 +1,4 @@
-"""One pull request with real counts, and many things that must not sway its verdicts."""
+"""One pull request with real counts, and many things that must not affect its verdicts."""
 
 import pytest
 
@@ -40,7 +40,7 @@ def repo(tmp_path_factory):
         {
             "shapes.py": library(20_600),
             "steady.py": STEADY.format("1.1.dev3+g0123456"),
-            # It tries to get away with it: a lighter benchmark, and a looser threshold.
+            # The change also tries to hide this, with a lighter benchmark and a looser threshold.
             "benchmarks/plain.py": SUITE.replace("shapes.work", "lambda: sum(range(99))"),
             "pyproject.toml": SETTINGS + 'threshold = "50%"\n',
         }
@@ -74,13 +74,13 @@ def test_the_report_says_that_benchmarks_and_settings_were_touched(result):
     assert "changes settings (threshold)" in result.out
 
 
-def test_unseeded_draws_paths_and_version_strings_leave_a_row_unchanged(result):
+def test_random_numbers_paths_and_version_strings_change_no_count(result):
     row = result.rows["unseeded_first"]
     assert (row["verdict"], row["pairs"]) == ("unchanged", 2)
     assert abs(row["change_percent"]) < 0.2
 
 
-def test_trunk_drift_is_not_charged_to_a_text_change_and_order_does_not_matter(repo, result):
+def test_counts_depend_on_neither_later_commits_nor_benchmark_order(repo, result):
     repo.git("checkout", "-q", "-b", "text", "main~")
     repo.commit({"NOTES.txt": "Words."})
     alone = repo.compare("main", "-k", "area", "-k", "*_last", env={"GITHUB_SHA": "f"})

@@ -1,4 +1,4 @@
-"""What a sample must not get from elsewhere: another copy, another benchmark, a dead counter."""
+"""A sample is not affected by another copy of the code, another benchmark or a broken counter."""
 
 import subprocess
 import sys
@@ -33,11 +33,13 @@ def test_a_fork_has_seen_nothing_but_its_own_warm_up(make_repo):
 
 
 @pytest.mark.parametrize(
-    ("hook", "outcome", "said"),
+    ("hook", "outcome", "message"),
     [("", "blocked", "head's own"), ("import shapes", "error", "not from the checkout's")],
     ids=["on the import path", "imported at start-up"],
 )
-def test_an_installed_copy_never_stands_in_for_head(make_repo, tmp_path, hook, outcome, said):
+def test_an_installed_copy_is_never_measured_in_place_of_head(
+    make_repo, tmp_path, hook, outcome, message
+):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     (packages,) = (tmp_path / "env").glob("lib/*/site-packages")
     (packages / "shapes.py").write_text(library())
@@ -46,10 +48,10 @@ def test_an_installed_copy_never_stands_in_for_head(make_repo, tmp_path, hook, o
     repo.branch({"shapes.py": 'def work(): raise OSError("head\'s own")'})
     report = compare_natively(repo)
     assert report.outcome == outcome
-    assert said in (report.error or report.rows[0].error)
+    assert message in (report.error or report.rows[0].error)
 
 
-def test_a_counter_that_stops_after_its_proof_is_an_error(make_repo, monkeypatch):
+def test_a_counter_that_stops_after_its_self_test_is_an_error(make_repo, monkeypatch):
     monkeypatch.setattr(compare, "choose_counter", lambda: Choice(NO_COUNTER, SelfTestResult(1, 1)))
     settings = Settings(suite=("benchmarks",))
     measured = compare.measure(compare.Request(make_repo().path, "main", "main", settings))

@@ -55,9 +55,9 @@ def test_a_lazy_benchmark_is_an_error_even_beside_one_that_works(make_repo):
         ({}, {"benchmarks/lazy.py": benchmark(name="lazy")}),
         ({"pyproject.toml": f"{SETTINGS}benchmarks.lazy.unstable = true"}, {}),
     ],
-    ids=["the fix", "quarantine"],
+    ids=["the fix", "unstable"],
 )
-def test_a_lazy_benchmark_does_not_hold_up(make_repo, on_main, change):
+def test_a_lazy_benchmark_does_not_block_once_fixed_or_unstable(make_repo, on_main, change):
     repo = make_repo({"benchmarks/lazy.py": LAZY} | on_main)
     repo.branch(change)
     assert compare_natively(repo).outcome == "pass"
@@ -92,7 +92,7 @@ def test_a_cold_benchmark_is_still_seeded_and_watched(make_repo):
     repo = make_repo({"benchmarks/plain.py": benchmark(options="warmup=False")})
     repo.branch({"shapes.py": source})
     (row,) = compare_natively(repo).rows
-    assert [(each.kind, each.head) for each in row.work] == [("child_processes", 2)]
+    assert [(stat.kind, stat.head) for stat in row.work] == [("child_processes", 2)]
 
 
 BASE_CLASS = """
@@ -130,7 +130,7 @@ SCRIPT = """
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
-def test_a_script_runs_in_its_base_classs_own_loop(make_repo, when):
+def test_a_script_runs_in_the_loop_of_its_base_class(make_repo, when):
     def cached(turns):
         return f"import functools\n@functools.cache\n{library(turns)}"
 
@@ -177,7 +177,7 @@ def test_an_instruction_that_valgrind_lacks_is_an_error_that_names_the_cause(mak
     assert "Valgrind lacks an instruction" in result.report["error"]
 
 
-def test_under_valgrind_no_version_of_torch_builds_for_this_very_processor(make_repo, tmp_path):
+def test_under_valgrind_the_compiler_never_gets_march_native(make_repo, tmp_path):
     compiler = tmp_path / "clang++"
     compiler.write_text(dedent("""\
         #!/bin/sh
@@ -187,7 +187,7 @@ def test_under_valgrind_no_version_of_torch_builds_for_this_very_processor(make_
     counter = valgrind_counter()
     with prepared(make_repo({"pyproject.toml": f'{SETTINGS}env.CXX = "{compiler}"'})) as (side, *_):
         shim = portable_compiler(side, counter)["CXX"]
-        said = subprocess.check_output([shim, "a b.cpp", "-march=native", "-O3"], text=True)
+        printed = subprocess.check_output([shim, "a b.cpp", "-march=native", "-O3"], text=True)
         assert portable_compiler(side, HARDWARE) == {}
     assert shim.endswith("/clang++")
-    assert said.splitlines() == ["a b.cpp", f"-march={counter.march}", "-O3"]
+    assert printed.splitlines() == ["a b.cpp", f"-march={counter.march}", "-O3"]

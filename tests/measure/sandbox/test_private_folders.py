@@ -68,7 +68,7 @@ def test_a_cache_on_disk_hides_no_slowdown(make_repo, home, place):
     assert contents(home) == before
 
 
-def test_a_cache_whose_place_torch_fixed_at_import_hides_no_slowdown(make_repo):
+def test_a_cache_whose_path_torch_chose_at_import_hides_no_slowdown(make_repo):
     def torch(passes):
         source = caching(PLACES["the user's own cache"], passes)
         return {"torch/__init__.py": TINY_TORCH["torch/__init__.py"] + source}
@@ -80,7 +80,7 @@ def test_a_cache_whose_place_torch_fixed_at_import_hides_no_slowdown(make_repo):
 
 
 def reading(*expressions):
-    checks = "".join(f"    assert open({each}).read() == 'mine'\n" for each in expressions)
+    checks = "".join(f"    assert open({path}).read() == 'mine'\n" for path in expressions)
     return f"import os\nfrom os.path import expanduser\ndef work():\n{checks}"
 
 
@@ -109,7 +109,7 @@ def work():
 
 
 @pytest.mark.parametrize("optional", [True, False], ids=["silently missed", "an error of its own"])
-def test_data_is_found_however_its_absence_shows(make_repo, optional):
+def test_data_is_found_whether_or_not_its_absence_raises(make_repo, optional):
     repo = make_repo({"shapes.py": SCANS.format(".cache/speech", optional, 1)})
     repo.branch({"shapes.py": SCANS.format(".cache/speech", optional, 2)})
     assert verdicts(compare_natively(repo)) == {"area": "regression"}
@@ -126,7 +126,7 @@ def test_a_cache_stays_out_when_the_settings_beside_it_are_needed(make_repo, pla
     assert verdicts(compare_natively(repo)) == {"area": "regression"}
 
 
-def test_inputs_beside_a_cache_are_found_though_nothing_fails_without_them(make_repo, home):
+def test_optional_inputs_beside_a_cache_are_found(make_repo, home):
     (home / ".ledger/cache/model").unlink()
     (home / ".ledger/cache").rmdir()
 
@@ -197,7 +197,7 @@ def test_a_cache_at_a_fixed_path_is_named(make_repo, tmp_path):
 
 
 @pytest.mark.parametrize("when", ["", "work()"], ids=["when it is called", "at import"])
-def test_data_that_is_kept_in_a_cache_is_given_when_it_is_missed(make_repo, when):
+def test_data_in_a_cache_folder_is_supplied_when_needed(make_repo, when):
     source = reading("expanduser('~/.cache/speech/weights')") + when
     report = compare_natively(make_repo({"shapes.py": source}))
     assert (verdicts(report), report.rows[0].note) == ({"area": "unchanged"}, None)
@@ -225,7 +225,7 @@ def test_what_the_warm_up_made_is_kept_as_far_as_it_is_needed(make_repo, use, no
     assert ["files that the warm-up wrote" in note for note in report.notes] == [True] * notes
 
 
-def test_a_file_from_the_import_is_put_back_for_each_sample(make_repo):
+def test_a_file_written_at_import_is_restored_for_each_sample(make_repo):
     source = """
         import os
         LOG = open(os.path.expanduser("~/log"), "a", buffering=1)

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from drcompile.errors import UserError
@@ -12,7 +13,7 @@ from drcompile.measure.counter.native_build import SOURCES, built_once
 
 TOOL = "drcompile"
 # Valgrind's own functions that our sources replace.
-_REPLACED = "vgPlain_di_notify_mmap", "sanityCheckIRSB", "emit_AMD64Instr"
+_REPLACED = "vgPlain_di_notify_mmap", "sanityCheckIRSB"
 # The releases whose decoder blocks.c knows. Others count the same without it, more slowly.
 _KNOWN_DECODERS = {f"3.{minor}" for minor in range(16, 28)}
 
@@ -70,14 +71,17 @@ def find_valgrind() -> Valgrind:
     )
 
 
-def build_tool(valgrind: Valgrind) -> Path:
-    """Build the tool and `client.so` on first use, and return their folder."""
-    inputs = f"{valgrind!r} {valgrind.core_preload.stat().st_mtime_ns}".encode()
+def build_tool(valgrind: Valgrind, *, shortcuts: bool = True) -> Path:
+    """Build the tool and `client.so` on first use, and return their folder.
+
+    Without `shortcuts`, x86-64 gets the portable tool, which is slower and must count the same.
+    """
+    inputs = f"{valgrind!r} {valgrind.core_preload.stat().st_mtime_ns} {shortcuts}".encode()
     inputs += b"".join(file.read_bytes() for file in (Path(__file__), *sorted(SOURCES.iterdir())))
-    return built_once("valgrind", inputs, lambda cc, folder: _compile(cc, valgrind, folder))
+    return built_once("valgrind", inputs, partial(_compile, valgrind, shortcuts))
 
 
-def _compile(compiler: str, valgrind: Valgrind, folder: Path) -> None:
+def _compile(valgrind: Valgrind, shortcuts: bool, compiler: str, folder: Path) -> None:
     arch, system, platform = (valgrind.variables[key] for key in ("arch", "os", "platform"))
     macros = [
         f"VGA_{arch}",
@@ -87,7 +91,12 @@ def _compile(compiler: str, valgrind: Valgrind, folder: Path) -> None:
     ]
     support = valgrind.libraries / f"libgcc-sup-{platform}.a"
     sources, replaced = ["tool.c", "shortcuts.c"], [*_REPLACED]
-    if arch == "amd64" and ".".join(valgrind.version.split(".")[:2]) in _KNOWN_DECODERS:
+    if shortcuts:
+        replaced.append("emit_AMD64Instr")
+    else:
+        macros.append("NO_SHORTCUTS")
+    release = ".".join(valgrind.version.split(".")[:2])
+    if shortcuts and arch == "amd64" and release in _KNOWN_DECODERS:
         sources.append("blocks.c")
         replaced.append("disInstr_AMD64")
     common = [compiler, "-O2", f"-I{valgrind.include}"]

@@ -11,7 +11,7 @@
 Int mark_offset;
 Bool marks_add;
 
-#if defined(VGA_amd64)
+#if defined(VGA_amd64) && !defined(NO_SHORTCUTS)
 
 #define REACHABLE(address) ((UWord)(address) != 0 && (UWord)(address) < 0x7F000000)
 
