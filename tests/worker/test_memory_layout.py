@@ -12,6 +12,9 @@ def addresses():
     objects = [bytes(size) for size in range(20, 400)]
     return hash(tuple(map(id, objects)))
 
+def padding_size():
+    return sum(map(len, padding))
+
 def version_tag(cls):
     # tp_version_tag comes after 48 pointer-sized fields of PyTypeObject.
     return ctypes.c_uint.from_address(id(cls) + 48 * ctypes.sizeof(ctypes.c_void_p)).value
@@ -41,6 +44,10 @@ def in_forks(function, *seeds):
 
 def test_each_seed_gives_new_objects_other_addresses():
     assert len(set(in_forks("addresses", 1, 2, 3, 4))) == 4
+
+
+def test_each_seed_holds_another_amount_of_memory():
+    assert len(set(in_forks("padding_size", 1, 2, 3, 4))) == 4
 
 
 def test_each_seed_gives_types_their_version_tags_in_another_order():
