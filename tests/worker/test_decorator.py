@@ -23,18 +23,18 @@ def test_variants_are_named_and_warm_up_with_cheaper_arguments(declared):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         ({"metric": "instructions"}, "Use 'instruction_count'"),
         ({"requires": "gpu"}, "Use 'cuda'"),
         ({"variants": ["a"]}, "maps names to arguments"),
         ({"variants": {}}, "maps names to arguments"),
-        ({"name": 5}, "is no name"),
-        ({"name": "two\nlines"}, "is no name"),
+        ({"name": 5}, "is not a valid name"),
+        ({"name": "two\nlines"}, "is not a valid name"),
         ({"warmup": 3}, "takes arguments"),
         ({"cost": -1}, "positive number"),
     ],
 )
-def test_a_wrong_argument_says_what_to_write(arguments, said):
-    with pytest.raises((TypeError, ValueError), match=said):
+def test_a_wrong_argument_says_what_to_write(arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
         benchmark(**arguments)

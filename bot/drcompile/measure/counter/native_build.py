@@ -1,6 +1,7 @@
 """Building the shipped C sources on first use, into the user's cache."""
 
 import hashlib
+import logging
 import os
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ from pathlib import Path
 from drcompile.errors import UserError
 
 SOURCES = Path(__file__).parent / "native"
+
+logger = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
@@ -28,15 +31,19 @@ def find_compiler() -> str:
 
 
 def built_once(name: str, inputs: bytes, build: Callable[[str, Path], None]) -> Path:
-    """The folder that `build`, given a compiler and a folder, makes for these inputs."""
+    """Return the cached folder for these inputs. If it is missing, `build` fills it first.
+
+    `build` is given the C compiler and the folder.
+    """
     folder = cache_folder() / f"{name}-{hashlib.sha256(inputs).hexdigest()[:16]}"
     if folder.is_dir():
         return folder
     compiler = find_compiler()
+    logger.debug("Building %s with %s", folder, compiler)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            # Moved into place whole, so that a killed build leaves nothing to be trusted later.
+            # Rename it at the end, so that a killed build never looks like a finished one.
             staged = Path(scratch, name)
             staged.mkdir()
             build(compiler, staged)
@@ -51,7 +58,7 @@ def built_once(name: str, inputs: bytes, build: Callable[[str, Path], None]) -> 
 
 
 def build_allocator() -> Path:
-    """The library that native/allocator.c becomes."""
+    """Build native/allocator.c on first use, and return the library's path."""
     source = SOURCES / "allocator.c"
 
     def build(compiler: str, folder: Path) -> None:

@@ -5,20 +5,23 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from drcompile.errors import UserError
 from drcompile.measure.counter.native_build import SOURCES, built_once
 
 TOOL = "drcompile"
-# Valgrind's own functions that the sources stand in for.
-_REPLACED = "vgPlain_di_notify_mmap", "sanityCheckIRSB", "emit_AMD64Instr"
+# Valgrind's own functions that our sources replace.
+_REPLACED = "vgPlain_di_notify_mmap", "sanityCheckIRSB"
 # The releases whose decoder blocks.c knows. Others count the same without it, more slowly.
 _KNOWN_DECODERS = {f"3.{minor}" for minor in range(16, 28)}
 
 
 @dataclass(frozen=True)
 class Valgrind:
+    """An installation of Valgrind, with the files that building a tool needs."""
+
     launcher: Path
     version: str
     include: Path
@@ -29,14 +32,16 @@ class Valgrind:
 
 
 def find_valgrind() -> Valgrind:
-    """The one that DRCOMPILE_VALGRIND names, or else the first on PATH."""
+    """Find the Valgrind that DRCOMPILE_VALGRIND names, or else the first on PATH."""
     named = os.environ.get("DRCOMPILE_VALGRIND")
-    found = shutil.which(named or "valgrind")
-    if found is None:
+    program = shutil.which(named or "valgrind")
+    if program is None:
         if named:
-            raise UserError(f"DRCOMPILE_VALGRIND is {named}, which is no program. Correct it.")
+            raise UserError(
+                f"DRCOMPILE_VALGRIND is {named}, which is not a program. Fix or unset it."
+            )
         raise UserError("Valgrind is not installed. Install it: `sudo apt-get install valgrind`.")
-    launcher = Path(found).resolve()
+    launcher = Path(program).resolve()
     prefix = launcher.parent.parent
     # Debian's `valgrind` is a script that changes the allocator of C++ programs.
     if launcher.with_suffix(".bin").exists():
@@ -66,14 +71,17 @@ def find_valgrind() -> Valgrind:
     )
 
 
-def build_tool(valgrind: Valgrind) -> Path:
-    """The folder that holds the tool and `client.so`. Built on first use."""
-    inputs = f"{valgrind!r} {valgrind.core_preload.stat().st_mtime_ns}".encode()
+def build_tool(valgrind: Valgrind, *, shortcuts: bool = True) -> Path:
+    """Build the tool and `client.so` on first use, and return their folder.
+
+    Without `shortcuts`, x86-64 gets the portable tool, which is slower and must count the same.
+    """
+    inputs = f"{valgrind!r} {valgrind.core_preload.stat().st_mtime_ns} {shortcuts}".encode()
     inputs += b"".join(file.read_bytes() for file in (Path(__file__), *sorted(SOURCES.iterdir())))
-    return built_once("valgrind", inputs, lambda cc, folder: _compile(cc, valgrind, folder))
+    return built_once("valgrind", inputs, partial(_compile, valgrind, shortcuts))
 
 
-def _compile(compiler: str, valgrind: Valgrind, folder: Path) -> None:
+def _compile(valgrind: Valgrind, shortcuts: bool, compiler: str, folder: Path) -> None:
     arch, system, platform = (valgrind.variables[key] for key in ("arch", "os", "platform"))
     macros = [
         f"VGA_{arch}",
@@ -83,7 +91,12 @@ def _compile(compiler: str, valgrind: Valgrind, folder: Path) -> None:
     ]
     support = valgrind.libraries / f"libgcc-sup-{platform}.a"
     sources, replaced = ["tool.c", "shortcuts.c"], [*_REPLACED]
-    if arch == "amd64" and ".".join(valgrind.version.split(".")[:2]) in _KNOWN_DECODERS:
+    if shortcuts:
+        replaced.append("emit_AMD64Instr")
+    else:
+        macros.append("NO_SHORTCUTS")
+    release = ".".join(valgrind.version.split(".")[:2])
+    if shortcuts and arch == "amd64" and release in _KNOWN_DECODERS:
         sources.append("blocks.c")
         replaced.append("disInstr_AMD64")
     common = [compiler, "-O2", f"-I{valgrind.include}"]

@@ -2,37 +2,49 @@
 
 import contextlib
 import json
+import logging
 import os
 import selectors
 import signal
 import socket
 import time
-from collections.abc import Mapping
-from typing import Any
+from typing import TypeVar, cast
 
 from drcompile.errors import UserError
 from drcompile.resources import WORKER
+from drcompile.worker.protocol import Answer, Exited, Failure, Request
 
 MAX_MESSAGE = 64 * 2**20
-_TAIL = 4000
+_TAIL_BYTES = 4000
+
+Expected = TypeVar("Expected", bound=Answer)
+
+logger = logging.getLogger(__name__)
 
 
 class WorkerError(Exception):
-    """The project's code crashed or hung. The message is its last words."""
+    """The project's code crashed or hung. The message holds the end of its output."""
 
 
 class RefusedError(WorkerError):
-    """The code may be sound, but this benchmark cannot be counted. It must not read as broken."""
+    """The benchmark cannot be counted. Its code may be correct, so it is not reported as broken."""
+
+
+def _as_exception(failure: Failure) -> Exception:
+    kinds = {"code": WorkerError, "uncountable": RefusedError, "environment": UserError}
+    # A lone surrogate, as from a file name that is not UTF-8, cannot be written as JSON.
+    return kinds[failure["cause"]](failure["error"].encode(errors="backslashreplace").decode())
 
 
 class Channel:
     """A socket to a worker, and a pipe for what it prints, of which only the end is kept."""
 
-    def __init__(self, *, emulated: bool) -> None:
-        """`emulated` says that the worker runs under Valgrind."""
-        self.socket, theirs = socket.socketpair()
-        self._output, their_output = os.pipe()
-        self.their_ends = [theirs.detach(), their_output]
+    def __init__(self, label: str, *, emulated: bool) -> None:
+        """`label` names the worker in the debug log. `emulated` is true under Valgrind."""
+        self.label = label
+        self.socket, worker_socket = socket.socketpair()
+        self._output, worker_output = os.pipe()
+        self.worker_ends = [worker_socket.detach(), worker_output]
         """The worker's socket and standard output. Close them once it has them."""
         os.set_blocking(self._output, False)
         self._emulated, self._received, self._tail = emulated, bytearray(), b""
@@ -40,15 +52,28 @@ class Channel:
         self._selector.register(self.socket, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
 
-    def close_their_ends(self) -> None:
-        while self.their_ends:
-            os.close(self.their_ends.pop())
+    def close_worker_ends(self) -> None:
+        while self.worker_ends:
+            os.close(self.worker_ends.pop())
 
-    def send(self, message: Mapping[str, Any]) -> None:
-        with contextlib.suppress(OSError):  # The next receive says why it has gone.
-            self.socket.sendall(json.dumps(message).encode() + b"\n")
+    def send(self, request: Request) -> None:
+        with contextlib.suppress(OSError):  # The next receive reports why the worker has gone.
+            self.socket.sendall(json.dumps(request).encode() + b"\n")
 
-    def receive(self, seconds: float, doing: str) -> dict[str, Any]:
+    def receive(self, expected: type[Expected], seconds: float, doing: str) -> Expected:
+        """Wait for an answer. Raises if the worker fails, exits or times out instead.
+
+        `doing` completes the error message, as in "while warming up".
+        """
+        message = self._next_message(seconds, doing)
+        if "error" in message:
+            self._read_output()
+            raise _as_exception(cast(Failure, message))
+        if "exit" in message and expected is not Exited:
+            raise self.ended(cast(Exited, message)["exit"], doing)
+        return cast(Expected, message)
+
+    def _next_message(self, seconds: float, doing: str) -> Answer:
         deadline = time.monotonic() + seconds
         while (end := self._received.find(b"\n")) < 0:
             if (left := deadline - time.monotonic()) <= 0:
@@ -58,23 +83,12 @@ class Channel:
                     self._read_output()
                 elif not self._read_socket():
                     raise self.failure(f"The process died while {doing}.")
-        message: dict[str, Any] = json.loads(self._received[:end])
+        message: Answer = json.loads(self._received[:end])
         del self._received[: end + 1]
-        if "error" in message:
-            # A lone surrogate, as from a file name that is not UTF-8, cannot be written as JSON.
-            said = message["error"].encode(errors="backslashreplace").decode()
-            refused = RefusedError if message["refused"] else WorkerError
-            raise (UserError if message["fatal"] else refused)(said)
-        return message
-
-    def expect(self, seconds: float, doing: str) -> dict[str, Any]:
-        """An answer, where news of an exit is a failure."""
-        message = self.receive(seconds, doing)
-        if (status := message.get("exit")) is not None:
-            raise self.ended(status, doing)
         return message
 
     def ended(self, status: int, doing: str) -> WorkerError:
+        """The error for a process that ended with this status."""
         if status >= 0:
             return self.failure(f"The process exited with status {status} while {doing}.")
         if status == -signal.SIGILL and self._emulated:
@@ -83,17 +97,20 @@ class Channel:
                 "uses, such as those of AVX-512 or SVE. Build that code without -march=native, or "
                 "use a machine with a hardware counter."
             )
-        name = next((each.name for each in signal.Signals if each == -status), -status)
+        name = next((number.name for number in signal.Signals if number == -status), -status)
         hint = " It may have run out of memory." if name == "SIGKILL" else ""
         return self.failure(f"The process was killed by {name} while {doing}.{hint}")
 
-    def failure(self, what: str) -> WorkerError:
+    def failure(self, message: str) -> WorkerError:
+        """An error with this message, after the last lines that the worker printed."""
         self._read_output()
         lines = [line for line in self._tail.decode(errors="replace").splitlines() if line.strip()]
         # Python's fault handler goes on to list the worker's own frames and every extension.
-        ours = f"{os.path.dirname(WORKER)}/"
-        lines = [line for line in lines if ours not in line and "Extension modules" not in line]
-        return WorkerError("\n".join([*lines[-8:], what]))
+        worker_folder = f"{os.path.dirname(WORKER)}/"
+        lines = [
+            line for line in lines if worker_folder not in line and "Extension modules" not in line
+        ]
+        return WorkerError("\n".join([*lines[-8:], message]))
 
     def _read_socket(self) -> bool:
         data = b""
@@ -105,12 +122,14 @@ class Channel:
     def _read_output(self) -> None:
         with contextlib.suppress(BlockingIOError, KeyError):
             data = os.read(self._output, 2**20)
-            self._tail = (self._tail + data)[-_TAIL:]
-            if not data:
+            self._tail = (self._tail + data)[-_TAIL_BYTES:]
+            if data:
+                logger.debug("%s printed: %s", self.label, data.decode(errors="replace").rstrip())
+            else:
                 self._selector.unregister(self._output)
 
     def close(self) -> None:
-        self.close_their_ends()
+        self.close_worker_ends()
         if self.socket.fileno() >= 0:
             self._selector.close()
             self.socket.close()

@@ -1,13 +1,15 @@
-"""Driving the fork tree in worker/entry/fork_server.py, and ending all of it."""
+"""Starting, driving and killing the processes of worker/entry/fork_server.py."""
 
 import contextlib
+import logging
 import os
+import shlex
 import signal
 import socket
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass
 
 from drcompile.errors import UserError
 from drcompile.measure.counter.choose import Counter
@@ -18,44 +20,65 @@ from drcompile.measure.signals import uninterrupted
 from drcompile.measure.workers.channel import Channel, WorkerError
 from drcompile.resources import WORKER
 from drcompile.worker.processes import kill_descendants, kill_session
+from drcompile.worker.protocol import (
+    BenchmarkOptions,
+    CollectedFile,
+    Exited,
+    Imported,
+    Ready,
+    SampleRequest,
+    SampleResult,
+    SetUpDone,
+    SupervisorStarted,
+    WarmedUp,
+)
 
 # Importing a CUDA build of torch under Valgrind takes about a minute.
 IMPORT_SECONDS = 300
 
+logger = logging.getLogger(__name__)
+
 
 class TryAgainError(Exception):
-    """The worker lacked a file that was held back, or may have. A new one must start."""
+    """The worker's private folders may have lacked a file that it needs. Start a new worker."""
 
 
+@dataclass(frozen=True)
 class BenchmarkProcess:
-    """A process that has imported one benchmark file."""
+    """A worker process that has imported one benchmark and warmed it up."""
 
-    def __init__(self, channel: Channel, sandbox: Sandbox, answer: dict[str, Any]) -> None:
-        self._channel, self._sandbox, self.answer = channel, sandbox, answer
+    _channel: Channel
+    _sandbox: Sandbox
+    forkable: bool
+    """Whether samples can be forks of it. If not, it can take only one."""
 
-    def sample(self, order: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+    def sample(self, request: SampleRequest, seconds: float) -> SampleResult:
+        """Take one sample, starting from the files that were saved after the warm-up."""
         self._sandbox.restore()
-        self._channel.send(order)
-        result = self._channel.expect(seconds, "taking a sample")
-        self._channel.receive(IMPORT_SECONDS, "ending a sample")
+        self._channel.send(request)
+        result = self._channel.receive(SampleResult, seconds, "taking a sample")
+        self._channel.receive(Exited, IMPORT_SECONDS, "ending a sample")
         if self._sandbox.note_success():
             raise TryAgainError
         return result
 
 
 class ForkServer:
-    """A worker process that forks hosts. Any thread may ask for one."""
+    """A worker process that forks benchmark processes. Any thread may ask for one."""
 
     def __init__(
         self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
     ) -> None:
         self.side, self._emulated = side, bool(counter.launcher)
         self._sandbox = side.sandboxes.open()
-        self._channel = Channel(emulated=self._emulated)
-        connection, output = self._channel.their_ends
+        self._channel = Channel(f"Fork server on {side.name}", emulated=self._emulated)
+        connection, output = self._channel.worker_ends
         variables = {**counter.variables, **side.variables, **self._sandbox.variables, **variables}
+        command = [*counter.launcher, side.python.executable, WORKER, "fork_server"]
+        command.append(str(connection))
+        logger.debug("Starting a fork server in %s: %s", side.tree, shlex.join(command))
         self._process = subprocess.Popen(
-            [*counter.launcher, side.python.executable, WORKER, "fork_server", str(connection)],
+            command,
             cwd=side.tree,
             env=variables | portable_compiler(side, counter),
             stdin=subprocess.DEVNULL,
@@ -64,44 +87,69 @@ class ForkServer:
             pass_fds=[connection],
             start_new_session=True,
         )
-        self._channel.close_their_ends()
-        self._channel.send({"first": side.path_prepend, "last": side.path_append, "torch": torch})
+        self._channel.close_worker_ends()
+        self._channel.send(
+            {"path_prepend": side.path_prepend, "path_append": side.path_append, "torch": torch}
+        )
         self._lock = threading.Lock()
         self._ready = self._closed = False
         self._failure: Exception | None = None
 
+    def collect(self, file: str, seconds: float) -> CollectedFile:
+        """Import a file in a new process, and return the benchmarks that it declares."""
+        path = str(self.side.tree / file)
+        with self._fork(file, seconds) as (channel, sandbox):
+            channel.send({"kind": "collect", "file": path, "variables": sandbox.variables})
+            collected = channel.receive(CollectedFile, seconds, f"importing {file}")
+            if sandbox.note_success():
+                raise TryAgainError
+            return collected
+
     @contextlib.contextmanager
     def host(
-        self, file: str, name: str | None, seconds: float, **options: Any
+        self, file: str, name: str, seconds: float, *, options: BenchmarkOptions
     ) -> Iterator[BenchmarkProcess]:
-        """Warmed up for the benchmark `name`. With None, its answer describes the file.
+        """Fork a process that imports the benchmark `name` and warms it up."""
+        with self._fork(name, seconds) as (channel, sandbox):
+            channel.send(
+                {
+                    "kind": "benchmark",
+                    "file": str(self.side.tree / file),
+                    "name": name,
+                    "variables": sandbox.variables,
+                    "folder": str(sandbox.folder),
+                    "options": options,
+                }
+            )
+            channel.receive(Imported, seconds, f"importing {file}")
+            warmed_up = _warm_up(channel, sandbox, seconds)
+            self.side.sandboxes.note_writes(warmed_up["written"])
+            yield BenchmarkProcess(channel, sandbox, warmed_up["forkable"])
 
-        `options` are for `_host` in worker/entry/fork_server.py.
-        """
+    @contextlib.contextmanager
+    def _fork(self, name: str, seconds: float) -> Iterator[tuple[Channel, Sandbox]]:
+        """Fork a supervised process with private folders, for the benchmark or file `name`."""
         with contextlib.ExitStack() as stack:
             if exclusive := self.side.sandboxes.exclusive:
                 stack.enter_context(exclusive)
-            channel = stack.enter_context(contextlib.closing(Channel(emulated=self._emulated)))
-            self._hand_over(channel, max(seconds, IMPORT_SECONDS))
-            sandbox = self.side.sandboxes.open(name or file, inside=self._sandbox)
+            channel = Channel(f"{name} on {self.side.name}", emulated=self._emulated)
+            stack.callback(channel.close)
+            self._request_fork(channel, max(seconds, IMPORT_SECONDS))
+            sandbox = self.side.sandboxes.open(name, inside=self._sandbox)
             stack.callback(sandbox.close)
-            stack.callback(_end_warden, channel.receive(IMPORT_SECONDS, "starting")["warden"])
-            request = {"file": str(self.side.tree / file), "name": name, **options}
-            channel.send(request | {"folder": str(sandbox.folder), "variables": sandbox.variables})
+            started = channel.receive(SupervisorStarted, IMPORT_SECONDS, "starting")
+            stack.callback(_end_supervisor, started["supervisor"])
+            logger.debug("%s started, with private folders in %s", channel.label, sandbox.folder)
             try:
-                answer = channel.expect(seconds, f"importing {file}")
-                if name is not None:
-                    answer = _warm_up(channel, sandbox, seconds)
-                    self.side.sandboxes.note_writes(answer["written"])
-                elif sandbox.note_success():
-                    raise TryAgainError
-                yield BenchmarkProcess(channel, sandbox, answer)
-            except WorkerError:
+                yield channel, sandbox
+            except WorkerError as error:
+                logger.debug("%s failed: %s", channel.label, error)
                 if sandbox.note_failure():
                     raise TryAgainError from None
                 raise
 
-    def _hand_over(self, channel: Channel, seconds: float) -> None:
+    def _request_fork(self, channel: Channel, seconds: float) -> None:
+        """Pass the worker's ends of a channel to the fork server, which forks to serve them."""
         with self._lock:
             if self._closed:
                 raise WorkerError("Stopped.")
@@ -110,46 +158,48 @@ class ForkServer:
             if self._failure:
                 raise type(self._failure)(*self._failure.args)
             try:
-                socket.send_fds(self._channel.socket, [b"."], channel.their_ends)
+                socket.send_fds(self._channel.socket, [b"."], channel.worker_ends)
             except OSError:
                 raise self._channel.failure("The worker died.") from None
-            channel.close_their_ends()
+            channel.close_worker_ends()
 
     def _await_start(self, seconds: float) -> None:
         try:
-            self._ready = self._channel.receive(seconds, "starting Python")["ready"]
+            self._ready = self._channel.receive(Ready, seconds, "starting Python")["ready"]
             self._sandbox.save()
         except (WorkerError, UserError) as error:
+            logger.debug("%s failed: %s", self._channel.label, error)
             self._failure = error
             with contextlib.suppress(subprocess.TimeoutExpired):
                 if self._process.wait(1) == -signal.SIGILL:
                     self._failure = self._channel.ended(-signal.SIGILL, "starting Python")
 
     def close(self) -> None:
+        """Kill the fork server and everything that it started."""
         if not self._closed:
             end_session(self._process)
             with self._lock:
                 self._closed = True
                 self._channel.close()
-                # What torch has imported may remember the root's folders, which all forks share.
-                self.side.sandboxes.leaked |= self._ready and self._sandbox.has_grown()
+                # Modules that torch imported may remember the server's folders, which forks share.
+                self.side.sandboxes.leaked |= self._ready and self._sandbox.has_new_files()
                 self._sandbox.close()
 
 
-def _warm_up(channel: Channel, sandbox: Sandbox, seconds: float) -> dict[str, Any]:
+def _warm_up(channel: Channel, sandbox: Sandbox, seconds: float) -> WarmedUp:
     # What importing and setting up wrote is kept, since the process may remember where it is.
-    channel.expect(seconds, "warming up")
+    channel.receive(SetUpDone, seconds, "warming up")
     if sandbox.note_lookups():
         raise TryAgainError
     sandbox.save()
-    channel.send({})
-    answer = channel.expect(seconds, "warming up")
+    channel.send({"resume": True})
+    answer = channel.receive(WarmedUp, seconds, "warming up")
     if answer["inherits_warm_up"] or sandbox.keep is Keep.EVERYTHING:
         sandbox.save()
     return answer
 
 
-def _end_warden(pid: int) -> None:
+def _end_supervisor(pid: int) -> None:
     kill_descendants(pid)
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
@@ -165,25 +215,26 @@ def end_session(leader: subprocess.Popen[bytes]) -> None:
 
 
 class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
-    """Owns roots, so that one exit ends them all, and with them every thread's wait."""
+    """Owns fork servers. Leaving the block kills them all, which ends every thread's wait."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._roots: list[ForkServer] = []
+        self._servers: list[ForkServer] = []
         self.closed = False
 
     def start(
         self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
     ) -> ForkServer:
+        """Start a fork server, which imports torch first if `torch` is set."""
         with self._lock:
             if self.closed:
                 raise WorkerError("Stopped.")
-            self._roots.append(ForkServer(side, counter, variables, torch=torch))
-            return self._roots[-1]
+            self._servers.append(ForkServer(side, counter, variables, torch=torch))
+            return self._servers[-1]
 
     def __exit__(self, *error: object) -> None:
         with uninterrupted():
             with self._lock:
                 self.closed = True
-            for root in self._roots:
-                root.close()
+            for server in self._servers:
+                server.close()
