@@ -14,7 +14,7 @@ from drcompile.render.html.dashboard.links import plot_path
 from drcompile.render.html.dashboard.overrides import override_log
 from drcompile.render.html.dashboard.timeline import Timeline, trend_steps
 from drcompile.render.html.templates import D3, asset, script_json, template
-from drcompile.text import one_line
+from drcompile.text import counted, one_line, some
 from drcompile.trend.chain import Trend, TrendRecord
 
 FOLDERS = ("assets", "plots")
@@ -48,7 +48,9 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
         },
         "plots": {row.name: plot_path(row.name) for row in rows},
         "day": _day,
-        "figures": numbers,
+        "numbers": numbers,
+        "counted": counted,
+        "some": some,
         "line": one_line,
         "named": _named,
         "place_of": place_of,
