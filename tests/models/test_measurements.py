@@ -27,3 +27,8 @@ def test_a_file_that_was_cut_short_is_never_a_result():
 def test_an_unknown_format_is_named():
     with pytest.raises(UserError, match="format 9"):
         read_measurements(DATA.replace(b'"format":1', b'"format":9'))
+
+
+def test_a_file_without_a_format_is_an_error():
+    with pytest.raises(UserError, match="does not say which format"):
+        read_measurements(DATA.replace(b'"format":1,', b""))

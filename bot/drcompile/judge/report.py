@@ -10,9 +10,11 @@ from drcompile.explain.annotate import with_causes
 from drcompile.judge.verdict import UnfinishedError, judge_row
 from drcompile.models.measurements import Environment, Measurements
 from drcompile.models.report import Drift, Outcome, PackageChange, Report, Row, Verdict
+from drcompile.text import some
 
 # A drift is a median of this many percent, with most of at least this many rows rising.
 DRIFT_PERCENT, DRIFT_SHARE, DRIFT_ROWS = 0.25, 0.75, 4
+_MAX_NAMES = 10
 _WORST_FIRST = {verdict: place for place, verdict in enumerate(get_args(Verdict))}
 
 
@@ -70,7 +72,9 @@ def _why_not_comparable(parts: Sequence[Measurements]) -> str | None:
         return "The shards disagree on the commits or on the list of benchmarks. Re-run all jobs."
     names = Counter(run.name for part in parts for run in part.runs)
     if odd := [name for name, n in names.items() if n > 1] or names.keys() - parts[0].selected:
-        return f"Measured twice, or not asked for: {_some(sorted(odd))}. Re-run all jobs."
+        return (
+            f"Measured twice, or not asked for: {some(sorted(odd), _MAX_NAMES)}. Re-run all jobs."
+        )
     return None
 
 
@@ -88,7 +92,7 @@ def _why_refused(
     ]
     if not refused:
         return None
-    return f"Cannot count {_some([row.name for row in refused])}. {refused[0].error}"
+    return f"Cannot count {some([row.name for row in refused], _MAX_NAMES)}. {refused[0].error}"
 
 
 def _what_is_missing(parts: Sequence[Measurements], rows: Sequence[Row]) -> str | None:
@@ -96,10 +100,12 @@ def _what_is_missing(parts: Sequence[Measurements], rows: Sequence[Row]) -> str 
     missing = [name for name in parts[0].selected if name not in judged]
     arrived = {part.shard for part in parts}
     if lost := [str(shard) for shard in range(1, min(shards, 256) + 1) if shard not in arrived]:
-        held = f", with {_some(missing)}" if missing else ""
-        return f"Shard {_some(lost)} of {shards} is missing{held}. Re-run the failed jobs."
+        held = f", with {some(missing, _MAX_NAMES)}" if missing else ""
+        return (
+            f"Shard {some(lost, _MAX_NAMES)} of {shards} is missing{held}. Re-run the failed jobs."
+        )
     if missing:
-        return f"There are too few samples to judge {_some(missing)}. Measure again."
+        return f"There are too few samples to judge {some(missing, _MAX_NAMES)}. Measure again."
     if not rows:
         return "No benchmark was measured. Check `suite` in [tool.drcompile]."
     if all(_says_nothing(row) for row in rows):
@@ -120,11 +126,6 @@ def _what_is_missing(parts: Sequence[Measurements], rows: Sequence[Row]) -> str 
 def _says_nothing(row: Row) -> bool:
     never_ran = row.verdict == "removed" and not row.base_samples and not row.head_samples
     return never_ran or row.verdict in ("broken_trunk", "skipped")
-
-
-def _some(names: Sequence[str], most: int = 10) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def _package_changes(base: Environment | None, head: Environment | None) -> list[PackageChange]:

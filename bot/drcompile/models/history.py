@@ -1,14 +1,16 @@
 """Trunk's record, as it lies on the data branch. Public: every later release must read it."""
 
+import codecs
 import contextlib
 import json
-from typing import Annotated, Any, Final, Literal, TypeVar
+from typing import Annotated, Any, Final, Literal
 
-from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 from drcompile.errors import UserError
-from drcompile.models.base import FrozenModel, first_problem
+from drcompile.models.base import FrozenModel, Model, read_versioned
+from drcompile.models.base import NewerFormatError as NewerFormatError
 from drcompile.models.measurements import Count
 from drcompile.models.report import Verdict
 
@@ -154,32 +156,20 @@ class Anchors(Stored):
         return None
 
 
-class NewerFormatError(UserError):
-    """A later release wrote the file, so this one must not write over it."""
+def read_file(kind: type[Model], data: bytes, name: str) -> Model:
+    """Validate a history file.
 
-
-File = TypeVar("File", bound=FrozenModel)
-
-
-def read_file(kind: type[File], data: bytes, name: str) -> File:
-    """A record comes from a job that ran measured code, and anyone may have edited the branch."""
-    if len(data) > MAX_BYTES:
-        raise UserError(f"{name} is over the limit of {MAX_BYTES // 2**20} MiB. Measure less.")
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    try:
-        return kind.model_validate_json(data)
-    except ValidationError as error:
-        problem = first_problem(error)
-    try:
-        found = json.loads(data)["format"]
-    except (ValueError, RecursionError, TypeError, KeyError):
-        found = None
-    if isinstance(found, int) and found > FORMAT:
-        raise NewerFormatError(
-            f"{name} is in format {str(found)[:20]}, and this version reads format {FORMAT}. "
-            "Upgrade Dr. Compile."
-        )
-    raise UserError(f"{name} is not valid ({problem}). Restore it or delete it, and try again.")
+    It is untrusted: a record comes from a job that ran the measured code, and anyone with write
+    access can edit the branch.
+    """
+    return read_versioned(
+        kind,
+        data.removeprefix(codecs.BOM_UTF8),
+        name=name,
+        version=FORMAT,
+        max_bytes=MAX_BYTES,
+        advice="Restore it or delete it, and try again.",
+    )
 
 
 def file_text(value: FrozenModel, replaces: bytes | None = None) -> bytes:

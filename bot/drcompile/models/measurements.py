@@ -1,12 +1,11 @@
 """Raw samples: all that measuring hands to judging. Private, and read by the same version only."""
 
-import json
 from typing import Annotated, Final, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from drcompile.errors import UserError
-from drcompile.models.base import FrozenModel, first_problem
+from drcompile.models.base import FrozenModel, read_versioned
 from drcompile.models.profile import OptionalProfile
 
 FORMAT: Final = 1
@@ -119,25 +118,19 @@ class Measurements(FrozenModel):
 
 
 def read_measurements(data: bytes) -> Measurements:
-    """Read a file that a job running a pull request's code wrote, and so may hold anything."""
-    if len(data) > MAX_BYTES:
-        raise UserError(
-            f"The measurements are over the limit of {MAX_BYTES // 2**20} MiB. "
-            "Measure fewer benchmarks at once."
-        )
-    try:
-        raw = json.loads(data)
-    except (ValueError, RecursionError):
-        raise UserError("The measurements are cut short or not JSON. Measure again.") from None
-    found = raw.get("format") if isinstance(raw, dict) else None
-    if found != FORMAT:
-        raise UserError(
-            f"The measurements are in format {str(found)[:20]}, and this version reads format "
-            f"{FORMAT}. Use the same version of Dr. Compile in every job, and measure again."
-        )
-    try:
-        return Measurements.model_validate_json(data)
-    except ValidationError as error:
-        raise UserError(
-            f"The measurements are not valid ({first_problem(error)}). Measure again."
-        ) from None
+    """Validate a shard result. It is untrusted, because its job ran the pull request's code."""
+    name, advice = "The measurements file", "Measure again."
+    measurements = read_versioned(
+        Measurements, data, name=name, version=FORMAT, max_bytes=MAX_BYTES, advice=advice
+    )
+    if "format" not in measurements.model_fields_set:
+        raise UserError(f"{name} does not say which format it is in. {advice}")
+    return measurements
+
+
+def is_import_failure(name: str) -> bool:
+    """Whether a benchmark's name stands for a whole file that does not import.
+
+    The benchmarks in such a file are unknown, so it is reported as one, named by its path.
+    """
+    return name.endswith(".py")

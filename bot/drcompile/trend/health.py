@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from drcompile.models.history import CommitRef, Record, RecordedResult
 from drcompile.models.history_summary import BenchmarkTrend, NotGatingReason
+from drcompile.models.measurements import is_import_failure
 
 
 def fails(step: RecordedResult) -> bool:
@@ -18,8 +19,9 @@ def hidden(absent: Set[str], record: Record) -> Set[str]:
     """
     if record.error:
         return absent
-    unread = any(name.endswith(".py") and fails(step) for name, step in record.steps.items())
-    return {name for name in absent if unread and not name.endswith(".py")}
+    if not any(is_import_failure(name) and fails(step) for name, step in record.steps.items()):
+        return set()
+    return {name for name in absent if not is_import_failure(name)}
 
 
 def note(track: BenchmarkTrend, step: RecordedResult, at: CommitRef) -> None:

@@ -3,7 +3,6 @@
 import functools
 import glob
 import shlex
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from drcompile.models.report import BLOCKING, Outcome, Report, Row, Verdict
 from drcompile.render import numbers
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown import details, history
+from drcompile.render.markdown.fit import longest_that_fits
 from drcompile.render.markdown.syntax import code, escape, folded, table
 from drcompile.render.totals import Totals, totals_of
 from drcompile.text import counted
@@ -111,16 +111,13 @@ def body(report: Report, context: RenderContext, limit: int | None = None) -> st
 
 def results(report: Report, context: RenderContext, limit: int | None = None) -> Results:
     """The results in at most `limit` characters, leaving out the rows that matter least."""
-    showing = functools.partial(_results, report, context)
+    render = functools.partial(_results, report, context)
     if limit is None:
-        return showing(len(report.rows))
-    # No row takes fewer characters than this, so a huge report is never written out whole.
-    most = min(len(report.rows), max(limit, 0) // _SHORTEST_ROW)
-    # The line that stands for the last few rows may be longer than they are, so try all first.
-    if len((whole := showing(most)).text()) <= limit:
-        return whole
-    shown = bisect_right(range(most), limit, key=lambda count: len(showing(count).text())) - 1
-    return showing(shown) if shown >= 0 else Results("The report does not fit here.", "")
+        return render(len(report.rows))
+    # Capping the rows first means that a huge report is never rendered in full.
+    rows = min(len(report.rows), max(limit, 0) // _SHORTEST_ROW)
+    fitted = longest_that_fits(render, lambda shown: len(shown.text()), rows, limit)
+    return fitted or Results("The report does not fit here.", "")
 
 
 def advice_of(outcome: Outcome, totals: Totals, context: RenderContext) -> str | None:

@@ -1,7 +1,6 @@
 """What the bot says of trunk's record: the creep issue, and a few lines on a pull request."""
 
 import glob
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from shlex import join
@@ -11,6 +10,7 @@ from drcompile.config import Settings
 from drcompile.models.history import CommitRef, LandedCommit
 from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
 from drcompile.render.context import HistoryContext, RenderContext
+from drcompile.render.markdown.fit import longest_that_fits
 from drcompile.render.markdown.syntax import code, escape, escape_keeping_code, table
 from drcompile.text import counted, some
 
@@ -59,9 +59,7 @@ def issue(
         )
         return "\n\n".join(parts)
 
-    if len(whole := worded(_MOST_ROWS)) <= limit:
-        return whole
-    return worded(max(bisect_right(range(_MOST_ROWS), limit, key=lambda n: len(worded(n))) - 1, 0))
+    return longest_that_fits(worded, len, _MOST_ROWS, limit) or worded(0)
 
 
 def _creep(over: Tracks, settings: Settings, context: RenderContext, rows: int) -> list[str]:
