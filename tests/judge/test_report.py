@@ -53,7 +53,7 @@ def test_noise_or_one_rising_row_is_no_drift():
         ([changed_by(0, "a")], {"selected": ["a", "b"]}, "too few samples to judge b"),
         ([changed_by(0, "a")], {"selected": ["a", "b"], "shards": 2}, "Shard 2 of 2 is missing"),
         ([changed_by(0, "a")] * 2, {}, "Measured twice"),
-        ([changed_by(0)], {"informative": False}, "says nothing"),
+        ([changed_by(0)], {"informative": False}, "is meaningless"),
         ([changed_by(0)], {"error": "No counter."}, "No counter."),
     ],
 )

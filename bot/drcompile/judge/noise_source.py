@@ -12,7 +12,7 @@ GAP = 0.7
 
 def describe_noise(run: BenchmarkSamples, seen: Estimate) -> str:
     samples = [*run.base.samples, *run.head.samples]
-    text = f"Samples scatter by {percent(seen.stdev):.2g}%."
+    text = f"The samples have a standard deviation of {percent(seen.stdev):.2g}%."
     if threads := sorted({name for sample in samples for name in sample.threads}):
         return f"{text} Likely source: other threads ({', '.join(threads[:3])})."
     for series in (run.base, run.head):
@@ -20,12 +20,12 @@ def describe_noise(run: BenchmarkSamples, seen: Estimate) -> str:
             if len({sample.work.get(kind) for sample in series.samples}) > 1:
                 return f"{text} Likely source: {kind.replace('_', ' ')} vary from run to run."
     if seen.rounds_disagree:
-        return "Processes disagree. Likely source: work that depends on the hash seed."
+        return "The change differs from process to process. Likely source: work that depends on the hash seed."
     for series in (run.base, run.head):
         if step := _step_between_levels(sorted(math.log(s.count) for s in series.samples)):
             return (
-                f"{text} They fall on two levels, {percent(step):.2g}% apart. Likely source: "
-                "a cache that is sometimes hit, or a step in the allocator."
+                f"{text} They form two clusters, {percent(step):.2g}% apart. Likely source: "
+                "a cache that is sometimes hit, or a jump in the allocator's cost."
             )
     return text
 

@@ -72,9 +72,7 @@ def _why_not_comparable(parts: Sequence[Measurements]) -> str | None:
         return "The shards disagree on the commits or on the list of benchmarks. Re-run all jobs."
     names = Counter(run.name for part in parts for run in part.runs)
     if odd := [name for name, n in names.items() if n > 1] or names.keys() - parts[0].selected:
-        return (
-            f"Measured twice, or not asked for: {some(sorted(odd), _MAX_NAMES)}. Re-run all jobs."
-        )
+        return f"Measured twice, or not selected: {some(sorted(odd), _MAX_NAMES)}. Re-run all jobs."
     return None
 
 
@@ -116,7 +114,7 @@ def _what_is_missing(parts: Sequence[Measurements], rows: Sequence[Row]) -> str 
     if not any(part.informative for part in parts) and not any(r.blocks and r.error for r in rows):
         return (
             "No benchmark loaded any code from the checkout, and both sides have the same "
-            "packages, so the comparison says nothing. Point `suite` at benchmarks that import "
+            "packages, so the comparison is meaningless. Point `suite` at benchmarks that import "
             "this project, or set `setup` or `overlay`. If the library is in the suite's folder, "
             "set `helpers`."
         )

@@ -20,7 +20,7 @@ def count(instructions: float | None) -> str:
 def cost(instructions: int | None, metric: str, latency_us: float | None) -> str:
     if instructions is None or metric != GUARDS:
         return count(instructions)
-    return f"{count(instructions)} a call" + (f", {latency_us:.1f} µs" if latency_us else "")
+    return f"{count(instructions)} per call" + (f", {latency_us:.1f} µs" if latency_us else "")
 
 
 def costs(row: Row) -> tuple[str, str]:

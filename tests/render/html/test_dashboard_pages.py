@@ -117,7 +117,7 @@ def test_old_overrides_wait_for_a_link_a_search_or_a_request(visit):
     tab = visit(f"overrides.html#{sha(1)[:12]}", records, ())
     rows = tab.locator("tbody tr:visible")
     expect(rows).to_have_count(101)
-    expect(rows.last).to_contain_text("reason-1. No step on trunk")
+    expect(rows.last).to_contain_text("reason-1. No increase measured")
     tab.get_by_role("searchbox").fill("reason-2.")
     expect(rows).to_have_count(1)
     tab.get_by_role("searchbox").fill("")
@@ -162,7 +162,7 @@ def test_a_re_measurement_is_not_shown_as_a_step(visit):
     checked = record(2, {"a": step(0.1)}, checks={"a": step(2.1, base=sha(0))})
     never = record(3, {"a": step(0), "b": RecordedResult("broken_trunk")})
     tab = visit(f"plots/a.html#{sha(2)}", [record(1, {"a": step(0)}), checked, never])
-    expect(tab.locator("#record")).to_contain_text("No clear step: +0.10%")
+    expect(tab.locator("#record")).to_contain_text("No significant step: +0.10%")
     expect(tab.locator("#record")).to_contain_text("moved the level by +2.00%")
     heights = [tab.locator(f"#plot .{n}").bounding_box()["height"] for n in ("correction", "dots")]
     assert heights[0] > 0.7 * heights[1] > 50

@@ -69,9 +69,11 @@ def test_the_table_the_causes_and_every_sample_are_shown(tab):
     expect(tab.locator("#row-1")).to_contain_text("ValueError: no good")
     base, head = (tab.locator(f"#row-0 .{side} circle") for side in ("base", "head"))
     assert (base.count(), head.count()) == (7, 7)
-    limit = tab.locator("#row-0 .limit")
+    threshold = tab.locator("#row-0 .threshold")
     assert (
-        base.first.bounding_box()["x"] < limit.bounding_box()["x"] < head.first.bounding_box()["x"]
+        base.first.bounding_box()["x"]
+        < threshold.bounding_box()["x"]
+        < head.first.bounding_box()["x"]
     )
 
     expect(tab.locator("#row-2 circle")).to_have_count(0)

@@ -15,14 +15,15 @@ def said(*runs, edited=(102,), context=None):
 def test_a_new_call_links_to_the_edited_call_site_at_head():
     context = RenderContext(repo_url="https://github.com/o/r")
     assert said(run_of(compiler(), compiler(printing())), context=context) == [
-        "All of it is `Graph.__str__` (0 → 7 calls), called from `run_pass`, "
+        "All of the change comes from `Graph.__str__` (0 → 7 calls), called from `run_pass`, "
         f"[`lib.py:102`](https://github.com/o/r/blob/{HEAD}/lib.py#L102), changed in this PR."
     ]
 
 
 def test_dearer_calls_point_at_the_function_itself():
     assert said(run_of(compiler(), compiler(pass_own=6))) == [
-        "All of it is `run_pass` (7 calls, each dearer), `lib.py:102`, changed in this PR."
+        "All of the change comes from `run_pass` (7 calls, each slower), "
+        "`lib.py:102`, changed in this PR."
     ]
 
 
@@ -39,7 +40,8 @@ def test_a_row_gets_three_causes_at_most():
 def test_a_cause_of_many_rows_is_said_once():
     runs = [run_of(compiler(), compiler(printing(n + 1)), f"row_{n}") for n in range(8)]
     assert said(*runs) == [
-        "`row_7`, `row_6`, `row_5`, `row_4`, `row_3` and 3 more: all of it is `Graph.__str__` "
+        "`row_7`, `row_6`, `row_5`, `row_4`, `row_3` and 3 more: "
+        "all of the change comes from `Graph.__str__` "
         "(0 → 7 calls in `row_7`), called from `run_pass`, `lib.py:102`, changed in this PR."
     ]
 
@@ -48,8 +50,8 @@ def test_a_cause_that_comes_second_elsewhere_is_not_spelled_out_again():
     alone = run_of(compiler(), compiler(printing(30)), "alone")
     both = run_of(compiler(call("fold", 1)), compiler(call("fold", 10), printing()), "both")
     _, second = said(alone, both, edited=())
-    assert second.startswith("`both`: 67% of it is `fold` (7 calls, each dearer)")
-    assert second.endswith("\n- 33% of it is `Graph.__str__`, as above.")
+    assert second.startswith("`both`: 67% of the change comes from `fold` (7 calls, each slower)")
+    assert second.endswith("\n- 33% of the change comes from `Graph.__str__`, as above.")
 
 
 def test_a_saving_and_the_phases_are_said():
@@ -61,9 +63,9 @@ def test_a_saving_and_the_phases_are_said():
 
     causes, phases = said(run_of(program(50, 50), program(110, 30)))
     assert causes.startswith(
-        "More than all of it is `CheckFunctionManager.build` (1 call, now dearer)"
+        "More than the whole change comes from `CheckFunctionManager.build` (1 call, now slower)"
     )
-    assert "\n- 50% of it is offset by `trace` (1 call, now cheaper)" in causes
+    assert "\n- 50% of the change is offset by `trace` (1 call, now faster)" in causes
     assert phases == "By phase: guards 150%, Dynamo tracing -50%."
 
 

@@ -51,7 +51,9 @@ def test_a_rise_over_several_commits_blames_none_and_says_how_to_find_it():
 
 def test_an_override_for_another_benchmark_is_not_blamed_for_its_neighbours_rise():
     def listed(commits, name):
-        return "Overrides that let it in" in issue_for(["a"], commits=commits, cost={name: 2}).body
+        return (
+            "Overrides that contributed" in issue_for(["a"], commits=commits, cost={name: 2}).body
+        )
 
     assert (listed(3, "b"), listed(3, "a"), listed(1, "b")) == (False, True, True)
 

@@ -68,7 +68,7 @@ def calls_of(cause: Cause) -> str:
     tally = counted(after, "call") if before == after else f"{before:,} → {after:,} calls"
     if cause.kind not in ("dearer_calls", "cheaper_calls"):
         return tally
-    way = cause.kind.removesuffix("_calls")
+    way = "slower" if cause.kind == "dearer_calls" else "faster"
     if not before and not after:
         return way
     return f"{tally}, {'now' if before == after == 1 else 'each'} {way}"
@@ -92,13 +92,13 @@ def _uncapitalised(sentence: str) -> str:
 
 def _lead(shares: Sequence[float]) -> str:
     if max(shares) < 0:
-        return f"{_span([-share for share in shares])} of it is offset by"
+        return f"{_span([-share for share in shares])} of the change is offset by"
     # Up to a fifth over is within a profile's error.
     if min(shares) > 1.2:
-        return "More than all of it is"
-    return (
-        "All of it is" if min(shares) >= 0.995 else f"{_span([min(s, 1) for s in shares])} of it is"
-    )
+        return "More than the whole change comes from"
+    if min(shares) >= 0.995:
+        return "All of the change comes from"
+    return f"{_span([min(share, 1) for share in shares])} of the change comes from"
 
 
 def _span(shares: Sequence[float]) -> str:

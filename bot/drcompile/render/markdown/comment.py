@@ -26,23 +26,23 @@ _SECTIONS: dict[Verdict, tuple[str, str]] = {
     "regression": ("NEW REGRESSION", "confirmed in new processes"),
     "failure": ("NEW FAILURE", "failed on head twice, in separate processes"),
     "changed": ("CHANGED", "cannot be compared with the merge base"),
-    "flaky": ("FLAKY", "the samples scatter too widely to tell"),
+    "flaky": ("FLAKY", "the samples are too noisy for a verdict"),
     "broken_trunk": ("BROKEN TRUNK", "fails on the merge base too"),
     "fixed": ("FIXED", "fails on the merge base, and works here"),
     "unstable": ("UNSTABLE", "would block, but is quarantined"),
     "new": ("NEW", "runs only on head"),
     "removed": ("REMOVED", "deleted by this PR"),
     "improvement": ("IMPROVEMENT", "confirmed in new processes"),
-    "unchanged": ("UNCHANGED", "within the limit"),
-    "skipped": ("SKIPPED", "needs what this machine lacks"),
+    "unchanged": ("UNCHANGED", "within the threshold"),
+    "skipped": ("SKIPPED", "cannot run on this machine"),
 }
-_REBASE = "👉 **Rebase** once the target branch has a fix, and these will gate again."
+_REBASE = "👉 **Rebase** once the target branch has a fix, and these will be checked again."
 _SAME_COMMIT = (
     "Head and the merge base are the same commit, so no change was measured. The arguments may be "
     "swapped: the base comes first, and then the head that has the change."
 )
-_NONE_CHECKED = "No benchmark was checked, so a slowdown would have gone unseen. See why below."
-_COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Limit", "Samples")
+_NONE_CHECKED = "No benchmark was checked, so a slowdown would have been missed. See why below."
+_COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Threshold", "Samples")
 _SHORTEST_ROW = 6
 
 
@@ -259,7 +259,7 @@ def _method(report: Report, context: RenderContext) -> str | None:
             f"{escape(machine.machine, 100)}, "
             f"with Python {escape(machine.python, 20)}{torch}. "
             f"Counter: {escape(machine.counter, 40)}. "
-            "Each sample has a memory layout of its own. Samples are base + head, and ± is a 95% "
-            f"interval in percentage points. {link}".strip()
+            "Each sample has its own random memory layout. Samples are shown as base + head, "
+            f"and ± is a 95% confidence interval in percentage points. {link}".strip()
         ],
     )

@@ -12,7 +12,7 @@ from drcompile.text import one_line, some
 
 MOST_SITES, MOST_UNMEASURED = 3, 20
 _WHY_UNMEASURED = {
-    "suite": "Both sides run one version of the suite's files. To measure library code that is "
+    "suite": "Both sides run the same version of the suite's files. To measure library code that is "
     "among them, leave it out of `helpers`.",
     "lfs": "Git LFS could not supply the content, so both sides read pointers.",
     "other_copy": "A module of the same name was loaded from outside the checkout. If that is a "
@@ -46,8 +46,8 @@ def _why_no_cause(rows: Sequence[Row]) -> list[str]:
             names[" and ".join(row.unprofiled)].append(row.name)
     return [
         f"No cause is given for {_listed(each)}, since profiling failed on {sides}. That happens "
-        "if it outlasts `timeout`, if the profile is too big, or if the code uses `SIGALRM` or a "
-        "profile hook. The counts stand."
+        "if it takes longer than `timeout`, if the profile is too big, or if the code uses "
+        "`SIGALRM` or a profile hook. The counts are still valid."
         for sides, each in names.items()
     ]
 
@@ -111,7 +111,7 @@ def remarks(report: Report) -> list[str]:
     if drift := report.drift:
         said.append(
             f"📈 {drift.rising} of {drift.rows} unchanged benchmarks rose a little, by a median of "
-            f"{drift.percent:.2f}%. This does not block, but such steps add up."
+            f"{drift.percent:.2f}%. This does not block, but small increases add up."
         )
     if report.changed_suite:
         said.append(f"✏️ This PR touches benchmark files ({_listed(report.changed_suite)}).")

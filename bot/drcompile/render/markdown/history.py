@@ -18,16 +18,17 @@ Tracks = Mapping[str, BenchmarkTrend]
 Rises = list[tuple[str, Rise]]
 """One range of commits, and what it added to each benchmark, largest first."""
 
-_TITLE = "Dr. Compile: trunk"
 _MOST_ROWS, _MOST_RISES = 100, 10
 _SILENCES = {"flaky": "flaky", "quarantined": "quarantined by `unstable`", "broken": "broken"}
 
 
 def title(over: Tracks, idle: Tracks) -> str:
-    crept = f"has crept over budget in {counted(len(over), 'benchmark')}"
-    silent = f"has {counted(len(idle), 'benchmark')} gating nothing"
-    said = [words for words, tracks in ((crept, over), (silent, idle)) if tracks]
-    return f"{_TITLE} {', and '.join(said) or 'is within budget'}"
+    problems = [
+        f"{counted(len(tracks), 'benchmark')} {problem}"
+        for tracks, problem in ((over, "over the creep budget"), (idle, "not gating"))
+        if tracks
+    ]
+    return f"Dr. Compile: {', '.join(problems) or 'all benchmarks are within the creep budget'}"
 
 
 def duplicate(original: int | None) -> str:
@@ -44,18 +45,19 @@ def issue(
 ) -> str:
     """Within `limit` characters, by leaving out the rows that matter least."""
     if summary.tip is None:
-        return "Trunk has no record yet."
-    as_of = f"As of {_dated(summary.tip, context)}, trunk's newest record"
+        return "No commit has been recorded yet."
+    as_of = f"As of {_dated(summary.tip, context)}, the newest recorded commit"
     if not over and not idle:
-        return f"✅ {as_of}, no benchmark is over its budget or has gated nothing for a week."
+        return f"✅ {as_of}, no benchmark is over its budget or has stopped gating for a week."
 
     def worded(rows: int) -> str:
         parts = [f"{as_of}. This blocks no pull request."]
         parts += _creep(over, settings, context, rows) if over else []
         parts += _silence(idle, context, rows) if idle else []
         parts.append(
-            "The bot keeps this text up to date, and closes the issue when all is well. If you "
-            "close it, it reopens only for another benchmark, or when creep uses up another budget."
+            "The bot keeps this text up to date, and closes the issue when nothing is left. "
+            "If you close it, it reopens only for another benchmark, or when creep reaches the "
+            "next multiple of the budget."
         )
         return "\n\n".join(parts)
 
@@ -74,20 +76,23 @@ def _creep(over: Tracks, settings: Settings, context: RenderContext, rows: int) 
     ]
     parts = ["### Over budget", *_table(("Benchmark", "Creep", "Budget", "Anchor"), cells, rows)]
     if any(track.footing != track.anchor for track in over.values()):
-        parts.append("† The anchor no longer compares with trunk, so this adds up several ranges.")
+        parts.append(
+            "† The anchor can no longer be compared with the default branch, "
+            "so this figure combines several measurements."
+        )
     ranges = _by_range(over)
-    parts.append("### What added most")
+    parts.append("### Largest increases")
     if largest := ranges[: min(rows, _MOST_RISES)]:
         parts.append("\n".join(_rise(n, each, context) for n, each in enumerate(largest, 1)))
     else:
-        parts.append("No step stands out from the noise: the rise was gradual.")
+        parts.append("No single commit stands out from the noise: the increase was gradual.")
     if overrides := _overrides(ranges, context):
         header = ("Pull request", "Overridden by", "Reason", "Cost")
-        parts += ["### Overrides that let it in", *_table(header, overrides, rows, left=True)]
+        parts += ["### Overrides that contributed", *_table(header, overrides, rows, left=True)]
     accept = code(f'{context.mention} anchor "why it is worth it"')
     parts.append(
-        f"Worth it? A maintainer can comment {accept} here, and creep is counted afresh from the "
-        "newest record. `-k PATTERN` chooses benchmarks."
+        f"Worth it? A maintainer can comment {accept} here, to count creep from the "
+        "newest recorded commit. Add `-k PATTERN` to select benchmarks."
     )
     return parts
 
@@ -153,20 +158,20 @@ def _silence(idle: Tracks, context: RenderContext, rows: int) -> list[str]:
         if track.silence and track.silent_since
     ]
     return [
-        "### Gating nothing for a week",
+        "### Not gating for a week or more",
         *_table(("Benchmark", "Why", "Since"), cells, rows, left=True),
-        "A slowdown in these would go through. Fix them, or take them out of the suite.",
+        "A slowdown in these would not be blocked. Fix them, or remove them from the suite.",
     ]
 
 
 def creep_remark(context: RenderContext) -> str | None:
     if not context.trunk or not (over := context.trunk.creeping):
         return None
-    search = urlencode({"q": f'is:issue in:title "{_TITLE}"'})
+    search = urlencode({"q": 'is:issue in:title "Dr. Compile" budget'})
     sizes = _sizes({name: track.creep_percent for name, track in over.items()})
     return (
-        f"🐌 Trunk has [crept over its budget]({context.repo_url}/issues?{search}): {sizes}. "
-        "That is not this PR's doing, and does not block it."
+        f"🐌 The default branch is [over its creep budget]({context.repo_url}/issues?{search}): "
+        f"{sizes}. This PR did not cause that, and is not blocked by it."
     )
 
 
@@ -189,14 +194,14 @@ def is_fixed(name: str, trunk: HistoryContext | None) -> bool:
 
 
 def _breakage(name: str, trunk: HistoryContext, context: RenderContext) -> str | None:
-    newest = f"trunk's newest record, {_dated(trunk.tip, context)}"
+    newest = f"the newest recorded commit, {_dated(trunk.tip, context)}"
     if (track := trunk.tracks.get(name)) is None:
         gone = f"**no longer fails** at {newest}. Rebase to get the fix."
         return gone if is_fixed(name, trunk) else None
     if track.broken and track.broken_since:
         return f"broken since {_dated(track.broken_since, context)}, and **not fixed** at {newest}."
     if trunk.tip.commit not in trunk.ahead:
-        return f"worked at {newest}. No record comes after this merge base."
+        return f"worked at {newest}. No commit after this merge base is recorded."
     # A spell can fall between two records, and then the one on record is an earlier one.
     if track.broken_since and track.fixed_at and track.fixed_at.commit in trunk.ahead:
         since, fixed = (_dated(mark, context) for mark in (track.broken_since, track.fixed_at))
@@ -208,8 +213,8 @@ def usage(settings: Settings) -> str:
     command = code(f'{settings.mention} anchor "why it is worth it"')
     return (
         f"This issue takes one command, from people with {settings.override_role} access: "
-        f"{command}. It counts creep afresh from the newest record. Add a recorded commit's SHA "
-        "to start from that one, or `-k` and a name or glob to choose benchmarks."
+        f"{command}. It resets creep to zero at the newest recorded commit. Add a SHA to use "
+        "another recorded commit, or `-k` and a name or glob to select benchmarks."
     )
 
 

@@ -17,11 +17,9 @@ def findings(found: Bisection) -> list[RenderableType]:
     name, bad = one_line(found.whole.name), found.commits[-1].commit
     span = f"{found.good[:7]} to {bad[:7]}, {counted(len(found.commits), 'commit')}"
     if not found.rose:
-        return [
-            f"{name} has no rise that is clear of the noise: {_change(found.whole)} from {span}."
-        ]
+        return [f"{name} has no significant increase: {_change(found.whole)} from {span}."]
     parts: list[RenderableType] = [f"{name} rose {_change(found.whole)} from {span}."]
-    parts.append("The rise so far, at each commit that was tried:")
+    parts.append("Change from the good commit, at each commit that was tried:")
     for at, commit in enumerate(found.commits, 1):
         if at in found.skipped:
             parts.append(f"  {'skipped':>8}  {commit_line(commit)}: {one_line(found.skipped[at])}")
@@ -30,13 +28,13 @@ def findings(found: Bisection) -> list[RenderableType]:
     if found.step is None:
         return [
             *parts,
-            f"\nThe rise is gradual: no one commit adds {found.smallest_step:.2f}% or more.",
+            f"\nThe increase is gradual: no single commit adds {found.smallest_step:.2f}% or more.",
             *_causes(found.whole, bad, "these commits"),
-            f"To see each step, run `drcompile history record {found.good[:7]}..{bad[:7]}`.",
+            f"To measure every commit, run `drcompile history record {found.good[:7]}..{bad[:7]}`.",
         ]
     *others, last = found.suspects
     if others:
-        parts.append("\nThe step is in one of these, and only the last of them can be measured:")
+        parts.append("\nThe increase is in one of these commits. Only the last can be measured:")
         parts += [f"  {commit_line(each)}" for each in found.suspects]
     else:
         parts += [f"\nfirst bad commit: {last.commit}", one_line(last.subject)]
@@ -51,7 +49,7 @@ def _change(row: Row) -> str:
 
 def _causes(row: Row, head: str, who: str) -> list[RenderableType]:
     paragraphs = cause_paragraphs([row], head, RenderContext(change=who))
-    return [prose(paragraphs)] if paragraphs else ["The profiles show no one cause."]
+    return [prose(paragraphs)] if paragraphs else ["The profiles show no single cause."]
 
 
 def _rest(found: Bisection) -> list[str]:

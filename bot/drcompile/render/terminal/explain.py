@@ -14,11 +14,14 @@ from drcompile.text import one_line
 def why_unexplained(row: Row, run: BenchmarkSamples) -> str | None:
     if row.change_percent is None:
         verdict = row.verdict.replace("_", " ")
-        return f"That takes a count on both sides, and it is {verdict}. Name commits where it runs."
+        return (
+            f"That needs a count on both sides, but its verdict is {verdict}. "
+            "Choose commits where it runs."
+        )
     if lacking := [side for side in ("base", "head") if not getattr(run, side).profile]:
         return (
-            f"Its profile failed on {' and '.join(lacking)}. A profile is slower than a sample, "
-            "and needs SIGALRM and the profile hook to itself. Raise `timeout`, or free those."
+            f"Its profile failed on {' and '.join(lacking)}. Profiling is slower than counting, "
+            "and uses SIGALRM and the profile hook. Raise `timeout`, or stop using those two."
         )
     return None
 
@@ -26,7 +29,7 @@ def why_unexplained(row: Row, run: BenchmarkSamples) -> str | None:
 def breakdown(row: Row) -> RenderableType:
     parts: list[RenderableType] = [Text(f"\n{one_line(row.name)}", style="bold")]
     if row.causes:
-        table = plain_table(["Cause", "Where", "Calls"], ["Instructions", "Of base"])
+        table = plain_table(["Cause", "Where", "Calls"], ["Instructions", "% of base"])
         for cause in row.causes:
             where = place_of(cause.file, cause.line) + (" (changed)" if cause.changed else "")
             cells = [cause.function, where, calls_of(cause), *_amount(cause.instructions, row)]
@@ -35,7 +38,7 @@ def breakdown(row: Row) -> RenderableType:
     else:
         parts.append(Text("No function's cost differs by more than a profile's noise."))
     if row.phases:
-        table = plain_table(["Phase"], ["Instructions", "Of base"])
+        table = plain_table(["Phase"], ["Instructions", "% of base"])
         for phase, change in row.phases.items():
             table.add_row(phase, *_amount(change, row))
         parts += [Text(), table]

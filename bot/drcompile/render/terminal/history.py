@@ -35,7 +35,7 @@ def record_lines(record: Record) -> list[str]:
         said.append(f"not measured: {one_line(record.error)}")
     for name, check in record.checks.items():
         known = check.change_percent is not None
-        found = _change(check.change_percent or 0, check.margin) if known else "does not compare"
+        found = _change(check.change_percent or 0, check.margin) if known else "not comparable"
         said.append(f"{one_line(name)}: re-measured against {(check.base or '')[:7]}, {found}")
     span = record.at.position - record.previous.position
     title = f"{record.at.commit[:7]} {one_line(record.subject, 80)}"
@@ -57,7 +57,7 @@ def replay(records: Sequence[Record], settings: Settings) -> list[RenderableType
         parts.append(f"That leaves out {others}, which could not be compared with a parent.")
     if len(single) == 1:
         return parts
-    table = plain_table([], ["Threshold", "Blocked", "As slower", "For other reasons"])
+    table = plain_table([], ["Threshold", "Blocked", "As regressions", "For other reasons"])
     anyway = sum(bool(blockers(record, settings, float("inf"))) for record in single)
     for threshold in sorted({*THRESHOLDS, settings.threshold}):
         count = sum(bool(blockers(record, settings, threshold)) for record in single)
@@ -78,7 +78,9 @@ def alarms(summary: Summary, settings: Settings, now: datetime) -> list[str]:
         lines.append("To accept it, run `drcompile history anchor`.")
     for name, track in creep.silent(summary, now).items():
         since = track.silent_since and f"{track.silent_since.date:%Y-%m-%d}"
-        lines.append(f"\n{one_line(name)} has gated nothing since {since}: it is {track.silence}.")
+        lines.append(
+            f"\n{one_line(name)} has not been gating since {since}: it is {track.silence}."
+        )
     return lines
 
 
@@ -129,8 +131,8 @@ def _state(track: BenchmarkTrend, alarmed: bool, budget: float) -> str:
 def _contributions(track: BenchmarkTrend) -> list[str]:
     lines = [line for rise in track.rises for line in _rise(rise)]
     if not lines:
-        return ["  No one commit stands out from the noise."]
-    return ["  The commits that added most:", *lines]
+        return ["  No single commit stands out from the noise."]
+    return ["  Largest increases:", *lines]
 
 
 def _rise(rise: Rise) -> list[str]:
@@ -138,7 +140,7 @@ def _rise(rise: Rise) -> list[str]:
     what = commit_line(rise.changes[-1]) if rise.commits == 1 and rise.changes else span
     under = [_culprit(rise.cause)] if rise.cause else []
     under += [
-        f"{change.commit[:7]} was let in by {one_line(given.by)}: {one_line(given.reason)}"
+        f"{change.commit[:7]} was overridden by {one_line(given.by)}: {one_line(given.reason)}"
         for change in rise.changes
         if (given := change.override)
     ]

@@ -30,7 +30,7 @@ class CountedBenchmark:
 
 
 def counts_for_terminal(rows: Sequence[CountedBenchmark]) -> RenderableType:
-    table = plain_table(["Benchmark"], ["Instructions", "Scatter", *_WORK.values()])
+    table = plain_table(["Benchmark"], ["Instructions", "Std. dev.", *_WORK.values()])
     said = why_skipped((row.name, row.skipped) for row in rows)
     for row in rows:
         table.add_row(*map(Text, (one_line(row.name), *_cells(row))))

@@ -11,8 +11,8 @@ function plotSamples(holder, row) {
   const sides = ["base", "head"].filter((side) => row[side].length);
   const origin = d3.mean(row[sides[0]]);
   const share = (count) => count / origin - 1;
-  const limit = sides.length === 2 ? [row.threshold / 100] : [];
-  const [low, high] = d3.extent([...row.base, ...row.head].map(share).concat(limit));
+  const threshold = sides.length === 2 ? [row.threshold / 100] : [];
+  const [low, high] = d3.extent([...row.base, ...row.head].map(share).concat(threshold));
   const margin = Math.max(high - low, 0.002) * 0.08;
   const x = d3.scaleLinear([low - margin, high + margin], [left, width - 20]);
   const y = d3.scalePoint(sides, [14, height - 42]).padding(0.5);
@@ -27,9 +27,9 @@ function plotSamples(holder, row) {
   svg.append("g").attr("transform", `translate(0,${height - 42})`)
     .call(d3.axisBottom(x).ticks(width / 90, "+~%"));
   label(`from the ${sides[0]} mean of ${amount(origin)} instructions`, (left + width) / 2, height - 4);
-  for (const at of limit) {
-    line("limit", at, 16, height - 42);
-    label("limit", x(at), 11);
+  for (const at of threshold) {
+    line("threshold", at, 16, height - 42);
+    label("threshold", x(at), 11);
   }
   for (const side of sides) {
     const counts = row[side];

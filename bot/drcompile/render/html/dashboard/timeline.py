@@ -100,7 +100,7 @@ class Timeline:
     def _marks(self) -> Iterator[TimelineMark]:
         for point in self._points[1:]:
             if point.gap:
-                words = "Not comparable with the commits before, which counts as no change"
+                words = "Not comparable with earlier commits, so counted as no change"
                 yield TimelineMark("gap", point.entry, point.entry, words)
         for anchor in self._trend.anchors:
             at = entry_at(self._trend.entries, anchor.at.position)

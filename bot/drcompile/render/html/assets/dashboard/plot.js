@@ -74,7 +74,7 @@ function describe(at) {
     figures.append("b").text(percent(field("level", at)));
     figures.append("span").text([
       DATA.anchor == null ? " from the first record." : " from the anchor.",
-      step ? `A step of ${moved}.` : change || margin ? `No clear step: ${moved}${over}.` : "",
+      step ? `A step of ${moved}.` : change || margin ? `No significant step: ${moved}${over}.` : "",
       count ? `${amount} instructions.` : "",
       CHECKED.has(at) ? `Re-measuring against the anchor moved the level by ${correction}.` : "",
     ].join(" "));
@@ -84,7 +84,7 @@ function describe(at) {
   }
   if (step) {
     const cause = step.querySelector(".cause code");
-    if (cause) panel.append("div").text("First cause: ").append(() => cause.cloneNode(true));
+    if (cause) panel.append("div").text("Main cause: ").append(() => cause.cloneNode(true));
     // The title already names a step's only commit.
     const lines = step.querySelector(".landed").children;
     const more = lines.length > 1 ? lines : step.querySelectorAll(".changed");
