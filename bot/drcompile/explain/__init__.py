@@ -1,1 +1,1 @@
-"""Pure: from two profiles to the causes of their difference."""
+"""Finds the causes of a change by comparing two profiles. No I/O."""

@@ -1,4 +1,4 @@
-"""Adding causes to a row that has its verdict."""
+"""Adds causes to a row that already has its verdict."""
 
 from drcompile.explain.phases import phases
 from drcompile.explain.profile_diff import ChangedLines, diff_profiles
@@ -7,11 +7,14 @@ from drcompile.models.measurements import BenchmarkSamples
 from drcompile.models.report import Row
 
 
-def with_causes(row: Row, run: BenchmarkSamples, changed_lines: ChangedLines) -> Row:
-    """Causes take a profile of both sides, which every regression is due."""
-    if pair := diff_profiles(row, run, changed_lines):
-        return row.model_copy(update={"causes": causes(pair), "phases": phases(pair)})
+def with_causes(row: Row, benchmark: BenchmarkSamples, changed_lines: ChangedLines) -> Row:
+    """Return the row with its causes and phases.
+
+    Those need a profile of both sides. A regression that lacks one names the sides instead.
+    """
+    if diff := diff_profiles(row, benchmark, changed_lines):
+        return row.model_copy(update={"causes": causes(diff), "phases": phases(diff)})
     if row.verdict != "regression" or row.change_percent is None:
         return row
-    lacking = [side for side in ("base", "head") if getattr(run, side).profile is None]
-    return row.model_copy(update={"unprofiled": lacking})
+    unprofiled = [side for side in ("base", "head") if getattr(benchmark, side).profile is None]
+    return row.model_copy(update={"unprofiled": unprofiled})

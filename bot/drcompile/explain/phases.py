@@ -1,4 +1,4 @@
-"""Splitting a change by the phase of the compiler that it falls in."""
+"""Splits a change by compiler phase."""
 
 from collections import defaultdict
 
@@ -6,8 +6,8 @@ from drcompile.explain.profile_diff import FunctionDiff, ProfileDiff
 from drcompile.models.profile import ROOT
 
 OUTSIDE = "outside the compiler"
-# Each phase, in the compiler's order, and how it is entered: by the end of a file's path, and the
-# start of a function's name. The innermost on a stack counts.
+# The phases in the compiler's order, and the functions that enter each, as (suffix of the file's
+# path, prefix of the function's name). A stack belongs to its innermost phase.
 ENTRIES = {
     "Dynamo tracing": [
         ("torch/_dynamo/convert_frame.py", "_compile"),
@@ -36,22 +36,27 @@ ENTRIES = {
 }
 
 
-def phases(pair: ProfileDiff) -> dict[str, int]:
-    """Head minus base for each phase that ran. Empty if the compiler never did."""
-    entered = [_entered(function) for function in pair.functions]
-    within: list[str] = []
+def phases(diff: ProfileDiff) -> dict[str, int]:
+    """Return head minus base for each phase that ran, or nothing if the compiler never ran."""
+    entered = [_phase_entered_by(function) for function in diff.functions]
+    phase_by_node: list[str] = []
     changes: dict[str, float] = defaultdict(float)
-    for at, node in enumerate(pair.nodes):
-        within.append(entered[node.function] or (OUTSIDE if at == ROOT else within[node.parent]))
+    for index, node in enumerate(diff.nodes):
+        phase_by_node.append(
+            entered[node.function] or (OUTSIDE if index == ROOT else phase_by_node[node.parent])
+        )
         if node.own.base or node.own.head:
-            changes[within[at]] += node.own.change
+            changes[phase_by_node[index]] += node.own.change
     if changes.keys() == {OUTSIDE}:
         return {}
     return {phase: round(changes[phase]) for phase in (*ENTRIES, OUTSIDE) if phase in changes}
 
 
-def _entered(function: FunctionDiff) -> str | None:
+def _phase_entered_by(function: FunctionDiff) -> str | None:
     for phase, entries in ENTRIES.items():
-        if any(function.file.endswith(f) and function.name.startswith(n) for f, n in entries):
+        if any(
+            function.file.endswith(file) and function.name.startswith(name)
+            for file, name in entries
+        ):
             return phase
     return None

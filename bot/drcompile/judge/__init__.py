@@ -1,1 +1,1 @@
-"""Pure: from samples and settings to verdicts, and when to stop sampling."""
+"""Turns samples and settings into verdicts, and decides when to stop sampling. No I/O."""

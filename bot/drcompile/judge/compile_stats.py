@@ -1,4 +1,4 @@
-"""Did both sides do the same work?"""
+"""Compares what the compiler did on each side: graphs, graph breaks, recompiles and the like."""
 
 from collections.abc import Collection, Sequence
 from typing import get_args
@@ -10,7 +10,10 @@ from drcompile.models.report import CompileStatChange
 def compile_stat_changes(
     base: Sequence[Sample], head: Sequence[Sample], block_on: Collection[str]
 ) -> list[CompileStatChange]:
-    """A tally differs only if every sample of one side is above every sample of the other."""
+    """List the statistics that differ between the sides.
+
+    One differs only if every sample of one side is above every sample of the other.
+    """
     changes = []
     for kind in get_args(CompileStat):
         before = [sample.work[kind] for sample in base if kind in sample.work]
@@ -33,12 +36,12 @@ def compile_stat_changes(
 
 
 def why_not_faster(changes: Sequence[CompileStatChange]) -> str | None:
-    """Why a lower count is no improvement, if it is not."""
+    """Return the reason that a lower count is not an improvement, or None if it is one."""
     rose = {change.kind for change in changes if change.head > change.base}
     fell = {change.kind for change in changes} - rose
     if "child_processes" in rose:
         return "The count fell, but head starts more child processes, which are not counted."
-    # Mending a graph break leaves fewer graphs, and mending a recompile fewer nodes as well.
+    # Fixing a graph break leaves fewer graphs, and fixing a recompile also leaves fewer nodes.
     skipped = "graph_nodes" in fell or ("graphs" in fell and "graph_breaks" not in fell)
     if skipped and not _fewer_recompiles_explain(changes):
         return "The count fell, but head compiles less of the model."
@@ -46,12 +49,15 @@ def why_not_faster(changes: Sequence[CompileStatChange]) -> str | None:
 
 
 def _fewer_recompiles_explain(changes: Sequence[CompileStatChange]) -> bool:
-    """A head that gives up compiling has fewer recompiles too, but loses far more nodes."""
+    """Whether having fewer recompiles accounts for the drop in graph nodes.
+
+    A head that gives up compiling also has fewer recompiles, but loses far more nodes.
+    """
     by_kind = {change.kind: change for change in changes}
     recompiles, nodes = by_kind.get("recompiles"), by_kind.get("graph_nodes")
     if recompiles is None or recompiles.head > recompiles.base:
         return False
-    # Half, since the graphs of one frame differ in size.
+    # Allow a factor of two, because the graphs of one frame differ in size.
     kept = (recompiles.head + 1) / (recompiles.base + 1) / 2
     return nodes is None or nodes.head >= kept * nodes.base
 
@@ -59,7 +65,7 @@ def _fewer_recompiles_explain(changes: Sequence[CompileStatChange]) -> bool:
 def _new_sites(
     base: Sequence[BreakOrRecompile], head: Sequence[BreakOrRecompile], kind: str
 ) -> list[BreakOrRecompile]:
-    # Not by line number: an edit above moves it.
-    known = {(site.reason, site.file, site.source) for site in base}
+    # Line numbers are ignored, because an edit higher in the file moves them.
+    in_base = {(site.reason, site.file, site.source) for site in base}
     sites = [site for site in head if site.kind == kind]
-    return [site for site in sites if (site.reason, site.file, site.source) not in known] or sites
+    return [site for site in sites if (site.reason, site.file, site.source) not in in_base] or sites

@@ -1,4 +1,4 @@
-"""The likely source of a flaky row's scatter."""
+"""Guesses the source of a flaky benchmark's noise."""
 
 import itertools
 import math
@@ -6,34 +6,38 @@ import math
 from drcompile.judge.estimate import Estimate, percent
 from drcompile.models.measurements import BenchmarkSamples
 
-# Two levels: the widest gap between sorted samples spans this much of their range.
-GAP = 0.7
+# Samples form two clusters if the widest gap between them spans this share of their range.
+CLUSTER_GAP = 0.7
 
 
-def describe_noise(run: BenchmarkSamples, seen: Estimate) -> str:
-    samples = [*run.base.samples, *run.head.samples]
-    text = f"The samples have a standard deviation of {percent(seen.stdev):.2g}%."
+def describe_noise(benchmark: BenchmarkSamples, measured: Estimate) -> str:
+    """Say how noisy the samples are, and name the likely source if they suggest one."""
+    samples = [*benchmark.base.samples, *benchmark.head.samples]
+    text = f"The samples have a standard deviation of {percent(measured.stdev):.2g}%."
     if threads := sorted({name for sample in samples for name in sample.threads}):
         return f"{text} Likely source: other threads ({', '.join(threads[:3])})."
-    for series in (run.base, run.head):
+    for side in (benchmark.base, benchmark.head):
         for kind in ("graphs", "graph_nodes", "recompiles"):
-            if len({sample.work.get(kind) for sample in series.samples}) > 1:
+            if len({sample.work.get(kind) for sample in side.samples}) > 1:
                 return f"{text} Likely source: {kind.replace('_', ' ')} vary from run to run."
-    if seen.rounds_disagree:
-        return "The change differs from process to process. Likely source: work that depends on the hash seed."
-    for series in (run.base, run.head):
-        if step := _step_between_levels(sorted(math.log(s.count) for s in series.samples)):
+    if measured.rounds_disagree:
+        return (
+            "The change differs from process to process. "
+            "Likely source: work that depends on the hash seed."
+        )
+    for side in (benchmark.base, benchmark.head):
+        if gap := _gap_between_clusters(sorted(math.log(sample.count) for sample in side.samples)):
             return (
-                f"{text} They form two clusters, {percent(step):.2g}% apart. Likely source: "
+                f"{text} They form two clusters, {percent(gap):.2g}% apart. Likely source: "
                 "a cache that is sometimes hit, or a jump in the allocator's cost."
             )
     return text
 
 
-def _step_between_levels(values: list[float]) -> float | None:
+def _gap_between_clusters(values: list[float]) -> float | None:
     if len(values) < 5:
         return None
     gaps = [high - low for low, high in itertools.pairwise(values)]
-    # One sample alone is an outlier, not a level.
+    # The outermost gaps are left out: a single sample is an outlier, not a cluster.
     widest = max(gaps[1:-1])
-    return widest if widest > GAP * (values[-1] - values[0]) else None
+    return widest if widest > CLUSTER_GAP * (values[-1] - values[0]) else None

@@ -1,4 +1,4 @@
-"""From every shard's measurements to the report."""
+"""Builds the report from every shard's measurements."""
 
 import statistics
 from collections import Counter
@@ -12,31 +12,36 @@ from drcompile.models.measurements import Environment, Measurements
 from drcompile.models.report import Drift, Outcome, PackageChange, Report, Row, Verdict
 from drcompile.text import some
 
-# A drift is a median of this many percent, with most of at least this many rows rising.
+# Drift needs this median change, this share of benchmarks rising, and this many benchmarks.
 DRIFT_PERCENT, DRIFT_SHARE, DRIFT_ROWS = 0.25, 0.75, 4
 _MAX_NAMES = 10
-_WORST_FIRST = {verdict: place for place, verdict in enumerate(get_args(Verdict))}
+_WORST_FIRST = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
 
 
-def judge(parts: Sequence[Measurements], settings: Settings) -> Report:
-    """`parts` has one entry per shard. Whatever is wrong with them ends in the outcome "error"."""
-    if not parts:
+def judge(shards: Sequence[Measurements], settings: Settings) -> Report:
+    """Give each benchmark its verdict, and the comparison its outcome.
+
+    If the shard results are incomplete or inconsistent, the outcome is "error".
+    """
+    if not shards:
         return Report(base=None, head=None, outcome="error", error="No measurements arrived.")
-    first = parts[0]
+    first = shards[0]
     settings = settings.for_names(first.exact_tables)
-    error = _why_not_comparable(parts)
+    error = _why_not_comparable(shards)
     rows: list[Row] = []
     if error is None:
-        for part in parts:
-            for run in part.runs:
+        for shard in shards:
+            for benchmark in shard.runs:
                 try:
-                    row = judge_row(run, settings.rules(run.name), len(first.selected))
+                    row = judge_row(benchmark, settings.rules(benchmark.name), len(first.selected))
                 except UnfinishedError:
                     continue
-                rows.append(with_causes(row, run, part.changed_lines))
-        error = _why_refused(parts, rows, settings) or _what_is_missing(parts, rows)
+                rows.append(with_causes(row, benchmark, shard.changed_lines))
+        error = _why_uncountable(shards, rows, settings) or _what_is_missing(shards, rows)
     rows.sort(key=lambda row: (_WORST_FIRST[row.verdict], -abs(row.change_percent or 0), row.name))
-    outcome: Outcome = "error" if error else "blocked" if any(r.blocks for r in rows) else "pass"
+    outcome: Outcome = (
+        "error" if error else "blocked" if any(row.blocks for row in rows) else "pass"
+    )
     return Report(
         base=first.base or None,
         head=first.head or None,
@@ -49,18 +54,18 @@ def judge(parts: Sequence[Measurements], settings: Settings) -> Report:
         packages=_package_changes(first.base_environment, first.head_environment),
         drift=_drift(rows),
         changed_suite=first.changed_suite,
-        unmeasured=list(dict.fromkeys(file for part in parts for file in part.unmeasured)),
+        unmeasured=list(dict.fromkeys(file for shard in shards for file in shard.unmeasured)),
         changed_settings=first.changed_settings,
-        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
-        base_setup_log=next(filter(None, (part.base_setup_log for part in parts)), None),
+        notes=list(dict.fromkeys(note for shard in shards for note in shard.notes)),
+        base_setup_log=next(filter(None, (shard.base_setup_log for shard in shards)), None),
     )
 
 
-def _why_not_comparable(parts: Sequence[Measurements]) -> str | None:
-    for part in parts:
-        if part.error:
-            return part.error
-        base, head = part.base_environment, part.head_environment
+def _why_not_comparable(shards: Sequence[Measurements]) -> str | None:
+    for shard in shards:
+        if shard.error:
+            return shard.error
+        base, head = shard.base_environment, shard.head_environment
         if base is None or head is None:
             return "The measurements do not say where they were taken. Measure again."
         if (base.machine, base.counter) != (head.machine, head.counter):
@@ -68,20 +73,28 @@ def _why_not_comparable(parts: Sequence[Measurements]) -> str | None:
                 f"The merge base was counted by {base.counter} on {base.machine}, and head by "
                 f"{head.counter} on {head.machine}. Measure both on one machine."
             )
-    if len({(p.base, p.head, p.shards, tuple(p.selected)) for p in parts}) > 1:
+    if len({(shard.base, shard.head, shard.shards, tuple(shard.selected)) for shard in shards}) > 1:
         return "The shards disagree on the commits or on the list of benchmarks. Re-run all jobs."
-    names = Counter(run.name for part in parts for run in part.runs)
-    if odd := [name for name, n in names.items() if n > 1] or names.keys() - parts[0].selected:
-        return f"Measured twice, or not selected: {some(sorted(odd), _MAX_NAMES)}. Re-run all jobs."
+    names = Counter(benchmark.name for shard in shards for benchmark in shard.runs)
+    repeated = [name for name, times in names.items() if times > 1]
+    if unexpected := sorted(repeated or names.keys() - shards[0].selected):
+        return f"Measured twice, or not selected: {some(unexpected, _MAX_NAMES)}. Re-run all jobs."
     return None
 
 
-def _why_refused(
-    parts: Sequence[Measurements], rows: Sequence[Row], settings: Settings
+def _why_uncountable(
+    shards: Sequence[Measurements], rows: Sequence[Row], settings: Settings
 ) -> str | None:
-    """A benchmark that cannot be counted would otherwise pass as `broken_trunk` for ever."""
-    runs = (run for part in parts for run in part.runs)
-    names = {run.name for run in runs if run.head.refused or (run.edited and run.edited.refused)}
+    """Return an error if a benchmark cannot be counted.
+
+    It would otherwise pass as `broken_trunk` for ever.
+    """
+    benchmarks = (benchmark for shard in shards for benchmark in shard.runs)
+    names = {
+        benchmark.name
+        for benchmark in benchmarks
+        if benchmark.head.refused or (benchmark.edited and benchmark.edited.refused)
+    }
     refused = [
         row
         for row in rows
@@ -93,25 +106,28 @@ def _why_refused(
     return f"Cannot count {some([row.name for row in refused], _MAX_NAMES)}. {refused[0].error}"
 
 
-def _what_is_missing(parts: Sequence[Measurements], rows: Sequence[Row]) -> str | None:
-    shards, judged = parts[0].shards, {row.name for row in rows}
-    missing = [name for name in parts[0].selected if name not in judged]
-    arrived = {part.shard for part in parts}
-    if lost := [str(shard) for shard in range(1, min(shards, 256) + 1) if shard not in arrived]:
-        held = f", with {some(missing, _MAX_NAMES)}" if missing else ""
+def _what_is_missing(shards: Sequence[Measurements], rows: Sequence[Row]) -> str | None:
+    shard_count, judged = shards[0].shards, {row.name for row in rows}
+    missing = [name for name in shards[0].selected if name not in judged]
+    arrived = {shard.shard for shard in shards}
+    expected = range(1, min(shard_count, 256) + 1)
+    if lost := [str(number) for number in expected if number not in arrived]:
+        with_benchmarks = f", with {some(missing, _MAX_NAMES)}" if missing else ""
         return (
-            f"Shard {some(lost, _MAX_NAMES)} of {shards} is missing{held}. Re-run the failed jobs."
+            f"Shard {some(lost, _MAX_NAMES)} of {shard_count} is missing{with_benchmarks}. "
+            "Re-run the failed jobs."
         )
     if missing:
         return f"There are too few samples to judge {some(missing, _MAX_NAMES)}. Measure again."
     if not rows:
         return "No benchmark was measured. Check `suite` in [tool.drcompile]."
-    if all(_says_nothing(row) for row in rows):
+    if all(_was_not_measured(row) for row in rows):
         return (
             "Nothing was measured: every benchmark fails on both sides or was skipped. "
             "Fix them on the target branch, or run on a machine that has what they need."
         )
-    if not any(part.informative for part in parts) and not any(r.blocks and r.error for r in rows):
+    informative = any(shard.informative for shard in shards)
+    if not informative and not any(row.blocks and row.error for row in rows):
         return (
             "No benchmark loaded any code from the checkout, and both sides have the same "
             "packages, so the comparison is meaningless. Point `suite` at benchmarks that import "
@@ -121,7 +137,7 @@ def _what_is_missing(parts: Sequence[Measurements], rows: Sequence[Row]) -> str 
     return None
 
 
-def _says_nothing(row: Row) -> bool:
+def _was_not_measured(row: Row) -> bool:
     never_ran = row.verdict == "removed" and not row.base_samples and not row.head_samples
     return never_ran or row.verdict in ("broken_trunk", "skipped")
 
@@ -139,8 +155,10 @@ def _package_changes(base: Environment | None, head: Environment | None) -> list
 
 
 def _drift(rows: Sequence[Row]) -> Drift | None:
-    # A row that fell for a reason of its own, as with skipped work, says nothing of the rest.
-    changes = [r.change_percent or 0 for r in rows if r.verdict == "unchanged" and not r.work]
+    # A benchmark whose compile statistics changed has its own reason to move, so it is left out.
+    changes = [
+        row.change_percent or 0 for row in rows if row.verdict == "unchanged" and not row.work
+    ]
     rising = sum(change > 0 for change in changes)
     if len(changes) < max(DRIFT_ROWS, len(rows) / 2) or rising < DRIFT_SHARE * len(changes):
         return None

@@ -1,4 +1,4 @@
-"""Trunk's record, as it lies on the data branch. Public: every later release must read it."""
+"""The files on the history branch. The format is public: every later release must read it."""
 
 import codecs
 import contextlib
@@ -27,30 +27,32 @@ TOLERANT = ConfigDict(extra="ignore", allow_inf_nan=False)
 
 
 class Stored(FrozenModel):
-    """A part of a file on the data branch, to which a later release may have added fields."""
+    """The base of the history models. It ignores fields that a later release has added."""
 
     model_config = TOLERANT
 
 
 class CommitRef(Stored):
-    """A commit of trunk."""
+    """A commit on the default branch."""
 
     commit: Sha
     position: Position
-    """Its place along trunk's first parents, which orders the records."""
+    """Its index along the first parents of the default branch, which orders the records."""
     date: AwareDatetime
     """When it was committed."""
 
 
 class RecordedOverride(Stored):
+    """The override that a pull request was merged with."""
+
     by: Text
     reason: Text
     cost: Annotated[dict[Text, Percent], Field(max_length=MAX_BENCHMARKS)] = {}
-    """The rises that were accepted, in percent by benchmark. Empty if they are not known."""
+    """The accepted increases, in percent by benchmark. Empty if they are not known."""
 
 
 class LandedCommit(Stored):
-    """One commit that landed on trunk."""
+    """A commit on the default branch, with the pull request that it came from."""
 
     commit: Sha
     subject: Text
@@ -63,6 +65,8 @@ class LandedCommit(Stored):
 
 
 class Platform(Stored):
+    """The machine and software that a record was measured with."""
+
     machine: Text
     """The CPU and the libc."""
     counter: Text
@@ -71,7 +75,7 @@ class Platform(Stored):
 
 
 class RecordedCause(Stored):
-    """The first of a step's causes, or its caller if the commit edits only that."""
+    """The main cause of a change, or its caller if the commit edits only the caller."""
 
     function: Text
     file: Text
@@ -80,29 +84,30 @@ class RecordedCause(Stored):
     """Head minus base, callees included."""
 
 
-# There may be a million of these, and a model takes several times the memory.
+# A dataclass, because there may be a million of these and a model takes several times the memory.
 @dataclass(frozen=True, slots=True, config=TOLERANT)
 class RecordedResult:
-    """One benchmark on two commits, on one machine."""
+    """The comparison of one benchmark between two commits, on one machine."""
 
     verdict: Verdict
-    """What the gate says of the commit against the record's `previous`."""
+    """The gate's verdict on the commit, compared with the record's `previous`."""
     base_count: Count | None = None
     head_count: Count | None = None
     change_percent: Percent | None = None
-    """None where the two do not compare, or the samples scatter too widely."""
+    """None if the commits cannot be compared, or the samples are too noisy."""
     interval: tuple[float, float] | None = None
     clear: bool = False
-    """Fresh samples bore the change out, so it is not noise, however small."""
+    """The change is significant: new samples confirmed it, however small it is."""
     base: Sha | None = None
-    """What the counts compare with, if that is not the record's `previous`."""
+    """The commit that the counts are compared with, if it is not the record's `previous`."""
     more_work: bool = False
-    """It has more of something that `block-on` names."""
+    """A compile statistic that `block-on` names went up."""
     quarantined: bool = False
     cause: RecordedCause | None = None
 
     @property
     def margin(self) -> float:
+        """Half the width of the 95% interval, in percentage points."""
         return (self.interval[1] - self.interval[0]) / 2 if self.interval else 0.0
 
 
@@ -110,21 +115,22 @@ RecordedResults = Annotated[dict[Text, RecordedResult], Field(max_length=MAX_BEN
 
 
 class Record(Stored):
-    """A commit, compared with the one recorded before it."""
+    """The results for one commit, compared with the commit recorded before it."""
 
     format: Literal[1] = FORMAT
     at: CommitRef
     previous: CommitRef
-    """For the first record, the commit's parent; or itself, if it has none."""
+    """What it is compared with. For the first record: the commit's parent, or else itself."""
     subject: Text
     changes: Annotated[list[LandedCommit], Field(max_length=MAX_CHANGES)] = []
-    """What landed after `previous`, oldest first, down to the commit itself."""
+    """The commits after `previous`, oldest first, up to and including this one."""
     platform: Platform | None = None
     error: Annotated[str, Field(max_length=2000)] | None = None
     """Why the two commits could not be compared at all."""
     steps: RecordedResults = {}
+    """The result of each benchmark, by name."""
     checks: RecordedResults = {}
-    """Re-measurements against the anchor, which is each one's `base`."""
+    """Re-measurements against the anchor, by benchmark. Each one's `base` is that anchor."""
 
     @property
     def identity(self) -> str:
@@ -132,22 +138,24 @@ class Record(Stored):
 
 
 class Anchor(Stored):
-    """From this recorded commit on, creep is counted afresh."""
+    """A move of the anchor: from now on, creep is counted from this recorded commit."""
 
     at: CommitRef
     benchmarks: list[Text] = []
-    """Empty for all."""
+    """The benchmarks that it applies to. Empty means all."""
     by: Text
     reason: Text = ""
     date: AwareDatetime
     source: Text = ""
-    """The comment or run that asked for it, so that a replay moves nothing."""
+    """The comment or run that asked for the move, so that a repeated event moves nothing."""
 
     def covers(self, name: str) -> bool:
         return not self.benchmarks or name in self.benchmarks
 
 
 class Anchors(Stored):
+    """Every move of the anchor, oldest first."""
+
     format: Literal[1] = FORMAT
     anchors: list[Anchor] = []
 
@@ -173,53 +181,56 @@ def read_file(kind: type[Model], data: bytes, name: str) -> Model:
 
 
 def file_text(value: FrozenModel, replaces: bytes | None = None) -> bytes:
-    """JSON with a line for each benchmark or commit, so that it diffs well.
+    """Serialise a history file as JSON with one line per benchmark or commit, so it diffs well.
 
-    It keeps the fields of the file that it `replaces` that this release does not know.
+    `replaces` is the old content. Fields in it that this release does not know are kept.
     """
     fields = {"format": FORMAT} | value.model_dump(mode="json", exclude_defaults=True)
     if replaces:
-        with contextlib.suppress(UserError):  # A damaged summary is made again.
+        with contextlib.suppress(UserError):  # A damaged summary is simply rebuilt.
             old = read_file(type(value), replaces, "")
             _keep_unknown(old, json.loads(replaces), value, fields)
-    lines = ",\n".join(f" {_json(key)}: {_spread(item)}" for key, item in fields.items())
+    lines = ",\n".join(f" {_json(key)}: {_json_by_line(item)}" for key, item in fields.items())
     return f"{{\n{lines}\n}}\n".encode()
 
 
 def _keep_unknown(old: Any, old_json: Any, new: Any, new_json: Any) -> None:
-    """Copy unknown fields into `new_json`, for each part that is still there."""
+    """Copy unknown fields from `old_json` to `new_json`, for each object that both have."""
     if isinstance(old, list):
         for item, item_json in zip(old, old_json, strict=True):
-            if isinstance(item_json, dict) and (at := _place_of(item, new)) is not None:
-                _keep_unknown(item, item_json, new[at], new_json[at])
+            if isinstance(item_json, dict) and (index := _index_of(item, new)) is not None:
+                _keep_unknown(item, item_json, new[index], new_json[index])
     elif isinstance(old, dict):
         for key in old.keys() & new.keys():
             _keep_unknown(old[key], old_json[key], new[key], new_json[key])
     elif isinstance(old_json, dict) and _identity(old) == _identity(new):
-        known = type(old).model_fields if isinstance(old, FrozenModel) else old.__dataclass_fields__
+        known_fields = (
+            type(old).model_fields if isinstance(old, FrozenModel) else old.__dataclass_fields__
+        )
         for key, item_json in old_json.items():
-            if key not in known:
+            if key not in known_fields:
                 new_json[key] = item_json
             elif key in new_json:
                 _keep_unknown(getattr(old, key), item_json, getattr(new, key), new_json[key])
 
 
-def _place_of(part: object, parts: list[object]) -> int | None:
-    wanted = _identity(part)
-    return next((at for at, each in enumerate(parts) if _identity(each) == wanted), None)
+def _index_of(item: object, items: list[object]) -> int | None:
+    wanted = _identity(item)
+    return next((index for index, other in enumerate(items) if _identity(other) == wanted), None)
 
 
-def _identity(part: object) -> object:
-    """What stays the same when a part is brought up to date.
+def _identity(item: object) -> object:
+    """Return the key that matches an object with its updated version.
 
-    Most have none but their value: what was added to one measurement is not true of the next.
+    Most objects match only an equal one, because a field that a later release added to one
+    measurement is not true of the next.
     """
-    return getattr(part, "identity", part)
+    return getattr(item, "identity", item)
 
 
-def _spread(item: Any) -> str:
+def _json_by_line(item: Any) -> str:
     if isinstance(item, list) and item:
-        return "[\n" + ",\n".join(f"  {_json(each)}" for each in item) + "\n ]"
+        return "[\n" + ",\n".join(f"  {_json(element)}" for element in item) + "\n ]"
     if isinstance(item, dict) and item and all(isinstance(v, dict) for v in item.values()):
         return "{\n" + ",\n".join(f"  {_json(k)}: {_json(item[k])}" for k in sorted(item)) + "\n }"
     return _json(item)

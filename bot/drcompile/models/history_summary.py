@@ -1,4 +1,7 @@
-"""Where trunk stands: the one file that a pull request's report reads. Derived from the records."""
+"""The summary of the history: the one file of it that a pull request's report reads.
+
+It is derived from the records, and its field names are stored.
+"""
 
 from dataclasses import field
 from typing import Literal
@@ -22,47 +25,52 @@ NotGatingReason = Literal["flaky", "quarantined", "broken"]
 
 
 class Rise(Stored):
-    """A step up that is clear of the noise."""
+    """A significant increase in one benchmark, between `base` and `at`."""
 
     at: CommitRef
     base: Sha
     percent: float
     margin: float
     commits: int
-    """How many commits lie after `base`. The rise belongs to `at` alone only if this is 1."""
+    """How many commits come after `base`. Only if this is 1 did `at` alone cause the increase."""
     changes: list[LandedCommit] = []
-    """Some of them, oldest first: those with an override, and then the newest."""
+    """A few of those commits, oldest first. Overridden ones are preferred, then the newest."""
     cause: RecordedCause | None = None
 
 
 @dataclass(slots=True, config=TOLERANT)
 class BenchmarkTrend:
-    """One benchmark. A level is the product of its ratios, from 1 at its first record."""
+    """The current state of one benchmark on the default branch.
+
+    Its level is its relative cost: 1 at the first record, then multiplied by each record's ratio of
+    head to base.
+    """
 
     anchor: CommitRef
     last: CommitRef
     """The newest commit whose level is known."""
     footing: CommitRef
-    """What to re-measure against: the anchor, unless it no longer compares with trunk."""
+    """The commit to re-measure against: the anchor, unless that can no longer be compared."""
     level: float = 1.0
     anchor_level: float = 1.0
     footing_level: float = 1.0
     count: int | None = None
     unchecked: int = 0
-    """Steps since it was last re-measured."""
+    """How many records have measured it since it was last re-measured against the anchor."""
     checked_percent: float | None = None
-    """The creep, when it was last re-measured."""
+    """The creep at that re-measurement."""
     rises: list[Rise] = field(default_factory=list)
-    """The largest since the anchor that have not been undone, largest first."""
+    """The largest increases since the anchor that were not reverted, largest first."""
     unmeasured: list[LandedCommit] = field(default_factory=list)
-    """Some of what landed after `last`."""
+    """A few of the commits after `last`."""
     broken_since: CommitRef | None = None
-    """The first record of its latest spell of failing."""
+    """The first record of its most recent breakage."""
     fixed_at: CommitRef | None = None
-    """The record that ended that spell."""
+    """The record that ended that breakage."""
     silence: NotGatingReason | None = None
-    """Why it gates nothing, at the tip."""
+    """Why it is not gating at the newest record. None if it is gating."""
     silent_since: CommitRef | None = None
+    """The record at which it stopped gating."""
 
     @property
     def identity(self) -> None:
@@ -78,6 +86,8 @@ class BenchmarkTrend:
 
 
 class Summary(Stored):
+    """The state of every benchmark at the newest recorded commit."""
+
     format: Literal[1] = FORMAT
     records: int = 0
     tip: CommitRef | None = None
@@ -91,4 +101,5 @@ class Summary(Stored):
 
 
 def read_summary(data: bytes) -> Summary:
+    """Validate the content of summary.json."""
     return read_file(Summary, data, SUMMARY)

@@ -1,4 +1,4 @@
-"""Raw samples: all that measuring hands to judging. Private, and read by the same version only."""
+"""The raw samples that measuring hands to judging. Only the same version reads this format."""
 
 from typing import Annotated, Final, Literal
 
@@ -11,7 +11,7 @@ from drcompile.models.profile import OptionalProfile
 FORMAT: Final = 1
 MAX_BYTES = 128 * 2**20
 
-# A counter that does not count reads 0 or 2^64-1.
+# A broken counter reads 0 or 2^64-1, so those are rejected.
 Count = Annotated[int, Field(strict=True, gt=0, lt=2**62)]
 NonNegativeInt = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -19,7 +19,7 @@ CompileStat = Literal["graphs", "graph_breaks", "recompiles", "graph_nodes", "ch
 
 
 class BreakOrRecompile(FrozenModel):
-    """Where Dynamo broke a graph or recompiled, and its reason."""
+    """A line where Dynamo broke a graph or recompiled, and its reason."""
 
     kind: Literal["graph_breaks", "recompiles"]
     reason: str
@@ -30,9 +30,11 @@ class BreakOrRecompile(FrozenModel):
 
 
 class Sample(FrozenModel):
+    """One instruction count of one benchmark, and what the compiler did during it."""
+
     count: Count
     round: NonNegativeInt = 0
-    """Samples of different rounds never share a process or a hash seed."""
+    """Which round of sampling took it. Two rounds never share a process or a hash seed."""
     work: dict[CompileStat, NonNegativeInt] = {}
     sites: list[BreakOrRecompile] = []
     threads: list[str] = []
@@ -40,19 +42,19 @@ class Sample(FrozenModel):
 
 
 class SideSamples(FrozenModel):
-    """What one benchmark gave on one side."""
+    """The samples and errors of one benchmark on one side."""
 
     samples: list[Sample] = []
     errors: list[str] = []
-    """The last lines of each crash or timeout. Each comes from another round."""
+    """The last lines of each crash or timeout, at most one per round."""
     refused: bool = False
-    """An error says that it cannot be counted, rather than that its code is broken."""
+    """An error means that the benchmark cannot be counted, not that its code is broken."""
     profile: OptionalProfile = None
     guard_latency_us: float | None = None
 
 
 class BenchmarkSamples(FrozenModel):
-    """One benchmark on both sides."""
+    """The samples of one benchmark on both sides."""
 
     name: str
     metric: str
@@ -65,11 +67,11 @@ class BenchmarkSamples(FrozenModel):
     edited: SideSamples | None = None
     """Head's own version on head, if head changed the benchmark's files."""
     skipped: str | None = None
-    """What this machine lacks."""
+    """Why it cannot run on this machine."""
 
 
 class Environment(FrozenModel):
-    """Counts compare only if `machine` and `counter` agree."""
+    """Where one side was measured. Counts are comparable only if `machine` and `counter` agree."""
 
     machine: str
     counter: str
@@ -78,14 +80,20 @@ class Environment(FrozenModel):
 
 
 class Unmeasured(FrozenModel):
-    """A file that the change edits, and whose effect no count shows."""
+    """A changed file whose effect is not in any count."""
 
     path: str
     reason: Literal["suite", "lfs", "other_copy"]
-    """The other side's version ran; it is a Git LFS pointer; or a module of its name was loaded."""
+    """Why its effect is missing.
+
+    suite: both sides ran one version of it. lfs: it is a Git LFS pointer. other_copy: a module of
+    the same name was loaded from elsewhere.
+    """
 
 
 class Measurements(FrozenModel):
+    """The result of measuring one shard, or of a whole comparison if it has one shard."""
+
     format: Literal[1] = FORMAT
     base: str
     head: str
@@ -94,9 +102,10 @@ class Measurements(FrozenModel):
     base_environment: Environment | None = None
     head_environment: Environment | None = None
     selected: list[str] = []
-    """Every benchmark that was to be measured, in any shard. One with no run is an error."""
+    """The benchmarks to measure, in all shards together. One without samples is an error."""
     exact_tables: list[str] = []
-    """The patterns of the settings' tables that are benchmarks' own names, and so no globs."""
+    """The per-benchmark settings tables whose key is a benchmark's exact name, and so not a glob.
+    """
     shard: NonNegativeInt = 1
     shards: NonNegativeInt = 1
     suite_size: NonNegativeInt = 0
@@ -112,7 +121,7 @@ class Measurements(FrozenModel):
     """For each changed Python file, the first and last line of each change at head."""
     notes: list[str] = []
     base_setup_log: str | None = None
-    """The end of its log, if `setup` failed on the merge base."""
+    """The end of the log of `setup`, if it failed on the merge base."""
     error: str | None = None
     """Why nothing could be compared."""
 

@@ -1,4 +1,7 @@
-"""Where one side's instructions went, by Python function. A pull request's code may write it."""
+"""A profile: where one side's instructions went, by Python function.
+
+A pull request's code can write it, so every size is bounded.
+"""
 
 from typing import Annotated, Any, Self
 
@@ -15,23 +18,27 @@ from drcompile.models.base import FrozenModel
 MAX_FUNCTIONS, MAX_EDGES, MAX_NODES = 20_000, 100_000, 100_000
 MAX_NAME, MAX_FILE, MAX_SPANS = 200, 400, 50
 ROOT = 0
-"""The place of the counted region itself, among functions and among nodes."""
+"""The index of the counted region itself, in both `functions` and `nodes`."""
 
 Amount = Annotated[int, Field(strict=True, ge=0, lt=2**56)]
 
 
 class Function(FrozenModel):
+    """One function in a profile, with its exact number of calls."""
+
     name: Annotated[str, Field(max_length=MAX_NAME)]
-    """Qualified."""
+    """Its qualified name."""
     file: Annotated[str, Field(max_length=MAX_FILE)]
     spans: Annotated[list[tuple[Amount, Amount]], Field(max_length=MAX_SPANS)] = []
-    """The first line, decorators included, and the last. Lambdas, for one, share a name."""
+    """The first and last line of each definition, with decorators. Lambdas can share a name."""
     calls: Amount = 0
     traced: Amount = 0
-    """Its own instructions under a profile hook: exact as to where, but up to a few times high."""
+    """Its own instructions under a profile hook, whose overhead can inflate them a few times."""
 
 
 class Profile(FrozenModel):
+    """A sampled call tree of one run, and the call counts traced in another."""
+
     functions: Annotated[list[Function], Field(min_length=1, max_length=MAX_FUNCTIONS)]
     nodes: Annotated[list[tuple[Amount, Amount, Amount]], Field(min_length=1, max_length=MAX_NODES)]
     """The sampled call tree, as (parent, function, own instructions). Parents come first."""
@@ -42,14 +49,18 @@ class Profile(FrozenModel):
 
     @property
     def total(self) -> int:
+        """The instructions in the whole call tree."""
         return sum(own for _, _, own in self.nodes)
 
     @model_validator(mode="after")
-    def _check_places(self) -> Self:
+    def _check_indices(self) -> Self:
         size = len(self.functions)
         if self.nodes[ROOT][:2] != (ROOT, ROOT) or not self.total:
             raise ValueError("the tree has no root, or no instructions")
-        if any(up >= max(at, 1) or f >= size for at, (up, f, _) in enumerate(self.nodes)):
+        if any(
+            parent >= max(index, 1) or function >= size
+            for index, (parent, function, _) in enumerate(self.nodes)
+        ):
             raise ValueError("a node comes before its parent, or names no function")
         if any(caller >= size or callee >= size for caller, callee, _, _ in self.edges):
             raise ValueError("an edge names no function")
@@ -64,4 +75,4 @@ def _or_none(data: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 
 OptionalProfile = Annotated[Profile | None, WrapValidator(_or_none)]
-"""A profile that is not valid is no profile: the samples beside it still give their verdict."""
+"""An invalid profile is read as None, so that the samples beside it still give a verdict."""

@@ -1,4 +1,7 @@
-"""The verdicts. `--json` writes a `Report`; docs/reference.md lists the fields that are public."""
+"""The result of a comparison.
+
+`--json` writes a `Report`, and docs/reference.md lists its public fields.
+"""
 
 from typing import Literal
 
@@ -28,7 +31,7 @@ BLOCKING: frozenset[Verdict] = frozenset({"regression", "failure", "changed"})
 
 
 class Cause(FrozenModel):
-    """A function where the two sides part."""
+    """A function whose cost differs between the two sides."""
 
     function: str
     """Its qualified name."""
@@ -38,6 +41,7 @@ class Cause(FrozenModel):
     """Head minus base, callees included."""
     line: int | None = None
     kind: CauseKind
+    """How it differs. `dearer_calls` and `cheaper_calls` mean that the cost per call changed."""
     base_calls: int
     head_calls: int
     changed: bool = False
@@ -49,15 +53,19 @@ class Cause(FrozenModel):
 
 
 class CompileStatChange(FrozenModel):
+    """A compile statistic, such as the number of graph breaks, that differs between the sides."""
+
     kind: CompileStat
     base: int
     head: int
     sites: list[BreakOrRecompile] = []
-    """Those that only head has."""
+    """The graph breaks or recompiles that only head has."""
     blocks: bool = False
 
 
 class Row(FrozenModel):
+    """One benchmark's verdict, with the counts and causes behind it."""
+
     name: str
     metric: str
     verdict: Verdict
@@ -65,12 +73,12 @@ class Row(FrozenModel):
     head_count: int | None = None
     change_percent: float | None = None
     interval: tuple[float, float] | None = None
-    """95% bounds of `change_percent`."""
+    """The 95% confidence interval of `change_percent`."""
     causes: list[Cause] = []
     phases: dict[str, int] = {}
     """Head minus base, by compiler phase."""
     unprofiled: list[Literal["base", "head"]] = []
-    """The sides whose profile failed, where a regression has no causes for that reason."""
+    """The sides whose profile failed, if that left a regression without causes."""
     threshold_percent: float
     pairs: int = 0
     pairs_slower: int = 0
@@ -80,7 +88,7 @@ class Row(FrozenModel):
     gates: bool = False
     """Whether a slowdown in this row could have blocked."""
     note: str | None = None
-    """Plain text: why this verdict, where the numbers do not say."""
+    """The reason for the verdict in plain text, if the numbers do not show it."""
     error: str | None = None
     base_guard_latency_us: float | None = None
     head_guard_latency_us: float | None = None
@@ -91,20 +99,25 @@ class Row(FrozenModel):
 
 
 class PackageChange(FrozenModel):
+    """A package whose version differs between the sides. None means not installed."""
+
     name: str
     base: str | None
     head: str | None
 
 
 class Drift(FrozenModel):
-    """A rise across most of the suite that is under every row's threshold."""
+    """A small increase across most of the suite, with every benchmark under its threshold."""
 
     percent: float
+    """The median change."""
     rising: int
     rows: int
 
 
 class Report(FrozenModel):
+    """The outcome of a comparison, with one row per benchmark."""
+
     format: Literal[1] = 1
     base: str | None
     head: str | None

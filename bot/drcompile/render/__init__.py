@@ -1,1 +1,1 @@
-"""Pure: from a report to a comment, a terminal table or a page."""
+"""Turns reports and history into Markdown, terminal output and HTML."""

@@ -1,4 +1,4 @@
-"""What a report is shown with, beyond its own numbers."""
+"""What rendering a report needs besides the report: links, the gate's mode and the history."""
 
 import re
 from collections.abc import Container, Mapping
@@ -12,24 +12,27 @@ from drcompile.render.markdown.syntax import code
 _LIBRARY = re.compile(r"^.*site-packages/|^/.*/lib/(?=python3\.\d+t?/)")
 
 
-def place_of(file: str, line: int | None) -> str:
+def location(file: str, line: int | None) -> str:
+    """Format "file:line", without the folder that a library is installed in."""
     name = _LIBRARY.sub("", file)
     return f"{name}:{line}" if line else name
 
 
 @dataclass(frozen=True)
 class HistoryContext:
-    """What trunk's record adds to a report. No verdict depends on it."""
+    """What the history adds to a report. No verdict depends on it."""
 
     tip: CommitRef
-    tracks: Mapping[str, BenchmarkTrend]
+    benchmarks: Mapping[str, BenchmarkTrend]
     creeping: Mapping[str, BenchmarkTrend]
     ahead: Container[str]
-    """Recorded commits that are known to come after the merge base, which a rebase would bring."""
+    """Recorded commits known to come after the merge base, which a rebase would bring in."""
 
 
 @dataclass(frozen=True)
 class RenderContext:
+    """The circumstances of a report. The defaults suit a local run."""
+
     repo_url: str | None = None
     pull: int | None = None
     run_url: str | None = None
@@ -38,21 +41,21 @@ class RenderContext:
     overridden_by: str | None = None
     pending: int = 0
     selection: bool = False
-    """The run measured only what `-k` chose, and sets no status."""
+    """The run measured only what `-k` selected, and sets no status."""
     trunk: HistoryContext | None = None
     change: str = "this PR"
     """What to call the change that was measured."""
 
     def line_url(self, commit: str | None, file: str, line: int | None) -> str | None:
-        """None for a file that is not in the repository."""
+        """Return the URL of a line at a commit, or None if the file is not in the repository."""
         outside = file.startswith(("/", "<", "~")) or "site-packages/" in file or ".." in file
         if outside or not self.repo_url or not re.fullmatch(r"[0-9a-f]{7,64}", commit or ""):
             return None
         anchor = f"#L{line}" if line else ""
         return f"{self.repo_url}/blob/{commit}/{quote(file[:300], errors='replace')}{anchor}"
 
-    def place(self, commit: str | None, file: str, line: int | None) -> str:
-        """Markdown for a line of source, as a link where there can be one."""
-        label = code(place_of(file, line))
+    def location_link(self, commit: str | None, file: str, line: int | None) -> str:
+        """Format "file:line" in Markdown, as a link if possible."""
+        label = code(location(file, line))
         url = self.line_url(commit, file, line)
         return f"[{label}]({url})" if url else label

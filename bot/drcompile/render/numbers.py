@@ -1,4 +1,4 @@
-"""Numbers as people read them."""
+"""Formats counts and changes for people to read."""
 
 from drcompile.models.report import Row
 from drcompile.worker.collect.decorator import GUARDS
@@ -7,7 +7,7 @@ NOTHING = "–"
 
 
 def count(instructions: float | None) -> str:
-    """Four significant digits, as in "8.996 G"."""
+    """Format a count with four significant digits, as in "8.996 G"."""
     if instructions is None:
         return NOTHING
     rounded = float(f"{instructions:.4g}")
@@ -18,12 +18,14 @@ def count(instructions: float | None) -> str:
 
 
 def cost(instructions: int | None, metric: str, latency_us: float | None) -> str:
+    """Format a count. The cost of guards is per call, and comes with its latency."""
     if instructions is None or metric != GUARDS:
         return count(instructions)
     return f"{count(instructions)} per call" + (f", {latency_us:.1f} µs" if latency_us else "")
 
 
 def costs(row: Row) -> tuple[str, str]:
+    """Format a row's base and head counts."""
     return (
         cost(row.base_count, row.metric, row.base_guard_latency_us),
         cost(row.head_count, row.metric, row.head_guard_latency_us),
@@ -31,7 +33,7 @@ def costs(row: Row) -> tuple[str, str]:
 
 
 def change(row: Row) -> tuple[str, str]:
-    """The change and its margin, as in ("+3.42%", "± 0.12")."""
+    """Format the change and its margin, as in ("+3.42%", "± 0.12")."""
     if row.change_percent is None or row.interval is None:
         return NOTHING, ""
     digits = 2 if abs(row.change_percent) < 10 else 1
@@ -40,5 +42,6 @@ def change(row: Row) -> tuple[str, str]:
 
 
 def samples(row: Row) -> str:
+    """Format the number of samples as "base + head"."""
     taken = len(row.base_samples), len(row.head_samples)
     return f"{taken[0]} + {taken[1]}" if any(taken) else NOTHING

@@ -1,4 +1,4 @@
-"""A report in a few numbers: all that its headline may claim."""
+"""The few numbers that a report's headline is written from."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,12 +9,14 @@ from drcompile.models.report import Report, Verdict
 
 @dataclass(frozen=True)
 class Totals:
+    """How many benchmarks got each verdict, and how much of the change was checked."""
+
     tally: Mapping[Verdict, int] = field(default_factory=dict)
-    """Rows by verdict."""
+    """The number of benchmarks with each verdict."""
     checked: int = 0
-    """Rows in which a slowdown would have blocked."""
+    """The number of benchmarks in which a slowdown would have blocked."""
     unmeasured: int = 0
-    """Changed files whose effect no count shows."""
+    """The number of changed files whose effect is not in any count."""
     same_commit: bool = False
     """The two sides have the same code and the same packages."""
 

@@ -1,1 +1,1 @@
-"""Pure: from history records to levels, creep and the next commit to bisect."""
+"""Turns history records into levels, creep and the next commit to bisect. No I/O."""

@@ -1,7 +1,7 @@
-"""The chain of ratios: from trunk's records to each benchmark's level, and to the summary.
+"""Multiplies the records' ratios into a level for each benchmark, and builds the summary.
 
-A level is that of the commit it was compared with, times the ratio. So records that overlap,
-as when two writers start from the same one, never count a step twice.
+A commit's level is the level of the commit that it was compared with, times the measured ratio. So
+overlapping records, as when two jobs start from the same record, never count a change twice.
 """
 
 import copy
@@ -25,40 +25,40 @@ from drcompile.models.report import BLOCKING
 from drcompile.trend import health
 from drcompile.trend.small_changes import SMALLEST_PERCENT
 
-MOST_RISES, MOST_CHANGES = 10, 5
+MAX_RISES, MAX_COMMITS = 10, 5
 
 
 class Point(NamedTuple):
-    """One benchmark at one record. A record where it fails or is flaky has no point."""
+    """One benchmark's level at one record. There is no point where it fails or is flaky."""
 
     entry: int
-    """Its place in `Trend.entries`."""
+    """The record's index in `Trend.entries`."""
     level: float
     step_percent: float = 0.0
-    """What the commits since the point before added."""
+    """The change since the previous point."""
     margin: float = 0.0
     clear: bool = False
-    """The step is not noise."""
+    """That change is significant."""
     gap: bool = False
-    """Some commits since the point before could not be compared, and count as no change."""
+    """Some commits since the previous point could not be compared, and count as no change."""
     checked: bool = False
     """The level comes from a re-measurement against the anchor."""
     count: int | None = None  # type: ignore[assignment]  # Nobody needs `tuple.count`.
     cause: RecordedCause | None = None
     since: CommitRef | None = None
-    """For a clear step, the commit that it is counted from."""
+    """For a significant change, the commit that it is counted from."""
 
 
 class TrendRecord(NamedTuple):
-    """One record, less its steps."""
+    """One record, without its per-benchmark results."""
 
     at: CommitRef
     subject: str
     changes: list[LandedCommit]
-    """What landed since the entry before. No commit is in two entries."""
+    """The commits since the previous entry. No commit is in two entries."""
     platform: Platform | None
     moved: list[str]
-    """How the platform differs from the one before, as in "python: 3.12.3 → 3.13.1"."""
+    """How the platform differs from the previous one, as in "python: 3.12.3 → 3.13.1"."""
     blocked: list[str]
     broken: list[str]
     error: str | None
@@ -66,32 +66,37 @@ class TrendRecord(NamedTuple):
 
 @dataclass
 class Trend:
+    """The whole history: its summary, its records, and each benchmark's points."""
+
     summary: Summary = field(default_factory=Summary)
     entries: list[TrendRecord] = field(default_factory=list)
     points: dict[str, list[Point]] = field(default_factory=dict)
-    """Also of benchmarks that have since been removed."""
+    """By benchmark, including those that have since been removed."""
     anchors: Sequence[Anchor] = ()
 
 
 class NeedsRecordsError(Exception):
-    """The summary does not hold the level that a record builds on."""
+    """The summary lacks the level that a record builds on, so all records must be read."""
 
 
 def trend(records: Iterable[Record], anchors: Sequence[Anchor] = ()) -> Trend:
-    """`records` come oldest first, and are read once."""
+    """Compute the trend from all records, which come oldest first and are read once."""
     chain = _Chain(Summary())
     moves = defaultdict(list)
-    for at, anchor in enumerate(anchors):
-        moves[anchor.at.commit].append(at)
+    for index, anchor in enumerate(anchors):
+        moves[anchor.at.commit].append(index)
     for record in records:
         chain.add(record)
-        for at in moves.get(record.at.commit, ()):
-            chain.move(anchors[at], anchors[at + 1 :])
+        for index in moves.get(record.at.commit, ()):
+            chain.move_anchor(anchors[index], anchors[index + 1 :])
     return Trend(chain.summary(), chain.entries, dict(chain.points), anchors)
 
 
 def extended(summary: Summary, record: Record) -> Summary:
-    """As `trend` would have it with one more record, if that follows on from the tip."""
+    """Add one newer record to a summary, with the same result as `trend` over all records.
+
+    Raises `NeedsRecordsError` if the summary alone is not enough.
+    """
     if summary.tip and record.at.position <= summary.tip.position:
         raise NeedsRecordsError
     chain = _Chain(summary)
@@ -100,40 +105,46 @@ def extended(summary: Summary, record: Record) -> Summary:
 
 
 class _Chain:
+    """Accumulates records, oldest first, on top of a summary."""
+
     def __init__(self, start: Summary) -> None:
         self.entries: list[TrendRecord] = []
         self.points: dict[str, list[Point]] = defaultdict(list)
-        self._earlier, self._tip, self._platform = start.records, start.tip, start.platform
-        self._tracks = {name: copy.copy(track) for name, track in start.benchmarks.items()}
-        self._places: dict[str, int] = {}
+        self._earlier_records, self._tip, self._platform = start.records, start.tip, start.platform
+        self._benchmarks = {
+            name: copy.copy(benchmark) for name, benchmark in start.benchmarks.items()
+        }
+        self._entry_of_commit: dict[str, int] = {}
         self._origins: dict[str, tuple[str, int]] = {}
 
     def summary(self) -> Summary:
         return Summary(
-            records=self._earlier + len(self.entries),
+            records=self._earlier_records + len(self.entries),
             tip=self._tip,
             platform=self._platform,
-            benchmarks=dict(sorted(self._tracks.items())),
+            benchmarks=dict(sorted(self._benchmarks.items())),
         )
 
     def add(self, record: Record) -> None:
-        fresh = record.at.position - self._tip.position if self._tip else len(record.changes)
-        changes = record.changes[-max(fresh, 1) :]
-        absent = self._tracks.keys() - record.steps.keys()
-        hidden = health.hidden(absent, record) if absent else absent
+        new_commits = record.at.position - self._tip.position if self._tip else len(record.changes)
+        changes = record.changes[-max(new_commits, 1) :]
+        absent = self._benchmarks.keys() - record.steps.keys()
+        still_in_suite = health.still_in_suite(absent, record) if absent else absent
         for name in absent:
-            if name in hidden:
-                health.note_absence(self._tracks[name], record)
-                self._tracks[name].unmeasured = _some(self._tracks[name].unmeasured + changes)
+            if name in still_in_suite:
+                health.update_absent(self._benchmarks[name], record)
+                self._benchmarks[name].unmeasured = _few_commits(
+                    self._benchmarks[name].unmeasured + changes
+                )
             else:
-                del self._tracks[name]
-        for name, step in record.steps.items():
-            if step.verdict == "removed":
-                self._tracks.pop(name, None)
+                del self._benchmarks[name]
+        for name, result in record.steps.items():
+            if result.verdict == "removed":
+                self._benchmarks.pop(name, None)
             else:
-                self._advance(name, step, record, changes)
-        steps = record.steps.items()
-        self._places[record.at.commit] = len(self.entries)
+                self._advance(name, result, record, changes)
+        results = record.steps.items()
+        self._entry_of_commit[record.at.commit] = len(self.entries)
         self.entries.append(
             TrendRecord(
                 record.at,
@@ -141,103 +152,120 @@ class _Chain:
                 changes,
                 record.platform,
                 _differences(self._platform, record.platform),
-                [name for name, step in steps if step.verdict in BLOCKING],
-                [name for name, step in steps if health.fails(step)],
+                [name for name, result in results if result.verdict in BLOCKING],
+                [name for name, result in results if health.fails(result)],
                 record.error,
             )
         )
         self._tip, self._platform = record.at, record.platform or self._platform
 
-    def move(self, anchor: Anchor, later: Sequence[Anchor]) -> None:
-        """A later move back to an earlier commit undoes this one."""
-        undoing = [each for each in later if each.at.position < anchor.at.position]
-        for name, track in self._tracks.items():
-            if anchor.covers(name) and not any(each.covers(name) for each in undoing):
-                track.anchor = track.footing = track.last
-                track.anchor_level = track.footing_level = track.level
-                track.unchecked, track.checked_percent, track.rises = 0, None, []
+    def move_anchor(self, anchor: Anchor, later: Sequence[Anchor]) -> None:
+        """Move the anchor to this record, unless a later move goes back to an earlier one."""
+        undoing = [move for move in later if move.at.position < anchor.at.position]
+        for name, benchmark in self._benchmarks.items():
+            if anchor.covers(name) and not any(move.covers(name) for move in undoing):
+                benchmark.anchor = benchmark.footing = benchmark.last
+                benchmark.anchor_level = benchmark.footing_level = benchmark.level
+                benchmark.unchecked, benchmark.checked_percent, benchmark.rises = 0, None, []
 
     def _advance(
-        self, name: str, step: RecordedResult, record: Record, changes: list[LandedCommit]
+        self, name: str, result: RecordedResult, record: Record, changes: list[LandedCommit]
     ) -> None:
-        track = self._tracks.get(name)
-        if track is None:
-            start = record.at if step.verdict == "new" else record.previous
-            track = self._tracks[name] = BenchmarkTrend(anchor=start, last=start, footing=start)
+        """Apply one benchmark's result to its state, and add its point if it has a level."""
+        benchmark = self._benchmarks.get(name)
+        if benchmark is None:
+            start = record.at if result.verdict == "new" else record.previous
+            benchmark = self._benchmarks[name] = BenchmarkTrend(
+                anchor=start, last=start, footing=start
+            )
             self._origins[name] = start.commit, len(self.points.get(name, ()))
-        health.note(track, step, record.at)
-        if step.change_percent is not None:
-            point = self._stepped(name, track, step, step.base or record.previous.commit)
-        elif step.verdict in ("changed", "fixed", "new"):
-            point = Point(len(self.entries), track.level, gap=True, count=step.head_count)
-            if track.count is None:  # It has never worked, so this is where it starts.
-                track.anchor = record.at
-            track.footing, track.footing_level = record.at, track.level
+        health.update(benchmark, result, record.at)
+        if result.change_percent is not None:
+            point = self._next_point(name, benchmark, result, result.base or record.previous.commit)
+        elif result.verdict in ("changed", "fixed", "new"):
+            point = Point(len(self.entries), benchmark.level, gap=True, count=result.head_count)
+            if benchmark.count is None:  # It has never worked, so this is where it starts.
+                benchmark.anchor = record.at
+            benchmark.footing, benchmark.footing_level = record.at, benchmark.level
         else:
-            track.unmeasured = _some(track.unmeasured + changes)
+            benchmark.unmeasured = _few_commits(benchmark.unmeasured + changes)
             return
         if point.clear:
-            base = record.previous if point.gap else track.last
+            base = record.previous if point.gap else benchmark.last
             point = point._replace(since=base)
-            _rank(track, point, base, record.at, changes)
-        track.last, track.level, track.count = record.at, point.level, step.head_count
-        track.unchecked += 1
-        track.unmeasured = []
+            _update_rises(benchmark, point, base, record.at, changes)
+        benchmark.last, benchmark.level, benchmark.count = record.at, point.level, result.head_count
+        benchmark.unchecked += 1
+        benchmark.unmeasured = []
         if name in record.checks:
-            point = self._checked(name, track, record.checks[name], point)
+            point = self._apply_check(name, benchmark, record.checks[name], point)
         self.points[name].append(point)
 
-    def _stepped(self, name: str, track: BenchmarkTrend, step: RecordedResult, base: str) -> Point:
-        change, margin, clear = step.change_percent or 0.0, step.margin, step.clear
-        start, between = (track.level, []) if base == track.last.commit else self._since(name, base)
-        level = _times(track.level if start is None else start, change)
+    def _next_point(
+        self, name: str, benchmark: BenchmarkTrend, result: RecordedResult, base: str
+    ) -> Point:
+        """Return the point for a result that was compared with the commit `base`."""
+        change, margin, clear = result.change_percent or 0.0, result.margin, result.clear
+        start, between = (
+            (benchmark.level, []) if base == benchmark.last.commit else self._since(name, base)
+        )
+        level = _apply_change(benchmark.level if start is None else start, change)
         if between:
-            # Other records have measured a part of this range, and the rest is this one's.
-            change = 100 * (level / track.level - 1)
+            # Other records have measured some of this range, so this one gets only the remainder.
+            change = 100 * (level / benchmark.level - 1)
             margin = math.hypot(margin, *(point.margin for point in between))
             shared = any(point.clear for point in between)
-            bar = max(SMALLEST_PERCENT, 1.5 * margin if shared else margin)
-            clear = (clear or shared) and abs(change) > bar
-        cause = step.cause if clear and not any(point.clear for point in between) else None
+            smallest = max(SMALLEST_PERCENT, 1.5 * margin if shared else margin)
+            clear = (clear or shared) and abs(change) > smallest
+        cause = result.cause if clear and not any(point.clear for point in between) else None
         gap = start is None
         return Point(
-            len(self.entries), level, change, margin, clear, gap, False, step.head_count, cause
+            len(self.entries), level, change, margin, clear, gap, False, result.head_count, cause
         )
 
-    def _checked(
-        self, name: str, track: BenchmarkTrend, check: RecordedResult, point: Point
+    def _apply_check(
+        self, name: str, benchmark: BenchmarkTrend, check: RecordedResult, point: Point
     ) -> Point:
-        own = check.base == track.footing.commit
-        start = track.footing_level if own else self._since(name, check.base or "")[0]
+        """Correct the level with a re-measurement against the anchor."""
+        against_anchor = check.base == benchmark.footing.commit
+        start = (
+            benchmark.footing_level if against_anchor else self._since(name, check.base or "")[0]
+        )
         if check.change_percent is not None and start is not None:
-            track.level = _times(start, check.change_percent)
-            point = point._replace(level=track.level, checked=True)
-        elif own and check.verdict != "flaky":
-            # The anchor no longer builds, or its benchmark no longer runs. The chain must do.
-            track.footing, track.footing_level = track.last, track.level
+            benchmark.level = _apply_change(start, check.change_percent)
+            point = point._replace(level=benchmark.level, checked=True)
+        elif against_anchor and check.verdict != "flaky":
+            # The anchor no longer builds, or its benchmark no longer runs. Keep the multiplied
+            # level, and re-measure against this commit from now on.
+            benchmark.footing, benchmark.footing_level = benchmark.last, benchmark.level
         else:
             return point
-        if own:
-            track.unchecked, track.checked_percent = 0, round(track.creep_percent, 4)
+        if against_anchor:
+            benchmark.unchecked, benchmark.checked_percent = 0, round(benchmark.creep_percent, 4)
         return point
 
     def _since(self, name: str, commit: str) -> tuple[float | None, list[Point]]:
-        """The level at an earlier commit, if it has one, and the points after it."""
-        if self._earlier:
+        """Return the level at an earlier commit, if it has one, and the points after it."""
+        if self._earlier_records:
             raise NeedsRecordsError
         origin, first = self._origins[name]
-        points, entry = self.points[name], self._places.get(commit, math.inf)
-        for at in range(len(points) - 1, first - 1, -1):
-            if points[at].entry == entry:
-                return points[at].level, points[at + 1 :]
-            if points[at].entry < entry and commit != origin:
+        points, entry = self.points[name], self._entry_of_commit.get(commit, math.inf)
+        for index in range(len(points) - 1, first - 1, -1):
+            if points[index].entry == entry:
+                return points[index].level, points[index + 1 :]
+            if points[index].entry < entry and commit != origin:
                 break
         return (1.0, points[first:]) if commit == origin else (None, [])
 
 
-def _rank(
-    track: BenchmarkTrend, point: Point, base: CommitRef, at: CommitRef, changes: list[LandedCommit]
+def _update_rises(
+    benchmark: BenchmarkTrend,
+    point: Point,
+    base: CommitRef,
+    at: CommitRef,
+    changes: list[LandedCommit],
 ) -> None:
+    """Add an increase to the benchmark's largest, or remove the one that a decrease reverts."""
     if point.step_percent > 0:
         rise = Rise(
             at=at,
@@ -245,29 +273,36 @@ def _rank(
             percent=round(point.step_percent, 4),
             margin=round(point.margin, 4),
             commits=max(at.position - base.position, 1),
-            changes=_some(changes if point.gap else track.unmeasured + changes),
+            changes=_few_commits(changes if point.gap else benchmark.unmeasured + changes),
             cause=point.cause,
         )
-        track.rises = sorted([*track.rises, rise], key=lambda each: -each.percent)[:MOST_RISES]
+        benchmark.rises = sorted([*benchmark.rises, rise], key=lambda rise: -rise.percent)[
+            :MAX_RISES
+        ]
         return
-    # A revert takes the newest rise of its size off the list.
+    # A decrease is taken for a revert of the newest increase of the same size.
     undoes = 100 * (1 / (1 + point.step_percent / 100) - 1)
-    alike = [r for r in track.rises if abs(r.percent - undoes) <= r.margin + point.margin]
-    undone = max(alike, key=lambda each: each.at.position, default=None)
-    track.rises = [rise for rise in track.rises if rise is not undone]
+    alike = [r for r in benchmark.rises if abs(r.percent - undoes) <= r.margin + point.margin]
+    undone = max(alike, key=lambda rise: rise.at.position, default=None)
+    benchmark.rises = [rise for rise in benchmark.rises if rise is not undone]
 
 
-def _times(level: float, percent: float) -> float:
+def _apply_change(level: float, percent: float) -> float:
     return min(max(round(level * (1 + percent / 100), 10), 1e-10), 1e100)
 
 
-def _some(changes: list[LandedCommit]) -> list[LandedCommit]:
-    ranked = sorted(range(len(changes)), key=lambda at: (changes[at].override is not None, at))
-    return [changes[at] for at in sorted(ranked[-MOST_CHANGES:])]
+def _few_commits(changes: list[LandedCommit]) -> list[LandedCommit]:
+    """Keep a few commits, in order, preferring overridden ones and then the newest."""
+    ranked = sorted(
+        range(len(changes)), key=lambda index: (changes[index].override is not None, index)
+    )
+    return [changes[index] for index in sorted(ranked[-MAX_COMMITS:])]
 
 
 def _differences(before: Platform | None, after: Platform | None) -> list[str]:
     if before is None or after is None or before == after:
         return []
     pairs = zip(before, after, strict=True)
-    return [f"{key}: {a or 'none'} → {b or 'none'}" for (key, a), (_, b) in pairs if a != b]
+    return [
+        f"{key}: {old or 'none'} → {new or 'none'}" for (key, old), (_, new) in pairs if old != new
+    ]

@@ -1,50 +1,53 @@
-"""What trunk's summary calls for: an alarm, a re-measurement, or a word on a silent benchmark."""
+"""Finds the benchmarks that are over their creep budget, due a re-measurement, or not gating."""
 
 from datetime import datetime, timedelta
 
 from drcompile.config import Settings
 from drcompile.models.history_summary import BenchmarkTrend, Summary
 
-# The chain's error grows like a random walk: to about 1% after this many steps of 0.14%.
+# The error of a level grows like a random walk, to about 1% after this many records of 0.14%.
 CHECK_EVERY = 50
 WEEK = timedelta(days=7)
 
 
 def creeping(summary: Summary, settings: Settings) -> dict[str, BenchmarkTrend]:
-    """Those that a re-measurement found over their budget, worst first."""
+    """Return the benchmarks that a re-measurement found over their budget, worst first."""
     settings = settings.for_names(summary.benchmarks)
     over = [
-        (name, track)
-        for name, track in summary.benchmarks.items()
-        if _alarmed(track, settings.rules(name).creep_budget)
+        (name, benchmark)
+        for name, benchmark in summary.benchmarks.items()
+        if _confirmed_over(benchmark, settings.rules(name).creep_budget)
     ]
-    return dict(sorted(over, key=lambda each: (-each[1].creep_percent, each[0])))
+    return dict(sorted(over, key=lambda item: (-item[1].creep_percent, item[0])))
 
 
 def silent(summary: Summary, now: datetime) -> dict[str, BenchmarkTrend]:
-    """Those that have gated nothing for a week, longest first."""
-    spells = [
-        (track.silent_since.date, name)
-        for name, track in summary.benchmarks.items()
-        if track.silent_since and now - track.silent_since.date >= WEEK
+    """Return the benchmarks that have not been gating for a week or more, longest first."""
+    start_dates = [
+        (benchmark.silent_since.date, name)
+        for name, benchmark in summary.benchmarks.items()
+        if benchmark.silent_since and now - benchmark.silent_since.date >= WEEK
     ]
-    return {name: summary.benchmarks[name] for _, name in sorted(spells)}
+    return {name: summary.benchmarks[name] for _, name in sorted(start_dates)}
 
 
 def checks_due(summary: Summary, settings: Settings) -> dict[str, BenchmarkTrend]:
-    """Those to re-measure at the tip. The chain alone neither raises an alarm nor ends one."""
+    """Return the benchmarks to re-measure against their anchor at the newest record.
+
+    Multiplied ratios are too imprecise to raise or end an alert without that.
+    """
     settings = settings.for_names(summary.benchmarks)
 
-    def due(track: BenchmarkTrend, budget: float) -> bool:
-        crossed = (track.creep_percent > budget) != _alarmed(track, budget)
-        return track.last == summary.tip and (crossed or track.unchecked >= CHECK_EVERY)
+    def due(benchmark: BenchmarkTrend, budget: float) -> bool:
+        crossed = (benchmark.creep_percent > budget) != _confirmed_over(benchmark, budget)
+        return benchmark.last == summary.tip and (crossed or benchmark.unchecked >= CHECK_EVERY)
 
     return {
-        name: track
-        for name, track in summary.benchmarks.items()
-        if due(track, settings.rules(name).creep_budget)
+        name: benchmark
+        for name, benchmark in summary.benchmarks.items()
+        if due(benchmark, settings.rules(name).creep_budget)
     }
 
 
-def _alarmed(track: BenchmarkTrend, budget: float) -> bool:
-    return track.checked_percent is not None and track.checked_percent > budget
+def _confirmed_over(benchmark: BenchmarkTrend, budget: float) -> bool:
+    return benchmark.checked_percent is not None and benchmark.checked_percent > budget

@@ -1,4 +1,4 @@
-"""Since when a benchmark has been broken on trunk, and since when it has gated nothing."""
+"""Tracks since when a benchmark has been broken, and since when it has not been gating."""
 
 from collections.abc import Set
 
@@ -7,46 +7,54 @@ from drcompile.models.history_summary import BenchmarkTrend, NotGatingReason
 from drcompile.models.measurements import is_import_failure
 
 
-def fails(step: RecordedResult) -> bool:
-    quarantined_failure = step.verdict == "unstable" and step.change_percent is None
-    return quarantined_failure or step.verdict in ("failure", "broken_trunk")
+def fails(result: RecordedResult) -> bool:
+    """Whether the benchmark fails at the recorded commit, quarantined or not."""
+    quarantined_failure = result.verdict == "unstable" and result.change_percent is None
+    return quarantined_failure or result.verdict in ("failure", "broken_trunk")
 
 
-def hidden(absent: Set[str], record: Record) -> Set[str]:
-    """Which of the names that the record lacks may still be in the suite.
+def still_in_suite(absent: Set[str], record: Record) -> Set[str]:
+    """Return which of the benchmarks missing from a record may still be in the suite.
 
-    A file that imports on neither side has a row in place of its benchmarks.
+    A file that imports on neither side has one result in place of all its benchmarks.
     """
     if record.error:
         return absent
-    if not any(is_import_failure(name) and fails(step) for name, step in record.steps.items()):
+    if not any(is_import_failure(name) and fails(result) for name, result in record.steps.items()):
         return set()
     return {name for name in absent if not is_import_failure(name)}
 
 
-def note(track: BenchmarkTrend, step: RecordedResult, at: CommitRef) -> None:
-    if fails(step):
-        _break(track, at)
+def update(benchmark: BenchmarkTrend, result: RecordedResult, at: CommitRef) -> None:
+    """Update a benchmark's health from its result at one commit."""
+    if fails(result):
+        _mark_broken(benchmark, at)
         return
-    # Even if it is skipped: on a runner with no GPU, nothing else would ever end the spell.
-    if track.broken:
-        track.fixed_at = at
-    flaky: NotGatingReason | None = "flaky" if step.verdict == "flaky" else None
-    _silence(track, "quarantined" if step.quarantined else flaky, at)
+    # A skip counts as a fix too: on a runner with no GPU, nothing else would end the breakage.
+    if benchmark.broken:
+        benchmark.fixed_at = at
+    flaky: NotGatingReason | None = "flaky" if result.verdict == "flaky" else None
+    _set_not_gating(benchmark, "quarantined" if result.quarantined else flaky, at)
 
 
-def note_absence(track: BenchmarkTrend, record: Record) -> None:
+def update_absent(benchmark: BenchmarkTrend, record: Record) -> None:
+    """Update the health of a benchmark that is in the suite but missing from the record."""
     if record.error:
-        _silence(track, track.silence or "broken", record.at)
+        _set_not_gating(benchmark, benchmark.silence or "broken", record.at)
     else:
-        _break(track, record.at)
+        _mark_broken(benchmark, record.at)
 
 
-def _break(track: BenchmarkTrend, at: CommitRef) -> None:
-    if not track.broken:
-        track.broken_since, track.fixed_at = at, None
-    _silence(track, "broken", at)
+def _mark_broken(benchmark: BenchmarkTrend, at: CommitRef) -> None:
+    if not benchmark.broken:
+        benchmark.broken_since, benchmark.fixed_at = at, None
+    _set_not_gating(benchmark, "broken", at)
 
 
-def _silence(track: BenchmarkTrend, why: NotGatingReason | None, at: CommitRef) -> None:
-    track.silence, track.silent_since = why, (track.silent_since or at) if why else None
+def _set_not_gating(
+    benchmark: BenchmarkTrend, reason: NotGatingReason | None, at: CommitRef
+) -> None:
+    benchmark.silence, benchmark.silent_since = (
+        reason,
+        (benchmark.silent_since or at) if reason else None,
+    )

@@ -1,18 +1,21 @@
-"""What the gate would have said of recorded commits, under any threshold."""
+"""Works out which recorded commits the gate would have blocked, under any threshold."""
 
 from drcompile.config import Settings
 from drcompile.models.history import Record
 
 
 def blockers(record: Record, settings: Settings, threshold: float | None = None) -> list[str]:
-    """The benchmarks that block. `threshold` stands in for every benchmark's own."""
+    """Return the benchmarks that would block. `threshold`, if given, replaces each one's own."""
     names, settings = [], settings.for_names(record.steps)
-    for name, step in record.steps.items():
+    for name, result in record.steps.items():
         rules = settings.rules(name)
-        # A step with a base of its own spans other commits, so it needs the gate's word too.
-        seen = step.clear and (step.base is None or step.verdict == "regression")
-        rise = (step.change_percent or 0) if seen else 0
-        slower = rise > (threshold or rules.threshold) or (step.more_work and bool(rules.block_on))
-        if not rules.unstable and (slower or step.verdict in ("failure", "changed")):
+        # A result with its own base spans other commits too, so it counts only if the gate also
+        # found a regression.
+        significant = result.clear and (result.base is None or result.verdict == "regression")
+        rise = (result.change_percent or 0) if significant else 0
+        slower = rise > (threshold or rules.threshold) or (
+            result.more_work and bool(rules.block_on)
+        )
+        if not rules.unstable and (slower or result.verdict in ("failure", "changed")):
             names.append(name)
     return names

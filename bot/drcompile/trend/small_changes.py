@@ -1,4 +1,4 @@
-"""Telling a step far under the threshold from noise, which the gate has no need to do."""
+"""Tells a change far below the threshold from noise. The history needs that; the gate does not."""
 
 import math
 
@@ -9,38 +9,44 @@ from drcompile.models.measurements import BenchmarkSamples
 
 # A harmless edit can move the count by a tenth of a percent, however many samples are taken.
 SMALLEST_PERCENT = 0.25
-# The share of its own margin that a change must reach, to be measured again.
-SUSPECT = 0.6
-# The threshold for that, under which the gate's rule takes the samples that a small step needs.
+# A change is measured again if it reaches this share of its own margin.
+RETRY_SHARE = 0.6
+# The threshold for that second measurement. It is low, so that the gate's rule takes enough samples
+# for a small change.
 CLOSE_PERCENT = 0.3
-# The chance that noise passes for a step, at each look.
-FALSE_STEPS = 0.001
+# The chance, in each test, that noise is taken for a significant change.
+FALSE_POSITIVE_RATE = 0.001
 
 
-def needs_confirmation(step: RecordedResult) -> bool:
-    """Whether it may be a step, and still lacks the samples or, for a rise, the profile."""
-    change = step.change_percent or 0
-    if step.clear:
-        return change > 0 and step.verdict == "unchanged" and step.cause is None
-    return abs(change) > max(SMALLEST_PERCENT, SUSPECT * step.margin)
+def needs_confirmation(result: RecordedResult) -> bool:
+    """Whether to measure again: a possible change needs more samples, or an increase a profile."""
+    change = result.change_percent or 0
+    if result.clear:
+        return change > 0 and result.verdict == "unchanged" and result.cause is None
+    return abs(change) > max(SMALLEST_PERCENT, RETRY_SHARE * result.margin)
 
 
-def clear_change(run: BenchmarkSamples) -> float:
-    """The change in percent if it is not noise, else 0."""
-    seen = _seen(run)
-    return percent(seen.change) if seen and _clear(seen) else 0.0
+def clear_change(benchmark: BenchmarkSamples) -> float:
+    """Return the change in percent if it is significant, and 0 otherwise."""
+    measured = _estimate_of(benchmark)
+    return percent(measured.change) if measured and _is_significant(measured) else 0.0
 
 
-def _seen(run: BenchmarkSamples) -> Estimate | None:
-    rounds = rounds_of(run.base.samples, run.head.samples)
-    return estimate(rounds) if rounds and not fails(run.base) and not fails(run.head) else None
-
-
-def _clear(seen: Estimate) -> bool:
-    # The first round is what earned the others, so they must bear it out alone.
-    fresh = [math.copysign(1, seen.change) * change for change in seen.by_round[1:]]
+def _estimate_of(benchmark: BenchmarkSamples) -> Estimate | None:
+    rounds = rounds_of(benchmark.base.samples, benchmark.head.samples)
     return (
-        bool(fresh)
-        and percent(min(abs(seen.change), sum(fresh) / len(fresh))) > SMALLEST_PERCENT
-        and abs(seen.change) > t_critical(FALSE_STEPS, seen.dof) * seen.error
+        estimate(rounds)
+        if rounds and not fails(benchmark.base) and not fails(benchmark.head)
+        else None
+    )
+
+
+def _is_significant(measured: Estimate) -> bool:
+    # The later rounds were taken because the first looked high, so they must confirm it alone.
+    later_rounds = [math.copysign(1, measured.change) * change for change in measured.by_round[1:]]
+    return (
+        bool(later_rounds)
+        and percent(min(abs(measured.change), sum(later_rounds) / len(later_rounds)))
+        > SMALLEST_PERCENT
+        and abs(measured.change) > t_critical(FALSE_POSITIVE_RATE, measured.dof) * measured.error
     )

@@ -1,6 +1,6 @@
 import cmarkgfm
 
-from drcompile.render.context import RenderContext, place_of
+from drcompile.render.context import RenderContext, location
 from drcompile.render.markdown.causes import cause_paragraphs
 from drcompile.render.markdown.comment import comment
 from tests.support.profiled_programs import call, compiler, printing, reported, run_of
@@ -70,8 +70,8 @@ def test_a_saving_and_the_phases_are_said():
 
 
 def test_a_library_is_named_without_the_folder_it_is_installed_in():
-    assert place_of("/opt/py/lib/python3.11/copy.py", 128) == "python3.11/copy.py:128"
-    assert place_of("/opt/py/lib/python3.11/site-packages/sympy/a.py", None) == "sympy/a.py"
+    assert location("/opt/py/lib/python3.11/copy.py", 128) == "python3.11/copy.py:128"
+    assert location("/opt/py/lib/python3.11/site-packages/sympy/a.py", None) == "sympy/a.py"
 
 
 def test_names_stay_text():

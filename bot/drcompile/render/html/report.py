@@ -1,9 +1,8 @@
-"""The report as one HTML file, which loads nothing from anywhere."""
+"""The HTML report: one self-contained file."""
 
 import base64
 import hashlib
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
@@ -13,18 +12,19 @@ from drcompile.explain.profile_diff import diff_profiles
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
 from drcompile.render import numbers
-from drcompile.render.context import RenderContext, place_of
+from drcompile.render.context import RenderContext, location
 from drcompile.render.html.templates import D3, asset, script_json, template
 from drcompile.render.markdown import causes, details
 from drcompile.render.markdown.comment import headline
 
-# Frames in one flame graph and in all of them. A frame takes about 25 bytes.
+# The most frames in one flame graph, and in all of them. A frame takes about 25 bytes.
 _FRAMES_EACH, _FRAMES_IN_ALL = 12_000, 200_000
 _SCRIPTS = (D3, "vendor/d3-flame-graph-5.0.0.min.js", "theme.js", "page.js")
 _LICENCES = {"D3": "d3-LICENSE.txt", "d3-flame-graph": "d3-flame-graph-LICENSE.txt"}
 
 
-def page(report: Report, parts: Sequence[Measurements], context: RenderContext) -> str:
+def page(report: Report, shards: Sequence[Measurements], context: RenderContext) -> str:
+    """Render the report, with flame graphs from the profiles in the shard results."""
     markdown = MarkdownIt("commonmark", {"html": False}).disable("image")
 
     def prose(paragraphs: Iterable[str | None]) -> Markup:
@@ -36,36 +36,42 @@ def page(report: Report, parts: Sequence[Measurements], context: RenderContext) 
         context=context,
         headline=Markup(markdown.renderInline(headline(report, context))),
         prose=prose,
-        place_of=place_of,
+        location=location,
         causes=causes,
-        evidence=details,
-        figures=numbers,
+        details=details,
+        numbers=numbers,
         style=Markup(asset("look.css") + asset("page.css")),
         scripts=[Markup(script) for script in scripts],
         allowed=" ".join(map(_digest, scripts)),
         licences={name: asset(f"vendor/{file}") for name, file in _LICENCES.items()},
-        **_graphs(report, parts),
+        **_graphs(report, shards),
     )
 
 
-def _graphs(report: Report, parts: Sequence[Measurements]) -> dict[str, Any]:
-    runs = {run.name: (run, part.changed_lines) for part in parts for run in part.runs}
-    profiled = sum(run.head.profile is not None for run, _ in runs.values())
-    most = max(min(_FRAMES_EACH, _FRAMES_IN_ALL // max(profiled, 1)), 1)
+def _graphs(report: Report, shards: Sequence[Measurements]) -> dict[str, object]:
+    """Return the template values that the page's script draws its plots from."""
+    benchmarks = {
+        benchmark.name: (benchmark, shard.changed_lines)
+        for shard in shards
+        for benchmark in shard.runs
+    }
+    profiled = sum(benchmark.head.profile is not None for benchmark, _ in benchmarks.values())
+    max_frames = max(min(_FRAMES_EACH, _FRAMES_IN_ALL // max(profiled, 1)), 1)
     rows = []
     for row in report.rows:
-        pair = diff_profiles(row, *runs[row.name]) if row.name in runs else None
+        diff = diff_profiles(row, *benchmarks[row.name]) if row.name in benchmarks else None
         rows.append(
             {
                 "base": row.base_samples,
                 "head": row.head_samples,
                 "threshold": row.threshold_percent,
                 "causes": [(cause.function, cause.file) for cause in row.causes],
-                "flames": vars(flame_graph(pair, most)) if pair else None,
+                "flames": vars(flame_graph(diff, max_frames)) if diff else None,
             }
         )
     return {"data": script_json(rows), "has_flames": [row["flames"] is not None for row in rows]}
 
 
 def _digest(script: str) -> str:
+    """Hash a script for the Content-Security-Policy, which allows no other scripts."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -43,45 +43,55 @@ _SAME_COMMIT = (
 )
 _NONE_CHECKED = "No benchmark was checked, so a slowdown would have been missed. See why below."
 _COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Threshold", "Samples")
+# No row takes fewer characters than this.
 _SHORTEST_ROW = 6
 
 
 @dataclass(frozen=True)
 class Results:
-    """The Markdown above and below the line of advice, which can change while the results stay."""
+    """The Markdown above and below the line of advice.
+
+    The two are kept apart because the advice can change while the results stay the same.
+    """
 
     above: str
     below: str
 
     def text(self, advice: str | None = None) -> str:
+        """Join the results around the advice."""
         return _joined([self.above, advice, self.below]) + "\n"
 
 
 def comment(report: Report, context: RenderContext, limit: int | None = None) -> str:
+    """Write the headline and the body, in at most `limit` characters."""
     top = f"## {headline(report, context)}\n\n"
     return top + body(report, context, None if limit is None else limit - len(top))
 
 
 def headline(report: Report, context: RenderContext) -> str:
+    """Sum up a report in one line."""
     return headline_of(report.outcome, totals_of(report), context)
 
 
 def headline_of(outcome: Outcome, totals: Totals, context: RenderContext) -> str:
+    """Write the headline from the totals, which are all that a posted comment keeps."""
     tally = Counter(totals.tally)
-    blocking = [counted(tally[v], noun) for v, noun in _NOUNS.items() if tally[v]]
+    blocking = [counted(tally[verdict], noun) for verdict, noun in _NOUNS.items() if tally[verdict]]
     unrelated = sum(tally[verdict] for verdict in _UNRELATED)
     rest = [
-        f"{n:,} {word}" for n, word in ((context.pending, "Pending"), (unrelated, "Unrelated")) if n
+        f"{count:,} {word}"
+        for count, word in ((context.pending, "Pending"), (unrelated, "Unrelated"))
+        if count
     ]
     failed = outcome == "error" and not context.pending
-    found = ", ".join([*(["Could not measure"] if failed else []), *blocking, *rest])
+    summary = ", ".join([*(["Could not measure"] if failed else []), *blocking, *rest])
     if not blocking and not failed:
-        return f"⏳ {found}" if context.pending else _passing(totals, rest, context)
+        return f"⏳ {summary}" if context.pending else _passing(totals, rest, context)
     if context.overridden_by:
-        return f"⚠️ Overridden by {escape(context.overridden_by, 60)}: {found}"
+        return f"⚠️ Overridden by {escape(context.overridden_by, 60)}: {summary}"
     if context.report_only:
-        return f"⚠️ {found} (report only)"
-    return f"{'🚧' if failed else '❌'} {found}"
+        return f"⚠️ {summary} (report only)"
+    return f"{'🚧' if failed else '❌'} {summary}"
 
 
 def _passing(totals: Totals, asides: Sequence[str], context: RenderContext) -> str:
@@ -101,7 +111,7 @@ def _passing(totals: Totals, asides: Sequence[str], context: RenderContext) -> s
 
 
 def body(report: Report, context: RenderContext, limit: int | None = None) -> str:
-    """The comment below its headline, in at most `limit` characters."""
+    """Write the comment below its headline, in at most `limit` characters."""
     advice = advice_of(report.outcome, totals_of(report), context)
     if limit is None:
         return results(report, context).text(advice)
@@ -110,7 +120,7 @@ def body(report: Report, context: RenderContext, limit: int | None = None) -> st
 
 
 def results(report: Report, context: RenderContext, limit: int | None = None) -> Results:
-    """The results in at most `limit` characters, leaving out the rows that matter least."""
+    """Write the results in at most `limit` characters, leaving out the least important rows."""
     render = functools.partial(_results, report, context)
     if limit is None:
         return render(len(report.rows))
@@ -121,7 +131,7 @@ def results(report: Report, context: RenderContext, limit: int | None = None) ->
 
 
 def advice_of(outcome: Outcome, totals: Totals, context: RenderContext) -> str | None:
-    """The line on what can be done about a result that does not pass."""
+    """Say what can be done about a result that does not pass."""
     blocking = any(totals.tally.get(verdict) for verdict in BLOCKING)
     if context.selection or not (blocking or (outcome == "error" and not context.pending)):
         return None
@@ -139,34 +149,34 @@ def _joined(parts: Iterable[str | None]) -> str:
 
 
 def _results(report: Report, context: RenderContext, shown: int) -> Results:
-    found = totals_of(report)
-    parts = [details.moved_packages(report), _as_of(report, found, context)]
+    totals = totals_of(report)
+    parts = [details.moved_packages(report), _commits_line(report, totals, context)]
     if not context.pending:
         parts += details.why_no_verdict(report)
-    if found.same_commit:
+    if totals.same_commit:
         parts.append(_SAME_COMMIT)
     elif report.outcome == "pass" and not context.pending:
-        parts.append(_all_clear(found))
+        parts.append(_pass_line(totals))
 
-    totals = Counter(found.tally)
+    tally = Counter(totals.tally)
     groups: dict[Verdict, list[Row]] = defaultdict(list)
     for row in report.rows[:shown]:
         groups[row.verdict].append(row)
     sections = {
-        verdict: _section(verdict, groups[verdict], totals[verdict], report, context)
+        verdict: _section(verdict, groups[verdict], tally[verdict], report, context)
         for verdict in _SECTIONS
-        if totals[verdict]
+        if tally[verdict]
     }
     parts += [section for verdict, section in sections.items() if verdict in BLOCKING]
-    # Other work is worth seeing even where the count held, so it is not folded away.
+    # A change in compile statistics matters even if the count is unchanged, so it is not folded.
     parts += details.about_rows(groups["unchanged"], report.head, context)
     parts.append(_reproduce(report, context))
     below = [*details.remarks(report), history.creep_remark(context)]
     below += [section for verdict, section in sections.items() if verdict not in BLOCKING]
-    return Results(_joined(parts), _joined([*below, _method(report, context)]))
+    return Results(_joined(parts), _joined([*below, _how_measured(report, context)]))
 
 
-def _all_clear(totals: Totals) -> str:
+def _pass_line(totals: Totals) -> str:
     if not totals.checked:
         return _NONE_CHECKED
     if totals.checked < totals.rows:
@@ -175,7 +185,7 @@ def _all_clear(totals: Totals) -> str:
     return "💚 No regression found."
 
 
-def _as_of(report: Report, totals: Totals, context: RenderContext) -> str | None:
+def _commits_line(report: Report, totals: Totals, context: RenderContext) -> str | None:
     if not report.head:
         return None
     head = f"commit {code(details.short(report.head))}"
@@ -205,8 +215,10 @@ def _section(
         parts.append(table(_COLUMNS, map(_cells, measured)))
     if verdict != "unchanged":
         parts += details.about_rows(rows, report.head, context)
-    if bare := [r for r in rows if not (r.base_count or r.head_count or r.note or r.error)]:
-        parts.append("\n".join(f"- {code(row.name)}" for row in bare))
+    if without_details := [
+        row for row in rows if not (row.base_count or row.head_count or row.note or row.error)
+    ]:
+        parts.append("\n".join(f"- {code(row.name)}" for row in without_details))
     if total > len(rows):
         full = f"[full report]({context.run_url})" if context.run_url else "full report"
         parts.append(f"{total - len(rows):,} more in the {full}.")
@@ -232,7 +244,7 @@ def _cells(row: Row) -> list[str]:
 
 def _reproduce(report: Report, context: RenderContext) -> str | None:
     blocking = [row for row in report.rows if row.blocks]
-    # With one commit on both sides it was the environments that differed.
+    # If both sides are one commit, the environments differed, which this command would not show.
     same = report.base == report.head and not report.dirty
     if not blocking or not report.base or not report.head or same:
         return None
@@ -242,23 +254,25 @@ def _reproduce(report: Report, context: RenderContext) -> str | None:
     return f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}"
 
 
-def _method(report: Report, context: RenderContext) -> str | None:
+def _how_measured(report: Report, context: RenderContext) -> str | None:
     link = (
         f"[The run]({context.run_url}) has the logs and the full report." if context.run_url else ""
     )
-    machine = report.environment
-    if machine is None:
+    environment = report.environment
+    if environment is None:
         return link or None
     torch = (
-        f" and torch {escape(machine.packages['torch'], 40)}" if "torch" in machine.packages else ""
+        f" and torch {escape(environment.packages['torch'], 40)}"
+        if "torch" in environment.packages
+        else ""
     )
     return folded(
         "How this was measured",
         [
             "CPU instructions in user space, on one machine for both sides: "
-            f"{escape(machine.machine, 100)}, "
-            f"with Python {escape(machine.python, 20)}{torch}. "
-            f"Counter: {escape(machine.counter, 40)}. "
+            f"{escape(environment.machine, 100)}, "
+            f"with Python {escape(environment.python, 20)}{torch}. "
+            f"Counter: {escape(environment.counter, 40)}. "
             "Each sample has its own random memory layout. Samples are shown as base + head, "
             f"and ± is a 95% confidence interval in percentage points. {link}".strip()
         ],

@@ -1,4 +1,7 @@
-"""The sentences that go with a report's figures, in Markdown. The terminal shows them too."""
+"""The sentences that go with a report's numbers, in Markdown.
+
+The terminal and the HTML report show them too.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,10 +13,10 @@ from drcompile.render.markdown.causes import cause_paragraphs
 from drcompile.render.markdown.syntax import block, code, escape, escape_keeping_code
 from drcompile.text import one_line, some
 
-MOST_SITES, MOST_UNMEASURED = 3, 20
+MAX_SITES, MAX_UNMEASURED = 3, 20
 _WHY_UNMEASURED = {
-    "suite": "Both sides run the same version of the suite's files. To measure library code that is "
-    "among them, leave it out of `helpers`.",
+    "suite": "Both sides run the same version of the suite's files. To measure library code that "
+    "is among them, leave it out of `helpers`.",
     "lfs": "Git LFS could not supply the content, so both sides read pointers.",
     "other_copy": "A module of the same name was loaded from outside the checkout. If that is a "
     "copy of this code, have `setup` install the checkout.",
@@ -21,16 +24,16 @@ _WHY_UNMEASURED = {
 
 
 def about_rows(rows: Sequence[Row], head: str | None, context: RenderContext) -> list[str]:
-    """Paragraphs: the causes, then each row's note, differing work and error."""
+    """Write paragraphs on the causes, then on each row's note, compile statistics and error."""
     paragraphs = cause_paragraphs(rows, head, context) + _why_no_cause(rows)
-    paragraphs += why_skipped((r.name, r.note) for r in rows if r.verdict == "skipped")
+    paragraphs += why_skipped((row.name, row.note) for row in rows if row.verdict == "skipped")
     for row in (row for row in rows if row.verdict != "skipped"):
-        said = [escape_keeping_code(row.note)] if row.note else []
+        sentences = [escape_keeping_code(row.note)] if row.note else []
         if row.work:
-            said.append(f"{', '.join(map(_tally, row.work))}.")
-        if not said and not row.error:
+            sentences.append(f"{', '.join(map(_stat_change, row.work))}.")
+        if not sentences and not row.error:
             continue
-        lines = [f"{code(row.name)}: {' '.join(said)}".rstrip()]
+        lines = [f"{code(row.name)}: {' '.join(sentences)}".rstrip()]
         for change in row.work:
             lines += _sites(change, head, context)
         paragraphs.append("\n".join(lines))
@@ -45,15 +48,15 @@ def _why_no_cause(rows: Sequence[Row]) -> list[str]:
         if row.unprofiled:
             names[" and ".join(row.unprofiled)].append(row.name)
     return [
-        f"No cause is given for {_listed(each)}, since profiling failed on {sides}. That happens "
-        "if it takes longer than `timeout`, if the profile is too big, or if the code uses "
-        "`SIGALRM` or a profile hook. The counts are still valid."
-        for sides, each in names.items()
+        f"No cause is given for {_listed(benchmarks)}, since profiling failed on {sides}. That "
+        "happens if it takes longer than `timeout`, if the profile is too big, or if the code "
+        "uses `SIGALRM` or a profile hook. The counts are still valid."
+        for sides, benchmarks in names.items()
     ]
 
 
 def why_skipped(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
-    """From names and reasons. Each reason is given once."""
+    """Write one paragraph for each distinct reason, given pairs of benchmark name and reason."""
     names: dict[str, list[str]] = defaultdict(list)
     for name, reason in reasons:
         if reason:
@@ -63,27 +66,28 @@ def why_skipped(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
     ]
 
 
-def _tally(change: CompileStatChange) -> str:
+def _stat_change(change: CompileStatChange) -> str:
     return f"{change.kind.replace('_', ' ')} {change.base:,} → {change.head:,}"
 
 
 def _sites(change: CompileStatChange, head: str | None, context: RenderContext) -> list[str]:
-    """Each line of source once, with its first reason. The later ones mostly follow from that."""
-    by_place: dict[tuple[str | None, int | None], BreakOrRecompile] = {}
+    """List each source line once, with its first reason. Later reasons mostly follow from it."""
+    by_line: dict[tuple[str | None, int | None], BreakOrRecompile] = {}
     for site in change.sites:
-        by_place.setdefault((site.file, site.line), site)
-    sites, lines = list(by_place.values()), []
-    for site in sites[:MOST_SITES]:
+        by_line.setdefault((site.file, site.line), site)
+    sites, lines = list(by_line.values()), []
+    for site in sites[:MAX_SITES]:
         what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
-        where = f" at {context.place(head, site.file, site.line)}" if site.file else ""
+        where = f" at {context.location_link(head, site.file, site.line)}" if site.file else ""
         source = f": {code(site.source)}" if site.source else ""
         lines.append(f"- {what}{where} ({escape_keeping_code(site.reason, 200)}){source}")
-    if len(sites) > MOST_SITES:
-        lines.append(f"- and {len(sites) - MOST_SITES:,} more")
+    if len(sites) > MAX_SITES:
+        lines.append(f"- and {len(sites) - MAX_SITES:,} more")
     return lines
 
 
 def moved_packages(report: Report) -> str | None:
+    """List the packages whose versions differ between the sides."""
     if not report.packages:
         return None
     moves = [
@@ -94,6 +98,7 @@ def moved_packages(report: Report) -> str | None:
 
 
 def why_no_verdict(report: Report) -> list[str]:
+    """Write the report's error: its first line as text, and the rest as a code block."""
     if not report.error:
         return []
     first, _, rest = report.error.strip().partition("\n")
@@ -101,26 +106,26 @@ def why_no_verdict(report: Report) -> list[str]:
 
 
 def remarks(report: Report) -> list[str]:
-    """What concerns the report as a whole, and blocks nothing."""
-    said = _unmeasured(report.unmeasured)
+    """Write the notes about the report as a whole. None of them blocks."""
+    paragraphs = _unmeasured(report.unmeasured)
     if report.base_setup_log:
-        said += [
+        paragraphs += [
             "🚧 `setup` fails on the merge base, so nothing was compared. Its log ends:",
             block(report.base_setup_log, 25),
         ]
     if drift := report.drift:
-        said.append(
+        paragraphs.append(
             f"📈 {drift.rising} of {drift.rows} unchanged benchmarks rose a little, by a median of "
             f"{drift.percent:.2f}%. This does not block, but small increases add up."
         )
     if report.changed_suite:
-        said.append(f"✏️ This PR touches benchmark files ({_listed(report.changed_suite)}).")
+        paragraphs.append(f"✏️ This PR touches benchmark files ({_listed(report.changed_suite)}).")
     if report.changed_settings:
-        said.append(
+        paragraphs.append(
             f"⚙️ This PR changes settings ({_listed(report.changed_settings)}). "
             "The gate applies them only after the merge."
         )
-    return said + [escape_keeping_code(note, 400) for note in report.notes[:10]]
+    return paragraphs + [escape_keeping_code(note, 400) for note in report.notes[:10]]
 
 
 def _unmeasured(files: Sequence[Unmeasured]) -> list[str]:
@@ -128,8 +133,8 @@ def _unmeasured(files: Sequence[Unmeasured]) -> list[str]:
     for file in files:
         paths[file.reason].append(code(file.path, 100))
     return [
-        f"⚠️ **Not measured**: {some(each, MOST_UNMEASURED)}. {_WHY_UNMEASURED[reason]}"
-        for reason, each in paths.items()
+        f"⚠️ **Not measured**: {some(names, MAX_UNMEASURED)}. {_WHY_UNMEASURED[reason]}"
+        for reason, names in paths.items()
     ]
 
 
@@ -138,4 +143,5 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def short(commit: str | None) -> str:
+    """Abbreviate a commit SHA."""
     return one_line(commit or "unknown")[:7]

@@ -1,4 +1,4 @@
-"""What the bot says of trunk's record: the creep issue, and a few lines on a pull request."""
+"""What the bot writes about the history: the creep issue, and a few lines on a pull request."""
 
 import glob
 from collections import defaultdict
@@ -14,19 +14,27 @@ from drcompile.render.markdown.fit import longest_that_fits
 from drcompile.render.markdown.syntax import code, escape, escape_keeping_code, table
 from drcompile.text import counted, some
 
-Tracks = Mapping[str, BenchmarkTrend]
+Benchmarks = Mapping[str, BenchmarkTrend]
 Rises = list[tuple[str, Rise]]
-"""One range of commits, and what it added to each benchmark, largest first."""
+"""The increase in each benchmark over one range of commits, largest first."""
 
-_MOST_ROWS, _MOST_RISES = 100, 10
-_SILENCES = {"flaky": "flaky", "quarantined": "quarantined by `unstable`", "broken": "broken"}
+_MAX_ROWS, _MAX_RISES = 100, 10
+_NOT_GATING_REASONS = {
+    "flaky": "flaky",
+    "quarantined": "quarantined by `unstable`",
+    "broken": "broken",
+}
 
 
-def title(over: Tracks, idle: Tracks) -> str:
+def title(over_budget: Benchmarks, not_gating: Benchmarks) -> str:
+    """Write the creep issue's title. `creep_remark` searches for its words."""
     problems = [
-        f"{counted(len(tracks), 'benchmark')} {problem}"
-        for tracks, problem in ((over, "over the creep budget"), (idle, "not gating"))
-        if tracks
+        f"{counted(len(benchmarks), 'benchmark')} {problem}"
+        for benchmarks, problem in (
+            (over_budget, "over the creep budget"),
+            (not_gating, "not gating"),
+        )
+        if benchmarks
     ]
     return f"Dr. Compile: {', '.join(problems) or 'all benchmarks are within the creep budget'}"
 
@@ -37,23 +45,23 @@ def duplicate(original: int | None) -> str:
 
 def issue(
     summary: Summary,
-    over: Tracks,
-    idle: Tracks,
+    over_budget: Benchmarks,
+    not_gating: Benchmarks,
     settings: Settings,
     context: RenderContext,
     limit: int,
 ) -> str:
-    """Within `limit` characters, by leaving out the rows that matter least."""
+    """Write the creep issue's body in at most `limit` characters, leaving out the last rows."""
     if summary.tip is None:
         return "No commit has been recorded yet."
     as_of = f"As of {_dated(summary.tip, context)}, the newest recorded commit"
-    if not over and not idle:
+    if not over_budget and not not_gating:
         return f"✅ {as_of}, no benchmark is over its budget or has stopped gating for a week."
 
-    def worded(rows: int) -> str:
+    def render(rows: int) -> str:
         parts = [f"{as_of}. This blocks no pull request."]
-        parts += _creep(over, settings, context, rows) if over else []
-        parts += _silence(idle, context, rows) if idle else []
+        parts += _creep_section(over_budget, settings, context, rows) if over_budget else []
+        parts += _not_gating_section(not_gating, context, rows) if not_gating else []
         parts.append(
             "The bot keeps this text up to date, and closes the issue when nothing is left. "
             "If you close it, it reopens only for another benchmark, or when creep reaches the "
@@ -61,29 +69,34 @@ def issue(
         )
         return "\n\n".join(parts)
 
-    return longest_that_fits(worded, len, _MOST_ROWS, limit) or worded(0)
+    return longest_that_fits(render, len, _MAX_ROWS, limit) or render(0)
 
 
-def _creep(over: Tracks, settings: Settings, context: RenderContext, rows: int) -> list[str]:
+def _creep_section(
+    over_budget: Benchmarks, settings: Settings, context: RenderContext, rows: int
+) -> list[str]:
     cells = [
         [
             code(name),
-            f"**{track.creep_percent:+.1f}%**{'' if track.footing == track.anchor else ' †'}",
+            f"**{benchmark.creep_percent:+.1f}%**"
+            + ("" if benchmark.footing == benchmark.anchor else " †"),
             f"{settings.rules(name).creep_budget:g}%",
-            _dated(track.anchor, context),
+            _dated(benchmark.anchor, context),
         ]
-        for name, track in over.items()
+        for name, benchmark in over_budget.items()
     ]
     parts = ["### Over budget", *_table(("Benchmark", "Creep", "Budget", "Anchor"), cells, rows)]
-    if any(track.footing != track.anchor for track in over.values()):
+    if any(benchmark.footing != benchmark.anchor for benchmark in over_budget.values()):
         parts.append(
             "† The anchor can no longer be compared with the default branch, "
             "so this figure combines several measurements."
         )
-    ranges = _by_range(over)
+    ranges = _by_range(over_budget)
     parts.append("### Largest increases")
-    if largest := ranges[: min(rows, _MOST_RISES)]:
-        parts.append("\n".join(_rise(n, each, context) for n, each in enumerate(largest, 1)))
+    if largest := ranges[: min(rows, _MAX_RISES)]:
+        parts.append(
+            "\n".join(_rise(rank, rises, context) for rank, rises in enumerate(largest, 1))
+        )
     else:
         parts.append("No single commit stands out from the noise: the increase was gradual.")
     if overrides := _overrides(ranges, context):
@@ -97,19 +110,24 @@ def _creep(over: Tracks, settings: Settings, context: RenderContext, rows: int) 
     return parts
 
 
-def _by_range(over: Tracks) -> list[Rises]:
+def _by_range(over_budget: Benchmarks) -> list[Rises]:
+    """Group the increases by their range of commits, largest first."""
     ranges: dict[tuple[str, str], Rises] = defaultdict(list)
-    every = [(name, rise) for name, track in over.items() for rise in track.rises]
-    for name, rise in sorted(every, key=lambda each: -each[1].percent):
+    every = [(name, rise) for name, benchmark in over_budget.items() for rise in benchmark.rises]
+    for name, rise in sorted(every, key=lambda item: -item[1].percent):
         ranges[rise.base, rise.at.commit].append((name, rise))
     return list(ranges.values())
 
 
-def _rise(place: int, rises: Rises, context: RenderContext) -> str:
+def _rise(rank: int, rises: Rises, context: RenderContext) -> str:
     name, rise = rises[0]
     lines = []
     if rise.commits == 1:
-        own = [_change(each, context) for each in rise.changes if each.commit == rise.at.commit]
+        own = [
+            _landed_commit(change, context)
+            for change in rise.changes
+            if change.commit == rise.at.commit
+        ]
         what = own[0] if own else _commit(rise.at.commit, context)
     else:
         url = f"{context.repo_url}/compare/{rise.base}...{rise.at.commit}"
@@ -124,38 +142,46 @@ def _rise(place: int, rises: Rises, context: RenderContext) -> str:
         ]
         lines.append(f"Find it: {code(join(bisect), 1400)}")
     if cause := rise.cause:
-        place_of_it = context.place(rise.at.commit, cause.file, cause.line)
-        lines.insert(0, f"Largest cause: {code(cause.function)}, {place_of_it}")
+        cause_link = context.location_link(rise.at.commit, cause.file, cause.line)
+        lines.insert(0, f"Largest cause: {code(cause.function)}, {cause_link}")
     if len(rises) > 1:
-        lines.append(f"Also {_sizes({other: each.percent for other, each in rises[1:]})}")
-    first = f"{place}. **{rise.percent:+.2f}%** ± {rise.margin:.2f} in {code(name)}: {what}"
+        others = {other_name: other.percent for other_name, other in rises[1:]}
+        lines.append(f"Also {_changes_by_benchmark(others)}")
+    first = f"{rank}. **{rise.percent:+.2f}%** ± {rise.margin:.2f} in {code(name)}: {what}"
     return "\n".join([first, *(f"    - {line}" for line in lines)])
 
 
 def _overrides(ranges: Sequence[Rises], context: RenderContext) -> list[list[str]]:
-    found: dict[str, list[str]] = {}
+    rows_by_commit: dict[str, list[str]] = {}
     for rises in ranges:
         for change in (change for _, rise in rises for change in rise.changes):
-            if (override := change.override) and change.commit not in found:
+            if (override := change.override) and change.commit not in rows_by_commit:
                 measured = {name: rise.percent for name, rise in rises}
                 among_others = rises[0][1].commits > 1
                 if among_others and override.cost and measured.keys().isdisjoint(override.cost):
                     continue  # It was for another benchmark, and only landed in the same range.
-                cost, shared = _sizes(override.cost or measured), among_others and not override.cost
-                found[change.commit] = [
-                    _change(change, context),
+                cost, shared = (
+                    _changes_by_benchmark(override.cost or measured),
+                    among_others and not override.cost,
+                )
+                rows_by_commit[change.commit] = [
+                    _landed_commit(change, context),
                     escape(override.by, 60),
                     escape(override.reason, 200),
                     f"{cost}, with other commits" if shared else cost,
                 ]
-    return list(found.values())
+    return list(rows_by_commit.values())
 
 
-def _silence(idle: Tracks, context: RenderContext, rows: int) -> list[str]:
+def _not_gating_section(not_gating: Benchmarks, context: RenderContext, rows: int) -> list[str]:
     cells = [
-        [code(name), _SILENCES[track.silence], _dated(track.silent_since, context)]
-        for name, track in idle.items()
-        if track.silence and track.silent_since
+        [
+            code(name),
+            _NOT_GATING_REASONS[benchmark.silence],
+            _dated(benchmark.silent_since, context),
+        ]
+        for name, benchmark in not_gating.items()
+        if benchmark.silence and benchmark.silent_since
     ]
     return [
         "### Not gating for a week or more",
@@ -165,10 +191,13 @@ def _silence(idle: Tracks, context: RenderContext, rows: int) -> list[str]:
 
 
 def creep_remark(context: RenderContext) -> str | None:
-    if not context.trunk or not (over := context.trunk.creeping):
+    """Tell a pull request that the default branch is over its creep budget, if it is."""
+    if not context.trunk or not (over_budget := context.trunk.creeping):
         return None
     search = urlencode({"q": 'is:issue in:title "Dr. Compile" budget'})
-    sizes = _sizes({name: track.creep_percent for name, track in over.items()})
+    sizes = _changes_by_benchmark(
+        {name: benchmark.creep_percent for name, benchmark in over_budget.items()}
+    )
     return (
         f"🐌 The default branch is [over its creep budget]({context.repo_url}/issues?{search}): "
         f"{sizes}. This PR did not cause that, and is not blocked by it."
@@ -176,40 +205,48 @@ def creep_remark(context: RenderContext) -> str | None:
 
 
 def breakages(names: Sequence[str], context: RenderContext) -> list[str]:
-    """Of benchmarks that fail on the merge base. Those with one story share a paragraph."""
-    stories: dict[str, list[str]] = defaultdict(list)
+    """Say when each benchmark that fails on the merge base broke, and whether it is fixed.
+
+    Benchmarks with the same answer share a paragraph.
+    """
+    by_sentence: dict[str, list[str]] = defaultdict(list)
     for name in names:
-        if context.trunk and (story := _breakage(name, context.trunk, context)):
-            stories[story].append(code(name, 100))
-    return [f"{some(each)}: {story}" for story, each in stories.items()]
+        if context.trunk and (sentence := _breakage(name, context.trunk, context)):
+            by_sentence[sentence].append(code(name, 100))
+    return [f"{some(benchmarks)}: {sentence}" for sentence, benchmarks in by_sentence.items()]
 
 
-def is_fixed(name: str, trunk: HistoryContext | None) -> bool:
-    if trunk is None or trunk.tip.commit not in trunk.ahead:
+def is_fixed(name: str, history: HistoryContext | None) -> bool:
+    """Whether the history shows that a rebase would fix the benchmark."""
+    if history is None or history.tip.commit not in history.ahead:
         return False
-    if name in trunk.tracks:
-        return not trunk.tracks[name].broken
-    # Once it is deleted, or its file imports again, the record has no row of this name.
-    return any(track.last == trunk.tip for track in trunk.tracks.values())
+    if name in history.benchmarks:
+        return not history.benchmarks[name].broken
+    # A benchmark that was deleted, or a file that imports again, is no longer in the summary.
+    return any(benchmark.last == history.tip for benchmark in history.benchmarks.values())
 
 
-def _breakage(name: str, trunk: HistoryContext, context: RenderContext) -> str | None:
-    newest = f"the newest recorded commit, {_dated(trunk.tip, context)}"
-    if (track := trunk.tracks.get(name)) is None:
+def _breakage(name: str, history: HistoryContext, context: RenderContext) -> str | None:
+    newest = f"the newest recorded commit, {_dated(history.tip, context)}"
+    if (benchmark := history.benchmarks.get(name)) is None:
         gone = f"**no longer fails** at {newest}. Rebase to get the fix."
-        return gone if is_fixed(name, trunk) else None
-    if track.broken and track.broken_since:
-        return f"broken since {_dated(track.broken_since, context)}, and **not fixed** at {newest}."
-    if trunk.tip.commit not in trunk.ahead:
+        return gone if is_fixed(name, history) else None
+    if benchmark.broken and benchmark.broken_since:
+        since = _dated(benchmark.broken_since, context)
+        return f"broken since {since}, and **not fixed** at {newest}."
+    if history.tip.commit not in history.ahead:
         return f"worked at {newest}. No commit after this merge base is recorded."
-    # A spell can fall between two records, and then the one on record is an earlier one.
-    if track.broken_since and track.fixed_at and track.fixed_at.commit in trunk.ahead:
-        since, fixed = (_dated(mark, context) for mark in (track.broken_since, track.fixed_at))
+    # This breakage may fall between two records, and then the recorded one is an earlier one.
+    if benchmark.broken_since and benchmark.fixed_at and benchmark.fixed_at.commit in history.ahead:
+        since, fixed = (
+            _dated(commit, context) for commit in (benchmark.broken_since, benchmark.fixed_at)
+        )
         return f"broken since {since}, and **fixed** as of {fixed}. Rebase to get the fix."
     return f"**works** at {newest}. Rebase to get the fix."
 
 
 def usage(settings: Settings) -> str:
+    """Explain the one command that the creep issue takes."""
     command = code(f'{settings.mention} anchor "why it is worth it"')
     return (
         f"This issue takes one command, from people with {settings.override_role} access: "
@@ -219,20 +256,23 @@ def usage(settings: Settings) -> str:
 
 
 def anchor_moved(before: Summary, after: Summary, context: RenderContext) -> str:
+    """Confirm a move of the anchor, with the creep that it accepts."""
     moved = {
-        name: (old, track)
-        for name, track in after.benchmarks.items()
-        if (old := before.benchmarks.get(name)) and old.anchor != track.anchor
+        name: (old, benchmark)
+        for name, benchmark in after.benchmarks.items()
+        if (old := before.benchmarks.get(name)) and old.anchor != benchmark.anchor
     }
     if not moved:
         return "The anchor is there already, or at a later commit."
-    newest = max((track.anchor for _, track in moved.values()), key=lambda mark: mark.position)
+    newest = max(
+        (benchmark.anchor for _, benchmark in moved.values()), key=lambda commit: commit.position
+    )
     accepted = {
-        n: 100 * (new.anchor_level / old.anchor_level - 1) for n, (old, new) in moved.items()
+        name: 100 * (new.anchor_level / old.anchor_level - 1) for name, (old, new) in moved.items()
     }
     return (
         f"Creep is now counted from {_dated(newest, context)}, in "
-        f"{counted(len(moved), 'benchmark')}. That accepts {_sizes(accepted, 10)}."
+        f"{counted(len(moved), 'benchmark')}. That accepts {_changes_by_benchmark(accepted, 10)}."
     )
 
 
@@ -240,8 +280,8 @@ def anchor_stays(why: str) -> str:
     return f"The anchor was not moved. {escape_keeping_code(why)}"
 
 
-def _sizes(percents: Mapping[str, float], most: int = 3) -> str:
-    ranked = sorted(percents.items(), key=lambda each: -each[1])
+def _changes_by_benchmark(percents: Mapping[str, float], most: int = 3) -> str:
+    ranked = sorted(percents.items(), key=lambda item: -item[1])
     return some([f"{percent:+z.1f}% in {code(name, 100)}" for name, percent in ranked], most)
 
 
@@ -252,7 +292,7 @@ def _table(
     return [table(header, cells[:rows], left=left), *rest]
 
 
-def _change(change: LandedCommit, context: RenderContext) -> str:
+def _landed_commit(change: LandedCommit, context: RenderContext) -> str:
     subject = change.subject.removesuffix(f" (#{change.pull})")
     pull = f" (#{change.pull})" if change.pull else ""
     return f"{_commit(change.commit, context)} {escape(subject, 100)}{pull}"
@@ -262,5 +302,5 @@ def _commit(commit: str, context: RenderContext) -> str:
     return f"[`{commit[:7]}`]({context.repo_url}/commit/{commit})"
 
 
-def _dated(mark: CommitRef, context: RenderContext) -> str:
-    return f"{_commit(mark.commit, context)} ({mark.date:%Y-%m-%d})"
+def _dated(commit: CommitRef, context: RenderContext) -> str:
+    return f"{_commit(commit.commit, context)} ({commit.date:%Y-%m-%d})"

@@ -1,4 +1,4 @@
-"""What `drcompile bisect` says."""
+"""The output of `drcompile bisect`."""
 
 from rich.console import RenderableType
 
@@ -13,53 +13,61 @@ from drcompile.text import counted, one_line
 from drcompile.trend.bisect_search import rise
 
 
-def findings(found: Bisection) -> list[RenderableType]:
-    name, bad = one_line(found.whole.name), found.commits[-1].commit
-    span = f"{found.good[:7]} to {bad[:7]}, {counted(len(found.commits), 'commit')}"
-    if not found.rose:
-        return [f"{name} has no significant increase: {_change(found.whole)} from {span}."]
-    parts: list[RenderableType] = [f"{name} rose {_change(found.whole)} from {span}."]
+def findings(bisection: Bisection) -> list[RenderableType]:
+    """Show the commits that were tried, the one that caused the increase, and its causes."""
+    name, bad = one_line(bisection.whole.name), bisection.commits[-1].commit
+    span = f"{bisection.good[:7]} to {bad[:7]}, {counted(len(bisection.commits), 'commit')}"
+    if not bisection.rose:
+        return [f"{name} has no significant increase: {_change(bisection.whole)} from {span}."]
+    parts: list[RenderableType] = [f"{name} rose {_change(bisection.whole)} from {span}."]
     parts.append("Change from the good commit, at each commit that was tried:")
-    for at, commit in enumerate(found.commits, 1):
-        if at in found.skipped:
-            parts.append(f"  {'skipped':>8}  {commit_line(commit)}: {one_line(found.skipped[at])}")
-        elif at in found.levels:
-            parts.append(f"  {found.levels[at]:>+z7.2f}%  {commit_line(commit)}")
-    if found.step is None:
+    for index, commit in enumerate(bisection.commits, 1):
+        if index in bisection.skipped:
+            parts.append(
+                f"  {'skipped':>8}  {commit_line(commit)}: {one_line(bisection.skipped[index])}"
+            )
+        elif index in bisection.levels:
+            parts.append(f"  {bisection.levels[index]:>+z7.2f}%  {commit_line(commit)}")
+    if bisection.step is None:
         return [
             *parts,
-            f"\nThe increase is gradual: no single commit adds {found.smallest_step:.2f}% or more.",
-            *_causes(found.whole, bad, "these commits"),
-            f"To measure every commit, run `drcompile history record {found.good[:7]}..{bad[:7]}`.",
+            f"\nThe increase is gradual: no single commit adds "
+            f"{bisection.smallest_step:.2f}% or more.",
+            *_causes(bisection.whole, bad, "these commits"),
+            "To measure every commit, run "
+            f"`drcompile history record {bisection.good[:7]}..{bad[:7]}`.",
         ]
-    *others, last = found.suspects
+    *others, last = bisection.suspects
     if others:
         parts.append("\nThe increase is in one of these commits. Only the last can be measured:")
-        parts += [f"  {commit_line(each)}" for each in found.suspects]
+        parts += [f"  {commit_line(commit)}" for commit in bisection.suspects]
     else:
         parts += [f"\nfirst bad commit: {last.commit}", one_line(last.subject)]
-    who = "these commits" if others else "this commit"
-    parts.append(f"{'They add' if others else 'It adds'} {_change(found.step)}.")
-    return [*parts, *_causes(found.step, last.commit, who), *_rest(found)]
+    subject = "these commits" if others else "this commit"
+    parts.append(f"{'They add' if others else 'It adds'} {_change(bisection.step)}.")
+    return [*parts, *_causes(bisection.step, last.commit, subject), *_other_increases(bisection)]
 
 
 def _change(row: Row) -> str:
     return " ".join(numbers.change(row))
 
 
-def _causes(row: Row, head: str, who: str) -> list[RenderableType]:
-    paragraphs = cause_paragraphs([row], head, RenderContext(change=who))
+def _causes(row: Row, head: str, subject: str) -> list[RenderableType]:
+    paragraphs = cause_paragraphs([row], head, RenderContext(change=subject))
     return [prose(paragraphs)] if paragraphs else ["The profiles show no single cause."]
 
 
-def _rest(found: Bisection) -> list[str]:
-    """What came before the step, and after it, where that is a tenth of the rise or more."""
-    assert found.stretch is not None
-    names = [found.good, *(each.commit for each in found.commits)]
-    least = max(found.levels[len(found.commits)] / 10, 0.5)
+def _other_increases(bisection: Bisection) -> list[str]:
+    """Mention the increase before and after the step, if it is a tenth of the total or more."""
+    assert bisection.stretch is not None
+    names = [bisection.good, *(commit.commit for commit in bisection.commits)]
+    least = max(bisection.levels[len(bisection.commits)] / 10, 0.5)
     return [
-        f"Another {rise(found.levels, (start, end)):+.2f}% lies in "
+        f"Another {rise(bisection.levels, (start, end)):+.2f}% lies in "
         f"{names[start][:7]}..{names[end][:7]}."
-        for start, end in ((0, found.stretch[0]), (found.stretch[1], len(found.commits)))
-        if rise(found.levels, (start, end)) >= least
+        for start, end in (
+            (0, bisection.stretch[0]),
+            (bisection.stretch[1], len(bisection.commits)),
+        )
+        if rise(bisection.levels, (start, end)) >= least
     ]

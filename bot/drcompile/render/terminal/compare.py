@@ -1,4 +1,4 @@
-"""A report for the terminal."""
+"""The output of `drcompile compare`, and the table and text styles that other commands share."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,10 @@ _COLOURS = {"improvement": "green", "fixed": "green", "unchanged": "", "skipped"
 
 
 def plain_table(left: Iterable[str], right: Iterable[str] = ()) -> Table:
-    """Names wrap rather than lose their ends, which is where they differ."""
+    """Make a table with these left-aligned and right-aligned columns.
+
+    Names wrap instead of being cut, because they often differ only at the end.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in left:
         table.add_column(title, overflow="fold")
@@ -29,11 +32,13 @@ def plain_table(left: Iterable[str], right: Iterable[str] = ()) -> Table:
 
 
 def prose(paragraphs: Iterable[str | None]) -> Markdown:
+    """Render Markdown paragraphs for the terminal."""
     joined = "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
     return Markdown(joined, inline_code_theme="ansi_dark", code_theme="ansi_dark")
 
 
 def for_terminal(report: Report) -> RenderableType:
+    """Show a report's headline, table and notes."""
     context = RenderContext()
     head = (
         f"the working tree on {details.short(report.head)}"
@@ -52,8 +57,8 @@ def for_terminal(report: Report) -> RenderableType:
         for row in report.rows:
             table.add_row(*_cells(row))
         parts += [table, Text()]
-    said = [*details.about_rows(report.rows, report.head, context), *details.remarks(report)]
-    return Group(*parts, *([prose(said)] if said else []))
+    paragraphs = [*details.about_rows(report.rows, report.head, context), *details.remarks(report)]
+    return Group(*parts, *([prose(paragraphs)] if paragraphs else []))
 
 
 def _cells(row: Row) -> list[Text]:

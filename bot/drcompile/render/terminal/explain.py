@@ -1,37 +1,39 @@
-"""All of a row's causes and phases, for the terminal."""
+"""The output of `drcompile explain`."""
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from drcompile.models.measurements import BenchmarkSamples
 from drcompile.models.report import Row
-from drcompile.render.context import place_of
+from drcompile.render.context import location
 from drcompile.render.markdown.causes import calls_of, signed
 from drcompile.render.terminal.compare import plain_table
 from drcompile.text import one_line
 
 
-def why_unexplained(row: Row, run: BenchmarkSamples) -> str | None:
+def why_unexplained(row: Row, benchmark: BenchmarkSamples) -> str | None:
+    """Say why a benchmark cannot be explained, or return None if it can."""
     if row.change_percent is None:
         verdict = row.verdict.replace("_", " ")
         return (
             f"That needs a count on both sides, but its verdict is {verdict}. "
             "Choose commits where it runs."
         )
-    if lacking := [side for side in ("base", "head") if not getattr(run, side).profile]:
+    if unprofiled := [side for side in ("base", "head") if not getattr(benchmark, side).profile]:
         return (
-            f"Its profile failed on {' and '.join(lacking)}. Profiling is slower than counting, "
+            f"Its profile failed on {' and '.join(unprofiled)}. Profiling is slower than counting, "
             "and uses SIGALRM and the profile hook. Raise `timeout`, or stop using those two."
         )
     return None
 
 
 def breakdown(row: Row) -> RenderableType:
+    """Show all of a row's causes and phases."""
     parts: list[RenderableType] = [Text(f"\n{one_line(row.name)}", style="bold")]
     if row.causes:
         table = plain_table(["Cause", "Where", "Calls"], ["Instructions", "% of base"])
         for cause in row.causes:
-            where = place_of(cause.file, cause.line) + (" (changed)" if cause.changed else "")
+            where = location(cause.file, cause.line) + (" (changed)" if cause.changed else "")
             cells = [cause.function, where, calls_of(cause), *_amount(cause.instructions, row)]
             table.add_row(*(Text(one_line(cell)) for cell in cells))
         parts.append(table)

@@ -1,4 +1,4 @@
-"""What ran with no counter, for the terminal."""
+"""The output of `drcompile run --no-count`."""
 
 from collections.abc import Iterator, Sequence
 from textwrap import indent
@@ -12,7 +12,7 @@ from drcompile.render import numbers
 from drcompile.render.terminal.compare import plain_table
 from drcompile.text import one_line, printable
 
-_WORK: dict[CompileStat, str] = {
+_STAT_COLUMNS: dict[CompileStat, str] = {
     "graphs": "Graphs",
     "graph_nodes": "Nodes",
     "graph_breaks": "Breaks",
@@ -20,23 +20,26 @@ _WORK: dict[CompileStat, str] = {
 }
 
 
-def no_count_for_terminal(trials: Sequence[NoCountResult]) -> list[RenderableType]:
-    """Places are plain lines, never wrapped, so that an editor can follow them."""
-    table = plain_table(["Benchmark"], ["Result", *_WORK.values()])
+def no_count_for_terminal(results: Sequence[NoCountResult]) -> list[RenderableType]:
+    """Show each benchmark's compile statistics, graph breaks and recompiles.
+
+    Source locations are plain lines that never wrap, so that an editor can follow them.
+    """
+    table = plain_table(["Benchmark"], ["Result", *_STAT_COLUMNS.values()])
     parts: list[RenderableType] = [table]
-    for trial in trials:
-        result = "failed" if trial.error else "skipped" if trial.skipped else "ran"
-        work = (str(trial.work.get(kind, numbers.NOTHING)) for kind in _WORK)
-        table.add_row(*map(Text, (one_line(trial.name), result, *work)))
-        if lines := list(_details(trial)):
-            parts += ["", f"{one_line(trial.name)}:", *(indent(line, "  ") for line in lines)]
+    for result in results:
+        state = "failed" if result.error else "skipped" if result.skipped else "ran"
+        work = (str(result.work.get(kind, numbers.NOTHING)) for kind in _STAT_COLUMNS)
+        table.add_row(*map(Text, (one_line(result.name), state, *work)))
+        if lines := list(_details(result)):
+            parts += ["", f"{one_line(result.name)}:", *(indent(line, "  ") for line in lines)]
     return parts
 
 
-def _details(trial: NoCountResult) -> Iterator[str]:
-    if said := trial.error or trial.skipped:
-        yield printable(said)
-    for site in sorted(trial.sites, key=lambda site: site.kind):
+def _details(result: NoCountResult) -> Iterator[str]:
+    if message := result.error or result.skipped:
+        yield printable(message)
+    for site in sorted(result.sites, key=lambda site: site.kind):
         what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
         yield one_line(f"{what} at {site.file}:{site.line}: {site.reason}", 600)
         if site.source:

@@ -1,4 +1,4 @@
-"""One tree's counts, for the terminal."""
+"""The output of `drcompile run`."""
 
 import statistics
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from drcompile.render.markdown.syntax import block, code
 from drcompile.render.terminal.compare import plain_table, prose
 from drcompile.text import one_line
 
-_WORK: dict[CompileStat, str] = {
+_STAT_COLUMNS: dict[CompileStat, str] = {
     "graphs": "Graphs",
     "graph_breaks": "Breaks",
     "recompiles": "Recompiles",
@@ -23,6 +23,8 @@ _WORK: dict[CompileStat, str] = {
 
 @dataclass(frozen=True)
 class CountedBenchmark:
+    """One benchmark's samples from a single tree. `series` is None if it was skipped."""
+
     name: str
     metric: str
     series: SideSamples | None
@@ -30,13 +32,14 @@ class CountedBenchmark:
 
 
 def counts_for_terminal(rows: Sequence[CountedBenchmark]) -> RenderableType:
-    table = plain_table(["Benchmark"], ["Instructions", "Std. dev.", *_WORK.values()])
-    said = why_skipped((row.name, row.skipped) for row in rows)
+    """Show each benchmark's mean count, standard deviation and compile statistics."""
+    table = plain_table(["Benchmark"], ["Instructions", "Std. dev.", *_STAT_COLUMNS.values()])
+    paragraphs = why_skipped((row.name, row.skipped) for row in rows)
     for row in rows:
         table.add_row(*map(Text, (one_line(row.name), *_cells(row))))
         if row.series and row.series.errors:
-            said += [f"{code(row.name)} failed:", block(row.series.errors[-1], 25)]
-    return Group(table, Text(), prose(said)) if said else table
+            paragraphs += [f"{code(row.name)} failed:", block(row.series.errors[-1], 25)]
+    return Group(table, Text(), prose(paragraphs)) if paragraphs else table
 
 
 def _cells(row: CountedBenchmark) -> list[str]:
@@ -47,5 +50,5 @@ def _cells(row: CountedBenchmark) -> list[str]:
     return [
         numbers.cost(round(mean), row.metric, row.series.guard_latency_us),
         f"{statistics.stdev(counts) / mean:.2%}" if len(counts) > 1 else numbers.NOTHING,
-        *(str(work.get(kind, numbers.NOTHING)) for kind in _WORK),
+        *(str(work.get(kind, numbers.NOTHING)) for kind in _STAT_COLUMNS),
     ]

@@ -1,4 +1,4 @@
-// Draws a row's plots when it is opened. Names reach the document only as text.
+// Draws a row's plots when it is opened. Names are untrusted, so they are inserted only as text.
 "use strict";
 
 const ROWS = JSON.parse(document.getElementById("data").textContent);
@@ -6,8 +6,8 @@ const FRAME_HEIGHT = 18;
 const amount = (n) => d3.format(".4~s")(n).replace(/[a-zA-Z]$/, " $&");
 const signed = (n) => (n > 0 ? "+" : "") + amount(n);
 
-function plotSamples(holder, row) {
-  const [width, height, left] = [holder.clientWidth, 150, 48];
+function plotSamples(container, row) {
+  const [width, height, left] = [container.clientWidth, 150, 48];
   const sides = ["base", "head"].filter((side) => row[side].length);
   const origin = d3.mean(row[sides[0]]);
   const share = (count) => count / origin - 1;
@@ -16,20 +16,22 @@ function plotSamples(holder, row) {
   const margin = Math.max(high - low, 0.002) * 0.08;
   const x = d3.scaleLinear([low - margin, high + margin], [left, width - 20]);
   const y = d3.scalePoint(sides, [14, height - 42]).padding(0.5);
-  const svg = d3.select(holder).html("").append("svg").attr("width", width).attr("height", height);
+  const svg = d3.select(container).html("").append("svg")
+    .attr("width", width).attr("height", height);
   svg.attr("role", "img").attr("aria-label", "Each sample's count, by side");
-  const line = (kind, at, from, to) =>
+  const line = (kind, value, from, to) =>
     svg.append("line").attr("class", kind)
-      .attr("x1", x(at)).attr("x2", x(at)).attr("y1", from).attr("y2", to);
-  const label = (words, across, down, anchor = "middle") =>
-    svg.append("text").attr("x", across).attr("y", down).attr("text-anchor", anchor).text(words);
+      .attr("x1", x(value)).attr("x2", x(value)).attr("y1", from).attr("y2", to);
+  const label = (text, labelX, labelY, anchor = "middle") =>
+    svg.append("text").attr("x", labelX).attr("y", labelY).attr("text-anchor", anchor).text(text);
 
   svg.append("g").attr("transform", `translate(0,${height - 42})`)
     .call(d3.axisBottom(x).ticks(width / 90, "+~%"));
-  label(`from the ${sides[0]} mean of ${amount(origin)} instructions`, (left + width) / 2, height - 4);
-  for (const at of threshold) {
-    line("threshold", at, 16, height - 42);
-    label("threshold", x(at), 11);
+  label(`from the ${sides[0]} mean of ${amount(origin)} instructions`,
+    (left + width) / 2, height - 4);
+  for (const value of threshold) {
+    line("threshold", value, 16, height - 42);
+    label("threshold", x(value), 11);
   }
   for (const side of sides) {
     const counts = row[side];
@@ -38,21 +40,22 @@ function plotSamples(holder, row) {
     // In the order taken, from the top down, so that equal counts do not hide each other.
     const lane = d3.scalePoint(d3.range(counts.length), [y(side) - 13, y(side) + 13]);
     svg.append("g").attr("class", side).selectAll("circle").data(counts).join("circle")
-      .attr("r", 4).attr("cx", (count) => x(share(count))).attr("cy", (_, at) => lane(at))
+      .attr("r", 4).attr("cx", (count) => x(share(count))).attr("cy", (_, index) => lane(index))
       .append("title").text((count) => count.toLocaleString("en"));
   }
 }
 
 function frameTree({ functions, frames }) {
-  const nodes = frames.map(([, at, base, head]) => {
-    const [name, file, line, changed] = functions[at];
+  const nodes = frames.map(([, index, base, head]) => {
+    const [name, file, line, changed] = functions[index];
     return { name, file, line, changed, base, head, change: head - base, children: [] };
   });
-  frames.forEach(([parent], at) => at && nodes[parent].children.push(nodes[at]));
+  frames.forEach(([parent], index) => index && nodes[parent].children.push(nodes[index]));
   return Object.assign(nodes[0], { name: "all" });
 }
 
-// Strong where a frame changed by much of itself, paler along the way that leads there.
+// The colour is strong where a frame changed by a large share of its own cost, and paler on the
+// frames that lead there.
 function frameColour(frame, whole, tick) {
   const size = Math.abs(frame.change);
   const ofWhole = size / Math.max(Math.abs(whole.change), whole.base / 100);
@@ -70,29 +73,31 @@ function describe(frame) {
 }
 
 function plotFlames(section, row) {
-  const [holder, search, widths, found, pointed] =
+  const [container, search, widths, found, pointed] =
     [".flames", "input", "select", ".found", ".pointed"].map((s) => section.querySelector(s));
   const whole = frameTree(row.flames);
-  const tell = (words) => { pointed.textContent = words || "Click a frame to zoom in on it."; };
+  const showDetails = (text) => {
+    pointed.textContent = text || "Click a frame to zoom in on it.";
+  };
   let matches = () => false;
   widths.value = whole.change < 0 ? "base" : "head";
 
   const chart = flamegraph.default()
-    .width(holder.clientWidth).cellHeight(FRAME_HEIGHT).inverted(true).minFrameSize(1)
+    .width(container.clientWidth).cellHeight(FRAME_HEIGHT).inverted(true).minFrameSize(1)
     .transitionDuration(0).resetHeightOnZoom(true).sort(true)
     .getValue((frame) => frame[widths.value])
     .setLabelHandler((node) => describe(node.data))
-    .setDetailsHandler(tell)
+    .setDetailsHandler(showDetails)
     .setColorMapper((node) =>
       matches(node.data) ? "var(--match)" : frameColour(node.data, whole, row.flames.tick));
-  d3.select(holder).datum(whole).call(chart);
-  const root = d3.select(holder).datum();
+  d3.select(container).datum(whole).call(chart);
+  const root = d3.select(container).datum();
 
-  // A match inside another is part of it.
+  // A match inside another match is already counted in it.
   const outermost = (node, test) =>
     test(node.data) ? [node] : (node.children ?? []).flatMap((child) => outermost(child, test));
   const scrollTo = (node) => {
-    holder.scrollTop = node.depth * FRAME_HEIGHT - holder.clientHeight / 2;
+    container.scrollTop = node.depth * FRAME_HEIGHT - container.clientHeight / 2;
   };
   const frameOf = ([name, file]) => d3.greatest(
     outermost(root, (frame) => frame.name === name && frame.file === file),
@@ -110,8 +115,8 @@ function plotFlames(section, row) {
   });
   widths.addEventListener("change", () => chart.resetZoom());
   section.querySelector(".reset").addEventListener("click", () => chart.resetZoom());
-  section.querySelectorAll(".show").forEach((button, at) => {
-    const node = frameOf(row.causes[at]);
+  section.querySelectorAll(".show").forEach((button, index) => {
+    const node = frameOf(row.causes[index]);
     // A function too short to be sampled has no frame.
     button.hidden = !node;
     button.addEventListener("click", () => {
@@ -119,24 +124,25 @@ function plotFlames(section, row) {
       chart.resetZoom();
       chart.zoomTo(node);
       scrollTo(node);
-      tell(describe(node.data));
-      holder.scrollIntoView({ block: "nearest" });
+      showDetails(describe(node.data));
+      container.scrollIntoView({ block: "nearest" });
     });
   });
-  window.addEventListener("resize", () => section.open && chart.width(holder.clientWidth).update());
-  section.addEventListener("toggle", () => section.open && chart.width(holder.clientWidth).update());
+  const fitWidth = () => section.open && chart.width(container.clientWidth).update();
+  window.addEventListener("resize", fitWidth);
+  section.addEventListener("toggle", fitWidth);
   const first = row.causes.length && frameOf(row.causes[0]);
   if (first) scrollTo(first);
-  tell();
+  showDetails();
 }
 
-document.querySelectorAll(".row").forEach((section, at) => {
+document.querySelectorAll(".row").forEach((section, index) => {
   const samples = section.querySelector(".samples");
   let flamesDrawn = false;
   const draw = () => {
     if (!section.open) return;
-    if (samples) plotSamples(samples, ROWS[at]);
-    if (ROWS[at].flames && !flamesDrawn) plotFlames(section, ROWS[at]);
+    if (samples) plotSamples(samples, ROWS[index]);
+    if (ROWS[index].flames && !flamesDrawn) plotFlames(section, ROWS[index]);
     flamesDrawn = true;
   };
   section.addEventListener("toggle", draw);

@@ -1,4 +1,4 @@
-"""Where the dashboard's links lead."""
+"""The URLs that the dashboard links to."""
 
 import hashlib
 import re
@@ -8,7 +8,7 @@ _SCP = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
 
 
 def web_address(remote: str) -> str | None:
-    """A repository's page, from its address for git. A token in that must not be published."""
+    """Convert a git remote to the repository's web URL, dropping any token in it."""
     short = _SCP.fullmatch(remote.strip())
     try:
         parts = urlsplit(f"ssh://{short[1]}/{short[2]}" if short else remote.strip())
@@ -26,7 +26,11 @@ def web_address(remote: str) -> str | None:
 
 
 def plot_path(name: str) -> str:
-    """Distinct even where file names ignore case. Pages hides a name that starts with "_"."""
+    """Return the path of a benchmark's page.
+
+    Paths are distinct even where file names ignore case, and never start with "_", which GitHub
+    Pages would hide.
+    """
     plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("_-")[:80]
     if not plain or plain != name:
         plain = f"{plain or 'plot'}.{hashlib.sha256(name.encode()).hexdigest()[:12]}"

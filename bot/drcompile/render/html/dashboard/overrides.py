@@ -1,4 +1,4 @@
-"""The overrides that reached trunk, and what each cost."""
+"""The overrides that were merged into the default branch, and what each cost."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -9,22 +9,27 @@ from drcompile.trend.chain import Trend, TrendRecord
 
 
 class Cost(NamedTuple):
+    """The increase in one benchmark."""
+
     name: str
     percent: float
     commits: int = 1
     """How many commits share it."""
 
 
-class Logged(NamedTuple):
+class OverrideRow(NamedTuple):
+    """One commit that was merged with an override."""
+
     entry: TrendRecord
     change: LandedCommit
     costs: list[Cost]
-    """Largest first: what was accepted or, where that is not known, what trunk then measured."""
+    """The accepted increases, or the measured ones if those are unknown. Largest first."""
     broke: list[str]
+    """The benchmarks that began to fail at this record."""
 
 
-def override_log(trend: Trend) -> list[Logged]:
-    """Newest first."""
+def override_log(trend: Trend) -> list[OverrideRow]:
+    """List the overrides, newest first."""
     measured: dict[str, list[Cost]] = defaultdict(list)
     for name in trend.points:
         for step in trend_steps(trend, name):
@@ -37,8 +42,8 @@ def override_log(trend: Trend) -> list[Logged]:
     for entry in trend.entries:
         for change in entry.changes:
             if change.override:
-                accepted = [Cost(*each) for each in change.override.cost.items()]
-                costs = sorted(accepted or measured[change.commit], key=lambda c: -c.percent)
+                accepted = [Cost(*item) for item in change.override.cost.items()]
+                costs = sorted(accepted or measured[change.commit], key=lambda cost: -cost.percent)
                 broke = sorted({*entry.blocked} & {*entry.broken})
-                log.append(Logged(entry, change, costs, broke))
+                log.append(OverrideRow(entry, change, costs, broke))
     return log[::-1]

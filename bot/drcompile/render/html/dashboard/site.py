@@ -1,4 +1,7 @@
-"""The dashboard's files. They load only each other, and by tags that also work from file://."""
+"""Renders the dashboard's files.
+
+They load only each other, with tags that also work from file://.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +11,7 @@ from functools import partial
 from drcompile.config import Settings
 from drcompile.models.history import LandedCommit
 from drcompile.render import numbers
-from drcompile.render.context import RenderContext, place_of
+from drcompile.render.context import RenderContext, location
 from drcompile.render.html.dashboard import overview
 from drcompile.render.html.dashboard.links import plot_path
 from drcompile.render.html.dashboard.overrides import override_log
@@ -22,13 +25,20 @@ _CHANGES_NAMED = 5
 
 
 def signature(path: str) -> str:
-    """A file's first line, by which later runs know it. A copy by another name is the user's."""
+    """Return the first line of a generated file, by which a later run recognises it.
+
+    It includes the path, so a copy under another name counts as the user's own file.
+    """
     words = f"drcompile history site wrote {path}, and will write over it."
     return f"<!-- {words} -->\n" if path.endswith(".html") else f"/* {words} */\n"
 
 
 def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Callable[[], str]]:
-    """How to make each file, so that only one is in memory. Assets come before their pages."""
+    """Return a function that renders each file, by path, so that only one page is in memory at a
+    time.
+
+    Assets come before the pages that use them.
+    """
     assets = {
         "assets/dashboard.css": asset("look.css") + asset("dashboard/style.css"),
         "assets/dashboard.js": asset("theme.js") + asset("dashboard/filter.js"),
@@ -41,7 +51,7 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
         "trend": trend,
         "url": url,
         "context": RenderContext(repo_url=url),
-        # Pages lets a browser keep a file for minutes, and a new plot needs the new records.
+        # The hash defeats the browser cache, because a new plot needs the new records.
         "assets": {
             path.removeprefix("assets/"): f"{path}?{hashlib.sha256(text.encode()).hexdigest()[:8]}"
             for path, text in assets.items()
@@ -53,7 +63,7 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
         "some": some,
         "line": one_line,
         "named": _named,
-        "place_of": place_of,
+        "location": location,
     }
 
     def page(name: str, **values: object) -> str:
@@ -77,16 +87,23 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
 
 
 def _records(entries: Sequence[TrendRecord]) -> Iterator[tuple[object, ...]]:
-    """What is the same for every plot. Hosted runners vary, so most may have a new environment."""
-    for at, entry in enumerate(entries):
-        commits = entry.at.position - entries[at - 1].at.position if at else len(entry.changes)
-        pull = next((each.pull for each in entry.changes if each.commit == entry.at.commit), None)
+    """Yield the data that all plots share.
+
+    Platform changes are in it because hosted runners vary, so most records may have one.
+    """
+    for index, entry in enumerate(entries):
+        commits = (
+            entry.at.position - entries[index - 1].at.position if index else len(entry.changes)
+        )
+        pull = next(
+            (change.pull for change in entry.changes if change.commit == entry.at.commit), None
+        )
         subject, moved = one_line(entry.subject, 120), one_line("; ".join(entry.moved))
         yield entry.at.commit[:12], _day(entry.at.date), subject, pull, commits, moved
 
 
 def _named(changes: list[LandedCommit]) -> list[LandedCommit]:
-    """Those with an override, and then the newest."""
+    """Choose a few commits to name: overridden ones first, then the newest."""
     return sorted(changes, key=lambda change: change.override is not None)[::-1][:_CHANGES_NAMED]
 
 

@@ -1,8 +1,8 @@
 
-// Zooming, and choosing a record. Users' words reach the document only as text.
+// Zooming, and selecting a record. Untrusted text is never inserted as HTML.
 
 const [FEWEST_RECORDS, ROWS_AT_FIRST, REACH] = [5, 20, 10];
-const holder = document.getElementById("plot");
+const container = document.getElementById("plot");
 const MARKED = d3.sort(new Set([...DATA.steps, ...EVENTS.map((event) => event.first)]));
 const SINCE = Math.max(DATA.anchor ?? FIRST, FIRST);
 const clamp = (number, low, high) => Math.max(low, Math.min(number, high));
@@ -10,10 +10,11 @@ const percent = (hundredths) => d3.format("+.2f")(hundredths / 100) + "%";
 let [view, chosen, plot, pressed] = [[FIRST, LAST], LAST, null, null];
 
 function show(from, to) {
-  const span = clamp(Math.round(to - from), Math.min(FEWEST_RECORDS - 1, LAST - FIRST), LAST - FIRST);
+  const narrowest = Math.min(FEWEST_RECORDS - 1, LAST - FIRST);
+  const span = clamp(Math.round(to - from), narrowest, LAST - FIRST);
   const start = clamp(Math.round((from + to - span) / 2), FIRST, LAST - span);
   view = [start, start + span];
-  plot = drawPlot(holder, view);
+  plot = drawPlot(container, view);
   plot.point(chosen);
   const [shown, all] = [span + 1, LAST + 1 - FIRST].map((count) => count.toLocaleString("en"));
   d3.select("#shown").text(`${shown} of ${all} records`);
@@ -21,11 +22,11 @@ function show(from, to) {
   listEvents(ROWS_AT_FIRST);
 }
 
-function link(parent, address) {
-  return DATA.url ? parent.append("a").attr("href", `${DATA.url}/${address}`) : parent;
+function link(parent, path) {
+  return DATA.url ? parent.append("a").attr("href", `${DATA.url}/${path}`) : parent;
 }
 
-function offerRest(section, inRange, most, list) {
+function updateSection(section, inRange, most, list) {
   section.property("hidden", false).select("table").property("hidden", !inRange);
   section.select(".none").property("hidden", inRange > 0);
   section.select(".more").property("hidden", inRange <= most)
@@ -37,24 +38,24 @@ function listSteps(most) {
   for (const row of document.querySelectorAll("#steps tbody tr")) {
     row.hidden = +row.dataset.at < view[0] || +row.dataset.at > view[1] || ++inRange > most;
   }
-  offerRest(d3.select("#steps"), inRange, most, listSteps);
+  updateSection(d3.select("#steps"), inRange, most, listSteps);
 }
 
 function listEvents(most) {
   const [events, body] = [eventsIn(view), d3.select("#events tbody").html("")];
-  for (const { first, last, words } of events.slice(0, most)) {
+  for (const { first, last, description } of events.slice(0, most)) {
     const [[commit, day], row] = [RECORDS[first], body.append("tr")];
     row.append("td").attr("class", "day").append("a").attr("href", `#${commit}`).text(day);
     link(row.append("td").attr("class", "day"), `commit/${commit}`)
       .append("code").text(commit.slice(0, 7));
     row.append("td").attr("class", "whole")
-      .text(last > first ? `${words} (${last + 1 - first} records)` : words);
+      .text(last > first ? `${description} (${last + 1 - first} records)` : description);
   }
-  offerRest(d3.select("#events"), events.length, most, listEvents);
+  updateSection(d3.select("#events"), events.length, most, listEvents);
 }
 
-function describe(at) {
-  const [commit, day, subject, pull, commits] = RECORDS[at];
+function describe(index) {
+  const [commit, day, subject, pull, commits] = RECORDS[index];
   const panel = d3.select("#record").html("");
   const title = panel.append("div");
   title.append("span").text(`${day} `);
@@ -63,23 +64,24 @@ function describe(at) {
   title.append("span").text(` ${linked ? subject.replace(` (#${pull})`, "") : subject} `);
   if (linked) link(title, `pull/${pull}`).text(`#${pull}`);
 
-  const step = document.querySelector(`#steps tr[data-at="${at}"]`);
-  if (measured(at)) {
+  const step = document.querySelector(`#steps tr[data-at="${index}"]`);
+  if (measured(index)) {
     const figures = panel.append("div");
-    const [change, margin, count] = ["change", "margin", "count"].map((name) => field(name, at));
+    const [change, margin, count] = ["change", "margin", "count"].map((name) => field(name, index));
     const moved = `${percent(change)} ± ${(margin / 100).toFixed(2)}`;
     const over = commits > 1 ? ` over ${commits} commits` : "";
     const amount = d3.format(".4s")(count * DATA.unit).replace(/[a-zA-Z]$/, " $&");
-    const correction = percent(field("level", at) - chainedLevel(at));
-    figures.append("b").text(percent(field("level", at)));
+    const correction = percent(field("level", index) - chainedLevel(index));
+    figures.append("b").text(percent(field("level", index)));
     figures.append("span").text([
       DATA.anchor == null ? " from the first record." : " from the anchor.",
-      step ? `A step of ${moved}.` : change || margin ? `No significant step: ${moved}${over}.` : "",
+      step ? `A step of ${moved}.`
+        : change || margin ? `No significant step: ${moved}${over}.` : "",
       count ? `${amount} instructions.` : "",
-      CHECKED.has(at) ? `Re-measuring against the anchor moved the level by ${correction}.` : "",
+      CHECKED.has(index) ? `Re-measuring against the anchor moved the level by ${correction}.` : "",
     ].join(" "));
   }
-  for (const event of eventsIn([at, at])) {
+  for (const event of eventsIn([index, index])) {
     panel.append("div").attr("class", "mark").text(event.words);
   }
   if (step) {
@@ -90,12 +92,12 @@ function describe(at) {
     const more = lines.length > 1 ? lines : step.querySelectorAll(".changed");
     for (const part of more) panel.append(() => part.cloneNode(true));
   }
-  plot.point(at);
+  plot.point(index);
 }
 
-function choose(at) {
-  if (at == null) return;
-  chosen = clamp(at, FIRST, LAST);
+function choose(index) {
+  if (index == null) return;
+  chosen = clamp(index, FIRST, LAST);
   const half = (view[1] - view[0]) / 2;
   if (chosen < view[0] || chosen > view[1]) show(chosen - half, chosen + half);
   describe(chosen);
@@ -113,48 +115,50 @@ function pan(direction) {
   show(view[0] + by, view[1] + by);
 }
 
-// Many records may share a pixel, so a step or a mark within reach is taken to be the one meant.
-function recordAt([across, down]) {
-  const under = clamp(Math.round(plot.x.invert(across)), ...view);
-  const near = (at) => view[0] <= at && at <= view[1] && Math.abs(plot.x(at) - across) < REACH;
-  const distance = (at) =>
-    Math.hypot(plot.x(at) - across, measured(at) ? plot.y(field("level", at)) - down : REACH);
+// Many records may share a pixel, so prefer a step or an event near the pointer.
+function recordAt([pointerX, pointerY]) {
+  const under = clamp(Math.round(plot.x.invert(pointerX)), ...view);
+  const near = (index) =>
+    view[0] <= index && index <= view[1] && Math.abs(plot.x(index) - pointerX) < REACH;
+  const distance = (index) => Math.hypot(
+    plot.x(index) - pointerX, measured(index) ? plot.y(field("level", index)) - pointerY : REACH);
   const crowded = plot.x(1) - plot.x(0) < REACH / 2;
   return (crowded ? d3.least(MARKED.filter(near), distance) : null) ?? under;
 }
 
-function followAddress() {
+function followHash() {
   const wanted = location.hash.slice(1, 13);
-  const at = wanted.length < 7 ? -1 : RECORDS.findIndex(([commit]) => commit.startsWith(wanted));
-  if (at < 0) return;
-  const centre = clamp(at, FIRST, LAST);
+  const index = wanted.length < 7 ? -1 : RECORDS.findIndex(([commit]) => commit.startsWith(wanted));
+  if (index < 0) return;
+  const centre = clamp(index, FIRST, LAST);
   if (view[1] - view[0] > 100) show(centre - 50, centre + 50);
   choose(centre);
-  holder.focus();
+  container.focus();
 }
 
-const place = (event) => d3.pointer(event, holder);
-const isDrag = (event) => pressed != null && Math.abs(place(event)[0] - pressed) > REACH;
+const pointer = (event) => d3.pointer(event, container);
+const isDrag = (event) => pressed != null && Math.abs(pointer(event)[0] - pressed) > REACH;
 function release() {
   pressed = null;
   plot.sweep(null);
 }
-d3.select(holder)
+d3.select(container)
   .on("pointerdown", (event) => {
     if (event.button) return;
-    pressed = place(event)[0];
-    holder.setPointerCapture(event.pointerId);
+    pressed = pointer(event)[0];
+    container.setPointerCapture(event.pointerId);
   })
   .on("pointermove", (event) => {
-    if (isDrag(event)) plot.sweep(pressed, clamp(place(event)[0], ...plot.x.range()));
-    else if (event.pointerType === "mouse") describe(recordAt(place(event)));
+    if (isDrag(event)) plot.sweep(pressed, clamp(pointer(event)[0], ...plot.x.range()));
+    else if (event.pointerType === "mouse") describe(recordAt(pointer(event)));
   })
   .on("pointerup", (event) => {
     if (pressed == null) return;
     if (isDrag(event)) {
-      show(...d3.sort([pressed, place(event)[0]]).map((at) => clamp(plot.x.invert(at), ...view)));
+      show(...d3.sort([pressed, pointer(event)[0]])
+        .map((index) => clamp(plot.x.invert(index), ...view)));
     } else {
-      choose(recordAt(place(event)));
+      choose(recordAt(pointer(event)));
       history.replaceState(null, "", `#${RECORDS[chosen][0]}`);
     }
     release();
@@ -162,11 +166,11 @@ d3.select(holder)
   .on("pointercancel", release)
   .on("pointerleave", () => describe(chosen))
   .on("keydown", (event) => {
-    // A choice that has gone out of view must not pull the view back.
+    // A selection that is out of view must not pull the view back.
     const here = clamp(chosen, view[0] - 1, view[1] + 1);
     const act = {
-      ArrowLeft: () => choose(event.shiftKey ? MARKED.findLast((at) => at < here) : here - 1),
-      ArrowRight: () => choose(event.shiftKey ? MARKED.find((at) => at > here) : here + 1),
+      ArrowLeft: () => choose(event.shiftKey ? MARKED.findLast((index) => index < here) : here - 1),
+      ArrowRight: () => choose(event.shiftKey ? MARKED.find((index) => index > here) : here + 1),
       Home: () => choose(FIRST),
       End: () => choose(LAST),
       "+": () => zoom(1 / 3),
@@ -185,14 +189,14 @@ d3.select("#earlier").on("click", () => pan(-1));
 d3.select("#later").on("click", () => pan(1));
 d3.select("#all").on("click", () => show(FIRST, LAST));
 d3.select("#since").on("click", () => show(SINCE, LAST)).property("hidden", SINCE === FIRST);
-// A link to the record that the address already names changes nothing, and so raises no event.
+// A link to the record that is already in the URL raises no hashchange event.
 d3.selectAll("section").on("click", ({ target }) => {
-  if (target.hash && target.href === location.href) followAddress();
+  if (target.hash && target.href === location.href) followHash();
 });
-window.addEventListener("hashchange", followAddress);
+window.addEventListener("hashchange", followHash);
 window.addEventListener("resize", () => {
-  if (holder.clientWidth !== holder.firstChild.clientWidth) show(...view);
+  if (container.clientWidth !== container.firstChild.clientWidth) show(...view);
 });
 show(FIRST, LAST);
 describe(chosen);
-followAddress();
+followHash();
