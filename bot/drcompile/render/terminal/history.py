@@ -152,7 +152,7 @@ def _contributions(benchmark: BenchmarkTrend) -> list[str]:
     lines = [line for rise in benchmark.rises for line in _rise(rise)]
     if not lines:
         return ["  No single commit stands out from the noise."]
-    return ["  Largest increases:", *lines]
+    return ["  The commits that added most:", *lines]
 
 
 def _rise(rise: Rise) -> list[str]:

@@ -82,7 +82,7 @@ function describe(index) {
     ].join(" "));
   }
   for (const event of eventsIn([index, index])) {
-    panel.append("div").attr("class", "mark").text(event.words);
+    panel.append("div").attr("class", "mark").text(event.description);
   }
   if (step) {
     const cause = step.querySelector(".cause code");
