@@ -1,5 +1,6 @@
 """The pure halves of bisecting, and of telling a small step from noise."""
 
+import itertools
 import math
 import random
 
@@ -11,7 +12,7 @@ from drcompile.judge.verdict import judge_row
 from drcompile.trend.bisect_search import probe, smallest_step, suspect
 from drcompile.trend.records import result_of
 from drcompile.trend.small_changes import CLOSE_PERCENT, needs_confirmation
-from tests.support.history.modelled import sampled
+from tests.support.history.modelled import NOISES, sampled
 
 
 def search(steps, broken=()):
@@ -46,22 +47,28 @@ def test_a_gradual_rise_names_nobody_and_stops_early():
     assert search([2] * 6)[0] is None
 
 
-def _measured(percent, threshold, chance):
+def _measured(percent, threshold, noise, chance):
     rules = Rules(threshold=threshold)
-    run = sampled((1e9, 1e7 * (100 + percent)), rules, chance)
+    run = sampled((1e9, 1e7 * (100 + percent)), rules, noise, chance)
     return result_of(judge_row(run, rules, 1), run, quarantined=False)
 
 
-def _named(percent, chance):
-    step = _measured(percent, 1, chance)
+def _named(percent, noise, chance):
+    step = _measured(percent, 1, noise, chance)
     if needs_confirmation(step):
-        step = _measured(percent, CLOSE_PERCENT, chance)
+        step = _measured(percent, CLOSE_PERCENT, noise, chance)
     return step.clear and step.change_percent > 0
 
 
-def test_steps_of_six_tenths_stand_out_from_calibrated_noise():
+def _times_named(percent, commits, chance):
+    noises = itertools.islice(itertools.cycle(NOISES), commits)
+    return sum(_named(percent, noise, chance) for noise in noises)
+
+
+def test_steps_of_six_tenths_of_a_percent_stand_out_from_real_noise():
     chance = random.Random(0)
-    found, false = (sum(_named(p, chance) for _ in range(n)) for p, n in ((0.6, 500), (0, 2000)))
+    found, false = _times_named(0.6, 500, chance), _times_named(0, 2000, chance)
     print(f"Named: {found} of 500 steps, and {false} of 2,000 harmless commits")
-    assert found >= 485
+    # About 95% are found on average, and as few as 89% on the noisiest benchmark.
+    assert found >= 450
     assert false <= 2

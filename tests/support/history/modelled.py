@@ -1,7 +1,8 @@
-"""Counts from a model, for stories of many comparisons: a real one takes up to 20 CPU-seconds.
+"""Simulated counts, for tests that need many comparisons: a real one takes up to 20 CPU-seconds.
 
-Git, the store, the sampling rule, the judge and the commands stay real. With REAL_COUNTS=1 in the
-environment the counts are real too, and the same tests must pass.
+The noise is resampled from real counts. Git, the store, the sampling rule, the judge and the
+commands stay real. With REAL_COUNTS=1 in the environment the counts are real too, and the same
+tests must pass.
 """
 
 import math
@@ -16,7 +17,6 @@ from drcompile.config import check_patterns, parse_settings
 from drcompile.errors import UserError
 from drcompile.git.run import read_file
 from drcompile.history import bisect, record
-from drcompile.judge.estimate import PROCESS_OFFSET, TYPICAL_STDEV
 from drcompile.judge.verdict import pairs_wanted
 from drcompile.models.measurements import (
     BenchmarkSamples,
@@ -26,12 +26,18 @@ from drcompile.models.measurements import (
     SideSamples,
 )
 from tests.support.repos import Result
+from tools.calibration.simulation import recorded_noise
 
+NOISES = recorded_noise()
+"""The noise of each benchmark in tools/calibration/counts.json."""
 _HERE = Environment(machine="model", counter="model", python="3")
 
 
-def sampled(counts, rules, chance, name="area"):
-    """`counts` are the true ones of base and head, or None for a side that fails."""
+def sampled(counts, rules, noise, chance, name="area"):
+    """Draw samples until the judge has enough.
+
+    `counts` are the true counts of base and head, with None for a side that fails.
+    """
     if None in counts:
         sides = (
             SideSamples(samples=[Sample(count=round(count))] * 2)
@@ -44,12 +50,12 @@ def sampled(counts, rules, chance, name="area"):
         )
     sides, pairs, number = ([], []), 2, 0
     while pairs:
-        for samples, count in zip(sides, counts, strict=True):
-            offset = chance.gauss(0, PROCESS_OFFSET * TYPICAL_STDEV)
-            drawn = [
-                count * math.exp(offset + chance.gauss(0, TYPICAL_STDEV)) for _ in range(pairs)
+        offsets = 0, chance.choice(noise.offsets)
+        for samples, count, offset in zip(sides, counts, offsets, strict=True):
+            samples += [
+                Sample(count=round(count * math.exp(offset + residual)), round=number)
+                for residual in chance.choices(noise.residuals, k=pairs)
             ]
-            samples += [Sample(count=round(each), round=number) for each in drawn]
         base, head = (SideSamples(samples=samples) for samples in sides)
         run = BenchmarkSamples(name=name, metric="m", base=base, head=head)
         pairs, number = pairs_wanted(run, rules, 1), number + 1
@@ -57,7 +63,7 @@ def sampled(counts, rules, chance, name="area"):
 
 
 def use_model(monkeypatch):
-    """Returns a function that runs a command in a repository."""
+    """Simulate the counts, and return a function that runs a command in a repository."""
     if os.environ.get("REAL_COUNTS"):
         return lambda repo, *args: repo.run(*args)
     chance = random.Random(0)
@@ -75,7 +81,7 @@ def use_model(monkeypatch):
         except UserError as error:
             return Measurements(**known, error=str(error))
         counts = [count(request.repo, commit) for commit in known.values()]
-        runs = [sampled(counts, request.settings.rules("area"), chance)]
+        runs = [sampled(counts, request.settings.rules("area"), NOISES[0], chance)]
         places = {"base_environment": _HERE, "head_environment": _HERE}
         return Measurements(**known, **places, selected=["area"], runs=runs)
 
