@@ -1,4 +1,4 @@
-"""What is written for torch's source still fits the installed one."""
+"""The phases and the planted slowdowns still match the source of the installed torch."""
 
 import ast
 import importlib.util
@@ -31,26 +31,29 @@ def test_each_phase_is_entered_by_functions_that_torch_has(phase):
 
 
 def test_each_planted_slowdown_applies():
-    for each in SLOWDOWNS:
-        source = (SITE / each.file).read_text("utf-8")
-        edited = each.edit(source)
-        assert edited != source, each.name
+    for slowdown in SLOWDOWNS:
+        source = (SITE / slowdown.file).read_text("utf-8")
+        edited = slowdown.edit(source)
+        assert edited != source, slowdown.name
         ast.parse(edited)
 
 
-def planted(each, name=None, caller=None, cost=30):
+def planted(slowdown, name=None, caller=None, cost=30):
     def program(*added):
-        edited = call(caller or each.edited or "reader", 1, *added, file=each.file)
+        edited = call(caller or slowdown.edited or "reader", 1, *added, file=slowdown.file)
         return call("main", 1000, edited)
 
-    added = call(name or each.called or each.edited, cost, file=each.file)
-    before = [] if name or each.called else [call(each.edited, 0, file=each.file)]
+    added = call(name or slowdown.called or slowdown.edited, cost, file=slowdown.file)
+    before = [] if name or slowdown.called else [call(slowdown.edited, 0, file=slowdown.file)]
     return measurements(run_of(program(*before), program(added)))
 
 
 @pytest.fixture(scope="module")
 def right():
-    return {each.name: planted(each, caller=None if each.called else "user") for each in SLOWDOWNS}
+    return {
+        slowdown.name: planted(slowdown, caller=None if slowdown.called else "user")
+        for slowdown in SLOWDOWNS
+    }
 
 
 FIRST = SLOWDOWNS[0]
@@ -66,11 +69,11 @@ FIRST = SLOWDOWNS[0]
     ],
 )
 def test_calibration_misses_its_targets_on_a_wrong_cause_or_size(right, wrong, missed):
-    found = blame.summary(right | {FIRST.name: planted(FIRST, **wrong)})[1]
-    assert found == [f"{FIRST.name} {problem}" for problem in missed]
+    problems = blame.summary(right | {FIRST.name: planted(FIRST, **wrong)})[1]
+    assert problems == [f"{FIRST.name} {problem}" for problem in missed]
 
 
-def test_calibration_sees_a_profile_that_only_scaling_makes_add_up():
+def test_calibration_rejects_causes_that_add_up_only_when_scaled():
     true, inflated = planted(FIRST), planted(FIRST, cost=60).runs[0].head.profile
     run = true.runs[0]
     run = run.model_copy(update={"head": run.head.model_copy(update={"profile": inflated})})

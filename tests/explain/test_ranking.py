@@ -18,7 +18,7 @@ def brief(row):
     return [(c.function, c.kind, c.base_calls, c.head_calls) for c in row.causes]
 
 
-def test_a_new_call_is_named_and_not_the_frames_above_it_or_the_leaves_below():
+def test_a_new_call_is_blamed_instead_of_its_callers_or_callees():
     row = row_of(compiler(), compiler(printing()), edited=[102])
     assert brief(row) == [("Graph.__str__", "new_call", 0, 7)]
     (cause,) = row.causes
@@ -74,7 +74,17 @@ def test_a_new_wrapper_around_everything_takes_no_blame():
     assert brief(row_of(before, after, edited=[702])) == [("Graph.__str__", "new_call", 0, 7)]
 
 
-def test_a_decorator_is_seen_through():
+def test_the_example_in_the_attribution_docstring():
+    def compiling(*added):
+        return call("compile", 80, call("run_pass", 15 / 7, *added, times=7))
+
+    dump = call("dump", 2 / 7, call("format", 8 / 70, times=10))
+    row = row_of(call("main", 5, compiling()), call("main", 5, call("timed", 1, compiling(dump))))
+    costs = {cause.function: round(cause.instructions / M) for cause in row.causes}
+    assert costs == {"dump": 10, "timed": 1}
+
+
+def test_a_decorators_wrapper_is_skipped():
     def wrapped(inner):
         return call("timed.<locals>.wrapper", 0.01, inner, file="timing.py")
 
@@ -96,7 +106,7 @@ def test_a_removed_cache_is_one_cause_for_all_its_callers():
     assert row.causes[0].changed
 
 
-def test_a_call_that_replaces_another_is_charged_the_balance():
+def test_a_call_that_replaces_another_costs_the_difference():
     row = row_of(compiler(call("quick_sort", 10)), compiler(call("slow_sort", 14)))
     assert brief(row) == [("slow_sort", "new_call", 0, 7)]
     assert row.causes[0].instructions == pytest.approx(7 * 4 * M, rel=0.01)
@@ -109,7 +119,7 @@ def test_one_more_call_in_a_thousand_does_not_hide_the_cause_below_it():
     assert row_of(program(1000, 0.05), program(1001, 0.08)).causes[0].function == "fold"
 
 
-def test_an_edit_that_makes_several_callees_dearer_is_the_cause():
+def test_an_edit_that_slows_several_callees_is_the_cause():
     def program(cost):
         return compiler(*(call(f"part_{n}", cost) for n in range(5)))
 
@@ -128,7 +138,7 @@ def test_a_function_too_short_to_be_sampled_is_still_found(before, kind):
     assert (first.function, first.kind) == ("size", kind)
 
 
-def test_causes_are_ranked_and_what_works_against_them_comes_last():
+def test_causes_are_ranked_by_size_with_savings_last():
     def program(a, b, c):
         return compiler(call("small", a), call("saving", b), call("large", c))
 
@@ -146,7 +156,7 @@ def test_causes_add_up_under_sampling_noise(after):
         assert total == pytest.approx(row.head_count - row.base_count, rel=0.2)
 
 
-def test_a_helper_of_the_added_call_is_no_cause_where_others_use_it():
+def test_a_shared_helper_of_an_added_call_is_not_blamed():
     def program(times):
         copy = call("copy", 0.01, call("create", 0.05), times=100)
         return compiler(
@@ -159,9 +169,9 @@ def test_a_helper_of_the_added_call_is_no_cause_where_others_use_it():
         assert not {"copy", "create"} & set(names)
 
 
-def test_sampling_noise_alone_is_no_cause():
-    found = [row_of(compiler(), compiler(), seed=seed).causes for seed in range(10)]
-    assert sum(map(bool, found)) <= 1
+def test_sampling_noise_alone_gives_no_cause():
+    causes = [row_of(compiler(), compiler(), seed=seed).causes for seed in range(10)]
+    assert sum(map(bool, causes)) <= 1
 
 
 def test_the_innermost_phase_takes_the_change():
@@ -194,19 +204,19 @@ def test_a_broken_profile_leaves_the_verdict_alone():
 
 @st.composite
 def any_profile(draw):
-    amounts, places = st.sampled_from([0, 1, 7, 10**6, 2**55]), st.integers(0, 3)
+    amounts, indices = st.sampled_from([0, 1, 7, 10**6, 2**55]), st.integers(0, 3)
     names = st.sampled_from(["a", "b", "c.<locals>.d"])
     spans = st.sampled_from([[], [(1, 5)], [(20, 30)]])
     function = st.builds(
         Function, name=names, file=names, spans=spans, calls=amounts, traced=amounts
     )
     nodes = [(0, 0, 1)]
-    for at in range(draw(st.integers(0, 8))):
-        nodes.append((draw(st.integers(0, at)), draw(places), draw(amounts)))
+    for index in range(draw(st.integers(0, 8))):
+        nodes.append((draw(st.integers(0, index)), draw(indices), draw(amounts)))
     return Profile(
         functions=draw(st.lists(function, min_size=4, max_size=4)),
         nodes=nodes,
-        edges=draw(st.lists(st.tuples(places, places, amounts, amounts), max_size=8)),
+        edges=draw(st.lists(st.tuples(indices, indices, amounts, amounts), max_size=8)),
         ticks=draw(amounts),
     )
 
@@ -229,7 +239,7 @@ def test_no_valid_profile_changes_a_verdict_or_stops_the_comment(base, head):
 
 def deep_stack(slower):
     functions = [Function(name=name, file="lib.py", calls=1) for name in "abc"]
-    nodes = [(0, 0, 0), *((at, 1 + at % 2, 10**5) for at in range(5_000))]
+    nodes = [(0, 0, 0), *((index, 1 + index % 2, 10**5) for index in range(5_000))]
     return Profile(
         functions=functions, nodes=[*nodes, (5_000, 1, slower * 25 * 10**6)], ticks=TICKS
     )
@@ -239,7 +249,10 @@ def endless_wrappers(slower):
     calls = {"a": 0, "p.<locals>.b": 1 + slower, "q.<locals>.c": 1}
     return Profile(
         functions=[Function(name=name, file="lib.py", calls=n) for name, n in calls.items()],
-        nodes=[(0, 0, 10**7), *((at, 2 - at % 2, 200 * slower * (at % 2)) for at in range(5_000))],
+        nodes=[
+            (0, 0, 10**7),
+            *((index, 2 - index % 2, 200 * slower * (index % 2)) for index in range(5_000)),
+        ],
         edges=[(2, 1, 1 + 9 * slower, 1)],
         ticks=TICKS,
     )

@@ -16,7 +16,7 @@ from tests.support.reports import (
 )
 
 
-def test_a_flaky_row_does_not_hide_a_steady_regression():
+def test_a_flaky_benchmark_does_not_hide_a_regression():
     noisy = sampled("noisy", cycling(187, 241, 241), cycling(251, 209, 197))
     report = report_of(noisy, changed_by(0, "calm"), changed_by(3, "steady"))
     assert report.outcome == "blocked"
@@ -34,13 +34,13 @@ def test_a_small_rise_across_the_suite_is_noted_and_passes():
     assert report.drift.percent == pytest.approx(0.45, abs=0.1)
 
 
-def test_noise_or_one_rising_row_is_no_drift():
+def test_noise_or_one_slower_benchmark_is_not_drift():
     calm = [changed_by(0, f"row{n}", seed=n) for n in range(10)]
     assert report_of(*calm, changed_by(0.7, "one")).drift is None
 
 
 @pytest.mark.parametrize(
-    ("runs", "fields", "said"),
+    ("runs", "fields", "message"),
     [
         ([], {}, "No benchmark"),
         (
@@ -57,10 +57,10 @@ def test_noise_or_one_rising_row_is_no_drift():
         ([changed_by(0)], {"error": "No counter."}, "No counter."),
     ],
 )
-def test_nothing_measured_is_never_a_pass(runs, fields, said):
+def test_nothing_measured_is_never_a_pass(runs, fields, message):
     report = report_of(*runs, **fields)
     assert report.outcome == "error"
-    assert said in report.error
+    assert message in report.error
 
 
 @pytest.mark.parametrize("other", [{"machine": "aarch64"}, {"counter": "hardware"}])

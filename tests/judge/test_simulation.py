@@ -8,5 +8,5 @@ from tools.calibration.simulation import SCENARIOS, recorded_noise
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.title)
 def test_the_share_of_reports_is_within_its_target(scenario):
     reports = scenario.reports // 5  # Fewer could not tell one in 1,000 from one in 2,000.
-    found = scenario.count(recorded_noise(), reports)
-    assert scenario.holds(found, reports), f"{found} of {reports}"
+    hits = scenario.count(recorded_noise(), reports)
+    assert scenario.holds(hits, reports), f"{hits} of {reports}"

@@ -13,7 +13,7 @@ def test_measurements_come_back_as_written():
 
 
 @pytest.mark.parametrize("count", [b"0", b"-5", b"NaN", b"null", b"18446744073709551615", b'"7"'])
-def test_a_count_that_is_no_count_is_an_error(count):
+def test_an_impossible_count_is_an_error(count):
     with pytest.raises(UserError, match="Measure again"):
         read_measurements(DATA.replace(b"123456", count, 1))
 

@@ -1,4 +1,4 @@
-"""Real Chromium."""
+"""Helpers for tests that use real Chromium."""
 
 import contextlib
 import shutil
@@ -22,7 +22,7 @@ def chromium():
 
 
 def colour(element, which):
-    """As red, green and blue, whichever notation the browser gives it in."""
+    """Return a computed CSS colour as red, green and blue, whatever its notation."""
     return element.evaluate(
         """(element, which) => {
             const pen = new OffscreenCanvas(1, 1).getContext("2d");

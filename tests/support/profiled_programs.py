@@ -13,17 +13,19 @@ M = 1_000_000
 
 @dataclass
 class Call:
+    """One function in a made-up call tree."""
+
     name: str
     own: float
-    """For each call, in millions of instructions."""
+    """Its own cost per call, in millions of instructions."""
     callees: tuple
     times: int
-    """For each call of its caller."""
+    """How often it is called per call of its caller."""
     file: str
     line: int
-    """It takes ten lines from here, and makes its calls on the third."""
+    """Its first line. It is ten lines long, and makes its calls on the third."""
     unseen: bool
-    """No signal is ever taken inside it."""
+    """It is never sampled, so its cost is sampled as its caller."""
 
 
 def call(name, own, *callees, times=1, file="lib.py", line=500, unseen=False):
@@ -31,24 +33,24 @@ def call(name, own, *callees, times=1, file="lib.py", line=500, unseen=False):
 
 
 def profile_of(program, seed=None):
-    """With a seed, each node's share is drawn as sampling would draw it."""
-    places, spans = {("(native code)", "<native>"): 0}, {0: []}
+    """Return the profile of a program: exact, or with sampling noise if there is a seed."""
+    indices, spans = {("(native code)", "<native>"): 0}, {0: []}
     nodes, calls, traced, edges = [[0, 0, 0]], Counter(), Counter(), Counter()
 
-    def visit(each, parent, caller, line, times):
-        times *= each.times
-        place = places.setdefault((each.name, each.file), len(places))
-        spans[place] = [(each.line, each.line + 9)]
-        calls[place] += times
-        traced[place] += round(each.own * M * times * 1.6)
+    def visit(current, parent, caller, line, times):
+        times *= current.times
+        index = indices.setdefault((current.name, current.file), len(indices))
+        spans[index] = [(current.line, current.line + 9)]
+        calls[index] += times
+        traced[index] += round(current.own * M * times * 1.6)
         if caller:
-            edges[caller, place, line + 2] += times
-        if not each.unseen:
-            nodes.append([parent, place, 0])
+            edges[caller, index, line + 2] += times
+        if not current.unseen:
+            nodes.append([parent, index, 0])
             parent = len(nodes) - 1
-        nodes[parent][2] += round(each.own * M * times)
-        for callee in each.callees:
-            visit(callee, parent, place, each.line, times)
+        nodes[parent][2] += round(current.own * M * times)
+        for callee in current.callees:
+            visit(callee, parent, index, current.line, times)
 
     visit(program, 0, 0, 0, 1)
     total = sum(own for _, _, own in nodes)
@@ -56,10 +58,18 @@ def profile_of(program, seed=None):
         hits = Counter(
             random.Random(seed).choices(range(len(nodes)), [n[2] for n in nodes], k=TICKS)
         )
-        nodes = [[*node[:2], hits[at] * total // TICKS] for at, node in enumerate(nodes)]
+        nodes = [
+            [*node[:2], hits[position] * total // TICKS] for position, node in enumerate(nodes)
+        ]
     functions = [
-        Function(name=name, file=file, spans=spans[at], calls=calls[at], traced=traced[at])
-        for (name, file), at in places.items()
+        Function(
+            name=name,
+            file=file,
+            spans=spans[position],
+            calls=calls[position],
+            traced=traced[position],
+        )
+        for (name, file), position in indices.items()
     ]
     edges = [(caller, callee, n, line) for (caller, callee, line), n in edges.items()]
     return Profile(functions=functions, nodes=nodes, edges=edges, ticks=TICKS)
@@ -100,6 +110,6 @@ def compiler(*in_pass, pass_own=2, passes=7, line=100):
 
 
 def printing(own=0.5):
-    """A call that is smeared over the leaves that everything else uses too."""
+    """Return a call whose cost is spread over the leaves that everything else uses too."""
     leaves = (call(f"leaf_{n}", 0.01, times=20) for n in range(20))
     return call("Graph.__str__", own, *leaves, line=200)

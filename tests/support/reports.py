@@ -1,4 +1,4 @@
-"""Measurements with chosen counts, for the pure steps."""
+"""Measurements and reports with chosen counts."""
 
 import itertools
 import random
@@ -19,13 +19,15 @@ MACHINE = Environment(machine="x86_64", counter="Valgrind 3.19.0", python="3.11.
 CRASHES = SideSamples(errors=["Traceback\nValueError: no good"] * 2)
 
 
-def around(count, scatter=0.001, seed=0, **fields):
+def around(count, stdev=0.001, seed=0, **fields):
+    """Yield samples with log-normal noise around a count."""
     draw = random.Random(seed)
     while True:
-        yield {"count": round(count * draw.lognormvariate(0, scatter)), **fields}
+        yield {"count": round(count * draw.lognormvariate(0, stdev)), **fields}
 
 
 def cycling(*counts, **fields):
+    """Yield samples with these counts, over and over."""
     return itertools.cycle([{"count": count, **fields} for count in counts])
 
 
@@ -39,18 +41,20 @@ def sampled(name, base, head, rules=None, rows=20, **fields):
         if not pairs:
             return run
         for side, stream in (("base", base), ("head", head)):
-            taken = [Sample(round=number, **each) for each in itertools.islice(stream, pairs)]
+            taken = [Sample(round=number, **sample) for sample in itertools.islice(stream, pairs)]
             series = SideSamples(samples=getattr(run, side).samples + taken)
             run = run.model_copy(update={side: series})
     raise AssertionError("The judge never stops.")
 
 
 def changed_by(percent, name="model", seed=0, **fields):
+    """Return a benchmark's samples, with typical noise and this change in percent."""
     head = around(1e9 * (1 + percent / 100), seed=seed + 1000)
     return sampled(name, around(1e9, seed=seed), head, **fields)
 
 
 def working():
+    """Return the samples of a side that runs without errors."""
     return SideSamples(samples=[Sample(count=10**9, round=number // 2) for number in range(4)])
 
 

@@ -1,4 +1,4 @@
-"""The pure halves of bisecting, and of telling a small step from noise."""
+"""The bisect search, and telling a small change from noise."""
 
 import itertools
 import math
@@ -18,31 +18,31 @@ from tests.support.history.modelled import NOISES, sampled
 def search(steps, broken=()):
     true = [100 * (math.prod(1 + s / 100 for s in steps[:n]) - 1) for n in range(len(steps) + 1)]
     levels, skipped = {0: 0, len(steps): true[-1]}, set()
-    while stretch := suspect(levels, smallest_step(true[-1], 1), ()):
-        if (at := probe(stretch, skipped)) is None:
+    while commit_range := suspect(levels, smallest_step(true[-1], 1), ()):
+        if (index := probe(commit_range, skipped)) is None:
             break
-        if at in broken:
-            skipped.add(at)
+        if index in broken:
+            skipped.add(index)
         else:
-            levels[at] = true[at]
-    return stretch, len(levels) - 2 + len(skipped)
+            levels[index] = true[index]
+    return commit_range, len(levels) - 2 + len(skipped)
 
 
 @given(st.integers(1, 30), st.sets(st.integers(1, 30), max_size=7), st.sets(st.integers(1, 29)))
-def test_the_step_is_found_among_small_ones_and_broken_commits(at, small, broken):
-    steps = [4 if n == at else 0.6 if n in small else 0 for n in range(1, 31)]
-    assert search(steps)[0] == (at - 1, at)
+def test_the_step_is_found_among_small_ones_and_broken_commits(index, small, broken):
+    steps = [4 if n == index else 0.6 if n in small else 0 for n in range(1, 31)]
+    assert search(steps)[0] == (index - 1, index)
     before, after = search(steps, broken)[0]
     assert set(range(before + 1, after)) <= broken
     # Small steps among broken commits can add up to one, which then names no single commit.
-    assert before < at <= after or len(small & set(range(before + 1, after + 1))) > 2
+    assert before < index <= after or len(small & set(range(before + 1, after + 1))) > 2
 
 
 def test_one_step_in_a_thousand_commits_takes_ten_measurements():
     assert search([0] * 700 + [2] + [0] * 299) == ((700, 701), 10)
 
 
-def test_a_gradual_rise_names_nobody_and_stops_early():
+def test_a_gradual_increase_blames_no_commit():
     assert search([0.6] * 20) == (None, 3)
     assert search([2] * 6)[0] is None
 

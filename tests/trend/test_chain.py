@@ -27,38 +27,40 @@ from tests.support.history.trunk import (
 SETTINGS = Settings()
 
 
-def track(records, anchors=(), name="a"):
+def state_of(records, anchors=(), name="a"):
     return trend(records, anchors).summary.benchmarks[name]
 
 
-def named(records, anchors=()):
-    return [rise.at.position for rise in track(records, anchors).rises]
+def blamed(records, anchors=()):
+    return [rise.at.position for rise in state_of(records, anchors).rises]
 
 
-def test_ratios_multiply_and_only_clear_steps_are_named():
+def test_ratios_multiply_and_only_significant_changes_are_listed():
     records = chain(0.1, 0.6, -0.1, 4, 0.2)
-    assert track(records).level == pytest.approx(1.001 * 1.006 * 0.999 * 1.04 * 1.002)
-    assert named(records) == [4, 2]
+    assert state_of(records).level == pytest.approx(1.001 * 1.006 * 0.999 * 1.04 * 1.002)
+    assert blamed(records) == [4, 2]
 
 
 def test_a_revert_takes_its_rise_off_the_list():
-    assert named(chain(4, 0.6, 100 / 1.04 - 100)) == [2]
+    assert blamed(chain(4, 0.6, 100 / 1.04 - 100)) == [2]
 
 
-def test_a_new_machine_is_marked_and_is_no_step():
+def test_a_new_platform_is_marked_without_changing_the_level():
     other = PLATFORM.model_copy(update={"python": "3.13.1"})
     doubled = RecordedResult("unchanged", 2 * 10**9, 2 * 10**9, 0.0, (-0.1, 0.1))
-    seen = trend([record(1, 0), record(2, doubled, platform=other), record(3, 0, platform=other)])
-    assert [entry.moved for entry in seen.entries] == [[], ["python: 3.12.3 → 3.13.1"], []]
-    assert [point.level for point in seen.points["a"]] == [1, 1, 1]
+    history = trend(
+        [record(1, 0), record(2, doubled, platform=other), record(3, 0, platform=other)]
+    )
+    assert [entry.moved for entry in history.entries] == [[], ["python: 3.12.3 → 3.13.1"], []]
+    assert [point.level for point in history.points["a"]] == [1, 1, 1]
 
 
 @pytest.mark.parametrize(("first", "own", "culprits"), [(3, 0, [2]), (0, 3, [3]), (2, 3, [3, 2])])
 def test_two_writers_from_one_record_count_each_step_once(first, own, culprits):
     both = 100 * ((1 + first / 100) * (1 + own / 100) - 1)
     records = [record(1, 0), record(2, first), record(3, both, previous=1)]
-    assert track(records).creep_percent == pytest.approx(both)
-    assert named(records) == culprits
+    assert state_of(records).creep_percent == pytest.approx(both)
+    assert blamed(records) == culprits
     assert [[c.pull for c in entry.changes] for entry in trend(records).entries] == [[1], [2], [3]]
 
 
@@ -86,40 +88,40 @@ _STEPS += [
 )
 def test_appending_to_the_stored_summary_equals_reading_everything(steps):
     summary, records = Summary(), chain(*steps)
-    for count, each in enumerate(records, 1):
+    for count, new_record in enumerate(records, 1):
         whole = trend(records[:count]).summary
         with contextlib.suppress(NeedsRecordsError):
-            assert extended(summary, each) == whole
+            assert extended(summary, new_record) == whole
         summary = read_summary(file_text(whole))
         assert summary == whole
 
 
-def test_a_slowdown_under_a_breakage_belongs_to_the_whole_spell():
+def test_a_slowdown_during_a_breakage_is_blamed_on_the_whole_range():
     records = chain(0, FAILURE, BROKEN, step(4, "fixed", base=1))
-    assert (track(records[:3]).broken, track(records[:3]).broken_since) == (True, mark(2))
-    found = track(records)
-    assert (found.broken, found.fixed_at, found.silence) == (False, mark(4), None)
-    (rise,) = found.rises
+    assert (state_of(records[:3]).broken, state_of(records[:3]).broken_since) == (True, mark(2))
+    benchmark = state_of(records)
+    assert (benchmark.broken, benchmark.fixed_at, benchmark.silence) == (False, mark(4), None)
+    (rise,) = benchmark.rises
     assert (rise.base, rise.commits, rise.percent) == (sha(1), 3, 4)
     assert [change.pull for change in rise.changes] == [2, 3, 4]
     assert blockers(records[3], SETTINGS) == []
 
 
-def test_a_file_that_does_not_import_hides_its_benchmarks_but_keeps_their_creep():
+def test_benchmarks_keep_their_creep_while_their_file_does_not_import():
     records = chain(3, FAILURE, {"bench.py": BROKEN}, step(0, "fixed", base=1))
-    assert track(records[:3]).broken
+    assert state_of(records[:3]).broken
     assert list(trend(records).summary.benchmarks) == ["a"]
-    assert track(records).creep_percent == pytest.approx(3)
+    assert state_of(records).creep_percent == pytest.approx(3)
     assert list(trend(chain(3, {"b": 0})).summary.benchmarks) == ["b"]
 
 
 def test_a_rewritten_benchmark_is_a_gap_and_is_checked_from_there():
     records = chain(3, RecordedResult("changed", 5), 3)
-    found = track(records)
-    assert (found.anchor, found.footing) == (mark(0), mark(2))
+    benchmark = state_of(records)
+    assert (benchmark.anchor, benchmark.footing) == (mark(0), mark(2))
     assert [point.gap for point in trend(records).points["a"]] == [False, True, False]
     checked = record(3, 3, checks={"a": step(2.5, base=2)})
-    assert track([*records[:2], checked]).level == pytest.approx(1.03 * 1.025)
+    assert state_of([*records[:2], checked]).level == pytest.approx(1.03 * 1.025)
 
 
 @pytest.mark.parametrize(("measured", "alarm"), [(5.4, ["a"]), (3.0, [])])
@@ -157,28 +159,28 @@ def test_the_budget_can_be_set_for_one_benchmark():
 def test_the_last_move_of_an_anchor_wins_for_its_benchmarks():
     records = chain(*[{"a": 2, "b": 2}] * 3)
     anchors = [anchor(3), anchor(1, "a")]
-    assert track(records, anchors).creep_percent == pytest.approx(4.04)
-    assert sorted(named(records, anchors)) == [2, 3]
-    assert track(records, anchors, "b").creep_percent == 0
+    assert state_of(records, anchors).creep_percent == pytest.approx(4.04)
+    assert sorted(blamed(records, anchors)) == [2, 3]
+    assert state_of(records, anchors, "b").creep_percent == 0
 
 
-def test_a_rise_over_many_commits_keeps_the_override_that_let_it_in():
+def test_an_increase_over_many_commits_keeps_its_overridden_commit():
     wide = record(20, 3, previous=0)
     given = LandedCommit(
         commit=sha(1), subject="Slow", override=RecordedOverride(by="maintainer", reason="why")
     )
     wide = wide.model_copy(update={"changes": [given, *wide.changes[1:]]})
-    assert track([wide]).rises[0].changes[0] == given
+    assert state_of([wide]).rises[0].changes[0] == given
 
 
-def test_a_week_without_gating_is_listed_whatever_the_reasons():
+def test_a_benchmark_is_listed_after_a_week_of_not_gating():
     quarantined = step(0, quarantined=True)
     first = {"a": FLAKY, "b": quarantined, "c": FAILURE, "d": RecordedResult("skipped")}
     second = first | {"a": FAILURE, "c": RecordedResult("fixed", None, 5)}
     summary = trend(chain(first, second)).summary
     assert silent(summary, mark(8).date - timedelta(hours=1)) == {}
     listed = silent(summary, mark(8).date)
-    assert {name: each.silence for name, each in listed.items()} == {
+    assert {name: benchmark.silence for name, benchmark in listed.items()} == {
         "a": "broken",
         "b": "quarantined",
     }
@@ -186,10 +188,10 @@ def test_a_week_without_gating_is_listed_whatever_the_reasons():
 
 @pytest.mark.parametrize("trouble", [record(2, {"b.py": BROKEN}), record(2, {}, error="No")])
 def test_a_skipped_benchmark_does_not_stay_broken_after_a_bad_commit(trouble):
-    found = track(
+    benchmark = state_of(
         [record(1, RecordedResult("skipped")), trouble, record(3, RecordedResult("skipped"))]
     )
-    assert (found.broken, found.silence) == (False, None)
+    assert (benchmark.broken, benchmark.silence) == (False, None)
 
 
 def test_a_file_that_imports_again_is_not_kept_broken_by_another():

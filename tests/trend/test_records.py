@@ -10,7 +10,7 @@ CALLEE, CALLER = ("deepcopy", "/lib/copy.py", 128), ("Graph.lint", "torch/fx/gra
     ("changed", "caller_changed", "named"),
     [(False, True, CALLER), (True, True, CALLEE), (True, False, CALLEE), (False, False, CALLEE)],
 )
-def test_a_step_names_the_caller_if_the_commit_edits_only_that(changed, caller_changed, named):
+def test_a_record_names_the_caller_if_only_the_caller_was_edited(changed, caller_changed, named):
     fields = "function", "file", "line", "caller", "caller_file", "caller_line"
     cause = Cause(
         **dict(zip(fields, CALLEE + CALLER, strict=True)),
@@ -21,5 +21,5 @@ def test_a_step_names_the_caller_if_the_commit_edits_only_that(changed, caller_c
         changed=changed,
         caller_changed=caller_changed,
     )
-    found = main_cause(cause)
-    assert (found.function, found.file, found.line, found.instructions) == (*named, 5)
+    recorded = main_cause(cause)
+    assert (recorded.function, recorded.file, recorded.line, recorded.instructions) == (*named, 5)

@@ -25,10 +25,10 @@ def browser():
 def visit(browser, tmp_path):
     """Whatever a test does, the site must raise no error and ask for nothing outside itself."""
     tab = browser.new_page(viewport={"width": 1200, "height": 900}, offline=True)
-    trouble = []
-    tab.on("pageerror", lambda error: trouble.append(error))
-    tab.on("console", lambda message: trouble.append(message.text))
-    tab.on("requestfailed", lambda sent: trouble.append(sent.url))
+    errors = []
+    tab.on("pageerror", lambda error: errors.append(error))
+    tab.on("console", lambda message: errors.append(message.text))
+    tab.on("requestfailed", lambda sent: errors.append(sent.url))
 
     def open_site(path, records=None, anchors=(ANCHOR,)):
         fill(tmp_path, dashboard(trend(records or story(), anchors), Settings(), URL))
@@ -37,7 +37,7 @@ def visit(browser, tmp_path):
 
     yield open_site
     tab.close()
-    assert not trouble
+    assert not errors
 
 
 def centre(element):
@@ -50,7 +50,7 @@ def follow(tab, link):
         link.click()
 
 
-def test_the_overview_puts_the_worst_first_and_loads_no_plots_data(visit):
+def test_the_overview_lists_the_worst_benchmarks_first(visit):
     tab = visit("index.html")
     expect(tab.locator("h1")).to_have_text("❌ 1 Over Budget, 1 Broken")
     rows = tab.locator("tbody tr:visible")
@@ -66,14 +66,14 @@ def test_the_overview_puts_the_worst_first_and_loads_no_plots_data(visit):
 
 def test_a_plot_marks_what_happened_where_it_happened(visit):
     tab = visit("plots/creeps.html")
-    rises = [centre(each) for each in tab.locator("#plot .rise").all()]
+    rises = [centre(marker) for marker in tab.locator("#plot .rise").all()]
     broken, moved, fall, check, budget = (
         centre(tab.locator(f"#plot path.{kind}"))
         for kind in ("broken", "moved", "fall", "check", "budget")
     )
     in_order = [*rises[:3], broken, rises[3], moved, fall, check]
     assert sorted(in_order) == in_order
-    assert [down < budget[1] for _, down in rises] == [False, False, True, True]
+    assert [y < budget[1] for _, y in rises] == [False, False, True, True]
     expect(tab.locator("#events .whole")).to_have_text(
         ["New environment. python: 3.12.3 → 3.13.1", "Broken (2 records)"]
     )
@@ -83,7 +83,7 @@ def test_a_plot_marks_what_happened_where_it_happened(visit):
         "torch/fx/graph.py:12": f"blob/{sha(12)}/torch/fx/graph.py#L12",
     }.items():
         expect(steps.get_by_role("link", name=name)).to_have_attribute("href", f"{URL}/{address}")
-    # Neither unrecorded commits nor broken ones may be laid at the door of the newest.
+    # The newest commit must not be blamed for unrecorded or broken commits before it.
     ranges = [a.get_attribute("href") for a in steps.get_by_role("link", name="3 commits").all()]
     assert ranges == [f"{URL}/compare/{sha(a)}...{sha(b)}" for a, b in ((6, 9), (16, 19))]
 
@@ -94,7 +94,7 @@ def test_a_plot_marks_what_happened_where_it_happened(visit):
     expect(tab.locator("tr:target")).to_contain_text("Needed for correctness")
 
 
-def test_the_log_has_who_why_and_cost_and_leads_to_the_step(visit):
+def test_an_override_is_listed_with_a_link_to_its_step(visit):
     tab = visit("overrides.html")
     expect(tab.locator("tbody tr")).to_have_text(
         [
@@ -111,9 +111,15 @@ def test_the_log_has_who_why_and_cost_and_leads_to_the_step(visit):
     expect(tab.locator("#steps .none")).to_be_visible()
 
 
-def test_old_overrides_wait_for_a_link_a_search_or_a_request(visit):
-    overrides = {at: RecordedOverride(by="lead", reason=f"reason-{at}.") for at in range(1, 111)}
-    records = [record(at, {"a": step(0)}, override=each) for at, each in overrides.items()]
+def test_old_overrides_are_hidden_until_asked_for(visit):
+    overrides = {
+        position: RecordedOverride(by="lead", reason=f"reason-{position}.")
+        for position in range(1, 111)
+    }
+    records = [
+        record(position, {"a": step(0)}, override=override)
+        for position, override in overrides.items()
+    ]
     tab = visit(f"overrides.html#{sha(1)[:12]}", records, ())
     rows = tab.locator("tbody tr:visible")
     expect(rows).to_have_count(101)
@@ -127,8 +133,8 @@ def test_old_overrides_wait_for_a_link_a_search_or_a_request(visit):
 
 def test_a_long_history_keeps_every_step_by_mouse_and_by_keyboard(visit):
     spike = {1000: step(25, True), 1001: step(-20, True)}
-    steps = {at: step(0.3, True) for at in range(30, 900, 30)} | spike
-    records = [record(at, {"a": steps.get(at, step(0))}) for at in range(1, 2001)]
+    steps = {position: step(0.3, True) for position in range(30, 900, 30)} | spike
+    records = [record(position, {"a": steps.get(position, step(0))}) for position in range(1, 2001)]
     tab = visit("plots/a.html", records)
     rises, rows = tab.locator("#plot .rise"), tab.locator("#steps tbody tr:visible")
     expect(rises).to_have_count(30)
@@ -136,14 +142,14 @@ def test_a_long_history_keeps_every_step_by_mouse_and_by_keyboard(visit):
     tab.get_by_role("button", name="Show all 31").click()
     expect(rows).to_have_count(31)
     tab.locator("h1").scroll_into_view_if_needed()
-    across, down = centre(rises.last)
-    assert tab.locator("#plot .trend").bounding_box()["y"] < down + 5
+    x, y = centre(rises.last)
+    assert tab.locator("#plot .trend").bounding_box()["y"] < y + 5
 
-    tab.mouse.move(across + 4, down)
+    tab.mouse.move(x + 4, y)
     expect(tab.locator("#record")).to_contain_text("#1100")
-    tab.mouse.move(across - 20, down)
+    tab.mouse.move(x - 20, y)
     tab.mouse.down()
-    tab.mouse.move(across + 20, down)
+    tab.mouse.move(x + 20, y)
     tab.mouse.up()
     expect(rows.locator(".verdict")).to_have_text(["+25.00%", "-20.00%"])
 
@@ -171,7 +177,7 @@ def test_a_re_measurement_is_not_shown_as_a_step(visit):
     expect(tab.locator("#record .mark")).to_have_text("Broken")
 
 
-def test_odd_and_long_words_stay_text_and_fit_a_phone_in_either_theme(visit):
+def test_hostile_text_is_escaped_and_fits_a_phone(visit):
     odd = "</script><img src=x><!--{{ 1 }}\"'&amp;" + "w" * 60
     cause = RecordedCause(function=odd, file=odd, line=1, instructions=1)
     override = RecordedOverride(by=odd, reason=odd, cost={odd: 2})

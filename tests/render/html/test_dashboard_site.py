@@ -69,7 +69,7 @@ def test_a_second_run_replaces_and_removes_only_its_own_files(repo, tmp_path):
     assert versions[0] != versions[1]
 
 
-def test_what_is_in_the_way_is_refused_before_anything_is_written(repo, tmp_path):
+def test_a_users_file_is_never_overwritten(repo, tmp_path):
     (folder := tmp_path / "site").mkdir()
     (folder / "index.html").write_text("Our home page")
     with pytest.raises(UserError, match=r"already has index\.html, which this command did not"):
@@ -129,7 +129,7 @@ def test_every_name_gets_a_file_of_its_own_that_pages_will_serve():
     assert all(re.fullmatch(r"plots/[a-z0-9][\w.-]{,100}", path, re.ASCII) for path in paths)
 
 
-def test_a_step_is_not_laid_on_the_commit_that_gave_a_benchmark_its_first_count():
+def test_the_first_commit_with_a_count_is_not_blamed_alone():
     records = [
         record(1, {"a": RecordedResult("failure")}),
         record(2, {"a": step(4, True, base=sha(0))}),

@@ -25,10 +25,10 @@ def browser():
 def visit(browser, tmp_path):
     """Whatever a test does, the page must raise no error and ask for nothing but itself."""
     tab = browser.new_page(viewport={"width": 1200, "height": 900}, offline=True)
-    file, trouble = tmp_path / "report.html", []
-    tab.on("pageerror", lambda error: trouble.append(error))
-    tab.on("console", lambda message: trouble.append(message.text))
-    tab.on("request", lambda sent: sent.url.startswith(file.as_uri()) or trouble.append(sent.url))
+    file, errors = tmp_path / "report.html", []
+    tab.on("pageerror", lambda error: errors.append(error))
+    tab.on("console", lambda message: errors.append(message.text))
+    tab.on("request", lambda sent: sent.url.startswith(file.as_uri()) or errors.append(sent.url))
 
     def open_page(report, parts):
         file.write_text(
@@ -39,7 +39,7 @@ def visit(browser, tmp_path):
 
     yield open_page
     tab.close()
-    assert not trouble
+    assert not errors
 
 
 @pytest.fixture

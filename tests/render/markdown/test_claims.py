@@ -41,13 +41,13 @@ def test_a_pass_in_which_no_row_was_checked_says_so(runs, settings, why):
     report = report_of(*runs, settings=settings)
     assert report.outcome == "pass"
     assert messages.result(report) == f"No benchmark was checked: {why}"
-    said = comment(report, RenderContext())
-    assert said.startswith("## ⚠️ No benchmark was checked")
-    assert "no regression" not in said.lower()
-    assert "merge normally" not in said
+    text = comment(report, RenderContext())
+    assert text.startswith("## ⚠️ No benchmark was checked")
+    assert "no regression" not in text.lower()
+    assert "merge normally" not in text
 
 
-def test_a_pass_in_which_some_were_says_how_many():
+def test_a_partly_checked_pass_says_how_many_were_checked():
     report = report_of(CALM, NOISY, SKIPPED)
     assert messages.result(report) == (
         "No regression in 1 of 3 benchmarks. Not checked: 1 flaky, 1 skipped"
@@ -59,7 +59,7 @@ def test_a_pass_in_which_some_were_says_how_many():
     ("run", "start"),
     [(CALM, "No regression in 1 benchmark"), (SLOWER, "1 regression"), (NOISY, "No benchmark")],
 )
-def test_changed_files_that_no_count_shows_are_in_the_status(run, start):
+def test_unmeasured_files_are_in_the_status(run, start):
     files = [Unmeasured(path="data.bin", reason="lfs"), Unmeasured(path="a.py", reason="suite")]
     report = report_of(run, unmeasured=files)
     assert messages.result(report).startswith(start)
@@ -71,9 +71,9 @@ def test_changed_files_that_no_count_shows_are_in_the_status(run, start):
 
 @pytest.mark.parametrize("fields", [{}, {"informative": False}])
 def test_one_commit_on_both_sides_hints_at_swapped_arguments(fields):
-    said = comment(report_of(CALM, base=HEAD, **fields), RenderContext())
-    assert ("same commit" in said, "swapped" in said) == (True, True)
-    assert ("merge normally" in said, "No regression" in said) == (False, False)
+    text = comment(report_of(CALM, base=HEAD, **fields), RenderContext())
+    assert ("same commit" in text, "swapped" in text) == (True, True)
+    assert ("merge normally" in text, "No regression" in text) == (False, False)
 
 
 @pytest.mark.parametrize(
@@ -81,5 +81,5 @@ def test_one_commit_on_both_sides_hints_at_swapped_arguments(fields):
     [{"dirty": True}, {"head_environment": MACHINE.model_copy(update={"python": "3.12.0"})}],
 )
 def test_edits_or_other_packages_make_it_a_real_comparison(fields):
-    said = comment(report_of(CALM, base=HEAD, **fields), RenderContext())
-    assert ("same commit" in said, "merge normally" in said) == (False, True)
+    text = comment(report_of(CALM, base=HEAD, **fields), RenderContext())
+    assert ("same commit" in text, "merge normally" in text) == (False, True)

@@ -68,8 +68,8 @@ def test_headlines(runs, context, expected):
 
 
 def test_failures_show_their_last_lines_and_broken_trunk_says_to_rebase():
-    said = comment(report_of(FAILING, BROKEN, NOISY, CALM), ON_GITHUB)
-    new, _, trunk = said.partition("BROKEN TRUNK")
+    text = comment(report_of(FAILING, BROKEN, NOISY, CALM), ON_GITHUB)
+    new, _, trunk = text.partition("BROKEN TRUNK")
     assert "2 of 4 benchmarks gate this PR" in new
     assert "ValueError: no good" in new.partition("NEW FAILURE")[2]
     assert "Rebase" in trunk
@@ -90,36 +90,36 @@ def test_new_graph_breaks_are_not_folded_away_and_link_to_their_line():
     assert unfolded.count(link) == 1
 
 
-def test_a_moved_dependency_leads():
+def test_changed_dependencies_come_first():
     before, after = (
         MACHINE.model_copy(update={"packages": {"numpy": numpy, "torch": torch}})
         for numpy, torch in (("2.0", "2.13.0"), ("2.1", "2.14.1"))
     )
-    said = comment(report_of(CALM, base_environment=before, head_environment=after), ON_GITHUB)
-    assert "**torch 2.13.0 → 2.14.1**, numpy 2.0 → 2.1" in said.split("\n\n")[1]
+    text = comment(report_of(CALM, base_environment=before, head_environment=after), ON_GITHUB)
+    assert "**torch 2.13.0 → 2.14.1**, numpy 2.0 → 2.1" in text.split("\n\n")[1]
 
 
 def test_drift_and_touched_files_get_a_line():
     rising = [changed_by(0.45, f"row{n}", seed=n) for n in range(6)]
     report = report_of(*rising, changed_suite=["bench/a.py"], changed_settings=["threshold"])
-    said = comment(report, ON_GITHUB)
-    assert "6 of 6 unchanged benchmarks rose" in said
-    assert "touches benchmark files (`bench/a.py`)" in said
-    assert "changes settings (`threshold`)" in said
+    text = comment(report, ON_GITHUB)
+    assert "6 of 6 unchanged benchmarks rose" in text
+    assert "touches benchmark files (`bench/a.py`)" in text
+    assert "changes settings (`threshold`)" in text
 
 
 def test_a_long_report_fits_worst_first_and_stays_valid():
     runs = [CALM.model_copy(update={"name": f"row{n}"}) for n in range(2000)]
-    said = comment(report_of(*runs, SLOWER, FAILING), ON_GITHUB, limit=20_000)
-    assert 19_500 < len(said) <= 20_000
-    assert "`partitioner`" in said
-    assert "ValueError" in said
-    assert said.count("<details>") == said.count("</details>") == 2
-    assert "more in the [full report]" in said
+    text = comment(report_of(*runs, SLOWER, FAILING), ON_GITHUB, limit=20_000)
+    assert 19_500 < len(text) <= 20_000
+    assert "`partitioner`" in text
+    assert "ValueError" in text
+    assert text.count("<details>") == text.count("</details>") == 2
+    assert "more in the [full report]" in text
 
 
 @pytest.mark.parametrize("rows", [3, 129, 257, 700])
-def test_a_report_that_just_fits_is_whole_and_one_that_just_does_not_is_cut(rows):
+def test_a_report_is_cut_only_when_it_is_over_the_limit(rows):
     report = report_of(*(CALM.model_copy(update={"name": f"r{n}"}) for n in range(rows)))
     whole = comment(report, ON_GITHUB)
     assert comment(report, ON_GITHUB, limit=len(whole)) == whole
@@ -162,5 +162,5 @@ def test_a_reason_to_skip_is_given_once():
     assert "It needs a GPU. Skipped: `a`, `b`." in posted
 
 
-def test_two_environments_on_one_commit_get_no_command_that_would_show_nothing():
+def test_comparing_environments_gives_no_reproduce_command():
     assert "Reproduce" not in comment(report_of(SLOWER, base=HEAD), RenderContext())

@@ -17,39 +17,39 @@ def mark(position):
     )
 
 
-def issue_for(names, words="Words", commits=1, cost=()):
-    tracks = {}
-    for at, name in enumerate(names, 10):
-        override = RecordedOverride(by=words, reason=words, cost=dict(cost))
-        change = LandedCommit(commit=mark(at).commit, subject=words, pull=7, override=override)
+def issue_for(names, text="Words", commits=1, cost=()):
+    benchmarks = {}
+    for position, name in enumerate(names, 10):
+        override = RecordedOverride(by=text, reason=text, cost=dict(cost))
+        change = LandedCommit(commit=mark(position).commit, subject=text, pull=7, override=override)
         rise = Rise(
-            at=mark(at),
-            base=mark(at - commits).commit,
+            at=mark(position),
+            base=mark(position - commits).commit,
             percent=6,
             margin=0.1,
             commits=commits,
             changes=[change],
-            cause=RecordedCause(function=words, file=words, instructions=1),
+            cause=RecordedCause(function=text, file=text, instructions=1),
         )
-        spell = {"silence": "flaky", "silent_since": mark(1)}
-        tracks[name] = BenchmarkTrend(
-            mark(0), mark(at), mark(0), 1.06, checked_percent=6, rises=[rise], **spell
+        not_gating = {"silence": "flaky", "silent_since": mark(1)}
+        benchmarks[name] = BenchmarkTrend(
+            mark(0), mark(position), mark(0), 1.06, checked_percent=6, rises=[rise], **not_gating
         )
-    summary = Summary(tip=mark(9999), benchmarks=tracks)
+    summary = Summary(tip=mark(9999), benchmarks=benchmarks)
     (issue,) = missing_writes(
         [], issue_content(summary, Settings(), NOW, RenderContext("https://example.test/o/r"))
     )
     return issue
 
 
-def test_a_rise_over_several_commits_blames_none_and_says_how_to_find_it():
+def test_an_increase_over_several_commits_suggests_bisecting():
     body = issue_for(["loop[1]"], commits=3).body
     assert "somewhere in [3 commits](https://example.test/o/r/compare/" in body
     assert "`drcompile bisect 000000000000 000000000000 -k 'loop[[]1]'`" in body
     assert "+6.0% in `loop[1]`, with other commits" in body
 
 
-def test_an_override_for_another_benchmark_is_not_blamed_for_its_neighbours_rise():
+def test_an_override_for_another_benchmark_is_not_blamed():
     def listed(commits, name):
         return (
             "Overrides that contributed" in issue_for(["a"], commits=commits, cost={name: 2}).body
@@ -59,8 +59,8 @@ def test_an_override_for_another_benchmark_is_not_blamed_for_its_neighbours_rise
 
 
 def test_names_subjects_and_reasons_stay_text():
-    words = "@everyone <img src=x> | [a](https://example.test/evil) `\n# Big -->"
-    html = rendered(issue_for([words], words).body)
+    text = "@everyone <img src=x> | [a](https://example.test/evil) `\n# Big -->"
+    html = rendered(issue_for([text], text).body)
     assert "<img" not in html
     assert "<h1" not in html
     assert 'href="https://example.test/evil' not in html
@@ -74,12 +74,12 @@ def test_hundreds_of_long_names_fit():
     assert "more." in issue.body
 
 
-def test_a_file_that_imports_again_is_fixed_if_the_record_has_counts_past_the_merge_base():
-    def said(last, ahead):
-        trunk = HistoryContext(
+def test_an_import_failure_is_fixed_once_a_later_commit_has_counts():
+    def breakage_text(last, ahead):
+        history = HistoryContext(
             mark(2), {"a": BenchmarkTrend(mark(0), mark(last), mark(0))}, {}, ahead
         )
-        return "".join(breakages(["benchmarks/a.py"], RenderContext(trunk=trunk)))
+        return "".join(breakages(["benchmarks/a.py"], RenderContext(trunk=history)))
 
-    assert "no longer fails" in said(2, {mark(2).commit})
-    assert said(2, set()) == said(1, {mark(2).commit}) == ""
+    assert "no longer fails" in breakage_text(2, {mark(2).commit})
+    assert breakage_text(2, set()) == breakage_text(1, {mark(2).commit}) == ""

@@ -36,12 +36,12 @@ def record(position, steps, *, after=None, subject=None, override=None, python="
     after = position - 1 if after is None else after
     changes = [
         LandedCommit(
-            commit=sha(at),
-            subject=subject or f"Change {at} (#{100 + at})",
-            pull=100 + at,
-            override=override if at == position else None,
+            commit=sha(index),
+            subject=subject or f"Change {index} (#{100 + index})",
+            pull=100 + index,
+            override=override if index == position else None,
         )
-        for at in range(after + 1, position + 1)
+        for index in range(after + 1, position + 1)
     ]
     return Record(
         at=mark(position),
@@ -77,21 +77,21 @@ def story():
         ),
         14: RecordedOverride(by="lead", reason="A known cost"),
     }
-    for at in (*range(1, 7), *range(9, 31)):
-        noise = step(0.04 if at % 2 else -0.04)
+    for index in (*range(1, 7), *range(9, 31)):
+        noise = step(0.04 if index % 2 else -0.04)
         steps = {
-            "creeps": creeps.get(at, noise),
-            "steady": RecordedResult("flaky") if at == 5 else noise,
-            "accepted": step(7, True) if at == 14 else noise,
+            "creeps": creeps.get(index, noise),
+            "steady": RecordedResult("flaky") if index == 5 else noise,
+            "accepted": step(7, True) if index == 14 else noise,
             "fails": noise
-            if at < 25
-            else RecordedResult("failure" if at == 25 else "broken_trunk"),
+            if index < 25
+            else RecordedResult("failure" if index == 25 else "broken_trunk"),
         }
         yield record(
-            at,
-            steps | ({"gone": noise} if at < 11 else {}),
-            after=6 if at == 9 else None,
-            override=overrides.get(at),
-            python="3.12.3" if at < 22 else "3.13.1",
-            checks={"creeps": step(5.4, True, base=sha(0))} if at == 30 else {},
+            index,
+            steps | ({"gone": noise} if index < 11 else {}),
+            after=6 if index == 9 else None,
+            override=overrides.get(index),
+            python="3.12.3" if index < 22 else "3.13.1",
+            checks={"creeps": step(5.4, True, base=sha(0))} if index == 30 else {},
         )

@@ -1,4 +1,4 @@
-"""Made-up records of a trunk whose true levels are known."""
+"""Made-up history records whose true levels are known."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -25,7 +25,7 @@ def sha(position):
 
 
 def mark(position):
-    """A commit a day."""
+    """Return the commit at a position. There is one commit a day."""
     return CommitRef(commit=sha(position), position=position, date=START + timedelta(days=position))
 
 
@@ -43,7 +43,10 @@ def step(percent, verdict=None, base=None, **more):
 
 
 def record(position, steps, previous=None, **more):
-    """`steps` is by name, or that of the one benchmark "a". A number is a change in percent."""
+    """Make a record. `steps` is a dict by name, or the result of the one benchmark "a".
+
+    A result may be a number, which is its change in percent.
+    """
     previous = position - 1 if previous is None else previous
     steps = steps if isinstance(steps, dict) else {"a": steps}
     landed = range(previous + 1, position + 1)
@@ -51,7 +54,10 @@ def record(position, steps, previous=None, **more):
         "at": mark(position),
         "previous": mark(previous),
         "subject": f"Change {position}",
-        "changes": [LandedCommit(commit=sha(at), subject=f"Change {at}", pull=at) for at in landed],
+        "changes": [
+            LandedCommit(commit=sha(index), subject=f"Change {index}", pull=index)
+            for index in landed
+        ],
         "platform": PLATFORM,
         "steps": {
             name: s if isinstance(s, RecordedResult) else step(s) for name, s in steps.items()
@@ -61,7 +67,7 @@ def record(position, steps, previous=None, **more):
 
 
 def chain(*steps):
-    return [record(position, each) for position, each in enumerate(steps, 1)]
+    return [record(position, results) for position, results in enumerate(steps, 1)]
 
 
 def anchor(position, *names):
