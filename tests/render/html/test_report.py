@@ -25,10 +25,10 @@ def browser():
 def visit(browser, tmp_path):
     """Whatever a test does, the page must raise no error and ask for nothing but itself."""
     tab = browser.new_page(viewport={"width": 1200, "height": 900}, offline=True)
-    file, trouble = tmp_path / "report.html", []
-    tab.on("pageerror", lambda error: trouble.append(error))
-    tab.on("console", lambda message: trouble.append(message.text))
-    tab.on("request", lambda sent: sent.url.startswith(file.as_uri()) or trouble.append(sent.url))
+    file, errors = tmp_path / "report.html", []
+    tab.on("pageerror", lambda error: errors.append(error))
+    tab.on("console", lambda message: errors.append(message.text))
+    tab.on("request", lambda sent: sent.url.startswith(file.as_uri()) or errors.append(sent.url))
 
     def open_page(report, parts):
         file.write_text(
@@ -39,7 +39,7 @@ def visit(browser, tmp_path):
 
     yield open_page
     tab.close()
-    assert not trouble
+    assert not errors
 
 
 @pytest.fixture
@@ -69,9 +69,11 @@ def test_the_table_the_causes_and_every_sample_are_shown(tab):
     expect(tab.locator("#row-1")).to_contain_text("ValueError: no good")
     base, head = (tab.locator(f"#row-0 .{side} circle") for side in ("base", "head"))
     assert (base.count(), head.count()) == (7, 7)
-    limit = tab.locator("#row-0 .limit")
+    threshold = tab.locator("#row-0 .threshold")
     assert (
-        base.first.bounding_box()["x"] < limit.bounding_box()["x"] < head.first.bounding_box()["x"]
+        base.first.bounding_box()["x"]
+        < threshold.bounding_box()["x"]
+        < head.first.bounding_box()["x"]
     )
 
     expect(tab.locator("#row-2 circle")).to_have_count(0)
