@@ -3,6 +3,8 @@ import itertools
 import pytest
 
 from drcompile.config import Rules
+from drcompile.judge.estimate import estimate, rounds_of
+from drcompile.judge.noise_source import describe_noise
 from drcompile.judge.verdict import UnfinishedError, judge_row, pairs_wanted
 from drcompile.models.measurements import BenchmarkSamples, BreakOrRecompile, SideSamples
 from tests.support.reports import CRASHES, around, changed_by, cycling, sampled, working
@@ -14,7 +16,7 @@ def row_of(run, rules=RULES):
     return judge_row(run, rules, 20)
 
 
-def test_a_plainly_unchanged_row_stops_after_two_pairs():
+def test_a_clearly_unchanged_benchmark_stops_after_two_pairs():
     row = row_of(changed_by(0))
     assert (row.verdict, row.pairs, row.gates) == ("unchanged", 2, True)
     assert row.interval[0] < 0 < row.interval[1]
@@ -33,7 +35,7 @@ def test_a_rise_that_fresh_processes_do_not_repeat_never_blocks():
     assert not row_of(sampled("model", around(1e9), head)).blocks
 
 
-def test_a_doubtful_row_gets_the_whole_budget_and_no_more():
+def test_a_borderline_benchmark_gets_all_rounds_and_no_more():
     assert row_of(changed_by(1.0)).pairs == 17
 
 
@@ -42,21 +44,21 @@ def test_a_faster_head_is_an_improvement():
     assert (row.verdict, row.blocks) == ("improvement", False)
 
 
-def test_samples_that_stop_short_give_no_verdict():
+def test_too_few_samples_give_no_verdict():
     run = changed_by(5)
     cut = run.model_copy(update={"head": SideSamples(samples=run.head.samples[:2])})
     with pytest.raises(UnfinishedError):
         row_of(cut)
 
 
-def test_wide_scatter_is_flaky():
+def test_a_large_standard_deviation_is_flaky():
     run = sampled("model", cycling(187, 241, 241), cycling(251, 209, 197))
     row = row_of(run)
     assert (row.verdict, row.gates) == ("flaky", False)
-    assert "scatter" in row.note
+    assert row.note == describe_noise(run, estimate(rounds_of(run.base.samples, run.head.samples)))
 
 
-def test_a_change_far_beyond_the_scatter_blocks_a_noisy_row():
+def test_a_change_far_beyond_the_noise_blocks():
     run = sampled("model", around(1e9, 0.05), around(2e9, 0.05, seed=1))
     assert row_of(run).verdict == "regression"
 
@@ -75,26 +77,26 @@ def by_round(*factors):
     ],
     ids=["one outlier", "spikes", "depends on the hash seed"],
 )
-def test_a_slowdown_cannot_hide_in_the_scatter_that_it_brings(head):
+def test_a_slowdown_cannot_hide_in_the_noise_that_it_adds(head):
     assert row_of(sampled("model", around(1e6), head)).verdict == "regression"
 
 
 def test_a_block_with_a_wide_interval_says_why():
     row = row_of(sampled("model", around(1e6), cycling(*[1_050_000] * 6, 3_000_000)))
-    assert row.note.startswith("Even head's best sample is over the limit.")
+    assert row.note.startswith("Even head's best sample is over the threshold.")
 
 
-def test_processes_that_differ_on_both_sides_stay_flaky_even_if_head_drew_the_high_ones():
+def test_noise_between_processes_on_both_sides_is_flaky():
     run = sampled("model", by_round(1, 1.04, 1.02, 1.05), by_round(1.1, 1.08, 1.2, 1.09))
     assert row_of(run).verdict == "flaky"
 
 
-def test_a_thread_is_named_as_the_source_of_scatter():
+def test_a_thread_is_named_as_the_source_of_noise():
     base, head = (around(1e9, 0.1, seed, threads=["poller"]) for seed in (1, 2))
     assert "other threads (poller)" in row_of(sampled("model", base, head)).note
 
 
-def test_two_levels_are_named_as_the_source_of_scatter():
+def test_two_levels_are_named_as_the_source_of_noise():
     base, head = cycling(6_110_000, 7_050_000), cycling(7_050_000, 6_110_000)
     assert "two levels, 15% apart" in row_of(sampled("model", base, head)).note
 
@@ -110,7 +112,7 @@ def test_two_levels_are_named_as_the_source_of_scatter():
         ({"graph_nodes": 400, "recompiles": 3}, {"graph_nodes": 2, "recompiles": 0}, "unchanged"),
     ],
 )
-def test_a_drop_is_an_improvement_only_if_no_work_was_dodged(before, after, verdict):
+def test_a_drop_is_an_improvement_only_if_no_work_was_skipped(before, after, verdict):
     row = row_of(sampled("model", around(1e9, work=before), around(1e8, work=after)))
     assert row.verdict == verdict
     assert {change.kind for change in row.work} == {k for k in before if before[k] != after[k]}
@@ -152,7 +154,7 @@ def test_graph_breaks_block_only_where_asked_and_only_once_confirmed():
         ({"skipped": "It needs a GPU."}, "skipped", False),
     ],
 )
-def test_verdicts_of_rows_that_do_not_run_on_both_sides(fields, verdict, blocks):
+def test_verdicts_of_benchmarks_that_do_not_run_on_both_sides(fields, verdict, blocks):
     row = row_of(BenchmarkSamples(name="model", metric="instruction_count", **fields))
     assert (row.verdict, row.blocks) == (verdict, blocks)
     if blocks or verdict == "broken_trunk":
@@ -170,13 +172,13 @@ def test_one_crash_is_tried_again():
     assert pairs_wanted(run, RULES, 20) > 0
 
 
-def test_a_quarantined_row_reports_but_does_not_block():
+def test_an_unstable_benchmark_is_reported_but_does_not_block():
     row = row_of(changed_by(5), Rules(threshold=1, unstable=True))
     assert (row.verdict, row.blocks, row.gates) == ("unstable", False, False)
     assert row.change_percent == pytest.approx(5, abs=0.3)
 
 
-def test_a_row_has_its_own_threshold():
+def test_a_benchmark_has_its_own_threshold():
     lenient = Rules(threshold=2)
     assert row_of(changed_by(1.5, rules=lenient), lenient).verdict == "unchanged"
     assert row_of(changed_by(1.5)).verdict == "regression"

@@ -1,142 +1,174 @@
 """One benchmark's verdict, and whether it needs more samples first."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, replace
 
 from drcompile.config import Rules
 from drcompile.judge.compile_stats import compile_stat_changes, why_not_faster
-from drcompile.judge.decision_rule import ROUNDS, decide
-from drcompile.judge.estimate import estimate, percent, rounds_of
+from drcompile.judge.decision_rule import ROUNDS, MoreSamples, decide
+from drcompile.judge.estimate import Estimate, estimate, percent, rounds_of
 from drcompile.judge.noise_source import describe_noise
 from drcompile.models.measurements import BenchmarkSamples, SideSamples
-from drcompile.models.report import BLOCKING, Row, Verdict
+from drcompile.models.report import BLOCKING, CompileStatChange, Row, Verdict
 
 # A crash counts once a new process has repeated it.
 TRIES = 2
-_COMPARED: set[Verdict] = {"unchanged", "improvement", "regression"}
+_GATING: frozenset[Verdict] = BLOCKING | {"unchanged", "improvement"}
 
 
 class UnfinishedError(Exception):
-    """The samples stop short of a verdict."""
+    """There are too few samples for a verdict."""
 
 
-def fails(series: SideSamples) -> bool:
-    return len(series.errors) >= TRIES
+@dataclass(frozen=True)
+class Assessment:
+    """A benchmark's verdict, with the evidence for it."""
+
+    verdict: Verdict
+    note: str | None = None
+    error: str | None = None
+    observed: Estimate | None = None
+    """The estimated change, if the benchmark ran on both sides."""
+    stat_changes: tuple[CompileStatChange, ...] = ()
+    gates: bool = False
+    """Whether a slowdown in this benchmark could have blocked."""
 
 
-def pairs_wanted(run: BenchmarkSamples, rules: Rules, rows: int) -> int:
-    """How many pairs to take next, from new processes. 0 once the row is settled."""
+def fails(side: SideSamples) -> bool:
+    """Whether the benchmark crashed on this side often enough to count as broken."""
+    return len(side.errors) >= TRIES
+
+
+def pairs_wanted(run: BenchmarkSamples, rules: Rules, report_size: int) -> int:
+    """How many pairs of samples to take next, from new processes. 0 once there is a verdict."""
     if run.skipped or fails(run.base) or fails(run.head):
         return 0
-    rounds = rounds_of(run.base.samples, run.head.samples)
-    finding = decide(rounds, rules.threshold, rows)
-    if isinstance(finding, int):
-        return finding
-    taken = {sample.round for sample in (*run.base.samples, *run.head.samples)}
+    decision = decide(rounds_of(run.base.samples, run.head.samples), rules.threshold, report_size)
+    if isinstance(decision, MoreSamples):
+        return decision.pairs
+    rounds_taken = {sample.round for sample in (*run.base.samples, *run.head.samples)}
     changes = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
-    doubted = any(change.blocks for change in changes) or run.head.errors
-    return ROUNDS[0] if doubted and len(taken) < TRIES else 0
+    must_repeat = any(change.blocks for change in changes) or run.head.errors
+    return ROUNDS[0] if must_repeat and len(rounds_taken) < TRIES else 0
 
 
-def judge_row(run: BenchmarkSamples, rules: Rules, rows: int) -> Row:
-    if pairs_wanted(run, rules, rows):
+def assess(run: BenchmarkSamples, rules: Rules, report_size: int) -> Assessment:
+    """Give a benchmark its verdict. Raises UnfinishedError if it needs more samples."""
+    if pairs_wanted(run, rules, report_size):
         raise UnfinishedError
-    fields: dict[str, Any] = {
-        "base_count": _mean(run.base),
-        "head_count": _mean(run.head),
-        "base_samples": [sample.count for sample in run.base.samples],
-        "head_samples": [sample.count for sample in run.head.samples],
-        "base_guard_latency_us": run.base.guard_latency_us,
-        "head_guard_latency_us": run.head.guard_latency_us,
-    }
     if run.skipped:
-        fields |= {"verdict": "skipped", "note": run.skipped}
+        result = Assessment("skipped", run.skipped)
     elif fails(run.base) or fails(run.head):
-        fields |= _from_errors(run)
+        result = _from_errors(run)
     else:
-        fields |= _from_counts(run, rules, rows)
-    gates = fields["verdict"] in _COMPARED | BLOCKING
-    if run.edited and fails(run.edited) and fields["verdict"] not in ("broken_trunk", "failure"):
+        result = _from_counts(run, rules, report_size)
+    gates = result.verdict in _GATING
+    if run.edited and fails(run.edited) and result.verdict not in ("broken_trunk", "failure"):
         gates = True
-        note = "It fails as this pull request edits it."
-        fields |= {"verdict": "failure", "note": note, "error": run.edited.errors[-1]}
-    elif run.deleted and fields["verdict"] not in BLOCKING:
-        fields["verdict"] = "removed"
-    if rules.unstable and fields["verdict"] in BLOCKING:
-        fields["note"] = f"Quarantined, or its verdict would be {fields['verdict']}."
-        fields["verdict"] = "unstable"
+        note = "This pull request's version of it fails."
+        result = replace(result, verdict="failure", note=note, error=run.edited.errors[-1])
+    elif run.deleted and result.verdict not in BLOCKING:
+        result = replace(result, verdict="removed")
+    if rules.unstable and result.verdict in BLOCKING:
+        note = f"It is marked unstable. Otherwise its verdict would be {result.verdict}."
+        result = replace(result, verdict="unstable", note=note)
+    return replace(result, gates=gates and not rules.unstable)
+
+
+def judge_row(run: BenchmarkSamples, rules: Rules, report_size: int) -> Row:
+    """Make a benchmark's row of the report. Raises UnfinishedError if it needs more samples."""
+    result = assess(run, rules, report_size)
+    base_count, head_count = _geometric_mean(run.base), _geometric_mean(run.head)
+    change_percent, interval, pairs, pairs_slower = None, None, 0, 0
+    if observed := result.observed:
+        change, margin, pairs = observed.change, observed.margin, observed.pairs
+        # Derived from the change, so that the two counts in the report agree with it.
+        head_count = round((base_count or 0) * math.exp(change))
+        change_percent = rounded_percent(change)
+        interval = rounded_percent(change - margin), rounded_percent(change + margin)
+        pairs_slower = _pairs_slower(run)
     return Row(
         name=run.name,
         metric=run.metric,
+        verdict=result.verdict,
+        note=result.note,
+        error=result.error,
+        gates=result.gates,
+        work=list(result.stat_changes),
         threshold_percent=rules.threshold,
-        gates=gates and not rules.unstable,
-        **fields,
+        base_count=base_count,
+        head_count=head_count,
+        change_percent=change_percent,
+        interval=interval,
+        pairs=pairs,
+        pairs_slower=pairs_slower,
+        base_samples=[sample.count for sample in run.base.samples],
+        head_samples=[sample.count for sample in run.head.samples],
+        base_guard_latency_us=run.base.guard_latency_us,
+        head_guard_latency_us=run.head.guard_latency_us,
     )
 
 
-def _from_errors(run: BenchmarkSamples) -> dict[str, Any]:
-    edit_works = run.edited is not None and not fails(run.edited)
+def rounded_percent(log_change: float) -> float:
+    """Convert a change in log units to percent, with as many digits as a report stores."""
+    return round(percent(log_change), 4)
+
+
+def _from_errors(run: BenchmarkSamples) -> Assessment:
+    """Assess a benchmark that fails on one side or on both."""
     if not fails(run.head):
         if not run.head.samples:
             raise UnfinishedError
         if run.base.samples:
-            note = "It fails now and then on the merge base."
-            return {"verdict": "flaky", "note": note, "error": run.base.errors[-1]}
-        return {"verdict": "new" if run.added else "fixed"}
-    error = {"error": run.head.errors[-1]}
+            return Assessment("flaky", "It sometimes fails on the merge base.", run.base.errors[-1])
+        return Assessment("new" if run.added else "fixed")
+    error = run.head.errors[-1]
+    edit_works = run.edited is not None and not fails(run.edited)
     if run.added:
-        return {"verdict": "failure", "note": "This pull request adds it, and it fails."} | error
+        return Assessment("failure", "This pull request adds it, and it fails.", error)
     if fails(run.base):
-        return {"verdict": "fixed"} if edit_works else {"verdict": "broken_trunk"} | error
+        return Assessment("fixed") if edit_works else Assessment("broken_trunk", error=error)
     if run.base.errors and run.head.samples:
-        return {"verdict": "flaky", "note": "It fails now and then on both sides."} | error
+        return Assessment("flaky", "It sometimes fails on both sides.", error)
     if edit_works or run.deleted:
-        did = "deletes" if run.deleted else "edits"
         note = (
-            f"This pull request {did} the benchmark, and the merge base's version fails on head, "
-            "so the two sides cannot be compared."
+            f"This pull request {'deletes' if run.deleted else 'edits'} the benchmark, and the "
+            "merge base's version fails on head, so the two sides cannot be compared."
         )
-        return {"verdict": "changed", "note": note} | error
-    return {"verdict": "failure"} | error
+        return Assessment("changed", note, error)
+    return Assessment("failure", error=error)
 
 
-def _from_counts(run: BenchmarkSamples, rules: Rules, rows: int) -> dict[str, Any]:
+def _from_counts(run: BenchmarkSamples, rules: Rules, report_size: int) -> Assessment:
+    """Assess a benchmark that ran on both sides."""
     rounds = rounds_of(run.base.samples, run.head.samples)
-    seen = estimate(rounds)
-    verdict = decide(rounds, rules.threshold, rows)
-    work = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
+    verdict = decide(rounds, rules.threshold, report_size)
+    if isinstance(verdict, MoreSamples):
+        raise UnfinishedError
+    observed = estimate(rounds)
+    changes = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
     note = None
-    if verdict != "regression" and any(change.blocks for change in work):
-        kinds = " and ".join(change.kind.replace("_", " ") for change in work if change.blocks)
+    if verdict != "regression" and any(change.blocks for change in changes):
+        kinds = " and ".join(change.kind.replace("_", " ") for change in changes if change.blocks)
         verdict, note = "regression", f"The settings block any rise in {kinds}."
     elif verdict == "flaky":
-        note = describe_noise(run, seen)
-    elif verdict == "regression" and seen.margin > seen.change / 2:
-        note = f"Even head's best sample is over the limit. {describe_noise(run, seen)}"
-    elif verdict == "improvement" and (note := why_not_faster(work)):
+        note = describe_noise(run, observed)
+    elif verdict == "regression" and observed.margin > observed.change / 2:
+        note = f"Even head's best sample is over the threshold. {describe_noise(run, observed)}"
+    elif verdict == "improvement" and (note := why_not_faster(changes)):
         verdict = "unchanged"
     elif errors := run.head.errors or run.base.errors:
-        note = f"One try failed, and a new process did not repeat it: {_last_line(errors[-1])}"
-    # So that head over base, as shown, is the change as shown.
-    base_count = _mean(run.base) or 0
-    return {
-        "verdict": verdict,
-        "note": note,
-        "work": work,
-        "head_count": round(base_count * math.exp(seen.change)),
-        "change_percent": round(percent(seen.change), 4),
-        "interval": tuple(round(percent(seen.change + m), 4) for m in (-seen.margin, seen.margin)),
-        "pairs": seen.pairs,
-        "pairs_slower": sum(
-            h > b for base, head in rounds for b, h in zip(base, head, strict=False)
-        ),
-    }
+        last_line = errors[-1].strip().rpartition("\n")[2]
+        note = f"One try failed, and a new process did not repeat it: {last_line}"
+    return Assessment(verdict, note, observed=observed, stat_changes=tuple(changes))
 
 
-def _mean(series: SideSamples) -> int | None:
-    logs = [math.log(sample.count) for sample in series.samples]
+def _pairs_slower(run: BenchmarkSamples) -> int:
+    rounds = rounds_of(run.base.samples, run.head.samples)
+    pairs = (pair for base, head in rounds for pair in zip(base, head, strict=False))
+    return sum(head > base for base, head in pairs)
+
+
+def _geometric_mean(side: SideSamples) -> int | None:
+    logs = [math.log(sample.count) for sample in side.samples]
     return round(math.exp(sum(logs) / len(logs))) if logs else None
-
-
-def _last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2]
