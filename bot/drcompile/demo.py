@@ -41,6 +41,7 @@ def sine_network_training(layers=LAYERS):
 
 
 def build(directory: Path, layers: int = 24) -> Path:
+    """Make the demo's repository, with one branch that is slower and one that is harmless."""
     files = {path: content.replace("LAYERS", str(layers)) for path, content in _FILES.items()}
     repo = torch_repository(directory / "torch-source", files)
     source = (repo / _EDITED).read_text("utf-8")
@@ -49,12 +50,12 @@ def build(directory: Path, layers: int = 24) -> Path:
         (SLOWER, mistake, "Log the graph after each pass"),
         (HARMLESS, "# Callers use this to decide whether to recompile.", "Explain a return value"),
     ):
-        add_branch(repo, branch, subject, {_EDITED: _end_pass_with(source, line)})
+        add_branch(repo, branch, subject, {_EDITED: _insert_line(source, line)})
     return repo
 
 
 def torch_repository(repo: Path, files: Mapping[str, str]) -> Path:
-    """On `main`, with `files` beside the package."""
+    """Make a repository of the installed torch's Python files, with `files` beside them."""
     spec = importlib.util.find_spec("torch")
     if spec is None or spec.origin is None:
         raise UserError(f"The demo needs torch. Install its CPU build: `{GET_TORCH}`.")
@@ -67,7 +68,7 @@ def torch_repository(repo: Path, files: Mapping[str, str]) -> Path:
 
 
 def new_repository(repo: Path, subject: str, files: Mapping[str, str]) -> Path:
-    """With one commit on `main`, of `files` and whatever the folder already holds."""
+    """Make a repository whose `main` has one commit: `files` and what the folder already holds."""
     repo.mkdir(parents=True, exist_ok=True)
     git(repo, "init", "-q", "--template=", "--initial-branch=main")
     _commit(repo, subject, files)
@@ -75,7 +76,7 @@ def new_repository(repo: Path, subject: str, files: Mapping[str, str]) -> Path:
 
 
 def add_branch(repo: Path, branch: str, subject: str, files: Mapping[str, str]) -> None:
-    """One commit on top of `main`, which stays checked out."""
+    """Add a branch with one commit on top of `main`, which stays checked out."""
     git(repo, "checkout", "-q", "-b", branch, "main")
     _commit(repo, subject, files)
     git(repo, "checkout", "-q", "main")
@@ -89,7 +90,8 @@ def _commit(repo: Path, subject: str, files: Mapping[str, str]) -> None:
     git(repo, "commit", "-q", "--no-gpg-sign", "-m", subject, variables=BOT_IDENTITY)
 
 
-def _end_pass_with(source: str, line: str) -> str:
+def _insert_line(source: str, line: str) -> str:
+    """Insert a line before the last statement of `eliminate_dead_code`."""
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.FunctionDef) and node.name == "eliminate_dead_code":
             last, lines = node.body[-1], source.split("\n")

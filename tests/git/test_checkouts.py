@@ -93,7 +93,7 @@ def shallow(make_repo):
     fork = origin.git("rev-parse", "HEAD")
     origin.branch({"NOTES.md": "Words."})
     origin.git("checkout", "-q", "main")
-    origin.commit({"shapes.py": "def work():\n    raise RuntimeError('Only on trunk.')\n"})
+    origin.commit({"shapes.py": "def work():\n    raise RuntimeError('Only on main.')\n"})
     return clone(origin, "--depth=1", "--no-single-branch", "--branch=change"), fork
 
 
@@ -116,7 +116,7 @@ def test_a_shallow_clone_whose_origin_is_gone_says_what_to_fetch(shallow, tmp_pa
     assert "git fetch --unshallow" in result.err
 
 
-def test_a_moved_pin_with_no_set_up_is_said_to_be_unmeasured(make_repo):
+def test_a_submodule_change_without_setup_is_reported_as_unmeasured(make_repo):
     pinned = '[project]\ndependencies = ["torch=={}"]\n' + SETTINGS
     repo = make_repo({"pyproject.toml": pinned.format("2.13.0")})
     repo.branch({"pyproject.toml": pinned.format("2.14.1")})

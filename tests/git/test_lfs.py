@@ -58,16 +58,16 @@ def test_content_that_one_side_lacks_is_a_pointer_on_both_and_is_named(repo):
 
 @pytest.fixture
 def server(repo):
-    """It answers only those who bring a credential."""
+    """It answers only requests that have a credential."""
     objects = {stored(repo, content).name: content.encode() for content in (SMALL, LARGE)}
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["objects"]
             links = [
-                each
-                | {"actions": {"download": {"href": f"{address}/me/project.git/{each['oid']}"}}}
-                for each in asked
+                item
+                | {"actions": {"download": {"href": f"{address}/me/project.git/{item['oid']}"}}}
+                for item in asked
             ]
             self.answer(json.dumps({"objects": links}).encode())
 
@@ -106,5 +106,9 @@ def test_a_private_repositorys_content_comes_while_the_job_has_its_token(
     plan = Plan(pull=1, head=head, base=base, target=base, settings_commit=base, subject="")
     measure.fetch(Runner(variables | {"DRCOMPILE_TOKEN": "secret"}), plan, workspace)
     with standing_in():
-        part = measure.measure_job(Runner(variables), plan, "", workspace, tmp_path, Progress())
-    assert verdicts(judge([part], parse_settings(SETTINGS.encode()))) == {"area": "regression"}
+        measurements = measure.measure_job(
+            Runner(variables), plan, "", workspace, tmp_path, Progress()
+        )
+    assert verdicts(judge([measurements], parse_settings(SETTINGS.encode()))) == {
+        "area": "regression"
+    }

@@ -1,4 +1,4 @@
-"""Private repositories. They borrow the user's objects, and leave no trace there."""
+"""Making private repositories, which read the user's objects and leave no trace in theirs."""
 
 import contextlib
 import functools
@@ -20,11 +20,15 @@ _DEPTHS = (64, 1024, 2**31 - 1)
 
 
 def git_path(repo: Path, name: str) -> Path:
+    """Locate a file in the repository's .git folder, which a worktree keeps elsewhere."""
     return (repo / git(repo, "rev-parse", "--git-path", name)).resolve()
 
 
 def init_with_alternates(source: Path, folder: Path) -> None:
-    """Make an empty repository that reads `source`'s objects. A worktree would be listed."""
+    """Make an empty repository that reads `source`'s objects.
+
+    Unlike a worktree, it does not have to be registered in `source`.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     hashing = git(source, "rev-parse", "--show-object-format")
     git(folder, "init", "-q", "--template=", f"--object-format={hashing}")
@@ -42,30 +46,30 @@ def init_with_alternates(source: Path, folder: Path) -> None:
 
 
 def fetch_missing_files(repo: Path, commit: str) -> None:
-    """A partial clone fetches files on first use, but only for itself, not for a borrower."""
+    """Make a partial clone download a commit's files, which a private repository cannot ask for."""
     if git_or_none(repo, "config", "--get-regexp", r"^remote\..*\.promisor$"):
         empty = git(repo, "hash-object", "-t", "tree", "--stdin")
         git(repo, "diff", "--shortstat", empty, commit)
 
 
-def deepen(repo: Path, base: str, head: str, tell: Callable[[str], None]) -> None:
+def deepen(repo: Path, base: str, head: str, notify: Callable[[str], None]) -> None:
     """Fetch as much of a shallow clone's history as the merge base needs. No ref moves."""
-    edge, commits = git_path(repo, "shallow"), (resolve(repo, base), resolve(repo, head))
+    shallow_file, commits = git_path(repo, "shallow"), (resolve(repo, base), resolve(repo, head))
     remotes = sorted(git(repo, "remote").split(), key=lambda name: name != "origin")
     options = ("-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
     for depth in _DEPTHS:
-        if not remotes or not edge.exists() or git_or_none(repo, "merge-base", *commits):
+        if not remotes or not shallow_file.exists() or git_or_none(repo, "merge-base", *commits):
             return
         if depth == _DEPTHS[0]:
-            tell("note: The clone is shallow. Fetching its history back to the merge base.")
-        wanted = (f"--depth={depth}", remotes[0], *edge.read_text().split())
+            notify("note: The clone is shallow. Fetching its history back to the merge base.")
+        wanted = (f"--depth={depth}", remotes[0], *shallow_file.read_text().split())
         if try_git(repo, "fetch", *options, *wanted).returncode:
             return
 
 
 @contextlib.contextmanager
 def empty_repository() -> Iterator[Path]:
-    """One commit of no files, for comparing two environments outside any project."""
+    """Yield a repository with one empty commit, to compare two environments outside a project."""
     with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
         repo = Path(folder).resolve()
         git(repo, "init", "-q", "--template=")
@@ -74,9 +78,9 @@ def empty_repository() -> Iterator[Path]:
 
 
 def snapshot(repo: Path, store: Path) -> str:
-    """Commit the working tree, untracked files included, in `store`. HEAD itself if it is clean."""
+    """Commit the working tree, untracked files included, in `store`. Return HEAD if it is clean."""
     head = resolve(repo, "HEAD")
-    inner = _snapshot_submodules(repo, head, store)
+    submodules = _snapshot_submodules(repo, head, store)
     index = store / ".git/snapshot-index"
     index.unlink(missing_ok=True)
     if (own_index := git_path(repo, "index")).exists():
@@ -87,12 +91,16 @@ def snapshot(repo: Path, store: Path) -> str:
     # Git does not look at files with these marks. A sparse checkout's absent files keep theirs.
     entries = run("ls-files", "-v", "-z").split("\0")
     assumed = [entry[2:] for entry in entries if entry[:1].islower()]
-    skipped = [e[2:] for e in entries if e[:1] in ("s", "S") and os.path.lexists(repo / e[2:])]
+    skipped = [
+        entry[2:]
+        for entry in entries
+        if entry[:1] in ("s", "S") and os.path.lexists(repo / entry[2:])
+    ]
     for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
         if paths:
             run("update-index", flag, "-z", "--stdin", data=os.fsencode("\0".join(paths)))
     run("add", "--all")
-    for path, commit in inner.items():
+    for path, commit in submodules.items():
         run("update-index", "--add", "--cacheinfo", "160000", commit, path)
     tree = run("write-tree")
     if tree == git(repo, "rev-parse", f"{head}^{{tree}}"):
@@ -111,7 +119,7 @@ def snapshot(repo: Path, store: Path) -> str:
 
 
 def _snapshot_submodules(repo: Path, head: str, store: Path) -> dict[str, str]:
-    """Each one with its uncommitted edits, which `git add` would leave out."""
+    """Snapshot each submodule with its uncommitted edits, which `git add` would leave out."""
     commits = {}
     for path in submodules_in(list_files(repo, head)) if (repo / ".gitmodules").exists() else ():
         if (repo / path / ".git").exists():

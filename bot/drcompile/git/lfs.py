@@ -1,4 +1,4 @@
-"""Git LFS: a side gets a file's content where that can be had, and otherwise its pointer."""
+"""Git LFS: a side gets a file's content if that is available, and otherwise its pointer."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from drcompile.git.run import git, git_or_none, try_git
 
-# Git's own filter would download with a credential that a private checkout does not have.
+# Turns off the LFS filter, whose downloads need a credential that a private checkout lacks.
 NO_FILTER = tuple(
     word
     for setting in ("process=", "smudge=", "clean=", "required=false")
@@ -47,14 +47,14 @@ class LargeFiles:
 
     def _objects_of(self, commit: str) -> dict[str, Path]:
         if commit not in self._objects and _uses_lfs(self._store, commit):
-            found = git_or_none(
+            matches = git_or_none(
                 self._store, "grep", "-znIE", "--no-color", "--all-match", *_LINES, commit
             )
             common = self._repo / git(self._repo, "rev-parse", "--git-common-dir")
             folder = (
                 common / (git_or_none(self._repo, "config", "lfs.storage") or "lfs") / "objects"
             )
-            for path, oid in _POINTER.findall(found or ""):
+            for path, oid in _POINTER.findall(matches or ""):
                 self._objects[commit][path] = folder / oid[:2] / oid[2:4] / oid
             if not all(content.is_file() for content in self._objects[commit].values()):
                 download(self._repo, commit)

@@ -1,5 +1,6 @@
-"""Asking git about the user's repository. Nothing here writes to it."""
+"""Running git, and the common queries about a repository."""
 
+import logging
 import os
 import re
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 from drcompile.errors import UserError
 from drcompile.text import storable
 
+logger = logging.getLogger(__name__)
+
 # Set inside git hooks, where they would point every command at the user's index.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
 _HUNK = r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@.*\n((?:-.*\n)*)"
@@ -17,18 +20,32 @@ _HUNK = r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@.*\n((?:-.*\n)*)"
 def try_git(
     repo: Path, *args: str, variables: Mapping[str, str] | None = None, data: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
+    """Run git without hooks or prompts, and return the result even if it fails."""
     environment = {key: value for key, value in os.environ.items() if key not in _REDIRECTS}
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
     command = ["git", "-C", str(repo), "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0"]
-    command += _runners_workspace(repo)
+    command += _workspace_options(repo)
     try:
-        return subprocess.run([*command, *args], capture_output=True, env=environment, input=data)
+        done = subprocess.run([*command, *args], capture_output=True, env=environment, input=data)
     except FileNotFoundError:
         raise UserError("git is not installed. Install it: `sudo apt-get install git`.") from None
+    if done.returncode:
+        shown, stderr = (
+            hide_url_passwords(text) for text in (" ".join(args), os.fsdecode(done.stderr))
+        )
+        logger.debug(
+            "git %r in %s exited with status %d: %r", shown, repo, done.returncode, stderr[-800:]
+        )
+    return done
 
 
-def _runners_workspace(repo: Path) -> list[str]:
-    """Options that let a container's user into a job's workspace, which the runner's user owns.
+def hide_url_passwords(text: str) -> str:
+    """Replace the user name and password of each URL in the text."""
+    return re.sub(r"://[^/@\s]+@", "://***@", text)
+
+
+def _workspace_options(repo: Path) -> list[str]:
+    """Return options that let a container job use the workspace, which another user owns.
 
     Git checks the owner only of a repository that it has to search for. Before 2.38 it ignores
     `safe.directory` on the command line.
@@ -42,6 +59,7 @@ def _runners_workspace(repo: Path) -> list[str]:
 def git(
     repo: Path, *args: str, variables: Mapping[str, str] | None = None, data: bytes = b""
 ) -> str:
+    """Run git and return its output. Raises UserError if it fails."""
     done = try_git(repo, *args, variables=variables, data=data)
     if done.returncode:
         raise UserError(f"`git {' '.join(args)}` failed: {os.fsdecode(done.stderr).strip()[-800:]}")
@@ -49,26 +67,31 @@ def git(
 
 
 def git_or_none(repo: Path, *args: str) -> str | None:
-    """None where git says no."""
+    """Run git and return its output, or None if it fails."""
     done = try_git(repo, *args)
     return None if done.returncode else os.fsdecode(done.stdout).strip()
 
 
 def find_repository(folder: Path) -> Path:
+    """Find the top folder of the checkout that contains this folder."""
     done = try_git(folder, "rev-parse", "--show-toplevel")
     if done.returncode:
-        said = os.fsdecode(done.stderr).strip().removeprefix("fatal: ")
-        raise UserError(f"git finds no checkout at {folder}: {said}. Run this inside your project.")
+        message = os.fsdecode(done.stderr).strip().removeprefix("fatal: ")
+        raise UserError(
+            f"git finds no checkout at {folder}: {message}. Run this inside your project."
+        )
     return Path(os.fsdecode(done.stdout).rstrip("\n"))
 
 
 def try_resolve(repo: Path, name: str) -> str | None:
+    """Return the SHA of the commit with this name, or None if there is none."""
     return git_or_none(
         repo, "rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}"
     )
 
 
 def resolve(repo: Path, name: str) -> str:
+    """Return the SHA of the commit with this name. Raises UserError if there is none."""
     commit = try_resolve(repo, name)
     if commit is None and name == "HEAD":
         raise UserError("This repository has no commit yet. Commit your work first.")
@@ -78,6 +101,7 @@ def resolve(repo: Path, name: str) -> str:
 
 
 def default_branch(repo: Path) -> str:
+    """Guess the default branch, preferring that of the remote `upstream`, then `origin`."""
     remotes = ("upstream", "origin")
     names = [f"{remote}/{branch}" for remote in remotes for branch in ("HEAD", "main", "master")]
     for name in (*names, "main", "master", "trunk"):
@@ -90,27 +114,31 @@ def default_branch(repo: Path) -> str:
 
 
 def merge_base(repo: Path, base: str, head: str) -> str:
-    found = git_or_none(repo, "merge-base", resolve(repo, base), resolve(repo, head))
-    if found is None:
+    """Return the merge base of two commits. Raises UserError if they have none."""
+    commit = git_or_none(repo, "merge-base", resolve(repo, base), resolve(repo, head))
+    if commit is None:
         shallow = git_or_none(repo, "rev-parse", "--is-shallow-repository") == "true"
-        step = "The clone is shallow: run `git fetch --unshallow`." if shallow else "Name another."
-        raise UserError(f"{base} and {head} have no merge base. {step}")
-    return found
+        advice = (
+            "The clone is shallow: run `git fetch --unshallow`." if shallow else "Name another."
+        )
+        raise UserError(f"{base} and {head} have no merge base. {advice}")
+    return commit
 
 
 def read_file(repo: Path, commit: str, path: str) -> bytes | None:
+    """Return a file's content at a commit, or None if the commit has no such file."""
     done = try_git(repo, "cat-file", "blob", f"{commit}:{path}")
     return None if done.returncode else done.stdout
 
 
 def list_files(repo: Path, commit: str) -> dict[str, str]:
-    """Each path's mode and object, as "MODE TYPE ID"."""
+    """Map each path of a commit to its mode and object, as "MODE TYPE ID"."""
     entries = git(repo, "ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
     return {entry.partition("\t")[2]: entry.partition("\t")[0] for entry in entries if entry}
 
 
 def submodules_in(files: Mapping[str, str]) -> dict[str, str]:
-    """The commit that each is pinned at."""
+    """Map each submodule among these files to the commit that it is pinned at."""
     return {path: entry.split()[2] for path, entry in files.items() if " commit " in entry}
 
 
@@ -124,12 +152,17 @@ def changed_lines(repo: Path, base: str, head: str) -> dict[str, list[tuple[int,
         if named:
             hunks = re.findall(_HUNK, f"{section}\n", re.MULTILINE)
             path = storable(named[1])
-            changes[path] = [_lines_of(int(at), int(n or 1), gone) for at, n, gone in hunks]
+            changes[path] = [
+                _lines_of(int(start), int(added or 1), removed) for start, added, removed in hunks
+            ]
     return changes
 
 
-def _lines_of(at: int, added: int, removed: str) -> tuple[int, int]:
-    """A deletion marks the line before it, and a lost decorator the function after it."""
+def _lines_of(start: int, added: int, removed: str) -> tuple[int, int]:
+    """Return a hunk's first and last line at head.
+
+    A deletion is assigned to the line before it, but a deleted decorator to the function after it.
+    """
     if re.search(r"^-\s*@.*\n\Z", removed, re.MULTILINE):
-        return (at, at + added) if added else (at + 1, at + 1)
-    return at, at + max(added - 1, 0)
+        return (start, start + added) if added else (start + 1, start + 1)
+    return start, start + max(added - 1, 0)
