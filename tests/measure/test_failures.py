@@ -27,24 +27,24 @@ def shapes(*working, **bodies):
 
 @pytest.fixture(scope="module")
 def rows(tmp_path_factory):
-    kept = ("fine", "raises", "segfault", "exits", "broken", "mended")
+    kept = ("fine", "raises", "segfault", "exits", "broken", "repaired")
     broken = "raise OSError('was broken')"
     base = {
-        "benchmarks/plain.py": suite(*kept, "dropped", "gone", "old_api", "botched"),
+        "benchmarks/plain.py": suite(*kept, "dropped", "gone", "old_api", "badly_edited"),
         "shapes.py": shapes(
-            *kept[:4], "dropped", "gone", "old_api", "botched", broken=broken, mended=broken
+            *kept[:4], "dropped", "gone", "old_api", "badly_edited", broken=broken, repaired=broken
         ),
     }
     repo = Repo(tmp_path_factory.mktemp("failures") / "project", base)
     head = shapes(
-        *("fine", "mended", "dropped", "new_api", "fresh", "botched"),
+        *("fine", "repaired", "dropped", "new_api", "fresh", "badly_edited"),
         raises="raise ValueError('no good')",
         # Its child keeps every inherited pipe open.
         segfault="os.fork() or time.sleep(600); ctypes.string_at(0)",
         exits="os._exit(0)",
         broken=broken,
     )
-    calls = {"old_api": "shapes.new_api()", "botched": "1 / 0", "stillborn": "1 / 0"}
+    calls = {"old_api": "shapes.new_api()", "badly_edited": "1 / 0", "new_and_broken": "1 / 0"}
     repo.branch({"shapes.py": head, "benchmarks/plain.py": suite(*kept, "fresh", **calls)})
     return {row.name: row for row in compare_natively(repo).rows}
 
@@ -57,16 +57,16 @@ def rows(tmp_path_factory):
         ("segfault", "failure", "SIGSEGV"),
         ("exits", "failure", "exited with status 0"),
         ("broken", "broken_trunk", "was broken"),
-        ("mended", "fixed", None),
+        ("repaired", "fixed", None),
         ("dropped", "removed", None),
         ("gone", "changed", "has no attribute 'gone'"),
         ("old_api", "changed", "has no attribute 'old_api'"),
-        ("botched", "failure", "ZeroDivisionError"),
+        ("badly_edited", "failure", "ZeroDivisionError"),
         ("fresh", "new", None),
-        ("stillborn", "failure", "ZeroDivisionError"),
+        ("new_and_broken", "failure", "ZeroDivisionError"),
     ],
 )
-def test_each_row_gets_its_own_verdict(rows, name, verdict, error):
+def test_each_benchmark_gets_its_own_verdict(rows, name, verdict, error):
     assert rows[name].verdict == verdict
     assert error in rows[name].error if error else rows[name].error is None
 
@@ -74,9 +74,9 @@ def test_each_row_gets_its_own_verdict(rows, name, verdict, error):
 def test_a_hang_is_a_failure(make_repo, monkeypatch):
     host = client.ForkServer.host
 
-    def patient(root, file, name, seconds, **options):
-        # Only head hangs, so the side that works is never in a race with the limit.
-        return host(root, file, name, seconds if root.side.name == "head" else 3600, **options)
+    def patient(server, file, name, seconds, **options):
+        # Only head hangs, so the side that works is never in a race with the timeout.
+        return host(server, file, name, seconds if server.side.name == "head" else 3600, **options)
 
     monkeypatch.setattr(client.ForkServer, "host", patient)
     repo = make_repo({"pyproject.toml": f"{SETTINGS}timeout = 0.2"})
@@ -139,7 +139,7 @@ def test_a_change_older_than_the_suite_gets_the_target_branchs(make_repo):
 
 
 @pytest.mark.parametrize(
-    ("base", "head", "said"),
+    ("base", "head", "message"),
     [
         ({"benchmarks/plain.py": "x = 1"}, {}, "declare no benchmark"),
         ({"benchmarks/plain.py": None}, {}, "matches no Python file"),
@@ -158,15 +158,15 @@ def test_a_change_older_than_the_suite_gets_the_target_branchs(make_repo):
         ),
     ],
 )
-def test_a_comparison_that_says_nothing_is_an_error(make_repo, base, head, said):
+def test_a_comparison_with_nothing_to_measure_is_an_error(make_repo, base, head, message):
     repo = make_repo(base)
     repo.branch(head)
     report = compare_natively(repo)
     assert report.outcome == "error"
-    assert said in report.error
+    assert message in report.error
 
 
-def test_a_child_is_seen_however_it_starts_and_its_exit_is_no_failure(make_repo):
+def test_a_forked_child_is_reported_and_its_exit_status_is_ignored(make_repo):
     repo = make_repo()
     source = """
         from os import fork, wait
@@ -178,7 +178,7 @@ def test_a_child_is_seen_however_it_starts_and_its_exit_is_no_failure(make_repo)
     repo.branch({"shapes.py": source})
     (row,) = compare_natively(repo).rows
     assert not row.blocks
-    assert [(each.kind, each.base, each.head) for each in row.work] == [("child_processes", 0, 1)]
+    assert [(stat.kind, stat.base, stat.head) for stat in row.work] == [("child_processes", 0, 1)]
 
 
 def test_text_that_is_not_utf8_still_gives_a_report(make_repo):

@@ -37,7 +37,7 @@ BACKEND = """
                 for file in pathlib.Path(source).rglob("*"):
                     if file.suffix in (".py", ".so"):
                         wheel.write(file, pathlib.Path(name, file.relative_to(source)))
-            needs = "".join(f"Requires-Dist: {each}\\n" for each in project["dependencies"])
+            needs = "".join(f"Requires-Dist: {need}\\n" for need in project["dependencies"])
             head = f"Metadata-Version: 2.1\\nName: {project['name']}\\nVersion: {version}\\n"
             wheel.writestr(f"{stem}.dist-info/METADATA", head + needs)
             wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
@@ -54,6 +54,7 @@ BACKEND = """
 
 
 def extension(value):
+    """The C source of a module `fast`, whose VALUE is this number."""
     return f"""
         #include <Python.h>
         static struct PyModuleDef module = {{PyModuleDef_HEAD_INIT, "fast"}};
@@ -77,7 +78,7 @@ def pyproject(setup, needs=(), more="", version='version = "1.0"'):
 
 
 def package(setup, *args, **kwargs):
-    """Files for `make_repo`."""
+    """The files of an installable project, for `make_repo`."""
     return {
         "pyproject.toml": pyproject(setup, *args, **kwargs),
         "backend.py": BACKEND,
@@ -88,12 +89,13 @@ def package(setup, *args, **kwargs):
 
 
 def publish(folder, name, version, needs=(), files=None):
+    """Put a wheel into a folder that serves as the package index."""
     Path(folder).mkdir(exist_ok=True)
     info = f"{name}-{version}.dist-info"
     files = {
         **(files or {f"{name}.py": f"VERSION = {version!r}\n"}),
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        + "".join(f"Requires-Dist: {each}\n" for each in needs),
+        + "".join(f"Requires-Dist: {need}\n" for need in needs),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
     }
     files[f"{info}/RECORD"] = "".join(f"{n},,\n" for n in [*files, f"{info}/RECORD"])
@@ -124,6 +126,8 @@ def use_index(folder, monkeypatch):
 
 
 class Stages(Progress):
+    """Records the text of each stage."""
+
     def __init__(self):
         self.texts = []
 
@@ -131,7 +135,7 @@ class Stages(Progress):
         self.texts.append(text)
 
     @property
-    def set_ups(self):
+    def setups(self):
         return [text.removeprefix("Setting up ") for text in self.texts if "Setting up" in text]
 
 
@@ -141,11 +145,11 @@ def prepared(repo, base="main", pythons=None):
     settings = parse_settings((repo.path / "pyproject.toml").read_bytes())
     stages = Stages()
     with workspace(repo.path, base, None) as space:
-        yield *prepare_sides(space, settings, pythons or {}, stages), stages.set_ups
+        yield *prepare_sides(space, settings, pythons or {}, stages), stages.setups
 
 
 def value(side, module, expression="m.VALUE"):
-    """As text, with the module as `m`, or the name of the error."""
+    """Evaluate an expression on a side, with the module as `m`. Return its text or its error."""
     code = f"""
 import importlib, os, sys
 sys.path[:] = [*{side.path_prepend}, *sys.path[1:], *{side.path_append}]

@@ -20,6 +20,7 @@ BENCHMARK = """
 
 
 def library(turns=20_000):
+    """The source of shapes.py, whose cost is in proportion to `turns`."""
     return f"def work():\n    return sum(i * i for i in range({turns}))\n"
 
 
@@ -36,6 +37,8 @@ def benchmark(call="shapes.work", imports="import shapes", name="area", options=
 
 @dataclass
 class Result:
+    """How a command ended, and the JSON report that it wrote."""
+
     status: int
     out: str
     err: str
@@ -51,7 +54,7 @@ class Result:
 
 
 class Repo:
-    """Starts on `main` with a library and one plain benchmark. A file given as None is left out."""
+    """A repository on `main`, with a library and one benchmark. A file that is None is left out."""
 
     def __init__(self, path, files=None):
         self.path = Path(path)
@@ -99,6 +102,7 @@ class Repo:
 
 
 def drcompile(*args, cwd=None, env=None):
+    """Run the program in a new process, and fail if it crashes."""
     done = subprocess.run(
         [sys.executable, "-P", "-m", "drcompile", *map(str, args)],
         cwd=cwd,

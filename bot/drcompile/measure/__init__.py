@@ -1,1 +1,1 @@
-"""Checkouts, environments, the counter and the workers."""
+"""Preparing commits, running their benchmarks and counting instructions."""

@@ -14,31 +14,32 @@ from drcompile.text import some, storable
 
 
 def unmeasured(
-    space: Workspace, suites: Suites, replaced: Collection[str], provenance: ImportCheck
+    space: Workspace, suites: Suites, replaced: Collection[str], imports: ImportCheck
 ) -> list[Unmeasured]:
-    """The changed files whose effect no count shows."""
-    # Benchmark files come last, since nobody takes them for library code.
+    """List the changed files whose effect no count shows."""
+    # Benchmark files come last, since nobody mistakes them for library code.
     changed = sorted(space.changed, key=lambda path: path in suites.base.files)
-    pointers = space.trees.large_files.pointers
+    pointers, shadowed = space.trees.large_files.pointers, sorted(imports.maybe_shadowed)
     return [
-        *(Unmeasured(path=storable(p), reason="suite") for p in changed if p in replaced),
-        *(Unmeasured(path=storable(p), reason="lfs") for p in changed if p in pointers),
-        *(Unmeasured(path=storable(p), reason="other_copy") for p in sorted(provenance.doubtful)),
+        *(Unmeasured(path=storable(path), reason="suite") for path in changed if path in replaced),
+        *(Unmeasured(path=storable(path), reason="lfs") for path in changed if path in pointers),
+        *(Unmeasured(path=storable(path), reason="other_copy") for path in shadowed),
     ]
 
 
-def notes(
+def shared_file_notes(
     space: Workspace,
     sides: Sequence[Side],
     runs: Sequence[BenchmarkSamples],
-    provenance: ImportCheck,
+    imports: ImportCheck,
 ) -> list[str]:
+    """Describe the files that the sides or the samples shared, which can hide a slowdown."""
     boxes = [side.sandboxes for side in sides]
     counted = [run.name for run in runs if run.head.samples]
     failed = any(run.head.errors for run in runs)
-    found = {
+    names_by_note = {
         "Both sides loaded {} from your own checkout, so a change to what that reads or is "
-        "generated from is not measured. Have `setup` install each side.": provenance.shared,
+        "generated from is not measured. Have `setup` install each side.": imports.shared,
         "`env` gives every sample the same {}, so a cache there can hide a slowdown.": {
             name for box in boxes for name in box.shared_variables
         },
@@ -58,13 +59,13 @@ def notes(
     }
     return [
         storable(note.format(some([f"`{name}`" for name in sorted(names)], 3)))
-        for note, names in found.items()
+        for note, names in names_by_note.items()
         if names
     ]
 
 
-def hook_notes(sampler: Sampler) -> list[str]:
-    """What torch's missing hooks hide. Raises if they make the two sides' counts differ."""
+def check_same_hooks(sampler: Sampler) -> None:
+    """Raise if one side was counted through a function that the other side's torch lacks."""
     for side, other in (("base", "head"), ("head", "base")):
         if lost := sampler.missing_hooks[side] & sampler.used_hooks[other]:
             raise UserError(
@@ -72,6 +73,10 @@ def hook_notes(sampler: Sampler) -> list[str]:
                 "other side was counted, so the counts do not compare. Keep that name, or use "
                 'metric="instruction_count".'
             )
+
+
+def missing_hook_notes(sampler: Sampler) -> list[str]:
+    """Name the functions that could not be hooked, because a side's torch lacks them."""
     return [
         f"The torch on {side} lacks {hook.replace(':', '.')}, so what uses it is not seen."
         for side, hooks in sampler.missing_hooks.items()

@@ -1,40 +1,50 @@
-"""Measuring head against a merge base: the one path that the bot and the command line share."""
+"""Measuring head against a merge base. The bot, the command line and the history all use this."""
 
-from collections.abc import Callable, Sequence, Set
+import contextlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
-from drcompile.config import Settings, check_patterns, matching
+from drcompile.config import Rules, Settings
 from drcompile.errors import UserError
-from drcompile.git.checkout import snapshot
 from drcompile.git.run import changed_lines
 from drcompile.measure import caveats, machine
 from drcompile.measure.build.inputs import unbuilt_notes
 from drcompile.measure.counter.choose import choose_counter
-from drcompile.measure.environment.bytecode import byte_compile, files_of
+from drcompile.measure.environment.bytecode import byte_compile, python_files
 from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.workspace import Workspace, workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
 from drcompile.measure.sampling.profile_merge import within_budget
-from drcompile.measure.sampling.rounds import keep_apart, sample_until_decided
-from drcompile.measure.sampling.run_suite import SuiteRuns
+from drcompile.measure.sampling.rounds import clean_checkouts
+from drcompile.measure.sampling.run_suite import SuiteRunner
 from drcompile.measure.sampling.sampler import Sampler
-from drcompile.measure.suite.changes import Suites, check_against, find_suites
+from drcompile.measure.sandbox.private_folders import Sandboxes
+from drcompile.measure.suite.changes import WORKING_TREE as WORKING_TREE
+from drcompile.measure.suite.changes import find_suites
+from drcompile.measure.suite.checks import check_names, check_settings, check_unique_names
 from drcompile.measure.suite.collect import collect
 from drcompile.measure.suite.install import SuiteInstaller
-from drcompile.measure.suite.selection import SelectedBenchmark, match_benchmarks, shard_of
+from drcompile.measure.suite.selection import (
+    SelectedBenchmark,
+    match_benchmarks,
+    select_by_name,
+    shard_of,
+)
 from drcompile.models.measurements import Environment, Measurements
 from drcompile.text import storable
 
-WORKING_TREE = "the working tree"
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Request:
+    """What to compare, and under which settings."""
+
     repo: Path
     base: str
     """The merge base itself."""
@@ -42,7 +52,7 @@ class Request:
     """None is the working tree."""
     settings: Settings
     target: str | None = None
-    """The target branch's tip, whose benchmarks serve where the merge base has none."""
+    """The target branch's tip. Its benchmarks are used if the merge base has none."""
     patterns: tuple[str, ...] = ()
     settings_from: str | None = None
     """The commit that has the settings, or WORKING_TREE. Its benchmarks are the last resort."""
@@ -51,136 +61,201 @@ class Request:
     shard: int = 1
     shards: int = 1
     own_settings: bool = False
-    """The user chose `settings` for this very tree, so they must fit its suite."""
+    """The settings come from the tree that is head, so they must fit its suite."""
     base_python: str | None = None
     head_python: str | None = None
     profile_all: bool = False
 
 
 def measure(request: Request, progress: Progress | None = None) -> Measurements:
-    """What stops the comparison is in the result's `error`."""
-    known: dict[str, Any] = {"base": request.base, "head": request.head or ""}
-    known |= {"shard": request.shard, "shards": request.shards}
-    try:
-        with workspace(request.repo, request.base, request.head) as space:
-            known |= {"base": space.commits["base"], "head": space.head, "dirty": space.dirty}
-            _measure(request, space, progress or Progress(), known)
-    except UserError as error:
-        known["error"] = storable(str(error))
-    except OSError as error:
-        known["error"] = f"Measuring stopped: {error}. Check the disk and TMPDIR, and try again."
-    return Measurements(**known)
+    """Prepare both sides and sample them once. What stops that is in the result's `error`."""
+    with prepare(request, progress or Progress()) as comparison:
+        return comparison.sample()
 
 
-def _measure(request: Request, space: Workspace, progress: Progress, known: dict[str, Any]) -> None:
-    """Fills `known` as it goes, so that an error still comes with what was learned."""
-    settings = request.settings
-    suites = find_suites(space, settings, request.target, _source(request, space))
-    known |= {"changed_suite": suites.changed_files, "changed_settings": suites.changed_settings}
-    counter = choose_counter().counter
-    pythons = {"base": request.base_python, "head": request.head_python}
-    base, head = sides = prepare_sides(space, settings, pythons, progress)
-    for side in sides:
-        known[f"{side.name}_environment"] = Environment(
-            machine=machine.describe(),
-            counter=counter.name,
-            python=side.python.version,
-            packages={} if base.failure or head.failure else side.python.packages,
+@contextlib.contextmanager
+def prepare(request: Request, progress: Progress) -> Iterator["Comparison"]:
+    """Check out and build both sides and find their benchmarks. Leaving the block deletes them."""
+    context = _Context(base=request.base, head=request.head or "")
+    with contextlib.ExitStack() as stack:
+        prepared: _Prepared | str
+        try:
+            space = stack.enter_context(workspace(request.repo, request.base, request.head))
+            prepared = _Prepared(request, space, progress, context)
+        except (UserError, OSError) as error:
+            prepared = _error_message(error)
+        yield Comparison(request, context, prepared)
+
+
+class Comparison:
+    """Two prepared sides, which can be sampled any number of times."""
+
+    def __init__(self, request: Request, context: "_Context", prepared: "_Prepared | str") -> None:
+        """`prepared` is the error message if the sides could not be prepared."""
+        self._request, self._context, self._prepared = request, context, prepared
+
+    def sample(self, names: Sequence[str] = (), precision: float | None = None) -> Measurements:
+        """Take new samples, from new processes. What stops that is in the result's `error`.
+
+        `names` takes the place of the request's patterns and shard. Without a `precision`, each
+        benchmark is sampled until it has a verdict under the settings. With one, it is sampled
+        until its change is clearly below or above that many percent, and profiled if above.
+        """
+        request = self._request
+        if names:
+            request = replace(request, patterns=tuple(names), shard=1, shards=1)
+        context = self._context.copy()
+        context["shard"], context["shards"] = request.shard, request.shards
+        if isinstance(self._prepared, str):
+            return Measurements(**context, error=self._prepared)
+        try:
+            return self._prepared.sample(request, precision, context)
+        except (UserError, OSError) as error:
+            return Measurements(**context, error=_error_message(error))
+
+
+def rules_for_precision(precision: float) -> Rules:
+    """The rules under which samples are taken at this precision, and must then be judged."""
+    return Rules(threshold=precision)
+
+
+class _Context(TypedDict, total=False):
+    """The fields of `Measurements` that are known so far, which an error is reported with."""
+
+    base: str
+    head: str
+    dirty: bool
+    shard: int
+    shards: int
+    changed_suite: list[str]
+    changed_settings: list[str]
+    base_environment: Environment
+    head_environment: Environment
+    base_setup_log: str
+    suite_size: int
+    exact_tables: list[str]
+    selected: list[str]
+
+
+class _Prepared:
+    """The built sides of a comparison and their benchmarks. Its methods fill in the `context`."""
+
+    def __init__(
+        self, request: Request, space: Workspace, progress: Progress, context: _Context
+    ) -> None:
+        self._space, self._progress, settings = space, progress, request.settings
+        logger.debug("Comparing %s, in %s", space.commits, space.folder)
+        context["base"], context["head"] = space.commits["base"], space.head
+        context["dirty"] = space.dirty
+
+        self._suites = find_suites(space, settings, request.target, request.settings_from)
+        context["changed_suite"] = self._suites.changed_files
+        context["changed_settings"] = self._suites.changed_settings
+
+        self._counter = choose_counter().counter
+        pythons = {"base": request.base_python, "head": request.head_python}
+        base, head = self._sides = prepare_sides(space, settings, pythons, progress)
+        context["base_environment"] = self._environment(base)
+        context["head_environment"] = self._environment(head)
+        if base.failure:
+            context["base_setup_log"] = storable(base.failure)
+
+        progress.stage("Finding benchmarks")
+        byte_compile({side: python_files(side) for side in self._sides})
+        self._installer = SuiteInstaller(space, self._sides, self._suites.paths)
+        self._benchmarks = self._find_benchmarks(request)
+        names = [benchmark.name for benchmark in self._benchmarks]
+        check_names(names)
+        context["suite_size"] = len(names)
+        context["exact_tables"] = [name for name in names if name in settings.benchmarks]
+        self._settings = settings.for_names(context["exact_tables"])
+        self._sampled = False
+
+    def sample(self, request: Request, precision: float | None, context: _Context) -> Measurements:
+        if self._sampled:
+            self._sides = [self._reset(side) for side in self._sides]
+        self._sampled = True
+        space, sides, suites, settings = self._space, self._sides, self._suites, self._settings
+        selected = self._select(request)
+        context["selected"] = names = sorted(benchmark.name for benchmark in selected)
+        benchmarks = shard_of(selected, request.shard, request.shards)
+        logger.debug("Sampling %s", [benchmark.name for benchmark in benchmarks])
+
+        fixed_rules = None if precision is None else rules_for_precision(precision)
+        rules = {name: fixed_rules or settings.rules(name) for name in names}
+        imports = ImportCheck(space.repo, sides, space.changed, suites.paths)
+        sampler = Sampler(self._counter, settings.timeout, imports, self._progress)
+        runner = SuiteRunner(sides, suites, self._installer, sampler, rules, request.profile_all)
+        runs, replaced = runner.run(benchmarks)
+        caveats.check_same_hooks(sampler)
+
+        base, head = ((side.python.version, side.python.packages) for side in sides)
+        two_pythons = request.base_python != request.head_python
+        no_setup = not two_pythons and (request.base_python or not settings.setup)
+        profiled = any(run.head.profile for run in runs)
+        return Measurements(
+            **context,
+            runs=within_budget(runs),
+            informative=imports.used_checkout or two_pythons or base != head,
+            unmeasured=caveats.unmeasured(space, suites, replaced, imports),
+            changed_lines=self._changed_lines() if profiled else {},
+            notes=[
+                *caveats.shared_file_notes(space, sides, runs, imports),
+                *(unbuilt_notes(space) if no_setup else []),
+                *suites.notes,
+                *caveats.missing_hook_notes(sampler),
+            ],
         )
 
-    if base.failure:
-        known["base_setup_log"] = storable(base.failure)
+    def _reset(self, side: Side) -> Side:
+        """Undo an earlier sampling, in which only head ran the edited benchmarks."""
+        side.sandboxes.clean_checkout()
+        sandboxes = Sandboxes(side.folder, side.variables, self._settings.env)
+        sandboxes.note_checkout()
+        return replace(side, sandboxes=sandboxes)
 
-    progress.stage("Finding benchmarks")
-    suite_paths = suites.base.pinned.keys() | suites.head.pinned.keys()
-    byte_compile({side: files_of(side) for side in sides})
-    installer = SuiteInstaller(space, sides, [suites.base, suites.head])
-    lineup = _find_lineup(request, space, sides, suites, installer)
-    known["suite_size"] = len(lineup)
-    known["exact_tables"] = [e.entry.name for e in lineup if e.entry.name in settings.benchmarks]
-    settings = settings.for_names(known["exact_tables"])
-    lineup = _select(replace(request, settings=settings), lineup, space.changed, suite_paths)
-    known["selected"] = sorted(each.entry.name for each in lineup)
+    def _environment(self, side: Side) -> Environment:
+        both_built = not any(side.failure for side in self._sides)
+        return Environment(
+            machine=machine.describe(),
+            counter=self._counter.name,
+            python=side.python.version,
+            packages=side.python.packages if both_built else {},
+        )
 
-    provenance = ImportCheck(space.repo, sides, space.changed, suite_paths)
-    sampler = Sampler(counter, settings.timeout, provenance, progress)
-    sample = partial(
-        sample_until_decided,
-        sampler,
-        sides,
-        settings=settings,
-        rows=len(lineup),
-        profile_all=request.profile_all,
-    )
-    suite_runs = SuiteRuns(sides, suites, installer, sample)
-    runs = suite_runs.run(shard_of(lineup, request.shard, request.shards), sampler)
-    known["unmeasured"] = caveats.unmeasured(space, suites, suite_runs.replaced, provenance)
-    chosen = request.base_python != request.head_python
-    unbuilt = not chosen and (request.base_python or not settings.setup)
-    known["notes"] = [
-        *caveats.notes(space, sides, runs, provenance),
-        *(unbuilt_notes(space) if unbuilt else []),
-        *suites.notes,
-        *caveats.hook_notes(sampler),
-    ]
-    same_python = (base.python.version, base.python.packages) == (
-        head.python.version,
-        head.python.packages,
-    )
-    known["informative"] = provenance.used_checkout or chosen or not same_python
-    known["runs"] = within_budget(runs)
-    if any(run.head.profile for run in runs):
-        edits = changed_lines(space.store, *space.commits.values())
-        # Both sides ran the same benchmark files, so an edit to one caused nothing.
-        known["changed_lines"] = {file: edits[file] for file in edits.keys() - suite_paths}
+    def _find_benchmarks(self, request: Request) -> list[SelectedBenchmark]:
+        (base, head), suites = self._sides, self._suites
+        own_suites = [(base, suites.base), (head, suites.head)]
+        for side, suite in own_suites:
+            self._installer.install(side, dict.fromkeys(suite.files_and_helpers, suite))
+            side.sandboxes.note_checkout()
+        at_base, at_head = collect(own_suites, request.settings.timeout)
+        clean_checkouts(self._sides)
+        # The target branch's settings may name a benchmark that is newer than this change.
+        to_validate = request.settings if request.own_settings else suites.head_settings
+        if to_validate and suites.head.commit == self._space.commits["head"]:
+            check_settings(to_validate, at_head, head.files)
+        check_unique_names(at_head)
+        return match_benchmarks(at_base, at_head, suites.base, suites.head)
 
+    def _select(self, request: Request) -> list[SelectedBenchmark]:
+        benchmarks, changed, wanted = self._benchmarks, self._space.changed, request.wanted
+        if request.patterns:
+            return select_by_name(benchmarks, request.patterns)
+        # Any file of the suite may be a helper to any benchmark.
+        if wanted is None or not self._suites.paths.isdisjoint(changed):
+            return benchmarks
+        watching = [item for item in benchmarks if wanted(self._settings, item.name, changed)]
+        return watching or benchmarks
 
-def _source(request: Request, space: Workspace) -> Callable[[], str] | None:
-    commit = request.settings_from
-    if commit == WORKING_TREE:
-        return partial(snapshot, space.repo, space.store)
-    return (lambda: commit) if commit else None
+    def _changed_lines(self) -> dict[str, list[tuple[int, int]]]:
+        edits = changed_lines(self._space.store, *self._space.commits.values())
+        # Both sides ran the same benchmark files, so an edit to one of them caused nothing.
+        return {file: edits[file] for file in edits.keys() - self._suites.paths}
 
 
-def _find_lineup(
-    request: Request,
-    space: Workspace,
-    sides: Sequence[Side],
-    suites: Suites,
-    installer: SuiteInstaller,
-) -> list[SelectedBenchmark]:
-    base, head = sides
-    own = [(base, suites.base), (head, suites.head)]
-    for side, suite in own:
-        installer.install(side, dict.fromkeys(suite.pinned, suite))
-        side.sandboxes.note_checkout()
-    at_base, at_head = collect(own, request.settings.timeout)
-    keep_apart(sides)
-    # The target branch's settings may well name a benchmark that is newer than this change.
-    fitting = request.settings if request.own_settings else suites.head_settings
-    if fitting and suites.head.commit == space.commits["head"]:
-        check_against(fitting, at_head, head.files)
-    elif at_head.clashes:
-        raise UserError(at_head.clashes[0])
-    lineup = match_benchmarks(at_base, at_head, suites.base, suites.head)
-    if not lineup:
-        raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
-    return lineup
-
-
-def _select(
-    request: Request, lineup: list[SelectedBenchmark], changed: Sequence[str], suite: Set[str]
-) -> list[SelectedBenchmark]:
-    if request.patterns:
-        # A file that does not import may be the one that holds what was asked for.
-        unnamed = [each for each in lineup if each.entry.name.endswith(".py")]
-        names = set(matching({each.entry.name for each in lineup}, request.patterns))
-        chosen = [each for each in lineup if each.entry.name in names]
-        if chosen or not unnamed:
-            check_patterns(request.patterns, (each.entry.name for each in lineup), "-k")
-        return chosen or unnamed
-    wanted = request.wanted
-    # Any file of the suite may be a helper to any benchmark.
-    if wanted is None or not suite.isdisjoint(changed):
-        return lineup
-    return [each for each in lineup if wanted(request.settings, each.entry.name, changed)] or lineup
+def _error_message(error: UserError | OSError) -> str:
+    logger.debug("Measuring stopped", exc_info=error)
+    if isinstance(error, UserError):
+        return storable(str(error))
+    return f"Measuring stopped: {error}. Check the disk and TMPDIR, and try again."

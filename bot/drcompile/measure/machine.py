@@ -1,4 +1,4 @@
-"""What this machine is, and how many samples it can take at once."""
+"""The machine's CPU and memory, and how many samples it can take at once."""
 
 import math
 import os
@@ -7,28 +7,30 @@ import re
 from pathlib import Path
 
 GIB = 2**30
-# A host and its sample, on a model of modest size.
-MEMORY_PER_JOB = 1.25 * GIB
+# For a benchmark process and its sample, on a model of modest size.
+MEMORY_PER_SAMPLE = 1.25 * GIB
 
 
 def describe() -> str:
+    """Name the CPU model and the C library, both of which affect counts."""
     model = re.search(r"^model name\s*: (.*)$", _read(Path("/proc/cpuinfo")), re.MULTILINE)
     return f"{model[1] if model else platform.machine()}, {' '.join(platform.libc_ver())}"
 
 
 def cores(system: Path = Path("/")) -> int:
+    """Count the cores that this process may use, given its affinity and its cgroup quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [allowed or 1]
     for group in _control_groups(system, "cpu"):
-        old = f"{_read(group / 'cpu.cfs_quota_us')} {_read(group / 'cpu.cfs_period_us')}"
-        quota = (_read(group / "cpu.max") or old).split()
+        v1_quota = f"{_read(group / 'cpu.cfs_quota_us')} {_read(group / 'cpu.cfs_period_us')}"
+        quota = (_read(group / "cpu.max") or v1_quota).split()
         if len(quota) == 2 and quota[0].isdigit():
             limits.append(math.ceil(int(quota[0]) / int(quota[1])))
     return max(1, min(limits))
 
 
 def memory(system: Path = Path("/")) -> float:
-    """Bytes that may be used."""
+    """Return the bytes of memory that are available, within any cgroup limit."""
     free = re.search(r"^MemAvailable:\s*(\d+)", _read(system / "proc/meminfo"), re.MULTILINE)
     limits = [1024 * int(free[1]) if free else math.inf]
     for group in _control_groups(system, "memory"):
@@ -39,12 +41,12 @@ def memory(system: Path = Path("/")) -> float:
 
 
 def jobs(reserved: float, system: Path = Path("/")) -> int:
-    """`reserved` is the memory that the roots hold."""
-    return max(1, int(min(cores(system), (memory(system) - reserved) / MEMORY_PER_JOB)))
+    """Return how many samples can run at once, while fork servers hold `reserved` bytes."""
+    return max(1, int(min(cores(system), (memory(system) - reserved) / MEMORY_PER_SAMPLE)))
 
 
 def _control_groups(system: Path, controller: str) -> list[Path]:
-    """This process's groups and those above them, of either version."""
+    """List the folders of this process's cgroups and their parents, for cgroup v1 and v2."""
     groups = []
     for line in _read(system / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)

@@ -1,5 +1,6 @@
 """Making each side ready to run: its checkout, its environment and its import path."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,30 +21,37 @@ from drcompile.measure.environment.workspace import Workspace
 from drcompile.measure.progress import Progress
 from drcompile.measure.sandbox.private_folders import Sandboxes
 
+logger = logging.getLogger(__name__)
+
 
 def prepare_sides(
     space: Workspace, settings: Settings, pythons: Mapping[str, str | None], progress: Progress
 ) -> list[Side]:
-    """One for each of `space.commits`. `pythons` may name an interpreter for a side."""
+    """Check out and build each of `space.commits`. `pythons` may name a side's interpreter."""
     if settings.overlay:
         submodules = {path for files in space.files.values() for path in submodules_in(files)}
         refuse_native_changes(space.changed, submodules)
     # A named interpreter is an environment that is already installed.
     to_build = [name for name in space.commits if not pythons.get(name)]
-    wanted = to_build and settings.setup and settings.setup.strip()
-    builds = build_sides(space, settings, to_build, progress) if wanted else {}
-    return [
-        _side(space, settings, name, builds.get(name), pythons.get(name), progress)
+    needs_setup = to_build and settings.setup and settings.setup.strip()
+    builds = build_sides(space, settings, to_build, progress) if needs_setup else {}
+    sides = [
+        _prepare_side(space, settings, name, builds.get(name), pythons.get(name), progress)
         for name in space.commits
     ]
+    for side in sides:
+        import_path = [*side.path_prepend, "<the environment>", *side.path_append]
+        python = f"{side.python.executable} ({side.python.version})"
+        logger.debug("%s uses %s, and imports from %s", side.name, python, import_path)
+    return sides
 
 
-def _side(
+def _prepare_side(
     space: Workspace,
     settings: Settings,
     name: str,
     build: Build | None,
-    asked: str | None,
+    python: str | None,
     progress: Progress,
 ) -> Side:
     folder, files = space.folder / name, space.files[name]
@@ -55,9 +63,9 @@ def _side(
         space.trees.check_out(space.commits[name], tree)
         (folder / "tmp").mkdir()
         variables = pinned_variables(settings) | {"TMPDIR": str(folder / "tmp")}
-        executable = choose_python(settings, space.repo, asked)
+        executable = choose_python(settings, space.repo, python)
         build = Build(inspect_python(executable, variables, settings.overlay))
-        if asked:  # If only one of two environments had byte code, their imports would differ.
+        if python:  # If only one of two environments had byte code, their imports would differ.
             compile_packages(build.python.executable, variables)
     roots = import_roots(tree)
     for package in () if build.failure else settings.overlay:
@@ -76,8 +84,8 @@ def _side(
         path_append=paths if installed else [],
         sandboxes=Sandboxes(folder, variables, settings.env),
         failure=build.failure,
-        provides=build.provides,
-        compiled=build.native and not build.reused,
+        installed_names=build.installed_names,
+        built_native_code=build.has_native_code and not build.reused,
     )
 
 
@@ -92,7 +100,7 @@ def _overlay(
     package = next((tree / root / name for root in roots if (tree / root / name).is_dir()), None)
     if package is None:
         raise UserError(
-            f"`overlay` names {name}, but the checkout has no such folder. Take it out."
+            f"`overlay` names {name}, but the checkout has no such folder. Correct or remove it."
         )
     tracked = {path for files in space.files.values() for path in files}
     lay_over(Path(installed), package, tree, tracked)

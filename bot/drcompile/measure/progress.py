@@ -1,11 +1,11 @@
-"""What a measurement says of itself while it runs."""
+"""The interface through which a measurement reports its progress."""
 
 
 class Progress:
-    """Silent. Subclasses show it; any thread may call them."""
+    """Ignores progress. Subclasses display it, and may be called from any thread."""
 
     def stage(self, text: str, samples: int = 0) -> None:
-        """A new step begins, which takes this many samples."""
+        """Report the start of a stage, which will take this many samples."""
 
     def sampled(self, name: str, side: str, count: int | None) -> None:
-        """A sample is done. None means that it failed, or was not counted."""
+        """Report a finished sample. `count` is None if it failed or was not counted."""

@@ -25,8 +25,8 @@ def test_edits_that_the_build_never_opens_reach_head_without_a_second_build(make
     after = {"src/shapes/size.md": "2", "README.md": "New", "pyproject.toml": settings}
     repo.branch(EDIT | after)
     size = "open(m.__path__[0] + '/size.md').read()"
-    with prepared(repo) as (base, head, set_ups):
-        assert set_ups == ["base"]
+    with prepared(repo) as (base, head, setups):
+        assert setups == ["base"]
         for side, expected in ((base, "1"), (head, "2")):
             assert value(side, "shapes.core") == value(side, "shapes", size) == expected
             assert value(side, "shapes.fast", "m.__file__").startswith(f"{side.folder}/")
@@ -36,15 +36,15 @@ def test_edits_that_the_build_never_opens_reach_head_without_a_second_build(make
 def test_a_new_version_alone_needs_no_second_build(make_repo, setup):
     repo = make_repo(package(setup))
     repo.branch({"pyproject.toml": pyproject(setup, version='version = "1.1"')})
-    with prepared(repo) as (_, _, set_ups):
-        assert set_ups == ["base"]
+    with prepared(repo) as (_, _, setups):
+        assert setups == ["base"]
 
 
 def test_reuse_can_be_turned_off(make_repo):
     repo = make_repo(package(EDITABLE, more="reuse-build = false"))
     repo.branch(EDIT)
-    with prepared(repo) as (_, head, set_ups):
-        assert set_ups == ["base", "head, since `reuse-build` is off"]
+    with prepared(repo) as (_, head, setups):
+        assert setups == ["base", "head, since `reuse-build` is off"]
         assert value(head, "shapes.core") == "2"
 
 
@@ -59,27 +59,27 @@ def test_the_changed_module_is_what_a_reused_build_measures(make_repo):
 def test_an_installed_copy_is_built_again_and_has_the_repositorys_name(make_repo):
     repo = make_repo(package(COPY))
     repo.branch(EDIT)
-    with prepared(repo) as (base, head, set_ups):
-        assert set_ups == ["base", "head, since the build uses src/shapes/core.py"]
+    with prepared(repo) as (base, head, setups):
+        assert setups == ["base", "head, since the build uses src/shapes/core.py"]
         assert [value(side, "shapes.core") for side in (base, head)] == ["1", "2"]
         installed = value(head, "shapes.core", "m.__file__")
         assert "/site-packages/" in installed
         assert head.source_of(installed) == "src/shapes/core.py"
 
 
-def test_what_set_up_keeps_in_a_temporary_folder_reaches_head(make_repo):
+def test_what_setup_keeps_in_a_temporary_folder_reaches_head(make_repo):
     build = "cd $(mktemp -d); echo VALUE=7 > dep.py; pwd > $(echo $VIRTUAL_ENV/lib/*/*)/dep.pth"
     repo = make_repo({"pyproject.toml": f'{SETTINGS}setup = "{build}"'})
     repo.branch({"shapes.py": library(1)})
-    with prepared(repo) as (_, head, set_ups):
-        assert (set_ups, value(head, "dep")) == (["base"], "7")
+    with prepared(repo) as (_, head, setups):
+        assert (setups, value(head, "dep")) == (["base"], "7")
 
 
 def test_a_native_change_is_built(make_repo):
     repo = make_repo(package(EDITABLE) | {"src/shapes/fast.c": extension(7)})
     repo.branch({"src/shapes/fast.c": extension(8)})
-    with prepared(repo) as (base, head, set_ups):
-        assert set_ups == ["base", "head, since src/shapes/fast.c changed"]
+    with prepared(repo) as (base, head, setups):
+        assert setups == ["base", "head, since src/shapes/fast.c changed"]
         assert (value(base, "shapes.fast"), value(head, "shapes.fast")) == ("7", "8")
 
 
@@ -120,5 +120,5 @@ def test_what_the_build_makes_from_a_changed_file_is_never_stale(make_repo, step
 def test_a_changed_build_script_is_built(make_repo):
     repo = make_repo(package(EDITABLE))
     repo.branch({"backend.py": (repo.path / "backend.py").read_text() + "# edited\n"})
-    with prepared(repo) as (_, _, set_ups):
-        assert set_ups[1] == "head, since the build uses backend.py"
+    with prepared(repo) as (_, _, setups):
+        assert setups[1] == "head, since the build uses backend.py"

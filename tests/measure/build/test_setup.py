@@ -13,8 +13,8 @@ from types import SimpleNamespace
 import pytest
 
 from drcompile.errors import UserError
-from drcompile.measure.build.builder import unexplained
-from drcompile.measure.build.setup_command import Watchdog, _signs_of_life
+from drcompile.measure.build.builder import unexplained_packages
+from drcompile.measure.build.setup_command import Watchdog, _activity
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
 from tests.support.projects import package, prepared, publish, pyproject, use_index, value
@@ -54,7 +54,7 @@ def test_installs_into_the_sides_own_environment(make_repo, index, monkeypatch, 
     assert repo.git("status", "--porcelain", "--ignored") == ""
 
 
-def test_only_what_installers_need_and_env_names_gets_in(make_repo, monkeypatch):
+def test_setup_gets_only_installer_variables_and_those_in_env(make_repo, monkeypatch):
     for name in (
         "GITHUB_TOKEN",
         "UV_PUBLISH_TOKEN",
@@ -72,7 +72,9 @@ def test_only_what_installers_need_and_env_names_gets_in(make_repo, monkeypatch)
         assert "PIP_NO_INDEX" not in head.variables
 
 
-def test_a_release_between_the_two_builds_moves_nothing(make_repo, index, tmp_path):
+def test_a_release_between_the_two_builds_does_not_make_the_sides_differ(
+    make_repo, index, tmp_path
+):
     publish(index, "dep", "1.0")
     publish(tmp_path / "next", "dep", "2.0")
     repo = make_repo(package(f"uv pip install .\ncp {tmp_path}/next/* {index}", ["dep"]))
@@ -98,12 +100,12 @@ def test_python_picks_the_interpreter_over_the_projects_own_pin(make_repo):
         assert value(head, "shapes", "sys.version_info[:2]") == "(3, 12)"
 
 
-def test_pip_is_there_after_uv_has_made_the_environment_anew(make_repo):
+def test_pip_is_there_after_uv_has_recreated_the_environment(make_repo):
     with prepared(make_repo(script("uv venv && pip --version > seen")), None) as (head, _):
         assert f" from {head.folder}/venv/" in (head.tree / "seen").read_text()
 
 
-def test_lifting_a_bound_moves_the_dependency_and_its_own(make_repo, index):
+def test_lifting_an_upper_bound_upgrades_heads_dependencies(make_repo, index):
     for version in ("1.0", "2.0"):
         publish(index, "inner", version)
         publish(index, "dep", version, [f"inner=={version}"])
@@ -114,14 +116,14 @@ def test_lifting_a_bound_moves_the_dependency_and_its_own(make_repo, index):
             assert (base.python.packages[name], head.python.packages[name]) == ("1.0", "2.0")
 
 
-def test_a_move_that_the_diff_names_needs_no_second_look():
+def test_a_version_change_that_the_diff_names_is_explained():
     diff = '--- a/other\n-torch_geometric==1\n+Torch_Geometric>=2\n+version = "1.14.0"\n'
     base = {"torch-geometric": "1", "sympy": "1.13", "other": "1", "gone": "1"}
     head = {"torch-geometric": "2.1", "sympy": "1.14.0", "other": "3", "new": "1"}
-    assert unexplained(base, head, diff) == ["other"]
+    assert unexplained_packages(base, head, diff) == ["other"]
 
 
-def test_the_comment_leads_with_a_moved_dependency_but_not_the_own_version(make_repo, index):
+def test_the_comment_names_a_changed_dependency_and_not_the_projects_version(make_repo, index):
     publish(index, "dep", "1.0")
     publish(index, "dep", "2.0")
     from_git = 'dynamic = ["version"]'
@@ -129,13 +131,13 @@ def test_the_comment_leads_with_a_moved_dependency_but_not_the_own_version(make_
     repo.branch({"pyproject.toml": pyproject("uv pip install .", ["dep==2.0"], version=from_git)})
     report = compare_natively(repo)
     assert report.rows[0].head_count
-    assert [(each.name, each.base, each.head) for each in report.packages] == [
+    assert [(change.name, change.base, change.head) for change in report.packages] == [
         ("dep", "1.0", "2.0")
     ]
     assert "dep 1.0 → 2.0" in comment(report, RenderContext()).split("\n\n")[1]
 
 
-def test_a_set_up_that_fails_on_head_alone_is_a_failure_with_its_log(make_repo):
+def test_a_setup_that_fails_on_head_alone_is_a_failure_with_its_log(make_repo):
     repo = make_repo(script("true"))
     repo.branch({"build.sh": "echo 'shapes.c:3: unknown type' >&2; exit 3"})
     report = compare_natively(repo)
@@ -145,7 +147,7 @@ def test_a_set_up_that_fails_on_head_alone_is_a_failure_with_its_log(make_repo):
     )
 
 
-def test_a_set_up_that_fails_on_both_sides_is_an_error_that_hides_passwords(make_repo):
+def test_a_setup_that_fails_on_both_sides_is_an_error_that_hides_passwords(make_repo):
     build = "echo https://me:hunter2@example.invalid $INDEX_TOKEN; no-such-tool"
     repo = make_repo(script(build, 'env = ["INDEX_TOKEN"]'))
     repo.branch({"shapes.py": library(30_000)})
@@ -157,20 +159,20 @@ def test_a_set_up_that_fails_on_both_sides_is_an_error_that_hides_passwords(make
 
 
 @pytest.mark.parametrize("unlucky", ["base", "head"])
-def test_a_set_up_that_fails_once_is_tried_again(make_repo, tmp_path, unlucky):
+def test_a_setup_that_fails_once_is_tried_again(make_repo, tmp_path, unlucky):
     repo = make_repo(script(f"case $PWD in */{unlucky}/*) ! mkdir {tmp_path}/once;; esac"))
     repo.branch({"data.json": "{}"})
-    with prepared(repo) as (base, head, set_ups):
+    with prepared(repo) as (base, head, setups):
         assert (base.failure, head.failure) == (None, None)
-        assert set_ups[-1] == f"{unlucky}, since it failed once"
+        assert setups[-1] == f"{unlucky}, since it failed once"
 
 
-def test_a_hung_set_up_is_ended_and_shows_its_log(make_repo, tmp_path, monkeypatch):
+def test_a_hung_setup_is_ended_and_shows_its_log(make_repo, tmp_path, monkeypatch):
     pid, ticks = tmp_path / "pid", itertools.count(step=1000)
     # Time stands still until the build has reached the place where it hangs.
     clock = SimpleNamespace(monotonic=lambda: next(ticks) if pid.exists() else 0)
     monkeypatch.setattr("drcompile.measure.build.setup_command.time", clock)
-    monkeypatch.setattr("drcompile.measure.build.setup_command.MOST_TIMEOUTS", math.inf)
+    monkeypatch.setattr("drcompile.measure.build.setup_command.MAX_TIMEOUTS", math.inf)
     hang = f"echo Waiting for a lock; sleep 600 & echo $! > {pid}.new; mv {pid}.new {pid}; wait"
     repo = make_repo(script(hang, "timeout = 0.5"))
     with pytest.raises(UserError, match="Waiting for a lock\n`setup` hung"), prepared(repo, None):
@@ -180,23 +182,23 @@ def test_a_hung_set_up_is_ended_and_shows_its_log(make_repo, tmp_path, monkeypat
 
 def test_a_busy_build_may_outlast_the_timeout_thirty_times():
     watchdog = Watchdog(10, began=0)
-    assert [watchdog.check(now, signs=now) for now in (11, 150, 300)] == [None] * 3
-    assert "30 times `timeout`" in watchdog.check(301, signs=301)
+    assert [watchdog.check(now, activity=now) for now in (11, 150, 300)] == [None] * 3
+    assert "30 times `timeout`" in watchdog.check(301, activity=301)
 
 
-def test_computing_without_printing_is_a_sign_of_life(tmp_path):
+def test_computing_without_printing_counts_as_activity(tmp_path):
     spin = "import time\nwhile input():\n    end = time.process_time() + 0.05\n"
     spin += "    while time.process_time() < end: pass\n    print(flush=True)"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen([sys.executable, "-c", spin], start_new_session=True, **pipes) as build:
-        before = _signs_of_life(build.pid, tmp_path / "log")
+        before = _activity(build.pid, tmp_path / "log")
         build.stdin.write(b"go\n")
         build.stdout.readline()
-        assert _signs_of_life(build.pid, tmp_path / "log") > before
+        assert _activity(build.pid, tmp_path / "log") > before
         build.stdin.write(b"\n")
 
 
-def test_ctrl_c_during_set_up_leaves_nothing_behind(make_repo, tmp_path):
+def test_ctrl_c_during_setup_leaves_nothing_behind(make_repo, tmp_path):
     pid, scratch = tmp_path / "pid", tmp_path / "scratch"
     scratch.mkdir()
     repo = make_repo(script(f"mktemp; sleep 600 & echo $! > {pid}.new; mv {pid}.new {pid}; wait"))
@@ -238,12 +240,12 @@ def test_a_released_copy_in_place_of_the_checkout_is_an_error(make_repo, index):
     assert "not from the checkout's src/shapes/__init__.py" in report.error
 
 
-def test_fixing_a_broken_set_up_may_land_and_the_comment_says_that_nothing_was_compared(make_repo):
+def test_fixing_a_broken_setup_passes_without_a_comparison(make_repo):
     repo = make_repo(script("echo No compiler.; exit 1"))
     repo.branch({"build.sh": "true"})
     report = compare_natively(repo)
     assert (report.outcome, [row.verdict for row in report.rows]) == ("pass", ["fixed"])
-    said = comment(report, RenderContext())
-    assert "nothing was compared" in said
-    assert "No compiler." in said
-    assert "No regression" not in said
+    text = comment(report, RenderContext())
+    assert "nothing was compared" in text
+    assert "No compiler." in text
+    assert "No regression" not in text

@@ -1,4 +1,4 @@
-"""In any layout, a change that slows a plain checkout of head is never passed in silence."""
+"""In any layout, a change that slows a plain checkout of head never passes without a warning."""
 
 import random
 import subprocess
@@ -140,7 +140,7 @@ def change(project, draw, kind):
 
 
 @pytest.mark.parametrize("seed", range(48))
-def test_a_slowdown_blocks_or_is_named_and_a_comment_does_neither(tmp_path, seed):
+def test_a_slowdown_is_never_missed_and_a_harmless_edit_passes(tmp_path, seed):
     draw = random.Random(seed)
     # Each library meets each change once, in a suite folder and with settings that are drawn.
     library, kind = list(LIBRARIES)[seed % len(LIBRARIES)], CHANGES[seed // len(LIBRARIES) % 8]

@@ -33,8 +33,8 @@ def test_a_native_change_is_refused_with_the_reason(repo):
     repo.branch({"engine/csrc/kernel.cpp": "int x;\n"})
     result = repo.compare()
     assert (result.status, result.report["outcome"]) == (2, "error")
-    for said in ("engine/csrc/kernel.cpp", "installed binaries", "`setup`"):
-        assert said in result.report["error"]
+    for words in ("engine/csrc/kernel.cpp", "installed binaries", "`setup`"):
+        assert words in result.report["error"]
 
 
 @pytest.mark.parametrize(
@@ -57,11 +57,11 @@ def test_a_package_that_is_not_installed_is_named(make_repo):
         pass
 
 
-def test_the_package_that_set_up_installs_is_installed_once(make_repo, tmp_path, monkeypatch):
+def test_the_package_that_setup_installs_is_installed_once(make_repo, tmp_path, monkeypatch):
     publish(use_index(tmp_path, monkeypatch), "engine", "1.0", files=INSTALLED)
     repo = make_repo(SOURCE | {"pyproject.toml": OVERLAY + 'setup = "uv pip install engine"\n'})
     repo.branch({"engine/__init__.py": "VALUE = 2\n"})
-    with prepared(repo) as (base, head, set_ups):
-        assert set_ups == ["base"]
+    with prepared(repo) as (base, head, setups):
+        assert setups == ["base"]
         assert [value(side, "engine") for side in (base, head)] == ["1", "2"]
         assert value(head, "engine.built") == "7"

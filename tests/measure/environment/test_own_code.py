@@ -55,9 +55,9 @@ def test_a_new_file_among_the_helpers_stays_for_the_library_that_needs_it(make_r
     assert (verdicts(report), report.unmeasured) == ({"area": "regression"}, [])
 
 
-def test_a_new_input_that_the_benchmark_finds_by_listing_is_left_out_and_named(make_repo):
-    each = "lambda: [shapes.work() for f in glob.glob('benchmarks/*.txt') if open(f).read()]"
-    repo = make_repo({"benchmarks/plain.py": benchmark(each, "import glob, shapes")})
+def test_a_new_file_that_a_benchmark_finds_by_glob_is_left_out(make_repo):
+    call = "lambda: [shapes.work() for f in glob.glob('benchmarks/*.txt') if open(f).read()]"
+    repo = make_repo({"benchmarks/plain.py": benchmark(call, "import glob, shapes")})
     repo.commit({"benchmarks/a.txt": "a"})
     repo.branch({"benchmarks/b.txt": "b"})
     report = compare_natively(repo)
@@ -68,7 +68,7 @@ def test_a_new_input_that_the_benchmark_finds_by_listing_is_left_out_and_named(m
     )
 
 
-def test_a_new_helper_cannot_stand_in_for_the_library(make_repo):
+def test_a_new_helper_cannot_shadow_the_library(make_repo):
     repo = make_repo()
     repo.branch({"shapes.py": SLOW, "benchmarks/shapes.py": library()})
     assert verdicts(compare_natively(repo)) == {"area": "regression"}
@@ -89,8 +89,8 @@ def test_an_edited_file_that_was_replaced_and_loaded_is_named(with_helpers):
     with_helpers.branch(EDITS)
     report = compare_natively(with_helpers)
     assert verdicts(report) == {"area": "unchanged"}
-    said = "**Not measured**: `benchmarks/size.txt`, `benchmarks/engine.py`."
-    assert said in comment(report, RenderContext())
+    message = "**Not measured**: `benchmarks/size.txt`, `benchmarks/engine.py`."
+    assert message in comment(report, RenderContext())
 
 
 def test_helpers_can_leave_library_code_out(with_helpers):
@@ -182,7 +182,7 @@ def test_comments_cost_nothing_in_a_cold_import_of_a_namespace_package(make_repo
     assert repo.compare().verdicts == {"area": "unchanged"}
 
 
-def test_what_set_up_generates_is_byte_compiled_too(make_repo):
+def test_what_setup_generates_is_byte_compiled_too(make_repo):
     repo = make_repo({"pyproject.toml": f'{SETTINGS}setup = "cp shapes.py made.py"'})
     check = "import made, os, shapes\nassert os.path.exists(made.__cached__)"
     # Finding benchmarks would write the byte code itself, so only a sample imports it.

@@ -16,8 +16,8 @@ from drcompile.models.measurements import Sample, SideSamples
 from drcompile.worker.collect.decorator import WHOLE_CALL
 
 
-class Recorded:
-    """Stands for the sampler. Every fifth process counts 8% more."""
+class Colliding:
+    """A fake sampler. Every fifth process counts 8% more."""
 
     def __init__(self, head):
         self.level, self.runs = {"base": 10**8, "head": head}, itertools.count(1)
@@ -29,37 +29,37 @@ class Recorded:
     __enter__ = lambda self: self  # noqa: E731
     __exit__ = lambda *_: None  # noqa: E731
 
-    def run(self, _, jobs):
-        return [SideSamples() if job.profiled else self.series(job) for job in jobs]
+    def run(self, _, tasks):
+        return [SideSamples() if task.profiled else self.series(task) for task in tasks]
 
     def factor(self):
         return 1.08 if next(self.runs) % 5 == 1 else 1
 
-    def series(self, job):
-        factors = [self.factor() for _ in range(job.runs)]
+    def series(self, task):
+        factors = [self.factor() for _ in range(task.runs)]
         runs = [
-            Sample(count=round(self.level[job.side.name] * f), round=self.number) for f in factors
+            Sample(count=round(self.level[task.side.name] * f), round=self.number) for f in factors
         ]
-        return SideSamples(samples=least_disturbed(runs, job.tries))
+        return SideSamples(samples=least_disturbed(runs, task.tries))
 
 
-class Noisy(Recorded):
+class Noisy(Colliding):
     """Every process has small collisions of its own."""
 
-    def __init__(self, head, deviation, seed):
+    def __init__(self, head, stdev, seed):
         super().__init__(head)
-        self.deviation, self.chance = deviation, random.Random(seed)
+        self.stdev, self.chance = stdev, random.Random(seed)
 
     def factor(self):
         next(self.runs)
-        return self.chance.gauss(1, self.deviation)
+        return self.chance.gauss(1, self.stdev)
 
 
 def verdict_from(sampler, threshold="1%"):
     settings = Settings.model_validate({"threshold": threshold})
     sides = [type("Side", (), {"name": name}) for name in ("base", "head")]
-    lineup = [SelectedBenchmark(BenchmarkInfo("area", "plain.py", WHOLE_CALL))]
-    (run,) = _sample_rounds(sampler, sides, lineup, settings, 1, False)
+    benchmarks = [SelectedBenchmark(BenchmarkInfo("area", "plain.py", WHOLE_CALL))]
+    (run,) = _sample_rounds(sampler, sides, benchmarks, {"area": settings.rules("area")}, False)
     return judge_row(run, settings.rules("area"), 1).verdict
 
 
@@ -67,8 +67,8 @@ STEPS = [(10**8, "unchanged"), (101_500_000, "regression")]
 
 
 @pytest.mark.parametrize(("head", "verdict"), STEPS)
-def test_a_disturbed_row_starts_again_and_gets_its_verdict(head, verdict):
-    assert verdict_from(Recorded(head)) == verdict
+def test_a_disturbed_benchmark_starts_again_and_gets_its_verdict(head, verdict):
+    assert verdict_from(Colliding(head)) == verdict
 
 
 @pytest.mark.parametrize(("head", "verdict"), STEPS)
@@ -76,7 +76,7 @@ def test_many_small_collisions_are_averaged_out_at_a_tight_threshold(head, verdi
     assert {verdict_from(Noisy(head, 0.0035, seed), "0.3%") for seed in range(40)} == {verdict}
 
 
-def test_a_row_with_noise_of_its_own_is_flaky_without_the_extra_runs():
+def test_a_benchmark_with_noise_of_its_own_is_flaky_without_the_extra_runs():
     sampler = Noisy(10**8, 0.04, seed=0)
     assert verdict_from(sampler) == "flaky"
     assert next(sampler.runs) < 2 * (2 + 3 * sum(ROUNDS))

@@ -1,4 +1,4 @@
-"""Which benchmarks a comparison has, and which settings a change answers for."""
+"""Which benchmarks a comparison has, and which settings are validated for a change."""
 
 from textwrap import dedent
 
@@ -13,7 +13,7 @@ NARROW = '[tool.drcompile]\nsuite = ["benchmarks/plain.py"]\n'
 TABLE = "[tool.drcompile.benchmarks.volume]\nblock-on = []\n"
 
 
-def test_a_broken_file_cannot_land_by_handing_its_benchmark_to_another(make_repo):
+def test_a_broken_file_cannot_land_by_moving_its_benchmark_to_another(make_repo):
     repo = make_repo()
     repo.branch({"benchmarks/plain.py": "def broken(:", "benchmarks/other.py": AREA})
     first = compare_natively(repo).rows[0]
@@ -40,20 +40,20 @@ def test_a_benchmark_belongs_to_the_file_that_declares_it(make_repo):
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "message"),
     [
         ({"pyproject.toml": NARROW + TABLE}, '"volume" matches no benchmark'),
         ({"pyproject.toml": NARROW, "benchmarks/plain.py": ""}, "declare no benchmark"),
     ],
 )
-def test_a_narrower_suite_must_still_fit_its_settings(make_repo, change, said):
+def test_a_narrower_suite_must_still_fit_its_settings(make_repo, change, message):
     repo = make_repo({"pyproject.toml": SETTINGS + TABLE, "benchmarks/more.py": VOLUME})
     repo.branch(change)
-    assert said in compare_natively(repo).error
+    assert message in compare_natively(repo).error
 
 
 @pytest.mark.parametrize(
-    ("at_fork", "on_main"),
+    ("at_merge_base", "on_main"),
     [
         (SETTINGS + TABLE, NARROW),
         (NARROW + TABLE, NARROW),
@@ -61,8 +61,10 @@ def test_a_narrower_suite_must_still_fit_its_settings(make_repo, change, said):
     ],
     ids=["another suite", "a pattern that matched nothing", "a misspelt setting"],
 )
-def test_a_change_does_not_answer_for_settings_that_main_has_replaced(make_repo, at_fork, on_main):
-    repo = make_repo({"pyproject.toml": at_fork, "benchmarks/more.py": VOLUME})
+def test_inherited_settings_that_main_has_replaced_are_not_validated(
+    make_repo, at_merge_base, on_main
+):
+    repo = make_repo({"pyproject.toml": at_merge_base, "benchmarks/more.py": VOLUME})
     repo.branch({"NOTES.txt": "Words."})
     repo.git("checkout", "-q", "main")
     repo.commit({"pyproject.toml": on_main})

@@ -1,4 +1,4 @@
-"""Which of some files are used, by any process in any language. The kernel's inotify tells."""
+"""Finding out which files any process uses, with the kernel's inotify."""
 
 import contextlib
 import ctypes
@@ -20,7 +20,7 @@ _EVENT = struct.Struct("iIII")
 
 @contextlib.contextmanager
 def watching(files: Iterable[tuple[Name, Path]]) -> Iterator[set[Name]]:
-    """Yields a set that, after the block, names each file that was opened, moved or linked to.
+    """Yield a set that, after the block, names each file that was opened, moved or linked to.
 
     A file that exists and cannot be watched counts as used. Watching adds nothing to any count.
     """

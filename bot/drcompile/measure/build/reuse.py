@@ -1,4 +1,4 @@
-"""Making head from the merge base's build, where that build used nothing that the change edits."""
+"""Copying the merge base's build for head, if that build used no file that the change edits."""
 
 import contextlib
 import mmap
@@ -11,7 +11,7 @@ from drcompile.git.run import git
 from drcompile.measure.build.file_watch import watching
 from drcompile.measure.environment.workspace import Workspace
 
-# Larger files are linked even in the checkout, where a later build step might write to them.
+# Files in the checkout are copied, since they may be written to. Above this size they are linked.
 _LARGE = 2**20
 _ARCHIVES = (".whl", ".zip", ".egg", ".pack", ".idx")
 _HEAD = ".git/HEAD"
@@ -19,14 +19,17 @@ _HEAD = ".git/HEAD"
 
 @contextlib.contextmanager
 def reasons_to_rebuild(space: Workspace) -> Iterator[list[str]]:
-    """Wraps the merge base's `setup`. If the list is empty afterwards, head's would do the same."""
+    """Watch the merge base's `setup`. Yield a list that, after the block, says why head needs one.
+
+    If the list stays empty, head's `setup` would do exactly the same.
+    """
     tree, reasons = space.folder / "base/tree", list[str]()
     # pyproject.toml is always read, so its changes are judged by their content. Every git command
     # reads HEAD, and git can give a file's content without opening that file.
     paths = [_HEAD, *(path for path in space.changed if path != "pyproject.toml")]
     with watching((path, tree / path) for path in paths) as used:
         yield reasons
-    # Moving a folder tells the files in it nothing.
+    # Moving a folder raises no event for the files in it.
     gone = {path for path in paths if not (tree / path).exists()}
     reasons += [f"the build uses {path}" for path in sorted(used - {_HEAD} | gone)]
     if _HEAD in used and len(paths) > 1:
@@ -42,7 +45,10 @@ def reuse_build(space: Workspace) -> None:
 
 
 def _clone(source: Path, target: Path) -> None:
-    """The two paths are of one length, so one can replace the other even inside binaries."""
+    """Copy a side, and replace its path wherever a file mentions it.
+
+    The two paths have the same length, so this is safe even inside binaries.
+    """
     old, new = os.fsencode(source), os.fsencode(target)
     for parent, folders, names in os.walk(source):
         here = Path(parent)
@@ -58,7 +64,7 @@ def _clone(source: Path, target: Path) -> None:
             elif not name.endswith(_ARCHIVES) and name != "index" and _mentions(file, old):
                 copy.write_bytes(file.read_bytes().replace(old, new))
                 shutil.copystat(file, copy)
-            elif not ((installed or file.stat().st_size > _LARGE) and _linked(file, copy)):
+            elif not ((installed or file.stat().st_size > _LARGE) and _try_link(file, copy)):
                 shutil.copy2(file, copy)
 
 
@@ -70,7 +76,7 @@ def _mentions(file: Path, text: bytes) -> bool:
             return content.find(text) >= 0
 
 
-def _linked(file: Path, copy: Path) -> bool:
+def _try_link(file: Path, copy: Path) -> bool:
     try:
         os.link(file, copy)
     except OSError:

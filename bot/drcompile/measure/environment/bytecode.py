@@ -1,7 +1,8 @@
-"""Byte-compiling the checkouts natively. Left to the import, it would run under the counter."""
+"""Byte-compiling the checkouts in advance. Otherwise imports would do it, under the counter."""
 
 import hashlib
 import json
+import logging
 import os
 import subprocess
 from collections import defaultdict
@@ -14,9 +15,11 @@ from drcompile.measure.environment.side import Side
 from drcompile.measure.machine import cores
 from drcompile.resources import WORKER
 
+logger = logging.getLogger(__name__)
 
-def files_of(side: Side) -> Iterator[Path]:
-    """All that the side could load from its checkout, or from what `setup` generated."""
+
+def python_files(side: Side) -> Iterator[Path]:
+    """Yield every Python file in the side's checkout, and those that `setup` generated."""
     for top in (side.tree, side.folder / "tmp"):
         for parent, folders, names in os.walk(top):
             if "pyvenv.cfg" in names:  # A build tool's own environment.
@@ -26,11 +29,11 @@ def files_of(side: Side) -> Iterator[Path]:
 
 
 def byte_compile(files: Mapping[Side, Iterable[Path]]) -> None:
-    """Compile the Python among these files. One that is the same on both sides is compiled once."""
+    """Byte-compile the Python files among these. Identical files are compiled only once."""
     copies: dict[str, dict[bytes, list[str]]] = defaultdict(lambda: defaultdict(list))
-    runner = {side.python.version: side for side in files}
-    for side, own in files.items():
-        for file in own:
+    side_by_version = {side.python.version: side for side in files}
+    for side, paths in files.items():
+        for file in paths:
             if file.suffix == ".py" and file.is_file():
                 content = hashlib.sha256(file.read_bytes()).digest()
                 copies[side.python.version][content].append(str(file))
@@ -38,10 +41,10 @@ def byte_compile(files: Mapping[Side, Iterable[Path]]) -> None:
         futures = []
         for version, by_content in copies.items():
             groups = list(by_content.values())
-            shares = min(cores(), 1 + len(groups) // 100)
+            batches = min(cores(), 1 + len(groups) // 100)
             futures += [
-                pool.submit(_compile, runner[version], groups[start::shares])
-                for start in range(shares)
+                pool.submit(_compile, side_by_version[version], groups[start::batches])
+                for start in range(batches)
             ]
         for future in futures:
             future.result()
@@ -52,8 +55,10 @@ def _compile(side: Side, groups: list[list[str]]) -> None:
     data = json.dumps(groups).encode()
     done = subprocess.run(command, input=data, env=side.variables, capture_output=True)
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        stderr = done.stderr.decode(errors="replace").strip()
+        logger.debug("%s exited with status %d: %r", command, done.returncode, stderr)
+        last_line = stderr.rpartition("\n")[2]
         raise UserError(
-            f"Byte-compiling {side.name} stopped with status {done.returncode}: {said}\n"
+            f"Byte-compiling {side.name} stopped with status {done.returncode}: {last_line}\n"
             "Check the disk and the memory, and try again."
         )

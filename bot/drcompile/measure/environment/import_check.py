@@ -1,4 +1,4 @@
-"""Proof that each side ran its own code."""
+"""Checking that each side imported its own code, and not another copy of the project."""
 
 import filecmp
 import os
@@ -25,14 +25,14 @@ class ImportCheck:
         self._edits = sorted(set(changed).difference(suite))
         self._tracked = {path for side in sides for path in side.files}
         # Both sides' modules: one that head deletes must not come back from another copy.
-        self._known = {name: path for side in sides for name, path in side.modules.items()}
-        self._tops = {name.partition(".")[0] for name in self._known}
+        self._modules = {name: path for side in sides for name, path in side.modules.items()}
+        self._top_level_names = {name.partition(".")[0] for name in self._modules}
         self._possible = _possible_modules(self._tracked)
         self._checked: set[tuple[str, str, str]] = set()
         # A library that `setup` compiled for each side is loaded without any import to see.
-        self.used_checkout = all(side.compiled for side in sides)
-        self.doubtful: set[str] = set()
-        """Changed files that a module of the same name, from elsewhere, may have stood in for."""
+        self.used_checkout = all(side.built_native_code for side in sides)
+        self.maybe_shadowed: set[str] = set()
+        """Changed files that may have been shadowed by an installed module of the same name."""
         self.shared: set[str] = set()
         """Files that both sides loaded from the user's checkout, which the change leaves alone."""
 
@@ -60,7 +60,7 @@ class ImportCheck:
             self._check_copy(side, name, file)
 
     def _path_in_checkout(self, side: Side, real: Path) -> str | None:
-        """None unless it is in the user's checkout, and no part of an environment kept there."""
+        """Return a file's path in the user's checkout. None if it is outside, or in a venv."""
         elsewhere = (side.folder.parent, shipped("benchmarks"))
         if not real.is_relative_to(self._repo) or any(map(real.is_relative_to, elsewhere)):
             return None
@@ -69,21 +69,23 @@ class ImportCheck:
         return None if installed and str(path) not in self._tracked else str(path)
 
     def _check_users_checkout(self, side: Side, name: str, file: Path, path: str) -> None:
-        """Both sides share that checkout, as through an editable install or a `.pth` file."""
+        """Check a module that both sides load from the user's checkout, as by a `.pth` file."""
         sources = [path, *self._possible.get(name, ())]
-        if name.partition(".")[0] in self._tops or any(self._edits_of(name, p) for p in sources):
+        if name.partition(".")[0] in self._top_level_names or any(
+            self._edits_of(name, source) for source in sources
+        ):
             raise _wrong_copy(side, name, file, path)
         self.shared.add(path)
 
     def _check_copy(self, side: Side, name: str, file: Path) -> None:
-        """A module from an environment: a dependency, a build of the project, or a release."""
+        """Check an installed module: a dependency, a build of the project, or a release."""
         own = file.is_relative_to(side.folder)
-        built = own and name.partition(".")[0] in side.provides
-        known = side.modules.get(name) or self._known.get(name)
-        if known and not own:
-            raise _wrong_copy(side, name, file, known)
-        paths = [known] if known else self._possible.get(name, [])
-        if built or known:
+        built = own and name.partition(".")[0] in side.installed_names
+        tracked_path = side.modules.get(name) or self._modules.get(name)
+        if tracked_path and not own:
+            raise _wrong_copy(side, name, file, tracked_path)
+        paths = [tracked_path] if tracked_path else self._possible.get(name, [])
+        if built or tracked_path:
             self.used_checkout |= not any(path in self._suite for path in paths)
         for path in paths:
             source, copy = _root_of(name, path), _root_of(name, str(file))
@@ -92,32 +94,37 @@ class ImportCheck:
                 for edit in self._edits_of(name, path)
                 if not self._is_current(side, edit, Path(copy, edit[len(source) :]), built=built)
             ]
-            if stale and (known or built or self._is_the_projects(name, path, file)):
+            if stale and (tracked_path or built or self._is_the_projects(name, path, file)):
                 raise _wrong_copy(side, name, file, path)
             # Code that the change vendors, or stops vendoring, has the installed library's name.
-            if all(path in each.files for each in self._sides):
-                self.doubtful.update(e for e in stale if Path(copy, e[len(source) :]).is_file())
+            if all(path in other.files for other in self._sides):
+                self.maybe_shadowed.update(
+                    edit for edit in stale if Path(copy, edit[len(source) :]).is_file()
+                )
 
     def _edits_of(self, name: str, path: str) -> list[str]:
         """The changed files of the top-level package that `path` is in, as the module `name`."""
         root, top = _root_of(name, path), name.partition(".")[0]
-        return [e for e in self._edits if e == path or e.startswith(f"{root}{top}/")]
+        return [edit for edit in self._edits if edit == path or edit.startswith(f"{root}{top}/")]
 
     def _is_current(self, side: Side, path: str, copy: Path, *, built: bool) -> bool:
         """Whether `copy` can have come from this side's version of a changed file."""
         if not copy.is_file():
             return built or path not in side.files or not path.endswith(".py")
-        if _same(side.tree / path, copy):
+        if _same_content(side.tree / path, copy):
             return True
         # A build may rewrite a file, but then it must have run on this very source.
-        return built and not any(_same(other.tree / path, copy) for other in self._sides)
+        return built and not any(_same_content(other.tree / path, copy) for other in self._sides)
 
     def _is_the_projects(self, name: str, path: str, file: Path) -> bool:
-        """A name alone proves nothing, since examples and test data borrow those of libraries."""
+        """Whether an installed `file` is a copy of the project's `path`.
+
+        The name alone does not show that, since examples and test data reuse libraries' names.
+        """
         if not all(path in side.files for side in self._sides):
             return False
-        twins = [side for side in self._sides if _same(side.tree / path, file)]
-        if str(file).endswith(f"/{path}") or (twins and file.stat().st_size):
+        identical = any(_same_content(side.tree / path, file) for side in self._sides)
+        if str(file).endswith(f"/{path}") or (identical and file.stat().st_size):
             return True
         root = _root_of(name, path).rstrip("/")
         above, last = posixpath.split(root)
@@ -134,7 +141,7 @@ def _wrong_copy(side: Side, name: str, file: Path, path: str) -> UserError:
     )
 
 
-def _same(source: Path, file: Path) -> bool:
+def _same_content(source: Path, file: Path) -> bool:
     return source.is_file() and file.is_file() and filecmp.cmp(source, file, shallow=False)
 
 
@@ -145,12 +152,12 @@ def _root_of(name: str, file: str) -> str:
 
 
 def _possible_modules(paths: Collection[str]) -> dict[str, list[str]]:
-    """The files that each name could mean, were any folder that is no package on the path."""
-    found = defaultdict(list)
-    for path in sorted(each for each in paths if each.endswith(".py")):
+    """Map module names to files, as if every folder that is not a package were on `sys.path`."""
+    modules = defaultdict(list)
+    for path in sorted(path for path in paths if path.endswith(".py")):
         parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
         for start in range(len(parts)):
             if start and "/".join([*parts[:start], "__init__.py"]) in paths:
                 break
-            found[".".join(parts[start:])].append(path)
-    return found
+            modules[".".join(parts[start:])].append(path)
+    return modules

@@ -1,4 +1,4 @@
-"""The project's Python, and the pinned environment that workers get."""
+"""Finding the project's Python, and choosing the environment variables that workers get."""
 
 import json
 import os
@@ -13,9 +13,9 @@ from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.resources import WORKER
 
-OLDEST = (3, 10)
+OLDEST_VERSION = (3, 10)
 
-# All that a worker inherits. Anything else could differ between runs, or be a secret.
+# The only variables that a worker inherits. Others could differ between runs, or be a secret.
 _INHERITED = (
     *("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", "CC", "CXX"),
     *("CUDA_HOME", "CUDA_VISIBLE_DEVICES", "SSL_CERT_FILE", "SSL_CERT_DIR"),
@@ -25,7 +25,7 @@ _PINNED = {
     "LC_ALL": "C.UTF-8",
     "TZ": "UTC",
     "PYTHONUNBUFFERED": "1",
-    # Forks hang with more than one of any of these.
+    # A forked process can hang if any of these libraries has started threads.
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -36,6 +36,8 @@ _PINNED = {
 
 @dataclass(frozen=True)
 class Interpreter:
+    """A Python and the packages that it has installed."""
+
     executable: str
     version: str
     packages: dict[str, str]
@@ -44,21 +46,23 @@ class Interpreter:
     origins: dict[str, str] = field(default_factory=dict)
     """The folder or file that a package was installed from, if it came from one."""
     provided: dict[str, list[str]] = field(default_factory=dict)
-    """The top-level names of each of those."""
+    """The top-level names of each package in `origins`."""
 
 
 def pinned_variables(settings: Settings) -> dict[str, str]:
+    """Return the variables for a worker: a few inherited, a few fixed, and those in `env`."""
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     return inherited | _PINNED | passed_variables(settings.env)
 
 
 def passed_variables(env: Mapping[str, str | None]) -> dict[str, str]:
+    """Resolve the `env` setting, in which None passes on the caller's value."""
     values = {name: os.environ.get(name) if value is None else value for name, value in env.items()}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def choose_python(settings: Settings, repo: Path, asked: str | None = None) -> str:
-    """It may be named by a version, a command, a path, or an environment's folder."""
+    """Find the Python to use, given as a version, a command, a path or an environment's folder."""
     given = asked or settings.python or os.environ.get("DRCOMPILE_PYTHON") or sys.executable
     given = os.path.expanduser(given.strip())
     # Not resolved: a virtual environment's python is a link out of that environment.
@@ -70,15 +74,16 @@ def choose_python(settings: Settings, repo: Path, asked: str | None = None) -> s
         name = str(path)
     else:
         name = f"python{given}" if given[:1].isdigit() else given
-    found = shutil.which(name)
-    if found is None:
+    executable = shutil.which(name)
+    if executable is None:
         raise UserError(f"There is no Python at {name}. Install it, or correct the name.")
-    return found
+    return executable
 
 
 def inspect_python(
     python: str, variables: Mapping[str, str], packages: Sequence[str] = ()
 ) -> Interpreter:
+    """Run a Python to learn its version and its packages, and where `packages` are installed."""
     # The caller's own variables too, since a pyenv shim chooses its version by them.
     shim = {name: value for name, value in os.environ.items() if name.startswith("PYENV_")}
     command = [python, WORKER, "describe_python", *packages]
@@ -93,7 +98,7 @@ def inspect_python(
             f"{python} is not a working Python 3.10 or later: {done.stderr.strip()[-400:]}\n"
             "Name another with `python` in [tool.drcompile]."
         ) from None
-    if tuple(map(int, interpreter.version.split(".")[:2])) < OLDEST:
+    if tuple(map(int, interpreter.version.split(".")[:2])) < OLDEST_VERSION:
         raise UserError(
             f"{python} is Python {interpreter.version}, and benchmarks need 3.10 or later. "
             "Name another with `python` in [tool.drcompile]."

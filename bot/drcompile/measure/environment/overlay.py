@@ -1,4 +1,4 @@
-"""A checkout's Python files, laid over the built files of the installed package."""
+"""The `overlay` setting: a checkout's Python files, with the installed package's built files."""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
@@ -19,7 +19,8 @@ _NOT_SHIPPED = ("test/", "tests/", "docs/", "examples/")
 
 
 def is_native(path: str) -> bool:
-    file = PurePosixPath(path.removesuffix(".in"))  # A template is what it is made into.
+    """Whether a change to this file takes effect only after native code is compiled again."""
+    file = PurePosixPath(path.removesuffix(".in"))  # A template counts as its output.
     if path.startswith(_NOT_SHIPPED):
         return False
     if path.startswith(_GENERATORS) and file.suffix != ".md":
@@ -28,6 +29,7 @@ def is_native(path: str) -> bool:
 
 
 def refuse_native_changes(changed: Iterable[str], submodules: Collection[str]) -> None:
+    """Raise if the change touches anything that an overlay cannot measure."""
     native = [path for path in changed if is_native(path) or path in submodules]
     if native:
         more = f" and {len(native) - 3} more" if len(native) > 3 else ""
@@ -39,7 +41,7 @@ def refuse_native_changes(changed: Iterable[str], submodules: Collection[str]) -
 
 
 def lay_over(installed: Path, package: Path, tree: Path, tracked: Collection[str]) -> None:
-    """Link in whatever `package` lacks.
+    """Link each file of the `installed` package into the checkout's `package`, if it is missing.
 
     `tracked` has every path of both sides. A file that only the other side has stays absent,
     or deleting a module would silently bring back the installed one.
@@ -47,16 +49,16 @@ def lay_over(installed: Path, package: Path, tree: Path, tracked: Collection[str
     folders = {str(parent) for path in tracked for parent in PurePosixPath(path).parents}
 
     def link(source: Path, target: Path) -> None:
-        for entry in source.iterdir():
-            mirror = target / entry.name
-            relative = mirror.relative_to(tree).as_posix()
-            if entry.name == "__pycache__" or relative in tracked:
+        for child in source.iterdir():
+            destination = target / child.name
+            relative = destination.relative_to(tree).as_posix()
+            if child.name == "__pycache__" or relative in tracked:
                 continue
-            if entry.is_dir() and (relative in folders or mirror.is_dir()):
-                if mirror.is_dir():
-                    link(entry, mirror)
-            elif not mirror.exists() and not mirror.is_symlink():
-                mirror.symlink_to(entry)
+            if child.is_dir() and (relative in folders or destination.is_dir()):
+                if destination.is_dir():
+                    link(child, destination)
+            elif not destination.exists() and not destination.is_symlink():
+                destination.symlink_to(child)
 
     link(installed, package)
     # Wheels keep the libraries that they bundle beside the package, and find them from there.

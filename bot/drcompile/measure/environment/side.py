@@ -9,12 +9,14 @@ from drcompile.measure.sandbox.private_folders import Sandboxes
 
 @dataclass(frozen=True, eq=False)
 class Side:
+    """A checkout, with the Python and the variables that its benchmarks run with."""
+
     name: str
-    """Either "base" or "head": of one length, since the length of a path moves the count."""
+    """Either "base" or "head". They have the same length, since a path's length affects counts."""
     folder: Path
-    """Holds all that is this side's own: checkout, environment and sandboxes."""
+    """Holds this side's checkout, virtual environment and sandboxes."""
     files: dict[str, str]
-    """Its tracked paths, as `git.list_files` gives them."""
+    """Its tracked paths, as `list_files` gives them."""
     modules: dict[str, str]
     """The tracked path of each module it provides."""
     python: Interpreter
@@ -26,9 +28,9 @@ class Side:
     sandboxes: Sandboxes
     failure: str | None = None
     """The log of a `setup` that failed."""
-    provides: frozenset[str] = frozenset()
+    installed_names: frozenset[str] = frozenset()
     """The top-level names that `setup` installed from the checkout."""
-    compiled: bool = False
+    built_native_code: bool = False
     """Its own run of `setup` left native code in the checkout, which anything may load."""
 
     @property
@@ -36,13 +38,13 @@ class Side:
         return self.folder / "tree"
 
     def source_of(self, file: str) -> str:
-        """The file as the repository knows it, even where `setup` installed a copy."""
+        """Return a file's path in the repository, even if it is a copy that `setup` installed."""
         installed = file.partition("/site-packages/")[2].removesuffix(".py")
         module = installed.removesuffix("/__init__").replace("/", ".")
-        if module.partition(".")[0] in self.provides and module in self.modules:
+        if module.partition(".")[0] in self.installed_names and module in self.modules:
             return self.modules[module]
         return self.relative(file)
 
     def relative(self, text: str) -> str:
-        """The text with paths into the checkout as the repository knows them."""
+        """Make the paths in this text relative to the checkout."""
         return text.replace(f"{self.tree}/", "").replace(f"{self.folder}/", "")

@@ -20,12 +20,15 @@ class Trees:
         self.large_files = LargeFiles(store, repo, commits)
 
     def check_out(self, commit: str, tree: Path) -> None:
+        """Check out a commit into a new folder, with its submodules and Git LFS files."""
         init_with_alternates(self._store, tree)
         git(tree, *_CHECKOUT, "--detach", commit)
         files = list_files(tree, commit)
         self._finish(commit, files, tree)
-        for path, pinned in submodules_in(files).items() if ".gitmodules" in files else ():
-            self._check_out_submodule(path, pinned, tree)
+        for path, submodule_commit in (
+            submodules_in(files).items() if ".gitmodules" in files else ()
+        ):
+            self._check_out_submodule(path, submodule_commit, tree)
 
     def write(self, commit: str, paths: Collection[str], tree: Path) -> None:
         """Put these files of `commit` into a tree that is checked out already."""
@@ -46,8 +49,11 @@ class Trees:
         if Path(os.path.normpath(link.parent / link.readlink())).is_relative_to(tree):
             return
         target = Path(os.path.normpath(Path(repo, path).parent / link.readlink()))
-        # Links within the checkout are for the side to follow, in its own version of them.
-        top = next((p for p in (target, *target.parents) if os.path.realpath(p) == repo), None)
+        # Links within the checkout stay unresolved, so that each side follows its own version.
+        top = next(
+            (folder for folder in (target, *target.parents) if os.path.realpath(folder) == repo),
+            None,
+        )
         real = Path(repo, target.relative_to(top)) if top else Path(os.path.realpath(target))
         if not real.is_relative_to(repo):
             return
@@ -57,17 +63,17 @@ class Trees:
             link.unlink()
             link.symlink_to(os.path.relpath(tree / inside, link.parent))
 
-    def _check_out_submodule(self, path: str, pinned: str, tree: Path) -> None:
-        """The user's own checkout of it may save a download."""
+    def _check_out_submodule(self, path: str, commit: str, tree: Path) -> None:
+        """Check out a submodule from the user's copy of it if possible, or else download it."""
         original = self._repo / path
         sources = (original, self._store) if (original / ".git").exists() else ()
-        if source := next((each for each in sources if try_resolve(each, pinned)), None):
-            Trees(source, original, [pinned]).check_out(pinned, tree / path)
+        if source := next((repo for repo in sources if try_resolve(repo, commit)), None):
+            Trees(source, original, [commit]).check_out(commit, tree / path)
             return
         done = try_git(tree, "submodule", "update", "--init", "--recursive", "--", path)
         if done.returncode:
             raise UserError(
-                f"Cannot get the submodule {path} at {pinned[:7]}: "
+                f"Cannot get the submodule {path} at {commit[:7]}: "
                 f"{done.stderr.decode(errors='replace').strip()[-400:]}\n"
                 "Fetch that commit in your checkout of the submodule, and try again."
             )

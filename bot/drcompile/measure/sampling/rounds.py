@@ -1,12 +1,13 @@
-"""Sampling a lineup in rounds, until the judge wants no more."""
+"""Sampling benchmarks in rounds, until each has a verdict."""
 
 import itertools
+import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from drcompile.config import Settings
+from drcompile.config import Rules
 from drcompile.judge import collisions
-from drcompile.judge.verdict import TRIES, judge_row, pairs_wanted
+from drcompile.judge.verdict import TRIES, Assessment, assess, pairs_wanted
 from drcompile.measure.environment.side import Side
 from drcompile.measure.sampling.profile_merge import PASSES
 from drcompile.measure.sampling.sampler import Round, Sampler, SampleTask
@@ -15,131 +16,153 @@ from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.models.measurements import BenchmarkSamples, SideSamples
 from drcompile.worker.collect.decorator import GUARDS
 
+logger = logging.getLogger(__name__)
+
 
 def sample_until_decided(
     sampler: Sampler,
     sides: Sequence[Side],
-    lineup: Sequence[SelectedBenchmark],
-    settings: Settings,
-    rows: int,
+    benchmarks: Sequence[SelectedBenchmark],
+    rules: Mapping[str, Rules],
     *,
     profile_all: bool = False,
 ) -> list[BenchmarkSamples]:
-    """`rows` is the size of the whole report. Regressions are profiled, or all rows if asked.
+    """Sample the benchmarks until each has a verdict. Profile the regressions, or all if asked.
 
-    If samples turn out to have left files for each other, all are taken again, one at a time.
+    `rules` covers every benchmark of the report, including those of other shards. If samples turn
+    out to have left files for each other, all are taken again, one at a time.
     """
     for side in sides:
         side.sandboxes.note_checkout()
     while True:
-        runs = _sample_rounds(sampler, sides, lineup, settings, rows, profile_all)
-        if not keep_apart(sides):
+        runs = _sample_rounds(sampler, sides, benchmarks, rules, profile_all)
+        if not clean_checkouts(sides):
             return runs
         sampler.progress.stage("Starting again, since samples left files for each other")
 
 
-def keep_apart(sides: Sequence[Side]) -> bool:
-    """Clean the checkouts. True if what was left there means that samples must now take turns."""
-    shared = [side.sandboxes.clean_checkout() for side in sides]
-    if not any(shared) or sides[0].sandboxes.exclusive:
+def clean_checkouts(sides: Sequence[Side]) -> bool:
+    """Remove the files that benchmarks left. If there were any, later samples run one at a time.
+
+    Returns True if this call made that switch, in which case earlier samples cannot be trusted.
+    """
+    dirty = [side.name for side in sides if side.sandboxes.clean_checkout()]
+    if not dirty or sides[0].sandboxes.exclusive:
         return False
+    logger.debug("Benchmarks left files on %s, so samples now run one at a time", dirty)
     for side in sides:
         side.sandboxes.exclusive = threading.Lock()
     return True
 
 
-def _sample_rounds(
-    sampler: Sampler,
-    sides: Sequence[Side],
-    lineup: Sequence[SelectedBenchmark],
-    settings: Settings,
-    rows: int,
-    profile_all: bool,
-) -> list[BenchmarkSamples]:
-    entries = {each.entry.name: each.entry for each in lineup}
-    runs = {each.entry.name: _empty_run(each) for each in lineup}
-    tries = dict.fromkeys(runs, 1)
-
-    def wanted(name: str) -> int:
-        return pairs_wanted(runs[name], settings.rules(name), rows)
-
-    def to_explain(name: str) -> bool:
-        row = judge_row(runs[name], settings.rules(name), rows)
-        return row.change_percent is not None and (profile_all or row.verdict == "regression")
-
-    def start_again_if_disturbed(name: str) -> None:
-        run, rules = runs[name], settings.rules(name)
-        flaky = not wanted(name) and judge_row(run, rules, rows).verdict == "flaky"
-        needed = collisions.tries_needed(run, tries[name], rules.threshold, flaky=flaky)
-        if needed > tries[name] and (flaky or wanted(name)):
-            tries[name] = needed
-            base, head = (s.model_copy(update={"samples": []}) for s in (run.base, run.head))
-            runs[name] = run.model_copy(update={"base": base, "head": head})
-
-    def profiling(entry: BenchmarkInfo, side: Side) -> SampleTask:
-        return SampleTask(
-            entry, side, len(PASSES), profiled=runs[entry.name].head.samples[-1].count
-        )
-
-    def take(current: Round, stage: str, jobs: list[SampleTask], *, decides: bool = False) -> None:
-        for job, new in zip(jobs, current.run(stage, jobs), strict=True):
-            run = runs[job.entry.name]
-            # A profile or a timing that fails must not change a verdict.
-            new = new if decides else new.model_copy(update={"errors": [], "refused": False})
-            merged = _joined(getattr(run, job.side.name), new)
-            runs[run.name] = run.model_copy(update={job.side.name: merged})
-
-    for number in itertools.count():
-        pairs = {name: count for name in runs if (count := wanted(name))}
-        if not pairs:
-            break
-        with sampler.round(number) as current:
-            stage = "Confirming in new processes" if number else "Counting"
-            jobs = [
-                SampleTask(entries[name], side, pairs[name], tries=tries[name])
-                for name in pairs
-                for side in sides
-            ]
-            take(current, stage, jobs, decides=True)
-            for name in pairs:
-                start_again_if_disturbed(name)
-            settled = [entries[name] for name in pairs if not wanted(name)]
-            slower = [entry for entry in settled if to_explain(entry.name)]
-            take(current, "Profiling", [profiling(e, side) for e in slower for side in sides])
-            guards = [entry for entry in settled if entry.metric == GUARDS]
-            take(
-                current,
-                "Timing guards",
-                [SampleTask(e, s, counted=False) for e in guards for s in sides],
-            )
-    return list(runs.values())
-
-
 def try_edited(
-    sampler: Sampler, head: Side, entries: Sequence[BenchmarkInfo]
+    sampler: Sampler, head: Side, benchmarks: Sequence[BenchmarkInfo]
 ) -> dict[str, SideSamples]:
-    """Run head's own version of each benchmark. Only failure matters, so it is not counted."""
-    results = {entry.name: SideSamples() for entry in entries}
-    waiting = [entry for entry in entries if not entry.skipped]
+    """Run head's own version of each benchmark, uncounted, to see whether it fails."""
+    results = {info.name: SideSamples() for info in benchmarks}
+    pending = [info for info in benchmarks if not info.skipped]
     for number in range(TRIES):
         with sampler.round(number) as current:
-            jobs = [SampleTask(entry, head, counted=False) for entry in waiting]
-            tried = current.run("Trying the edited benchmarks", jobs)
-        for entry, series in zip(waiting, tried, strict=True):
-            results[entry.name] = _joined(results[entry.name], series)
-        waiting = [entry for entry, series in zip(waiting, tried, strict=True) if series.errors]
+            tasks = [SampleTask(info, head, counted=False) for info in pending]
+            tried = list(
+                zip(pending, current.run("Trying the edited benchmarks", tasks), strict=True)
+            )
+        for info, result in tried:
+            results[info.name] = _joined(results[info.name], result)
+        pending = [info for info, result in tried if result.errors]
     return results
 
 
-def _empty_run(each: SelectedBenchmark) -> BenchmarkSamples:
-    entry = each.entry
-    return BenchmarkSamples(
-        name=entry.name,
-        metric=entry.metric,
-        added=each.added,
-        deleted=each.deleted,
-        skipped=entry.skipped,
-    )
+class _Sampling:
+    """One benchmark's samples so far, and what it needs next."""
+
+    def __init__(self, benchmark: SelectedBenchmark, rules: Rules, report_size: int) -> None:
+        self._benchmark, self._rules, self._report_size = benchmark, rules, report_size
+        self.info = benchmark.entry
+        self.by_side = {"base": SideSamples(), "head": SideSamples()}
+        self.tries = 1
+
+    @property
+    def run(self) -> BenchmarkSamples:
+        return BenchmarkSamples(
+            name=self.info.name,
+            metric=self.info.metric,
+            base=self.by_side["base"],
+            head=self.by_side["head"],
+            added=self._benchmark.added,
+            deleted=self._benchmark.deleted,
+            skipped=self.info.skipped,
+        )
+
+    def pairs_wanted(self) -> int:
+        return pairs_wanted(self.run, self._rules, self._report_size)
+
+    def assess(self) -> Assessment:
+        return assess(self.run, self._rules, self._report_size)
+
+    def restart_if_disturbed(self) -> None:
+        """Drop the samples if collisions disturbed them, and use more runs for each new one."""
+        undecided = self.pairs_wanted() > 0
+        flaky = not undecided and self.assess().verdict == "flaky"
+        needed = collisions.tries_needed(self.run, self.tries, self._rules.threshold, flaky=flaky)
+        if needed > self.tries and (flaky or undecided):
+            logger.debug("%s is noisy, and restarts with %d runs a sample", self.info.name, needed)
+            self.tries = needed
+            for side, result in self.by_side.items():
+                self.by_side[side] = result.model_copy(update={"samples": []})
+
+    def count_task(self, side: Side) -> SampleTask:
+        return SampleTask(self.info, side, self.pairs_wanted(), tries=self.tries)
+
+    def profile_task(self, side: Side) -> SampleTask:
+        expected_count = self.by_side["head"].samples[-1].count
+        return SampleTask(self.info, side, len(PASSES), profiled=expected_count)
+
+
+def _sample_rounds(
+    sampler: Sampler,
+    sides: Sequence[Side],
+    benchmarks: Sequence[SelectedBenchmark],
+    rules: Mapping[str, Rules],
+    profile_all: bool,
+) -> list[BenchmarkSamples]:
+    states = {
+        benchmark.name: _Sampling(benchmark, rules[benchmark.name], len(rules))
+        for benchmark in benchmarks
+    }
+
+    def take(current: Round, stage: str, tasks: list[SampleTask], *, keep_errors: bool) -> None:
+        for task, result in zip(tasks, current.run(stage, tasks), strict=True):
+            if not keep_errors:
+                result = result.model_copy(update={"errors": [], "refused": False})
+            by_side = states[task.entry.name].by_side
+            by_side[task.side.name] = _joined(by_side[task.side.name], result)
+
+    for number in itertools.count():
+        undecided = [state for state in states.values() if state.pairs_wanted()]
+        if not undecided:
+            break
+        with sampler.round(number) as current:
+            stage = "Confirming in new processes" if number else "Counting"
+            counts = [state.count_task(side) for state in undecided for side in sides]
+            take(current, stage, counts, keep_errors=True)
+            profiles: list[SampleTask] = []
+            timings: list[SampleTask] = []
+            for state in undecided:
+                state.restart_if_disturbed()
+                if pairs := state.pairs_wanted():
+                    logger.debug("Round %d: %s needs %d more pairs", number, state.info.name, pairs)
+                    continue
+                result = state.assess()
+                logger.debug("Round %d: %s is %s", number, state.info.name, result.verdict)
+                if result.observed and (profile_all or result.verdict == "regression"):
+                    profiles += [state.profile_task(side) for side in sides]
+                if state.info.metric == GUARDS:
+                    timings += [SampleTask(state.info, side, counted=False) for side in sides]
+            # A profile or a timing that fails must not change a verdict.
+            take(current, "Profiling", profiles, keep_errors=False)
+            take(current, "Timing guards", timings, keep_errors=False)
+    return [state.run for state in states.values()]
 
 
 def _joined(old: SideSamples, new: SideSamples) -> SideSamples:

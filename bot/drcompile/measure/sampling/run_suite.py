@@ -1,64 +1,78 @@
-"""Sampling a lineup with the same suite on both sides, and noting what that left unmeasured."""
+"""Sampling benchmarks with the same version of the suite's files on both sides."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from drcompile.config import Rules
 from drcompile.measure.environment.side import Side
-from drcompile.measure.sampling.rounds import try_edited
+from drcompile.measure.sampling.rounds import sample_until_decided, try_edited
 from drcompile.measure.sampling.sampler import Sampler
 from drcompile.measure.suite.changes import Suites
 from drcompile.measure.suite.install import Suite, SuiteInstaller, shared_versions
 from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.models.measurements import BenchmarkSamples
 
+logger = logging.getLogger(__name__)
 
-class SuiteRuns:
+
+@dataclass(frozen=True)
+class SuiteRunner:
     """Runs the merge base's benchmarks with its suite, and those that head adds with head's."""
 
-    def __init__(
-        self,
-        sides: Sequence[Side],
-        suites: Suites,
-        installer: SuiteInstaller,
-        sample: Callable[[Sequence[SelectedBenchmark]], list[BenchmarkSamples]],
-    ) -> None:
-        self._sides, self._suites, self._installer, self._sample = sides, suites, installer, sample
-        self.replaced: set[str] = set()
-        """Files that a side used in a version other than its own, or had to do without."""
+    sides: Sequence[Side]
+    suites: Suites
+    installer: SuiteInstaller
+    sampler: Sampler
+    rules: Mapping[str, Rules]
+    """The rules of every benchmark in the report, by name."""
+    profile_all: bool
 
-    def run(self, lineup: Sequence[SelectedBenchmark], sampler: Sampler) -> list[BenchmarkSamples]:
-        (base, head), suites = self._sides, self._suites
-        old = [each for each in lineup if not each.added]
-        runs, self.replaced = self._with_suite(old, base, suites.base, suites.head)
-        # Otherwise head has just run all that its own version of these benchmarks would.
-        differs = self.replaced or any(run.base.errors or run.head.errors for run in runs)
-        edited = [each.edited for each in old if each.edited and differs]
-
-        added = [each for each in lineup if each.added]
-        more, used = self._with_suite(added, head, suites.head, suites.base)
-        # What is new has nothing to be compared with.
-        self.replaced |= (used & base.files.keys() & head.files.keys()) - {*suites.head.files}
-
-        self._installer.install(head, dict.fromkeys(suites.head.pinned, suites.head))
-        tried = try_edited(sampler, head, edited)
-        return [run.model_copy(update={"edited": tried.get(run.name)}) for run in runs + more]
-
-    def _with_suite(
-        self, group: Sequence[SelectedBenchmark], owner: Side, suite: Suite, other: Suite
+    def run(
+        self, benchmarks: Sequence[SelectedBenchmark]
     ) -> tuple[list[BenchmarkSamples], set[str]]:
-        """The runs, and the replaced files that they used.
+        """Return the samples, and the files that a side ran in another version or went without."""
+        (base, head), suites = self.sides, self.suites
+        existing = [benchmark for benchmark in benchmarks if not benchmark.added]
+        runs, replaced = self._run_with_suite(existing, base, suites.base, suites.head)
+        # If nothing was replaced and nothing failed, head's own version has just run already.
+        untested = replaced or any(run.base.errors or run.head.errors for run in runs)
+        edited = [benchmark.edited for benchmark in existing if benchmark.edited and untested]
 
-        The owner's code cannot name a file that only the other side has. So if it opens one, it
-        found it by listing a folder or in place of a module, and the file has to go.
+        added = [benchmark for benchmark in benchmarks if benchmark.added]
+        added_runs, used = self._run_with_suite(added, head, suites.head, suites.base)
+        # A new file or benchmark has no earlier version, so no edit to it goes unmeasured.
+        replaced |= (used & base.files.keys() & head.files.keys()) - {*suites.head.files}
+
+        if edited:
+            self.installer.install(head, dict.fromkeys(suites.head.files_and_helpers, suites.head))
+            head.sandboxes.note_checkout()  # So that a later sampling can remove what these leave.
+            tried = try_edited(self.sampler, head, edited)
+            runs = [run.model_copy(update={"edited": tried.get(run.name)}) for run in runs]
+        return runs + added_runs, replaced
+
+    def _run_with_suite(
+        self, benchmarks: Sequence[SelectedBenchmark], owner: Side, suite: Suite, other: Suite
+    ) -> tuple[list[BenchmarkSamples], set[str]]:
+        """Sample with the owner's suite. Return the samples, and the replaced files that were used.
+
+        The owner's code cannot name a file that only the other side has. If it still opens one, it
+        found it by listing a folder, or the file shadows a module. Sampling then starts again
+        without that file.
         """
+        suite_paths = suite.files_and_helpers.keys()
         left_out: set[str] = set()
-        while group:
-            versions = shared_versions(suite, other, {*owner.files, *suite.pinned}, left_out)
-            for side in self._sides:
-                self._installer.install(side, versions)
-            with self._installer.watching_replaced() as used:
-                runs = self._sample(group)
-            found = {path for name, path in used if name == owner.name} - suite.pinned.keys()
-            if not found:
+        while benchmarks:
+            versions = shared_versions(suite, other, {*owner.files, *suite_paths}, left_out)
+            for side in self.sides:
+                self.installer.install(side, versions)
+            with self.installer.watching_replaced() as used:
+                runs = sample_until_decided(
+                    self.sampler, self.sides, benchmarks, self.rules, profile_all=self.profile_all
+                )
+            foreign = {path for side_name, path in used if side_name == owner.name} - suite_paths
+            if not foreign:
                 return runs, {path for _, path in used} | left_out
-            left_out |= found
+            logger.debug("Restarting without %s, which %s does not have", foreign, owner.name)
+            left_out |= foreign
         return [], set()

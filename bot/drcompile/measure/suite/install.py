@@ -1,4 +1,4 @@
-"""One commit's suite, and putting the same suite on both sides."""
+"""The files of one commit's suite, and installing the same version of them on both sides."""
 
 import contextlib
 import os
@@ -14,116 +14,136 @@ from drcompile.measure.environment.bytecode import byte_compile
 from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.virtualenv import site_packages
 from drcompile.measure.environment.workspace import Workspace
-from drcompile.measure.environment.write_tree import Trees
 from drcompile.resources import shipped
 from drcompile.suite_files import benchmark_files, own_patterns, suite_files
 
 
 @dataclass(frozen=True)
 class Suite:
+    """The benchmark files of one commit."""
+
     commit: str
     builtin: bool
+    """Whether the suite includes the built-in benchmarks."""
     files: tuple[str, ...]
-    """Those that `suite` names."""
-    pinned: dict[str, str]
-    """Those and their helpers, as `git.list_files` gives them."""
+    """The files that `suite` names."""
+    files_and_helpers: dict[str, str]
+    """The same files and their helpers, as `list_files` gives them."""
 
     def paths(self) -> list[str]:
-        """Relative to the checkout, but for the built-in files."""
+        """List the files to load: built-in ones by absolute path, others relative to the tree."""
         built_in = sorted(shipped("benchmarks").glob("*.py")) if self.builtin else []
         return [*map(str, built_in), *self.files]
 
 
 def find_suite(commit: str, files: Mapping[str, str], settings: Settings) -> Suite:
+    """Pick out the suite from the files of a commit."""
     # A submodule is never replaced, so a change to one is measured like any other.
-    pinned = {
-        p: files[p] for p in sorted(suite_files(settings, files)) if " commit " not in files[p]
+    files_and_helpers = {
+        path: files[path]
+        for path in sorted(suite_files(settings, files))
+        if " commit " not in files[path]
     }
     builtin = len(own_patterns(settings.suite)) < len(settings.suite)
-    return Suite(commit, builtin, tuple(benchmark_files(settings, files)), pinned)
+    return Suite(commit, builtin, tuple(benchmark_files(settings, files)), files_and_helpers)
 
 
 Versions = Mapping[str, Suite | None]
-"""For each path, the suite whose version of it is wanted. None wants no such file."""
+"""For each path, the suite whose version to install. None means that the file must be absent."""
 
 
 def shared_versions(
     owner: Suite, other: Suite, owners_files: Collection[str], left_out: Collection[str]
 ) -> Versions:
-    """What both sides get while they run the benchmarks of `owner`.
+    """Choose the files that both sides get while they run the benchmarks of `owner`.
 
     They get the files that only `other` has as well, since its side's library may need them.
     """
-    folders = {str(parent) for path in owner.pinned for parent in PurePosixPath(path).parents}
+    folders = {
+        str(parent) for path in owner.files_and_helpers for parent in PurePosixPath(path).parents
+    }
 
     def clashes(path: str) -> bool:
-        return path in folders or any(str(p) in owner.pinned for p in PurePosixPath(path).parents)
+        """Whether the owner has a folder where this is a file, or the other way round."""
+        parents = PurePosixPath(path).parents
+        return path in folders or any(str(parent) in owner.files_and_helpers for parent in parents)
 
-    extra = [path for path in other.pinned if path not in owners_files]
+    extra = [path for path in other.files_and_helpers if path not in owners_files]
     versions = {path: None if path in left_out or clashes(path) else other for path in extra}
-    return versions | dict.fromkeys(owner.pinned, owner)
+    return versions | dict.fromkeys(owner.files_and_helpers, owner)
 
 
 class SuiteInstaller:
     """Changes the suite's files in the sides' trees, and wherever `setup` installed copies."""
 
-    def __init__(self, space: Workspace, sides: Sequence[Side], suites: Sequence[Suite]) -> None:
-        self._trees: Trees = space.trees
-        self._sides, self._commits = sides, space.commits
-        self._paths = {path for suite in suites for path in suite.pinned}
-        self._present = {side: {p: side.files.get(p) for p in self._paths} for side in sides}
+    def __init__(self, space: Workspace, sides: Sequence[Side], paths: Collection[str]) -> None:
+        """`paths` are the benchmark files and helpers of either side."""
+        self._trees, self._commits = space.trees, space.commits
+        self._sides, self._paths = sides, paths
+        self._present = {
+            side.name: {path: side.files.get(path) for path in paths} for side in sides
+        }
         self._copies = {
-            side: {path: _installed_copies(side, path) for path in self._paths} for side in sides
+            side.name: {path: _installed_copies(side, path) for path in self._paths}
+            for side in sides
         }
 
     def install(self, side: Side, versions: Versions) -> None:
-        """Give the side these versions, and its own of the suites' other files."""
+        """Give the side these versions, and restore its own version of every other suite file."""
         wanted = {path: (self._commits[side.name], side.files.get(path)) for path in self._paths}
         for path, suite in versions.items():
-            wanted[path] = (suite.commit, suite.pinned[path]) if suite else ("", None)
-        present = self._present[side]
-        due = {path: pair for path, pair in wanted.items() if pair[1] != present[path]}
-        for path in due:
-            for file in self._places(side, path):
+            wanted[path] = (suite.commit, suite.files_and_helpers[path]) if suite else ("", None)
+        present = self._present[side.name]
+        outdated = {path: pair for path, pair in wanted.items() if pair[1] != present[path]}
+        for path in outdated:
+            for file in self._locations(side, path):
                 _remove(file, side.folder)
-            present[path] = due[path][1]
-        written = {path: commit for path, (commit, entry) in due.items() if entry}
+            present[path] = outdated[path][1]
+        written = {path: commit for path, (commit, blob) in outdated.items() if blob}
         for commit in set(written.values()):
-            self._trees.write(commit, {p for p in written if written[p] == commit}, side.tree)
+            self._trees.write(
+                commit, {path for path in written if written[path] == commit}, side.tree
+            )
         for path in written:
-            for copy in self._copies[side][path] if (side.tree / path).is_file() else ():
+            for copy in self._copies[side.name][path] if (side.tree / path).is_file() else ():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(side.tree / path, copy)
-        byte_compile({side: [file for path in written for file in self._places(side, path)]})
+        byte_compile({side: [file for path in written for file in self._locations(side, path)]})
 
     @contextlib.contextmanager
     def watching_replaced(self) -> Iterator[set[tuple[str, str]]]:
-        """Yields the side and path of each file that is not the side's own, once it has used it."""
+        """Yield a set that, after the block, has the side and path of each replaced file used."""
         replaced = [
-            ((side.name, path), each)
+            ((side.name, path), watched)
             for side in self._sides
-            for path, entry in self._present[side].items()
-            if entry != side.files.get(path)
-            for file in self._places(side, path)
-            for each in (file, *_byte_code(file))
+            for path, blob in self._present[side.name].items()
+            if blob != side.files.get(path)
+            for file in self._locations(side, path)
+            for watched in (file, *_byte_code(file))
         ]
         with watching(replaced) as used:
             yield used
 
-    def _places(self, side: Side, path: str) -> list[Path]:
-        return [side.tree / path, *self._copies[side][path]]
+    def _locations(self, side: Side, path: str) -> list[Path]:
+        return [side.tree / path, *self._copies[side.name][path]]
 
 
 def _installed_copies(side: Side, path: str) -> list[Path]:
-    """Where `setup` put this file, or would have if the side had it."""
+    """Find where `setup` installed this file, or would have if the side had it."""
     parts = path.split("/")
-    starts = [at for at, part in enumerate(parts) if part.removesuffix(".py") in side.provides]
-    places = [site.joinpath(*parts[at:]) for at in starts for site in site_packages(side.folder)]
+    starts = [
+        index
+        for index, part in enumerate(parts)
+        if part.removesuffix(".py") in side.installed_names
+    ]
+    copies = [
+        site.joinpath(*parts[start:]) for start in starts for site in site_packages(side.folder)
+    ]
     return [
-        place
-        for place in places
-        if (place.is_file() if path in side.files else place.parent.is_dir())
-        and not place.resolve().is_relative_to(side.tree)
+        copy
+        for copy in copies
+        if (copy.is_file() if path in side.files else copy.parent.is_dir())
+        and not copy.resolve().is_relative_to(side.tree)
     ]
 
 
@@ -133,13 +153,13 @@ def _byte_code(file: Path) -> list[Path]:
 
 
 def _remove(file: Path, within: Path) -> None:
-    """With its byte code, and with folders left empty, which would still import as packages."""
+    """Delete a file, its byte code and any folder left empty, which would import as a package."""
     # A pull request can make any folder a link to somewhere else.
     if not file.parent.resolve().is_relative_to(within):
         return
-    for each in (file, *_byte_code(file)):
-        if each.is_file() or each.is_symlink():
-            each.unlink()
+    for path in (file, *_byte_code(file)):
+        if path.is_file() or path.is_symlink():
+            path.unlink()
     for folder in (file.parent / "__pycache__", file.parent):
         with contextlib.suppress(OSError):
             os.removedirs(folder)

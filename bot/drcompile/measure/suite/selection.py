@@ -1,64 +1,85 @@
-"""Pure: from what each side declares to the rows of a comparison, and whose files each runs."""
+"""Matching up the benchmarks of the two sides, and choosing which of them to run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from drcompile.measure.suite.checks import select_names
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import Suite
 
 
 @dataclass(frozen=True)
 class SelectedBenchmark:
+    """A benchmark of a comparison, and what the change does to it."""
+
     entry: BenchmarkInfo
+    """The version that runs on both sides: the merge base's, unless only head has one."""
     added: bool = False
     deleted: bool = False
     edited: BenchmarkInfo | None = None
-    """Head's own version, to be tried once."""
+    """Head's own version, which is run only to see that it works."""
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
 
 
 def match_benchmarks(
     base: CollectedSuite, head: CollectedSuite, base_suite: Suite, head_suite: Suite
 ) -> list[SelectedBenchmark]:
-    # Any file may be a helper to any other.
-    touched = base_suite.pinned != head_suite.pinned
-    lineup = []
-    for name, entry in base.entries.items():
-        own = head.entries.get(name) or (entry if entry.file in head.broken else None)
-        edited = own if touched and own and own.file in head_suite.files else None
-        lineup.append(SelectedBenchmark(entry, deleted=own is None, edited=edited))
-    for name, entry in head.entries.items():
+    """List the benchmarks of both sides. A file that does not import may count as a benchmark."""
+    # Any file of the suite may be a helper to any other.
+    suite_changed = base_suite.files_and_helpers != head_suite.files_and_helpers
+    benchmarks = []
+    for name, info in base.entries.items():
+        at_head = head.entries.get(name) or (info if info.file in head.broken else None)
+        edited = at_head if suite_changed and at_head and at_head.file in head_suite.files else None
+        benchmarks.append(SelectedBenchmark(info, deleted=at_head is None, edited=edited))
+    for name, info in head.entries.items():
         if name not in base.entries:
-            # A file that the merge base cannot import still has its benchmarks there.
-            known = entry.file in base.broken
-            edited = entry if known and touched else None
-            lineup.append(SelectedBenchmark(entry, added=not known, edited=edited))
-    # A row whose benchmark has moved says nothing of the file that it left.
-    covered = {
-        each.entry.file
-        for each in lineup
-        if head.entries.get(each.entry.name, each.entry).file == each.entry.file
-    }
+            # The benchmarks of a file that the merge base cannot import are not new.
+            existed = info.file in base.broken
+            edited = info if existed and suite_changed else None
+            benchmarks.append(SelectedBenchmark(info, added=not existed, edited=edited))
+    # A benchmark that has moved to another file does not test the file that it left.
+    infos = [benchmark.entry for benchmark in benchmarks]
+    covered = {info.file for info in infos if head.entries.get(info.name, info).file == info.file}
     for file in dict.fromkeys([*base.broken, *head.broken]):
         if file not in covered and (file in head.broken or file not in head_suite.paths()):
-            # No side could name its benchmarks, so the file stands for them.
+            # Neither side could list this file's benchmarks, so the file takes their place.
             name = f"builtin/{PurePosixPath(file).name}" if file.startswith("/") else file
-            deleted = file not in head.broken
-            lineup.append(
-                SelectedBenchmark(BenchmarkInfo(name, file), file not in base.broken, deleted)
-            )
-    return lineup
+            added, deleted = file not in base.broken, file not in head.broken
+            benchmarks.append(SelectedBenchmark(BenchmarkInfo(name, file), added, deleted))
+    return benchmarks
+
+
+def select_by_name(
+    benchmarks: Sequence[SelectedBenchmark], patterns: Sequence[str]
+) -> list[SelectedBenchmark]:
+    """Return the benchmarks that `-k` patterns select.
+
+    If they select none, return the files that do not import, which may hold what was asked for.
+    """
+    by_name = {benchmark.name: benchmark for benchmark in benchmarks}
+    broken_files = [name for name in by_name if name.endswith(".py")]
+    use_broken_files = broken_files and not select_names(by_name, patterns, check=False)
+    names = set(broken_files if use_broken_files else select_names(by_name, patterns))
+    return [benchmark for benchmark in benchmarks if benchmark.name in names]
 
 
 def shard_of(
-    lineup: Sequence[SelectedBenchmark], shard: int, shards: int
+    benchmarks: Sequence[SelectedBenchmark], shard: int, shards: int
 ) -> list[SelectedBenchmark]:
-    """Dearest first, each to the lightest shard. Every shard works out the same split."""
+    """Return the benchmarks of one shard. Every shard computes the same split by itself.
+
+    The slowest benchmark is assigned first, and each goes to the shard with the least work so far.
+    """
     loads = [0.0] * shards
-    mine = []
-    for each in sorted(lineup, key=lambda each: (-each.entry.seconds, each.entry.name)):
+    assigned = []
+    for benchmark in sorted(benchmarks, key=lambda item: (-item.entry.seconds, item.name)):
         lightest = loads.index(min(loads))
-        loads[lightest] += each.entry.seconds
+        loads[lightest] += benchmark.entry.seconds
         if lightest == shard - 1:
-            mine.append(each)
-    return mine
+            assigned.append(benchmark)
+    return assigned

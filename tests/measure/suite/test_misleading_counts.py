@@ -1,10 +1,10 @@
-"""Counts that fall or scatter for reasons other than the code's speed."""
+"""Counts that fall or vary for reasons other than the code's speed."""
 
 import pytest
 
 from tests.support.repos import Repo
 
-pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.xdist_group("dodging")]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.xdist_group("misleading")]
 
 SUITE = """
     import os, threading, time
@@ -29,7 +29,7 @@ SUITE = """
 
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
-    repo = Repo(tmp_path_factory.mktemp("dodging") / "project", {"benchmarks/plain.py": SUITE})
+    repo = Repo(tmp_path_factory.mktemp("misleading") / "project", {"benchmarks/plain.py": SUITE})
     repo.branch({"shapes.py": "import os\ndef work():\n    os.system('true')\n"})
     return repo.compare()
 
@@ -41,7 +41,7 @@ def test_work_moved_into_a_child_process_is_no_improvement(result):
     assert "child processes 0 → 1" in result.out
 
 
-def test_a_busy_thread_makes_a_row_flaky_and_is_named(result):
+def test_a_busy_thread_makes_a_benchmark_flaky_and_is_named(result):
     row = result.rows["beside_a_thread"]
     assert (row["verdict"], result.status) == ("flaky", 0)
     assert "other threads (telemetry)" in row["note"]

@@ -1,0 +1,76 @@
+"""Checking that the settings fit a suite, and that the suite declares usable benchmarks."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import NoReturn
+
+from drcompile.config import Settings, check_patterns, matching
+from drcompile.errors import UserError, suggestion
+from drcompile.measure.suite.collect import CollectedSuite
+from drcompile.measure.suite.install import find_suite
+from drcompile.suite_files import is_listed, matches_suite_pattern, own_patterns
+from drcompile.watched_paths import unmatched
+
+
+def check_suite_patterns(settings: Settings, files: Collection[str]) -> None:
+    """Raise unless every entry of `suite` matches a file."""
+    if not settings.suite:
+        raise UserError('`suite` is empty. Name benchmark files, or "builtin".')
+    for pattern in own_patterns(settings.suite):
+        if not any(matches_suite_pattern(pattern, path) for path in files):
+            candidates = ["builtin", *(path for path in files if path.endswith(".py"))]
+            _refuse_pattern("suite", pattern, "no Python file that git sees", candidates)
+
+
+def check_settings(settings: Settings, collected: CollectedSuite, files: Mapping[str, str]) -> None:
+    """Raise unless every pattern in the settings matches a file or a benchmark of this tree."""
+    check_suite_patterns(settings, files)
+    for pattern in unmatched(settings, files):
+        candidates = sorted({*files, *(f"{PurePosixPath(path).parent}/**" for path in files)})
+        _refuse_pattern("paths", pattern, "no file, so changes would go unmeasured", candidates)
+    for pattern in settings.helpers or ():
+        if not any(is_listed([pattern], path) for path in files):
+            _refuse_pattern("helpers", pattern, "no file that git sees", files)
+    check_unique_names(collected)
+    if collected.broken:  # A pattern may name a benchmark in a file that does not import.
+        return
+    # `collected` also covers the files that a change takes out of `suite`.
+    suite = find_suite("", files, settings)
+    names = [
+        name
+        for name, info in collected.entries.items()
+        if (suite.builtin if PurePosixPath(info.file).is_absolute() else info.file in suite.files)
+    ]
+    check_names(names, settings.benchmarks, "In [tool.drcompile.benchmarks],")
+
+
+def check_unique_names(collected: CollectedSuite) -> None:
+    """Raise if two benchmarks have the same name."""
+    if collected.clashes:
+        raise UserError(collected.clashes[0])
+
+
+def check_names(names: Collection[str], patterns: Iterable[str] = (), source: str = "-k") -> None:
+    """Raise if the suite has no benchmark, or if a pattern matches none of its `names`."""
+    if not names:
+        raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
+    check_patterns(patterns, names, source)
+
+
+def select_names(
+    names: Collection[str], patterns: Sequence[str], *, check: bool = True
+) -> list[str]:
+    """Return the names that `-k` patterns select, or all of them if there is no pattern.
+
+    Turn `check` off if a file does not import, since a pattern may name a benchmark in that file.
+    """
+    if check:
+        check_names(names, patterns)
+    return matching(names, patterns) if patterns else list(names)
+
+
+def _refuse_pattern(
+    setting: str, pattern: str, problem: str, candidates: Iterable[str]
+) -> NoReturn:
+    advice = suggestion(pattern, candidates) or " Correct it in [tool.drcompile]."
+    raise UserError(f'`{setting}` has "{pattern}", which matches {problem}.{advice}')
