@@ -16,10 +16,10 @@ _BY_NAME = ("steps", "checks", "benchmarks", "cost")
 def widened(value, key=None):
     """With a field added to every object."""
     if isinstance(value, list):
-        return [widened(each) for each in value]
+        return [widened(item) for item in value]
     if not isinstance(value, dict):
         return value
-    inner = {name: widened(each, name) for name, each in value.items()}
+    inner = {name: widened(item, name) for name, item in value.items()}
     return inner if key in _BY_NAME else inner | ADDED
 
 
@@ -45,7 +45,7 @@ def repo(make_repo):
     return repo
 
 
-def test_a_record_that_gains_a_check_keeps_them_at_every_level(repo):
+def test_a_record_that_gains_a_check_keeps_unknown_fields(repo):
     before = read(repo, RECORD)
     Store(repo.path).append(record(2, 2, previous=0, checks={"a": step(2, base=0)}))
     after = read(repo, RECORD)
@@ -53,14 +53,14 @@ def test_a_record_that_gains_a_check_keeps_them_at_every_level(repo):
     assert after == before
 
 
-def test_a_measurement_that_is_replaced_takes_its_own_with_it(repo):
+def test_a_replaced_measurement_loses_its_unknown_fields(repo):
     Store(repo.path).append(record(2, 1.5))
     after = read(repo, RECORD)
     assert (after["later"], after["changes"][0]["later"]) == (ADDED["later"],) * 2
     assert "later" not in after["steps"]["a"]
 
 
-def test_the_anchors_and_the_summary_keep_them(repo):
+def test_the_anchors_and_the_summary_keep_unknown_fields(repo):
     store, anchors, summary = (
         Store(repo.path),
         read(repo, "anchors.json"),

@@ -1,13 +1,20 @@
 """`history` and `bisect` on real repositories. The first test has real counts."""
 
+import contextlib
+from types import SimpleNamespace
+
 import pytest
 
+from drcompile.config import parse_settings
+from drcompile.history import comparisons
+from drcompile.history.record import measure_record
 from drcompile.history.store import Store
 from drcompile.measure.compare import measure
+from drcompile.measure.progress import Progress
 from drcompile.models.history import BRANCH
-from tests.support.history.modelled import use_measure, use_model
 from tests.support.history.trunk import record
 from tests.support.repos import BENCHMARK, SETTINGS, Repo, library
+from tests.support.stand_in_counter import standing_in
 
 BROKEN = "def work(:\n"
 TURNS = 20_000
@@ -17,16 +24,19 @@ def turns(percent):
     return {"shapes.py": library(round(TURNS * (1 + percent / 100)))}
 
 
-def test_a_real_step_is_recorded_and_bisected_with_its_cause(make_repo, monkeypatch):
+def test_a_real_step_is_recorded_and_bisected_with_its_cause(
+    make_repo, run_in_process, monkeypatch
+):
     taken = {}
 
-    def once(request, progress):
+    def measure_once(request, progress):
         """Both commands compare the same two commits, so they can share the samples."""
         pair = request.base, request.head
         taken[pair] = taken.get(pair) or measure(request, progress)
-        return taken[pair]
+        return contextlib.nullcontext(SimpleNamespace(sample=lambda *_: taken[pair]))
 
-    run = use_measure(monkeypatch, once)
+    monkeypatch.setattr(comparisons, "prepare", measure_once)
+    run = run_in_process
     repo = make_repo()
     commit = repo.commit(turns(4))
     recorded = run(repo, "history", "record")
@@ -35,20 +45,41 @@ def test_a_real_step_is_recorded_and_bisected_with_its_cause(make_repo, monkeypa
     assert (rise.at.commit, rise.percent) == (commit, pytest.approx(4, abs=0.5))
     assert "work" in rise.cause.function
 
-    found = run(repo, "bisect", "main~1", "main", "-k", "area")
-    assert found.status == 0, found.err
-    assert "work" in found.out.partition(f"\nfirst bad commit: {commit}\n")[2]
+    bisected = run(repo, "bisect", "main~1", "main", "-k", "area")
+    assert bisected.status == 0, bisected.err
+    assert "work" in bisected.out.partition(f"\nfirst bad commit: {commit}\n")[2]
 
 
-@pytest.fixture
-def run(monkeypatch):
-    return use_model(monkeypatch)
+def test_a_confirmation_uses_new_processes_and_does_not_run_setup_again(
+    make_repo, tmp_path, monkeypatch
+):
+    setups, processes = tmp_path / "setups", tmp_path / "processes"
+    settings = f'{SETTINGS}reuse-build = false\nsetup = "echo $PWD >> {setups}"\n'
+    log_process = f"    import os\n    print(os.getpid(), file=open('{processes}', 'a'))\n"
+    repo = make_repo({"pyproject.toml": settings, "benchmarks/plain.py": BENCHMARK + log_process})
+    commit = repo.commit(turns(0.5))
+    pids = {}
+
+    class Observer(Progress):
+        def stage(self, text, samples=0):
+            if text.startswith("Confirming small changes"):
+                pids["before"] = set(processes.read_text().split())
+                processes.unlink()
+
+    monkeypatch.setattr("drcompile.history.record.choose_counter", lambda: None)
+    with standing_in():
+        result = measure_record(
+            Store(repo.path), commit, parse_settings(settings.encode()), Observer()
+        )
+    assert result.steps["area"].clear
+    assert [path.split("/")[-2] for path in setups.read_text().split()] == ["base", "head"]
+    assert pids["before"].isdisjoint(processes.read_text().split())
 
 
 @pytest.fixture(scope="module")
-def trunk(tmp_path_factory):
+def project(tmp_path_factory):
     """A small step, a harmless commit, a slowdown under a breakage, a step, and a harmless one."""
-    repo = Repo(tmp_path_factory.mktemp("trunk") / "project")
+    repo = Repo(tmp_path_factory.mktemp("history") / "project")
     commits = {"start": repo.git("rev-parse", "HEAD")}
     for name, files in {
         "small": turns(0.7),
@@ -65,8 +96,8 @@ def trunk(tmp_path_factory):
     return repo, commits
 
 
-def test_recording_a_range_reports_the_creep_and_its_commits(trunk, run):
-    repo, commits = trunk
+def test_recording_a_range_reports_the_creep_and_its_commits(project, run):
+    repo, commits = project
     done = run(repo, "history", "record", f"{commits['start']}..main")
     assert done.status == 0, done.err
     short = {name: commit[:7] for name, commit in commits.items()}
@@ -99,7 +130,7 @@ def test_recording_a_range_reports_the_creep_and_its_commits(trunk, run):
     assert "Creep:" not in run(repo, "history", "show", "-k", "area").out
 
 
-def test_filling_in_earlier_commits_moves_a_step_to_its_commit_and_checks_the_tip(make_repo, run):
+def test_recording_earlier_commits_later_finds_the_commit_behind_a_step(make_repo, run):
     repo = make_repo()
     start = repo.git("rev-parse", "HEAD")
     commits = [repo.commit(turns(percent)) for percent in (0, 7, 7, 7, 7)]
@@ -112,16 +143,26 @@ def test_filling_in_earlier_commits_moves_a_step_to_its_commit_and_checks_the_ti
     assert [rise.at.commit for rise in track.rises] == [commits[1]]
 
 
-def test_bisect_steps_over_a_broken_commit_to_the_step(trunk, run):
-    repo, commits = trunk
+@pytest.mark.parametrize("command", ["history record main~4..main", "bisect main~2 main -k area"])
+def test_no_pair_of_commits_is_prepared_twice(make_repo, run_in_process, prepared_pairs, command):
+    """A creep check needs the pair that spans the gap, and bisect must confirm its last probe."""
+    repo = make_repo()
+    for change in ({"shapes.py": BROKEN}, turns(7), turns(14), turns(14)):
+        repo.commit(change)
+    assert run_in_process(repo, *command.split()).status == 0
+    assert len(set(prepared_pairs)) == len(prepared_pairs) > 1
+
+
+def test_bisect_steps_over_a_broken_commit_to_the_step(project, run):
+    repo, commits = project
     done = run(repo, "bisect", commits["start"], "main", "-k", "area")
     assert done.status == 0, done.err
     assert f"\nfirst bad commit: {commits['step']}\n" in done.out
     assert f"skipped  {commits['broken'][:7]}" in done.out
 
 
-def test_bisect_names_no_commit_where_a_broken_one_may_be_at_fault(trunk, run):
-    repo, commits = trunk
+def test_bisect_names_no_commit_where_a_broken_one_may_be_at_fault(project, run):
+    repo, commits = project
     done = run(repo, "bisect", commits["harmless"], commits["fixed"], "-k", "area")
     assert done.status == 2
     assert "first bad commit" not in done.out
@@ -156,7 +197,7 @@ def test_a_commit_that_cannot_be_measured_is_recorded_and_loses_no_step(make_rep
     ("command", "words"),
     [
         ("history record main..main~1", "holds no commit"),
-        ("history record change", "only trunk is recorded"),
+        ("history record change", "only the default branch is recorded"),
         ("history record --remote nowhere", 'no remote "nowhere"'),
         ("history show", "Nothing is recorded yet"),
         ("bisect main main~1 -k area", "Put the older first"),
@@ -172,7 +213,7 @@ def test_bad_input_names_the_next_step(make_repo, run, command, words):
     assert not repo.git("branch", "--list", BRANCH)
 
 
-def test_a_local_record_does_not_hide_the_fetched_one_in_silence(make_repo, run, tmp_path):
+def test_a_local_history_warns_that_the_fetched_one_has_more(make_repo, run, tmp_path):
     repo = make_repo()
     repo.git("clone", "-q", "--bare", ".", tmp_path / "origin.git")
     repo.git("remote", "add", "origin", tmp_path / "origin.git")

@@ -53,8 +53,8 @@ def test_a_record_leaves_the_checkout_alone_and_is_written_once(repo):
 
 def test_a_record_changes_one_line_of_the_summary_for_each_benchmark(repo):
     store = Store(repo.path)
-    for each in chain(*[{"a": 0.1, "b": 0.1, "c": 0.1}] * 2):
-        store.append(each)
+    for new in chain(*[{"a": 0.1, "b": 0.1, "c": 0.1}] * 2):
+        store.append(new)
     # And one each for the number of records and the tip.
     assert (
         repo.git("diff", "--numstat", f"{BRANCH}~", BRANCH, "--", "summary.json").split()[0] == "5"
@@ -73,13 +73,13 @@ def test_appending_in_order_reads_only_the_summary(repo, monkeypatch):
 
 @pytest.mark.parametrize("remote", [False, True])
 def test_concurrent_writers_lose_nothing_and_count_no_step_twice(repo, origin, remote, monkeypatch):
-    records = [record(at, 100 * (1.02**at - 1), previous=0) for at in (3, 1, 4, 2)]
+    records = [record(index, 100 * (1.02**index - 1), previous=0) for index in (3, 1, 4, 2)]
 
-    def write(each):
+    def write(new):
         if not remote:
-            return Store(repo.path).append(each)
+            return Store(repo.path).append(new)
         with remote_store(f"file://{origin}") as store:
-            return store.append(each)
+            return store.append(new)
 
     def overtaken(*args, publish=data_branch.Branch._publish):
         """Each writer has its commit ready when the next one starts."""
@@ -91,7 +91,7 @@ def test_concurrent_writers_lose_nothing_and_count_no_step_twice(repo, origin, r
     monkeypatch.setattr(data_branch.Branch, "_publish", overtaken)
     write(records[0])
     summary = Store(repo.path, "origin" if remote else None).summary()
-    assert summary == trend(sorted(records, key=lambda each: each.at.position)).summary
+    assert summary == trend(sorted(records, key=lambda new: new.at.position)).summary
     assert [rise.percent for rise in summary.benchmarks["a"].rises] == pytest.approx([2] * 4)
 
 
@@ -125,32 +125,32 @@ def test_a_writer_that_is_killed_at_any_point_leaves_all_of_a_record_or_none(rep
     store = Store(repo.path)
     store.append(record(1, 1))
     before = repo.git("rev-parse", BRANCH)
-    said = subprocess.check_output(
+    output = subprocess.check_output(
         [sys.executable, "-c", _KILLED_WRITERS, repo.path],
         cwd=Path(__file__).parents[2],
         env=os.environ | {"TMPDIR": str(tmp_path)},
         text=True,
     )
     after = repo.git("rev-parse", BRANCH)
-    ends = {(int(status), commit) for status, commit in map(str.split, said.splitlines())}
+    ends = {(int(status), commit) for status, commit in map(str.split, output.splitlines())}
     assert ends == {(-signal.SIGKILL, before), (-signal.SIGKILL, after), (0, after)}
     stored = read_summary(repo.git("show", f"{BRANCH}:summary.json").encode())
     assert stored == store.trend().summary == trend(chain(1, 1)).summary
 
 
-def test_a_refused_push_ends_with_the_remotes_words(repo, origin):
+def test_a_refused_push_reports_the_remotes_message(repo, origin):
     repo.git("-C", origin, "config", "receive.hideRefs", f"refs/heads/{BRANCH}")
     with pytest.raises(UserError, match=r"(?s)hidden ref.*Check that you may push"):
         Store(repo.path, "origin").append(record(1, 1))
 
 
-def test_a_clone_goes_on_from_the_branch_that_it_fetched(repo, origin):
+def test_a_clone_continues_from_the_branch_that_it_fetched(repo, origin):
     Store(repo.path, "origin").append(record(1, 1))
     assert Store(repo.path).append(record(2, 1)).records == 2
     assert Store(repo.path, "origin").summary().records == 1
 
 
-def test_a_closer_comparison_replaces_a_wider_one_and_keeps_its_check(repo):
+def test_a_shorter_range_replaces_a_longer_one_and_keeps_its_check(repo):
     store = Store(repo.path)
     store.append(record(3, 6, previous=0, checks={"a": step(6, base=0)}))
     store.append_all([record(1, 6), record(2, 0), record(3, 0)])
@@ -226,10 +226,10 @@ def test_a_record_with_impossible_values_is_refused(change):
 
 def test_shards_that_started_from_different_records_keep_their_own_base():
     whole = combined([record(3, {"a": 1}), record(3, {"b": RecordedResult("flaky")}, previous=1)])
-    assert {name: each.base for name, each in whole.steps.items()} == {"a": None, "b": sha(1)}
+    assert {name: result.base for name, result in whole.steps.items()} == {"a": None, "b": sha(1)}
 
 
-def test_a_rewritten_trunk_goes_on_after_the_old_tip(repo):
+def test_a_rewritten_branch_continues_after_the_old_tip(repo):
     kept, _, dropped = (repo.commit({"file": str(number)}) for number in range(3))
     recorded = {kept: 1, dropped: 3}
     tip = place(repo.path, dropped, {}, None)[1]

@@ -1,1 +1,1 @@
-"""Trunk's record: measuring it, storing it, and searching it for a step."""
+"""The history of the default branch: measuring it, storing it and bisecting it."""

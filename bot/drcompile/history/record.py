@@ -1,25 +1,33 @@
-"""Measuring all that one record holds. This runs the project's code, and writes nothing."""
+"""Measuring everything that one record holds. This runs the project's code, and stores nothing."""
 
+import contextlib
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from drcompile.config import BenchmarkSettings, Settings
+from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.git.run import resolve
 from drcompile.history import commits
+from drcompile.history.comparisons import Comparisons, rows_at_precision
 from drcompile.history.store import Store, StoreContents
 from drcompile.judge.report import judge
-from drcompile.measure.compare import Request, measure
+from drcompile.measure.compare import Request
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.progress import Progress
 from drcompile.models.history import Record, RecordedResult
 from drcompile.models.history_summary import Summary
 from drcompile.models.measurements import Measurements
-from drcompile.models.report import Report
+from drcompile.models.report import Row
 from drcompile.trend.creep import checks_due
 from drcompile.trend.records import bridged, clipped, merged, platform_of, recounted, result_of
 from drcompile.trend.small_changes import CLOSE_PERCENT, needs_confirmation
+
+logger = logging.getLogger(__name__)
+
+Results = dict[str, RecordedResult]
+"""By the name of the benchmark."""
 
 
 def measure_record(
@@ -33,111 +41,134 @@ def measure_record(
     shards: int = 1,
     listed: Callable[[list[str]], None] = lambda _: None,
 ) -> Record | None:
-    """None if the commit is recorded already, and no re-measurement is due.
+    """Measure a commit for the history. None if it is recorded, and no creep check is due.
 
-    The benchmarks of `target` serve commits that are older than the suite. `listed` is told the
-    benchmarks of all shards together.
+    A commit that is older than the suite runs the benchmarks of `target`. `listed` is called with
+    the benchmarks of all shards together.
     """
     contents, commit = store.contents(), resolve(store.repo, commit)
-    previous, at, changes = commits.place(
+    previous, current, changes = commits.place(
         store.repo, commit, contents.positions, contents.summary.tip
     )
-    request = Request(store.repo, previous.commit, commit, settings, target)
-    meter = _Recorder(request, progress, listed)
-    record = old = contents.record(commit)
-    if old is None or old.error or old.previous.position < previous.position:
-        # A machine that cannot count says nothing of the commit, so that is not recorded.
-        choose_counter()
-        blank = Record(at=at, previous=previous, subject=changes[-1].subject, changes=changes)
-        record = meter.compare(blank, contents, shard, shards)
-    elif shard > 1:
-        return None
-    assert record is not None
-    summary = contents.summary_with([] if record is old else [merged(old, record)])
-    checks = meter.check(summary, record) if summary.tip == at else {}
+    request = Request(
+        store.repo, previous.commit, commit, settings, target, shard=shard, shards=shards
+    )
+    with contextlib.closing(Comparisons(request, progress)) as comparisons:
+        recorder = _Recorder(comparisons, commit, settings, progress)
+        record = old = contents.record(commit)
+        if old is None or old.error or old.previous.position < previous.position:
+            # Raises if this machine cannot count, which must not be recorded as the commit's fault.
+            choose_counter()
+            subject = changes[-1].subject
+            blank = Record(at=current, previous=previous, subject=subject, changes=changes)
+            record = recorder.compare(blank, contents, listed)
+        elif shard > 1:
+            return None
+        assert record is not None
+        summary = contents.summary_with([] if record is old else [merged(old, record)])
+        checks = recorder.check_creep(summary, record) if summary.tip == current else {}
     if record is old and not checks:
+        logger.debug("%s is recorded already, and no creep check is due", commit)
         return None
     return record.model_copy(update={"checks": checks})
 
 
-def with_thresholds(settings: Settings, thresholds: Mapping[str, float]) -> Settings:
-    """Sampling stops once a benchmark is plainly on one side of its threshold."""
-    tables = {key: table for key, table in settings.benchmarks.items() if key not in thresholds}
-    for name, threshold in thresholds.items():
-        own = {"threshold": threshold, "block_on": (), "unstable": False}
-        tables[name] = BenchmarkSettings().model_copy(update=own)
-    return settings.model_copy(update={"benchmarks": tables})
-
-
 @dataclass(frozen=True)
 class _Recorder:
-    request: Request
-    progress: Progress
-    listed: Callable[[list[str]], None]
+    """Measures one commit against earlier ones."""
 
-    def compare(self, blank: Record, contents: StoreContents, shard: int, shards: int) -> Record:
-        part, report, steps = self._measure(replace(self.request, shard=shard, shards=shards))
-        self.listed(part.selected)
-        # That every benchmark fails is no error here: it is what there is to record.
-        whole = shards == 1 and not any(row.error for row in report.rows)
-        if report.error and (part.error or whole):
+    comparisons: Comparisons
+    commit: str
+    settings: Settings
+    progress: Progress
+
+    def compare(
+        self, blank: Record, contents: StoreContents, listed: Callable[[list[str]], None]
+    ) -> Record:
+        """Fill in a record with each benchmark's change since the last commit that has counts."""
+        previous = blank.previous.commit
+        measurements = self.comparisons.sample((previous, self.commit))
+        report = judge([measurements], self.settings)
+        listed(measurements.selected)
+        # One shard alone is always incomplete, and failing benchmarks are recorded as such.
+        complete = measurements.shards == 1 and not any(row.error for row in report.rows)
+        if report.error and (measurements.error or complete):
             if not contents.positions:  # Most likely the settings are at fault.
                 raise UserError(report.error)
             return blank.model_copy(update={"error": clipped(report.error, 2000)})
+        results = _results(report.rows, measurements, self.settings)
+        results |= self._confirm(previous, results)
+
         # What landed while a benchmark was broken or flaky shows against its last good commit.
-        tracks = contents.summary_at(blank.previous.position).benchmarks
-        bases = {
-            name: tracks[name].last.commit
-            for name, step in steps.items()
-            if name in tracks and tracks[name].last.commit != blank.previous.commit
-            if step.verdict == "fixed" or step.change_percent is not None
+        gaps = defaultdict(list)
+        trends = contents.summary_at(blank.previous.position).benchmarks
+        for name, result in results.items():
+            works = result.verdict == "fixed" or result.change_percent is not None
+            if works and name in trends and trends[name].last.commit != previous:
+                gaps[trends[name].last.commit].append(name)
+        latest = contents.summary.benchmarks
+        check_bases = {
+            latest[name].footing.commit if name in latest else previous for name in results
         }
-        bridges = self._against(bases, self.request, "Measuring across a gap")
-        steps |= {name: bridged(steps[name], bridge) for name, bridge in bridges.items()}
-        steps |= self._confirm(steps)
-        platform = part.head_environment and platform_of(part.head_environment)
-        return blank.model_copy(update={"platform": platform, "steps": steps})
+        for base, names in gaps.items():
+            self._keep_only(check_bases)
+            across = self._measure("Measuring across a gap", base, names)
+            results |= {name: bridged(results[name], across[name]) for name in names}
+            compared = {name: results[name] for name in names if results[name].base == base}
+            results |= self._confirm(base, compared)
 
-    def check(self, summary: Summary, record: Record) -> dict[str, RecordedResult]:
-        settings = self.request.settings
-        due = {n: t for n, t in checks_due(summary, settings).items() if n in record.steps}
-        budgets = {name: settings.rules(name).creep_budget for name in due}
-        request = replace(self.request, settings=with_thresholds(settings, budgets))
-        bases = {name: track.footing.commit for name, track in due.items()}
-        return self._against(bases, request, "Checking the creep")
+        platform = measurements.head_environment and platform_of(measurements.head_environment)
+        return blank.model_copy(update={"platform": platform, "steps": results})
 
-    def _confirm(self, steps: Mapping[str, RecordedResult]) -> dict[str, RecordedResult]:
-        """The gate stops once a row is under its threshold, which is too soon to name a commit."""
-        bases = {n: s.base or self.request.base for n, s in steps.items() if needs_confirmation(s)}
-        settings = with_thresholds(self.request.settings, dict.fromkeys(bases, CLOSE_PERCENT))
-        closer = self._against(bases, replace(self.request, settings=settings), "Confirming steps")
-        return {
-            name: replace(recounted(steps[name], step), base=steps[name].base)
-            for name, step in closer.items()
-            if step.change_percent is not None
-        }
-
-    def _against(
-        self, bases: Mapping[str, str], request: Request, stage: str
-    ) -> dict[str, RecordedResult]:
+    def check_creep(self, summary: Summary, record: Record) -> Results:
+        """Measure the total creep directly, for the benchmarks where that is due."""
         groups = defaultdict(list)
-        for name, base in bases.items():
-            groups[base].append(name)
-        found = {}
-        for base, names in groups.items():
-            self.progress.stage(f"{stage}, against {base[:7]}")
-            _, _, steps = self._measure(replace(request, base=base, patterns=tuple(names)))
-            for name in names:
-                found[name] = replace(steps.get(name, RecordedResult("changed")), base=base)
-        return found
+        for name, trend in checks_due(summary, self.settings).items():
+            if name in record.steps:
+                groups[trend.footing.commit, self.settings.rules(name).creep_budget].append(name)
+        checks: Results = {}
+        for base, budget in list(groups):
+            self._keep_only(base for base, _ in groups)
+            checks |= self._measure("Checking the creep", base, groups.pop((base, budget)), budget)
+        return checks
 
-    def _measure(self, request: Request) -> tuple[Measurements, Report, dict[str, RecordedResult]]:
-        part = measure(request, self.progress)
-        report = judge([part], request.settings)
-        runs = {run.name: run for run in part.runs}
-        settings = request.settings.for_names(part.exact_tables)
-        steps = {
-            clipped(row.name): result_of(row, runs[row.name], settings.rules(row.name).unstable)
-            for row in report.rows
+    def _confirm(self, base: str, results: Mapping[str, RecordedResult]) -> Results:
+        """Measure small changes more precisely than the gate needs to, before blaming a commit."""
+        names = [name for name, result in results.items() if needs_confirmation(result)]
+        if not names:
+            return {}
+        precise = self._measure("Confirming small changes", base, names, CLOSE_PERCENT)
+        return {
+            name: replace(recounted(results[name], result), base=results[name].base)
+            for name, result in precise.items()
+            if result.change_percent is not None
         }
-        return part, report, steps
+
+    def _measure(
+        self, stage: str, base: str, names: Sequence[str], precision: float | None = None
+    ) -> Results:
+        """Measure these benchmarks against `base`. One that gives no result is "changed"."""
+        self.progress.stage(f"{stage}, against {base[:7]}")
+        measurements = self.comparisons.sample((base, self.commit), names, precision)
+        if precision is None:
+            rows = judge([measurements], self.settings).rows
+            results = _results(rows, measurements, self.settings)
+        else:
+            results = _results(rows_at_precision(measurements, precision), measurements)
+        missing = RecordedResult("changed")
+        return {name: replace(results.get(name, missing), base=base) for name in names}
+
+    def _keep_only(self, bases: Iterable[str]) -> None:
+        self.comparisons.close(keep={(base, self.commit) for base in bases})
+
+
+def _results(
+    rows: Sequence[Row], measurements: Measurements, settings: Settings | None = None
+) -> Results:
+    """Convert rows for a record. Without `settings`, no benchmark is marked unstable."""
+    runs = {run.name: run for run in measurements.runs}
+    settings = (settings or Settings()).for_names(measurements.exact_tables)
+    return {
+        clipped(row.name): result_of(row, runs[row.name], settings.rules(row.name).unstable)
+        for row in rows
+    }

@@ -1,4 +1,4 @@
-"""Trunk's record on the data branch. Each write brings the summary up to date in its commit."""
+"""Reading and writing the history on the data branch. Each write also updates the summary."""
 
 import contextlib
 import re
@@ -38,19 +38,20 @@ class StoreContents:
     def __init__(self, state: BranchState) -> None:
         self._state = state
         self._files: dict[str, bytes] = {}
-        found = [each for path in state.blobs if (each := _RECORD.fullmatch(path))]
-        self._paths = {each[2]: each[0] for each in found}
-        self.positions = {each[2]: int(each[1]) for each in found}
-        """Of each recorded commit."""
+        matches = [match for path in state.blobs if (match := _RECORD.fullmatch(path))]
+        self._paths = {match[2]: match[0] for match in matches}
+        self.positions = {match[2]: int(match[1]) for match in matches}
+        """The position of each recorded commit."""
 
     @cached_property
     def anchors(self) -> list[Anchor]:
+        """Every move of the anchor, oldest first."""
         data = self._file(ANCHORS)
         return read_file(Anchors, data, f"{ANCHORS} on {BRANCH}").anchors if data else []
 
     @cached_property
     def summary(self) -> Summary:
-        """It is only derived, so one that is lost or damaged is made again."""
+        """The stored summary. If it is missing or damaged, it is computed from the records."""
         try:
             stored = read_summary(self._file(SUMMARY) or b"{}")
             if stored.records == len(self.positions):
@@ -62,38 +63,42 @@ class StoreContents:
         return trend(self.records(), self.anchors).summary
 
     def record(self, commit: str) -> Record | None:
+        """Read the record of a commit, if it has one."""
         return next(self.read([commit]), None)
 
     def read(self, commits: Iterable[str]) -> Iterator[Record]:
-        """Those of them that are recorded."""
+        """Read the records of those commits that have one."""
         paths = [self._paths[commit] for commit in commits if commit in self._paths]
         for path, data in zip(paths, self._state.read(paths), strict=True):
             yield read_file(Record, data, f"{path} on {BRANCH}")
 
     def records(self, new: Sequence[Record] = (), until: float = float("inf")) -> Iterator[Record]:
-        """Oldest first, up to a position, and with `new` among them."""
+        """Read the records up to a position, oldest first, as if `new` were stored too."""
         given = {record.at.commit: record for record in new}
-        positions = self.positions | {commit: each.at.position for commit, each in given.items()}
-        order = [c for at, c in sorted((at, c) for c, at in positions.items()) if at <= until]
+        positions = self.positions | {record.at.commit: record.at.position for record in new}
+        ordered = sorted((position, commit) for commit, position in positions.items())
+        order = [commit for position, commit in ordered if position <= until]
         stored = self.read(commit for commit in order if commit not in given)
         return (given.get(commit) or next(stored) for commit in order)
 
     def summary_at(self, position: int) -> Summary:
+        """Summarize the records up to a position."""
         tip = self.summary.tip
         if tip is None or position >= tip.position:
             return self.summary
         return trend(self.records(until=position), self.anchors).summary
 
     def summary_with(self, new: Sequence[Record]) -> Summary:
-        """One record that follows the tip needs no other to be read."""
+        """Summarize the history as if these records were stored too."""
         summary = self.summary
+        # One record that follows the tip can be added without reading the others.
         if len(new) == 1 and new[0].at.commit not in self.positions:
             with contextlib.suppress(NeedsRecordsError):
                 return extended(summary, new[0])
         return trend(self.records(new), self.anchors).summary if new else summary
 
-    def written(self, values: Mapping[str, FrozenModel]) -> dict[str, bytes]:
-        """The new text of these files, by path."""
+    def serialized(self, values: Mapping[str, FrozenModel]) -> dict[str, bytes]:
+        """Return the new text of these files, by path."""
         return {path: file_text(value, self._file(path)) for path, value in values.items()}
 
     def _file(self, path: str) -> bytes | None:
@@ -103,6 +108,8 @@ class StoreContents:
 
 
 class Store:
+    """The history, on the data branch of a repository or of its remote."""
+
     def __init__(
         self,
         repo: Path,
@@ -115,28 +122,34 @@ class Store:
         self._branch = Branch(repo, remote, variables, scratch)
 
     def contents(self) -> StoreContents:
+        """Read the branch as it is now."""
         return StoreContents(self._branch.state())
 
     def passed_over(self) -> str | None:
+        """Name a remote whose fetched branch has records that the local one lacks, if any."""
         return self._branch.passed_over()
 
     def summary(self) -> Summary:
         return self.contents().summary
 
     def trend(self) -> Trend:
+        """Compute each benchmark's trend from all records."""
         contents = self.contents()
         return trend(contents.records(), contents.anchors)
 
     def append(self, record: Record) -> Summary:
+        """Store one record, and return the new summary."""
         return self.append_all([record])
 
     def append_all(self, records: Sequence[Record]) -> Summary:
+        """Store these records in one commit, and return the new summary."""
         summary = Summary()
 
         def edit(state: BranchState) -> Edit:
             nonlocal summary
             contents = StoreContents(state)
-            old = {each.at.commit: each for each in contents.read(r.at.commit for r in records)}
+            stored = contents.read(record.at.commit for record in records)
+            old = {record.at.commit: record for record in stored}
             latest = dict(old)
             for record in records:
                 latest[record.at.commit] = merged(latest.get(record.at.commit), record)
@@ -144,7 +157,9 @@ class Store:
             summary = contents.summary_with(new)
             if not new:
                 return "", {}
-            files = contents.written({**{_path(each): each for each in new}, SUMMARY: summary})
+            files = contents.serialized(
+                {**{_path(record): record for record in new}, SUMMARY: summary}
+            )
             more = f" and {len(new) - 1} more" if len(new) > 1 else ""
             return f"Record {new[-1].at.commit[:12]}{more}", files
 
@@ -160,19 +175,19 @@ class Store:
         reason: str = "",
         source: str = "",
     ) -> Summary:
-        """To a recorded commit, or the start of its name; by default to the newest."""
+        """Move the anchor to a recorded commit, by default the newest. A short SHA is enough."""
         summary = Summary()
 
         def edit(state: BranchState) -> Edit:
             nonlocal summary
             contents = StoreContents(state)
             summary = contents.summary
-            if source and any(each.source == source for each in contents.anchors):
+            if source and any(anchor.source == source for anchor in contents.anchors):
                 return "", {}
-            at = _recorded(contents, commit).at
+            target = _find_record(contents, commit).at
             check_patterns(patterns, summary.benchmarks, "-k")
             anchor = Anchor(
-                at=at,
+                at=target,
                 benchmarks=matching(summary.benchmarks, patterns),
                 by=clipped(by),
                 reason=clipped(reason),
@@ -181,8 +196,8 @@ class Store:
             )
             anchors = Anchors(anchors=[*contents.anchors, anchor])
             summary = trend(contents.records(), anchors.anchors).summary
-            files = contents.written({ANCHORS: anchors, SUMMARY: summary})
-            return f"Move the anchor to {at.commit[:12]}", files
+            files = contents.serialized({ANCHORS: anchors, SUMMARY: summary})
+            return f"Move the anchor to {target.commit[:12]}", files
 
         self._branch.change(edit)
         return summary
@@ -190,7 +205,7 @@ class Store:
 
 @contextlib.contextmanager
 def remote_store(url: str, variables: Mapping[str, str] | None = None) -> Iterator[Store]:
-    """For a job with no checkout. `variables` are git's, and may hold a credential."""
+    """Open a remote's history without a checkout. `variables` go to git, and may hold a token."""
     with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
         repo = Path(folder)
         git(repo, "init", "-q", "--bare", "--template=")
@@ -199,20 +214,20 @@ def remote_store(url: str, variables: Mapping[str, str] | None = None) -> Iterat
 
 
 def _path(record: Record) -> str:
-    """A thousand to a folder, which is as many as GitHub lists."""
+    """Return a record's path. A folder holds a thousand, which is as many as GitHub lists."""
     position = record.at.position
     return f"records/{position // 1000:04}/{position:07}-{record.at.commit}.json"
 
 
-def _recorded(contents: StoreContents, commit: str | None) -> Record:
+def _find_record(contents: StoreContents, commit: str | None) -> Record:
     tip = contents.summary.tip
     if tip is None:
         raise UserError(NOTHING_YET)
-    start = (commit or tip.commit).strip().lower()
-    found = [each for each in contents.positions if len(start) >= 4 and each.startswith(start)]
-    if len(found) != 1:
+    prefix = (commit or tip.commit).strip().lower()
+    candidates = [sha for sha in contents.positions if len(prefix) >= 4 and sha.startswith(prefix)]
+    if len(candidates) != 1:
         raise UserError(
-            f'"{start[:64]}" does not name one recorded commit. Name another, or none for the '
+            f'"{prefix[:64]}" does not name one recorded commit. Name another, or none for the '
             f"newest, which is {tip.commit[:7]}."
         )
-    return next(contents.read(found))
+    return next(contents.read(candidates))
