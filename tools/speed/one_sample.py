@@ -67,7 +67,7 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
         started = {n: servers.start(side, c, variables, torch=True) for n, c in counters.items()}
         processes = {
             name: stack.enter_context(
-                server.host(entry.file, entry.name, _PATIENCE, options=options)
+                server.start_benchmark(entry.file, entry.name, _PATIENCE, options=options)
             )
             for name, server in started.items()
         }

@@ -67,7 +67,7 @@ def count_tree(
     benchmarks = [info for info in tree.entries if not info.skipped]
     guards = [info for info in benchmarks if info.metric == GUARDS]
     count_tasks = [SampleTask(info, tree.side, samples) for info in benchmarks]
-    timing_tasks = [SampleTask(info, tree.side, counted=False) for info in guards]
+    timing_tasks = [SampleTask(info, tree.side, kind="uncounted") for info in guards]
     with sampler.round(0) as current:
         counts = current.run("Counting", count_tasks)
         timings = current.run("Timing guards", timing_tasks)

@@ -63,7 +63,7 @@ def try_edited(
     pending = [info for info in benchmarks if not info.skipped]
     for number in range(TRIES):
         with sampler.round(number) as current:
-            tasks = [SampleTask(info, head, counted=False) for info in pending]
+            tasks = [SampleTask(info, head, kind="uncounted") for info in pending]
             tried = list(
                 zip(pending, current.run("Trying the edited benchmarks", tasks), strict=True)
             )
@@ -116,7 +116,9 @@ class _Sampling:
 
     def profile_task(self, side: Side) -> SampleTask:
         expected_count = self.by_side["head"].samples[-1].count
-        return SampleTask(self.info, side, len(PASSES), profiled=expected_count)
+        return SampleTask(
+            self.info, side, len(PASSES), kind="profile", expected_count=expected_count
+        )
 
 
 def _sample_rounds(
@@ -135,7 +137,7 @@ def _sample_rounds(
         for task, result in zip(tasks, current.run(stage, tasks), strict=True):
             if not keep_errors:
                 result = result.model_copy(update={"errors": [], "refused": False})
-            by_side = states[task.entry.name].by_side
+            by_side = states[task.benchmark.name].by_side
             by_side[task.side.name] = _joined(by_side[task.side.name], result)
 
     for number in itertools.count():
@@ -158,7 +160,7 @@ def _sample_rounds(
                 if result.observed and (profile_all or result.verdict == "regression"):
                     profiles += [state.profile_task(side) for side in sides]
                 if state.info.metric == GUARDS:
-                    timings += [SampleTask(state.info, side, counted=False) for side in sides]
+                    timings += [SampleTask(state.info, side, kind="uncounted") for side in sides]
             # A profile or a timing that fails must not change a verdict.
             take(current, "Profiling", profiles, keep_errors=False)
             take(current, "Timing guards", timings, keep_errors=False)

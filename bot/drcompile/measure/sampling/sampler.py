@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import ValidationError
 
@@ -44,13 +45,13 @@ logger = logging.getLogger(__name__)
 class SampleTask:
     """The samples to take of one benchmark on one side."""
 
-    entry: BenchmarkInfo
+    benchmark: BenchmarkInfo
     side: Side
     samples: int = 1
-    counted: bool = True
-    """If False, it runs without a counter, and gives only its errors and its guards' latency."""
-    profiled: int = 0
-    """If set, about what a sample counts. The task then gives a profile, and no samples."""
+    kind: Literal["count", "uncounted", "profile"] = "count"
+    """An uncounted task gives only errors and guard latency. A profile task gives no samples."""
+    expected_count: int = 0
+    """For a profile, about how many instructions one sample counts."""
     tries: int = 1
     """How many runs make one sample."""
 
@@ -108,11 +109,12 @@ class Round:
         if not tasks:
             return []
         self._progress.stage(stage, sum(task.runs for task in tasks))
-        forking_sides = {task.side for task in tasks if _forks(task.entry)}
+        forking_sides = {task.side for task in tasks if _forks(task.benchmark)}
         threads = machine.jobs(sum(map(_fork_server_memory, forking_sides)))
         logger.debug("Round %d: %s, %d tasks, %d at once", self._number, stage, len(tasks), threads)
         # The longest go first, so that the other cores do not wait for one of them at the end.
-        order = sorted(range(len(tasks)), key=lambda i: -tasks[i].entry.seconds * tasks[i].runs)
+        seconds = [task.benchmark.seconds * task.runs for task in tasks]
+        order = sorted(range(len(tasks)), key=lambda index: -seconds[index])
         longest_first = [tasks[index] for index in order]
         results = in_parallel(self._run_task, longest_first, threads, self._workers.servers)
         by_index = dict(zip(order, results, strict=True))
@@ -121,15 +123,15 @@ class Round:
     def _run_task(self, task: SampleTask) -> SideSamples:
         while True:
             with contextlib.suppress(TryAgainError):
-                return self._profile(task) if task.profiled else self._sample(task)
+                return self._profile(task) if task.kind == "profile" else self._sample(task)
 
     def _sample(self, task: SampleTask) -> SideSamples:
         samples, errors, refused, latency = [], [], False, None
         try:
             for result in self._workers.results(task):
                 self._check_result(task.side, result)
-                self._report(task, result["count"] if task.counted else None)
-                if task.counted:
+                self._report(task, result["count"] if task.kind == "count" else None)
+                if task.kind == "count":
                     samples.append(self._to_sample(task, result))
                 else:
                     latency = result.get("guard_latency_us")
@@ -153,13 +155,13 @@ class Round:
                     passes.append(result["profile"])
                 self._report(task, None)
         except (WorkerError, UserError, ValueError) as error:
-            logger.debug("No profile of %s on %s: %s", task.entry.name, task.side.name, error)
-        return SideSamples(profile=join_passes(passes, task.side, task.entry.metric))
+            logger.debug("No profile of %s on %s: %s", task.benchmark.name, task.side.name, error)
+        return SideSamples(profile=join_passes(passes, task.side, task.benchmark.metric))
 
     def _report(self, task: SampleTask, count: int | None) -> None:
         if count is not None:
-            logger.debug("%s on %s counted %d", task.entry.name, task.side.name, count)
-        self._progress.sampled(task.entry.name, task.side.name, count)
+            logger.debug("%s on %s counted %d", task.benchmark.name, task.side.name, count)
+        self._progress.sampled(task.benchmark.name, task.side.name, count)
 
     def _to_sample(self, task: SampleTask, result: SampleResult) -> Sample:
         sites = [
@@ -177,7 +179,7 @@ class Round:
         except ValidationError:
             raise UserError(
                 f"The counter ({self._workers.counter.name}) read {result['count']} for "
-                f"{task.entry.name}, so it is not working. Run `drcompile doctor`."
+                f"{task.benchmark.name}, so it is not working. Run `drcompile doctor`."
             ) from None
 
 
@@ -197,13 +199,13 @@ class _Workers:
         """Yield each run's result: from forks of one process if possible, else from new ones."""
         if task.side.failure:
             raise WorkerError(task.side.failure)
-        if _forks(task.entry):
+        if _forks(task.benchmark):
             with self._start_benchmark(self._shared_server(task), task, self._timeout) as process:
                 if process.forkable:
                     for index in range(task.runs):
                         yield self._take_sample(process, task, index, fork=True)
                     return
-        seconds = self._timeout + (IMPORT_SECONDS if task.entry.torch else 0)
+        seconds = self._timeout + (IMPORT_SECONDS if task.benchmark.torch else 0)
         for index in range(task.runs):
             with (
                 contextlib.closing(self._start_server(task, torch=False)) as server,
@@ -212,7 +214,7 @@ class _Workers:
                 yield self._take_sample(process, task, index, fork=False)
 
     def _counter_for(self, task: SampleTask) -> Counter:
-        return self.counter if task.counted else NO_COUNTER
+        return NO_COUNTER if task.kind == "uncounted" else self.counter
 
     def _shared_server(self, task: SampleTask) -> ForkServer:
         with self._lock:
@@ -223,7 +225,7 @@ class _Workers:
 
     def _start_server(self, task: SampleTask, *, torch: bool) -> ForkServer:
         variables = {"PYTHONHASHSEED": str(self._hash_seed), "PYTHONDONTWRITEBYTECODE": "1"}
-        if task.entry.gpu:
+        if task.benchmark.gpu:
             # With one thread, Triton's compiler runs in the counted process and outweighs Inductor.
             variables["TORCHINDUCTOR_COMPILE_THREADS"] = "2"
         else:
@@ -234,13 +236,15 @@ class _Workers:
         self, server: ForkServer, task: SampleTask, seconds: float
     ) -> AbstractContextManager[BenchmarkProcess]:
         options = BenchmarkOptions(
-            cold=task.entry.cold,
-            profiled=bool(task.profiled),
+            cold=task.benchmark.cold,
+            profiled=task.kind == "profile",
             # A compile is varied enough to average the allocator out, and a plain loop is not.
-            allocator=self._allocator if task.entry.metric == WHOLE_CALL else None,
+            allocator=self._allocator if task.benchmark.metric == WHOLE_CALL else None,
             allocator_seed=_random.getrandbits(60),
         )
-        return server.host(task.entry.file, task.entry.name, seconds, options=options)
+        return server.start_benchmark(
+            task.benchmark.file, task.benchmark.name, seconds, options=options
+        )
 
     def _take_sample(
         self, process: BenchmarkProcess, task: SampleTask, index: int, *, fork: bool
@@ -253,8 +257,8 @@ class _Workers:
             fork=fork,
             profile=None,
         )
-        if task.profiled:
-            request["profile"] = {"kind": PASSES[index], "expected_count": task.profiled}
+        if task.kind == "profile":
+            request["profile"] = {"kind": PASSES[index], "expected_count": task.expected_count}
         try:
             return process.sample(request, self._timeout)
         finally:

@@ -106,7 +106,7 @@ class ForkServer:
             return collected
 
     @contextlib.contextmanager
-    def host(
+    def start_benchmark(
         self, file: str, name: str, seconds: float, *, options: BenchmarkOptions
     ) -> Iterator[BenchmarkProcess]:
         """Fork a process that imports the benchmark `name` and warms it up."""
