@@ -184,7 +184,7 @@ def test_a_gpu_benchmark_is_skipped_and_the_rest_of_the_folder_runs(tmp_path, mo
     assert "compile time instruction count for iteration 1 is " in done.stdout
     assert re.search(r"add_gpu +skipped", done.stdout)
     assert "It needs a CUDA GPU" in done.stdout
-    assert re.search(r"guards +[\d.]+( k)? a call, [\d.]+ µs", done.stdout)
+    assert re.search(r"guards +[\d.]+( k)? per call, [\d.]+ µs", done.stdout)
     assert (done.exit_code, "It compiled nothing" in done.stdout) == (1, True)
 
 

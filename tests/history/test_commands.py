@@ -177,9 +177,9 @@ def test_bisect_says_when_the_rise_is_gradual_or_absent(make_repo, run):
         repo.commit(turns(percent))
     repo.commit({"README": "Words"})
     gradual = run(repo, "bisect", "main~5", "main~1", "-k", "area")
-    assert (gradual.status, "The rise is gradual" in gradual.out) == (1, True)
+    assert (gradual.status, "The increase is gradual" in gradual.out) == (1, True)
     flat = run(repo, "bisect", "main~1", "main", "-k", "area")
-    assert (flat.status, "has no rise" in flat.out) == (1, True)
+    assert (flat.status, "no significant" in flat.out) == (1, True)
 
 
 def test_a_commit_that_cannot_be_measured_is_recorded_and_loses_no_step(make_repo, run):

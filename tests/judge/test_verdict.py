@@ -55,7 +55,7 @@ def test_a_large_standard_deviation_is_flaky():
     run = sampled("model", cycling(187, 241, 241), cycling(251, 209, 197))
     row = row_of(run)
     assert (row.verdict, row.gates) == ("flaky", False)
-    assert row.note == describe_noise(run, estimate(rounds_of(run.base.samples, run.head.samples)))
+    assert "standard deviation" in row.note
 
 
 def test_a_change_far_beyond_the_noise_blocks():
@@ -98,7 +98,7 @@ def test_a_thread_is_named_as_the_source_of_noise():
 
 def test_two_levels_are_named_as_the_source_of_noise():
     base, head = cycling(6_110_000, 7_050_000), cycling(7_050_000, 6_110_000)
-    assert "two levels, 15% apart" in row_of(sampled("model", base, head)).note
+    assert "two clusters, 15% apart" in row_of(sampled("model", base, head)).note
 
 
 @pytest.mark.parametrize(

@@ -72,13 +72,15 @@ def test_each_benchmark_gets_its_own_verdict(rows, name, verdict, error):
 
 
 def test_a_hang_is_a_failure(make_repo, monkeypatch):
-    host = client.ForkServer.host
+    start_benchmark = client.ForkServer.start_benchmark
 
     def patient(server, file, name, seconds, **options):
         # Only head hangs, so the side that works is never in a race with the timeout.
-        return host(server, file, name, seconds if server.side.name == "head" else 3600, **options)
+        return start_benchmark(
+            server, file, name, seconds if server.side.name == "head" else 3600, **options
+        )
 
-    monkeypatch.setattr(client.ForkServer, "host", patient)
+    monkeypatch.setattr(client.ForkServer, "start_benchmark", patient)
     repo = make_repo({"pyproject.toml": f"{SETTINGS}timeout = 0.2"})
     repo.branch({"shapes.py": shapes(work="time.sleep(3600)")})
     (row,) = compare_natively(repo).rows
@@ -147,7 +149,7 @@ def test_a_change_older_than_the_suite_gets_the_target_branchs(make_repo):
         (
             {"benchmarks/plain.py": suite(alone="1").replace("import shapes", "")},
             {},
-            "says nothing",
+            "is meaningless",
         ),
         ({}, {"benchmarks/twin.py": BENCHMARK}, "benchmarks/plain.py:5 and benchmarks/twin.py:5"),
         ({}, {"pyproject.toml": SETTINGS + "treshold = 1"}, 'Did you mean "threshold"'),

@@ -33,7 +33,7 @@ def test_creep_opens_one_issue_that_follows_trunk_and_closes_when_all_is_well(wo
     hub.merge(pull)
     record_trunk(world)
     (issue,) = hub.issues.values()
-    assert issue.title == "Dr. Compile: trunk has crept over budget in 1 benchmark"
+    assert issue.title == "Dr. Compile: 1 benchmark over the creep budget"
     assert "| `a` | **+5.5%** | 5% |" in issue.body
     assert issue.body.index(pull.merge_commit) < issue.body.index(f"{small}) Check each node")
     assert "(#1) | write | the pass is worth it | +4.9% in `a` |" in issue.body
@@ -44,7 +44,10 @@ def test_creep_opens_one_issue_that_follows_trunk_and_closes_when_all_is_well(wo
     assert not [r for r in world.server.requests[writes:] if "/issues" in r and "GET" not in r]
 
     record_trunk(world, {"src/a": 100})
-    assert (issue.state, issue.title) == ("closed", "Dr. Compile: trunk is within budget")
+    assert (issue.state, issue.title) == (
+        "closed",
+        "Dr. Compile: all benchmarks are within the creep budget",
+    )
     issue.state = "open"
     again(world)
     assert issue.state == "open"
@@ -76,7 +79,7 @@ def test_with_issues_off_the_job_summary_has_it(world, capsys):
     world.hub.has_issues = False
     run = record_trunk(world, {"src/a": 106})
     assert "**+6.0%**" in (run.folder / "summary.md").read_text()
-    assert "::warning::Dr. Compile: trunk has crept" in capsys.readouterr().out
+    assert "::warning::Dr. Compile: 1 benchmark over" in capsys.readouterr().out
 
 
 def test_it_lists_what_has_gated_nothing_for_a_week(make_world):
@@ -143,7 +146,7 @@ def test_a_comment_mentions_creep_from_one_small_file_and_blocks_nobody(world):
     record_trunk(world, {"src/a": 106})
     pull, requests = measured(world)
     assert world.state(pull) == "success"
-    assert "+6.0% in `a`. That is not this PR's doing" in world.report(pull)
+    assert "+6.0% in `a`. This PR did not cause that" in world.report(pull)
     assert len(requests) == len(without)
     read = [each for each in requests if "/contents/" in each]
     assert read == ["GET /contents/pyproject.toml", f"GET /contents/{SUMMARY}"]
@@ -162,7 +165,7 @@ def test_no_trouble_with_the_record_changes_a_verdict_or_delays_it(world, crept,
             world.server.on(SUMMARY, trouble)
         pull, _ = measured(world, {"src/b": 110})
         assert world.status(pull) == ("failure", "1 regression: +7.8% in b")
-        assert "crept" not in world.report(pull)
+        assert "creep budget" not in world.report(pull)
         assert "::warning::The report goes without trunk's record" in capsys.readouterr().out
     assert world.sleeps == []
 
@@ -185,7 +188,7 @@ def test_broken_trunk_says_since_when_and_whether_it_is_fixed(world):
     # The record has not seen it break again.
     broke_again = world.hub.land({"src/b": 0})
     said = told(broke_again)
-    assert "No record comes after this merge base" in said
+    assert "No commit after this merge base is recorded" in said
     assert "**fixed**" not in said
 
     # Nor did it see that end, and the merge base has the old fix already.

@@ -154,7 +154,7 @@ def test_a_slowdown_is_never_missed_and_a_harmless_edit_passes(tmp_path, seed):
     named = {file.path for file in report.unmeasured}
     assert named <= changed
     if report.error:
-        assert "not from the checkout's" in report.error or "says nothing" in report.error
+        assert "not from the checkout's" in report.error or "is meaningless" in report.error
     elif slower:
         assert [row.verdict for row in report.rows] == ["regression"] or named
     else:

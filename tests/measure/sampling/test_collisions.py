@@ -30,7 +30,7 @@ class Colliding:
     __exit__ = lambda *_: None  # noqa: E731
 
     def run(self, _, tasks):
-        return [SideSamples() if task.profiled else self.series(task) for task in tasks]
+        return [SideSamples() if task.kind == "profile" else self.series(task) for task in tasks]
 
     def factor(self):
         return 1.08 if next(self.runs) % 5 == 1 else 1
