@@ -7,8 +7,8 @@ from drcompile.gate.creep_issue import IssueContent, missing_writes
 A, B = "a" * 8, "b" * 8
 
 
-def after(issue, matters):
-    now = IssueContent("Title", f"Text of {matters}", matters)
+def after(issue, alerts):
+    now = IssueContent("Title", f"Text of {alerts}", alerts)
     (issue,) = missing_writes([issue] if issue else [], now) or [issue]
     issue = replace(issue, number=1)
     assert missing_writes([issue], now) == []
@@ -30,6 +30,6 @@ def after(issue, matters):
 )
 def test_only_news_reopens_it_and_only_good_news_closes_it(told, left_open, then, is_open):
     issue = replace(after(None, told), open=left_open)
-    for matters in then:
-        issue = after(issue, matters)
+    for alerts in then:
+        issue = after(issue, alerts)
     assert issue.open == is_open

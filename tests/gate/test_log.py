@@ -17,7 +17,7 @@ from drcompile.gate.state.log import (
     to_status,
 )
 
-HERE = {"text": "words", "url": "https://example.test/run", "pull": 1, "subject": "s"}
+HERE = {"text": "words", "url": "https://example.test/run", "pull": 1, "base_key": "s"}
 SEEN = HeadSeen(**HERE, need="run")
 
 
@@ -29,28 +29,28 @@ def finished(run, outcome, attempt=1, settings="one"):
     return RunFinished(**HERE, run=run, attempt=attempt, settings=settings, outcome=outcome)
 
 
-def stage(*facts):
-    return gate_state.state_of([SEEN, *facts], 1).stage
+def phase(*entries):
+    return gate_state.state_of([SEEN, *entries], 1).phase
 
 
 @given(st.text(), st.text())
 def test_a_fact_reads_back_as_written_and_fits_a_status(text, by):
-    fact = OverrideGranted(
+    entry = OverrideGranted(
         **HERE | {"text": log_description(f"a{text}")}, by=by, source="comment-1", after=3
     )
-    status = to_status(fact)
-    assert from_status(status) == fact
+    status = to_status(entry)
+    assert from_status(status) == entry
     assert len(status.description) <= 140
     assert max(map(ord, status.description)) <= 0xFFFF
 
 
 @given(st.text(min_size=1))
 def test_a_green_tick_of_the_log_does_not_read_as_a_verdict(text):
-    fact = finished(1, "blocked").model_copy(
+    entry = finished(1, "blocked").model_copy(
         update={"text": log_description(f"1 regression: {text}")}
     )
-    assert "regression" not in to_status(fact).description
-    assert from_status(to_status(fact)) == fact
+    assert "regression" not in to_status(entry).description
+    assert from_status(to_status(entry)) == entry
 
 
 def test_a_field_that_a_later_release_adds_is_passed_over():
@@ -66,18 +66,18 @@ def test_other_statuses_are_no_facts():
 
 
 def test_the_first_result_stands():
-    assert stage(started(1), finished(1, "blocked"), started(2), finished(2, "pass")) == "blocked"
-    assert stage(started(1), finished(1, "pass"), finished(1, "error", attempt=2)) == "pass"
+    assert phase(started(1), finished(1, "blocked"), started(2), finished(2, "pass")) == "blocked"
+    assert phase(started(1), finished(1, "pass"), finished(1, "error", attempt=2)) == "pass"
 
 
 def test_an_error_gives_way_to_the_next_run():
-    assert stage(started(1), finished(1, "error"), started(2)) == "running"
-    assert stage(started(1), finished(1, "error"), finished(1, "pass", attempt=2)) == "pass"
+    assert phase(started(1), finished(1, "error"), started(2)) == "running"
+    assert phase(started(1), finished(1, "error"), finished(1, "pass", attempt=2)) == "pass"
 
 
 def test_a_slow_run_under_old_settings_does_not_replace_a_newer_one():
     newer = [started(2, settings="two"), finished(2, "blocked", settings="two")]
-    assert stage(started(1), *newer, finished(1, "pass")) == "blocked"
+    assert phase(started(1), *newer, finished(1, "pass")) == "blocked"
 
 
 def test_of_two_runs_started_at_once_the_first_counts():
@@ -87,6 +87,6 @@ def test_of_two_runs_started_at_once_the_first_counts():
 def test_an_override_is_for_one_pull_request_and_one_base():
     def state(**changes):
         override = OverrideGranted(**HERE | changes, by="admin", source="comment-1", after=0)
-        return gate_state.state_of([SEEN, finished(1, "blocked"), override], 1).state
+        return gate_state.state_of([SEEN, finished(1, "blocked"), override], 1).status_state
 
-    assert [state(), state(pull=2), state(subject="other")] == ["success", "failure", "failure"]
+    assert [state(), state(pull=2), state(base_key="other")] == ["success", "failure", "failure"]

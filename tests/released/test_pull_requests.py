@@ -13,6 +13,8 @@ from tests.released.stored import load
 from tests.support.fake_github.actions import WorkflowRun
 
 LABEL = "benchmark -f"
+# Links hold these fields by position, so their names in the code are free to change.
+RENAMED = {"subject": "base_key", "sizes": "rows_digest"}
 
 
 @pytest.fixture
@@ -32,15 +34,21 @@ def tag(status):
 
 def test_every_kind_of_log_entry_is_read_whole_and_keeps_its_tag_and_order():
     tags = set()
-    for entry in load("log.json"):
-        status = log.Status(**entry["status"])
-        fact = log.from_status(status)
-        assert fact.model_dump(include=set(entry["fields"])) == entry["fields"]
-        written = log.to_status(fact)
+    for stored in load("log.json"):
+        status = log.Status(**stored["status"])
+        entry = log.from_status(status)
+        fields = {RENAMED.get(name, name): value for name, value in stored["fields"].items()}
+        assert entry.model_dump(include=set(fields)) == fields
+        written = log.to_status(entry)
         assert written.context == status.context
         assert f"{written.url},".startswith(f"{status.url},")
         tags.add(tag(status))
     assert len(tags) == 7
+
+
+def test_a_plan_is_written_with_the_keys_that_it_was_read_with():
+    stored = load("pulls/github.json")["run"]["plan"]
+    assert read_plan(stored).encode() == stored
 
 
 def test_the_comments_hidden_data_is_read_whole():
@@ -49,7 +57,9 @@ def test_the_comments_hidden_data_is_read_whole():
     assert len(reports) == 7
     for body in reports:
         stored = json.loads(zlib.decompress(base64.b64decode(body.split()[3])))
-        assert comment_data.read(body).memory.model_dump(mode="json", include=set(stored)) == stored
+        assert (
+            comment_data.read(body).metadata.model_dump(mode="json", include=set(stored)) == stored
+        )
 
 
 @pytest.mark.parametrize(("table", "digest"), load("digests.json").items())

@@ -14,8 +14,8 @@ from drcompile.render.markdown import history
 from drcompile.trend.creep import creeping, silent
 
 KEY = "creep"
-_MOST_MATTERS = 1000
-_TOLD = re.compile(r"([0-9a-f]{8})=([0-9]{1,9})")
+_MAX_ALERTS = 1000
+_ALERT = re.compile(r"([0-9a-f]{8})=([0-9]{1,9})")
 
 Alerts = Mapping[str, int]
 """For each thing that is amiss, how badly: for creep, how many budgets it has used up."""
@@ -34,57 +34,66 @@ class Issue:
 class IssueContent:
     title: str
     text: str
-    matters: Alerts
+    alerts: Alerts
 
 
 def issue_content(
     summary: Summary, settings: Settings, now: datetime, context: RenderContext
 ) -> IssueContent:
-    over, idle = creeping(summary, settings), silent(summary, now)
-    matters = {
-        _key("creep", name, track.anchor.commit): max(
-            int((track.checked_percent or 0) // settings.rules(name).creep_budget),
-            int(track.creep_percent // settings.rules(name).creep_budget),
+    over_budget, not_gating = creeping(summary, settings), silent(summary, now)
+    alerts = {
+        _key("creep", name, trend.anchor.commit): max(
+            int((trend.checked_percent or 0) // settings.rules(name).creep_budget),
+            int(trend.creep_percent // settings.rules(name).creep_budget),
         )
-        for name, track in over.items()
+        for name, trend in over_budget.items()
     }
-    for name, track in idle.items():
-        assert track.silent_since
-        matters[_key("silent", name, track.silent_since.commit)] = 1
-    matters = dict(list(matters.items())[:_MOST_MATTERS])
-    room = comment_data.MAX_CHARACTERS - 20 * _MOST_MATTERS
-    text = history.issue(summary, over, idle, settings, context, room)
-    return IssueContent(history.title(over, idle), text, matters)
+    for name, trend in not_gating.items():
+        assert trend.silent_since
+        alerts[_key("silent", name, trend.silent_since.commit)] = 1
+    alerts = dict(list(alerts.items())[:_MAX_ALERTS])
+    room = comment_data.MAX_CHARACTERS - 20 * _MAX_ALERTS
+    text = history.issue(summary, over_budget, not_gating, settings, context, room)
+    return IssueContent(history.title(over_budget, not_gating), text, alerts)
 
 
-def missing_writes(issues: Sequence[Issue], now: IssueContent) -> list[Issue]:
+def missing_writes(issues: Sequence[Issue], content: IssueContent) -> list[Issue]:
     """Each issue that must change, as it should be. `issues` are the bot's own, oldest first."""
     if not issues:
-        return [Issue(None, now.title, _body(now.matters, now.text))] if now.matters else []
+        return (
+            [Issue(None, content.title, _body(content.alerts, content.text))]
+            if content.alerts
+            else []
+        )
     first, *duplicates = issues
-    told = _told(first.body)
+    reported = _reported_alerts(first.body)
     # A person who closed it has seen what it told, and one who reopened it has their reasons.
-    news = any(level > told.get(key, 0) for key, level in now.matters.items())
-    solved = bool(told) and not now.matters
-    kept = {key: min(max(level, told.get(key, 0)), 10**8) for key, level in now.matters.items()}
+    worsened = any(level > reported.get(key, 0) for key, level in content.alerts.items())
+    solved = bool(reported) and not content.alerts
+    kept = {
+        key: min(max(level, reported.get(key, 0)), 10**8) for key, level in content.alerts.items()
+    }
     wanted = Issue(
-        first.number, now.title, _body(kept, now.text), news or (first.open and not solved)
+        first.number,
+        content.title,
+        _body(kept, content.text),
+        worsened or (first.open and not solved),
     )
-    at_rest = not told and not now.matters
+    nothing_to_report = not reported and not content.alerts
     # Two jobs can each find the issue missing. Both then agree to keep the older.
-    retired = [
-        replace(each, body=history.duplicate(first.number), open=False) for each in duplicates
+    closed_duplicates = [
+        replace(issue, body=history.duplicate(first.number), open=False) for issue in duplicates
     ]
-    return [*([] if at_rest or wanted == first else [wanted]), *retired]
+    return [*([] if nothing_to_report or wanted == first else [wanted]), *closed_duplicates]
 
 
-def _body(matters: Alerts, text: str) -> str:
-    told = "/".join(f"{key}={level}" for key, level in sorted(matters.items()))
-    return f"{comment_data.marker(f'{KEY} {told}'.strip())}\n{text}".strip()
+def _body(alerts: Alerts, text: str) -> str:
+    reported = "/".join(f"{key}={level}" for key, level in sorted(alerts.items()))
+    return f"{comment_data.marker(f'{KEY} {reported}'.strip())}\n{text}".strip()
 
 
-def _told(body: str) -> Alerts:
-    return {key: int(level) for key, level in _TOLD.findall(body.partition("-->")[0])}
+def _reported_alerts(body: str) -> Alerts:
+    return {key: int(level) for key, level in _ALERT.findall(body.partition("-->")[0])}
 
 
 def _key(*parts: str) -> str:

@@ -26,17 +26,17 @@ def members(ref: str, parent: str, queue: Mapping[str, str]) -> list[int]:
     return pulls
 
 
-def queue_status(verdicts: Mapping[int, GateState | None], url: str, policy: Policy) -> Status:
+def queue_status(states: Mapping[int, GateState | None], url: str, policy: Policy) -> Status:
     """Never pending: no later event would reach this commit, and the queue would stall."""
 
     def status(state: StatusState, text: str, link: str = url) -> Status:
         return status_with_data(StatusData(state=state), text, link, policy)
 
-    if not verdicts:
+    if not states:
         return status("error", messages.QUEUE_UNKNOWN)
-    for pull, verdict in verdicts.items():
-        if verdict is None:
+    for pull, state in states.items():
+        if state is None:
             return status("failure", messages.queue_unmeasured(pull))
-        if verdict.state != "success":
-            return status("failure", f"#{pull}: {verdict.shown.text}", verdict.shown.url)
-    return status("success", messages.queue_passes(sorted(verdicts)))
+        if state.status_state != "success":
+            return status("failure", f"#{pull}: {state.shown.text}", state.shown.url)
+    return status("success", messages.queue_passes(sorted(states)))

@@ -28,7 +28,7 @@ class Staleness(IntEnum):
     """Most urgent first. A missing status blocks by itself, and so can wait."""
 
     MAY_BE_WRONGLY_GREEN = 0
-    GREEN_WITHOUT_STAMP = 1
+    GREEN_WITHOUT_DATA = 1
     RUN_MAY_BE_DEAD = 2
     OUT_OF_DATE = 3
     MISSING = 4
@@ -38,7 +38,7 @@ class Staleness(IntEnum):
 class StaleStatus:
     """A commit whose log needs reading. Its status is right only once all of `pulls` are."""
 
-    trouble: Staleness
+    staleness: Staleness
     head: str
     pulls: Sequence[int]
 
@@ -47,56 +47,58 @@ def stale_statuses(
     pulls: Sequence[OpenPull], policy: Policy, thorough: bool, new_settings: bool
 ) -> list[StaleStatus]:
     """Most urgent first. `new_settings` says that the settings are known to have just changed."""
-    sharing = defaultdict(list)
+    by_head = defaultdict(list)
     for pull in pulls:
-        sharing[pull.head].append(pull)
+        by_head[pull.head].append(pull)
     # A green with no stamp is older than every stamp, and so than a change that one of them shows.
-    stamped_under = {status_data_of(pull.status).policy for pull in pulls if pull.status}
-    changed = new_settings or bool(stamped_under - {"", policy.fingerprint})
-    found = []
-    for head, group in sharing.items():
-        trouble = _trouble(group, policy, thorough)
-        if trouble == Staleness.GREEN_WITHOUT_STAMP and changed:
-            trouble = Staleness.MAY_BE_WRONGLY_GREEN
-        if trouble is not None:
-            found.append(StaleStatus(trouble, head, [pull.number for pull in group]))
-    return sorted(found, key=lambda each: each.trouble)
+    fingerprints = {status_data_of(pull.status).policy for pull in pulls if pull.status}
+    changed = new_settings or bool(fingerprints - {"", policy.fingerprint})
+    stale = []
+    for head, group in by_head.items():
+        staleness = _staleness(group, policy, thorough)
+        if staleness == Staleness.GREEN_WITHOUT_DATA and changed:
+            staleness = Staleness.MAY_BE_WRONGLY_GREEN
+        if staleness is not None:
+            stale.append(StaleStatus(staleness, head, [pull.number for pull in group]))
+    return sorted(stale, key=lambda status: status.staleness)
 
 
-def _trouble(group: Sequence[OpenPull], policy: Policy, thorough: bool) -> Staleness | None:
+def _staleness(group: Sequence[OpenPull], policy: Policy, thorough: bool) -> Staleness | None:
     """For the pull requests that have one commit."""
     blocks, status = policy.mode == "block", group[0].status
     if policy.mode == "off" or status is None:
         return Staleness.MISSING if blocks else None
-    stamp, numbers = status_data_of(status), {pull.number for pull in group}
+    data, numbers = status_data_of(status), {pull.number for pull in group}
     branches = {branch_digest(pull.base_branch) for pull in group}
     labelled = {pull.number for pull in group if OVERRIDE_LABEL in pull.labels}
     # What it rests on still holds, though some of its pull requests may have left.
-    holds = (
-        stamp.policy == policy.fingerprint
-        and numbers <= stamp.pulls
-        and branches <= stamp.branches
-        and stamp.overridden & numbers <= labelled
+    still_valid = (
+        data.policy == policy.fingerprint
+        and numbers <= data.pulls
+        and branches <= data.branches
+        and data.overridden & numbers <= labelled
     )
     if blocks and status.state == "success":
-        if stamp.state == "success" and stamp.inferred:
-            return Staleness.GREEN_WITHOUT_STAMP
-        if stamp.state != "success" or not holds:
+        if data.state == "success" and data.inferred:
+            return Staleness.GREEN_WITHOUT_DATA
+        if data.state != "success" or not still_valid:
             return Staleness.MAY_BE_WRONGLY_GREEN
-    if thorough and stamp.running:
+    if thorough and data.running:
         return Staleness.RUN_MAY_BE_DEAD
     # Short of a result, the label may be that of an override that waits to be carried.
-    unheeded = stamp.state == "failure" and labelled == numbers
-    current = holds and stamp.pulls == numbers and not unheeded
+    label_ignored = data.state == "failure" and labelled == numbers
+    current = still_valid and data.pulls == numbers and not label_ignored
     if blocks:
-        return None if current and stamp.mode == "block" else Staleness.OUT_OF_DATE
+        return None if current and data.mode == "block" else Staleness.OUT_OF_DATE
     # In report mode only the words can be wrong, and one that is not worked out claims nothing.
-    return Staleness.OUT_OF_DATE if stamp.policy and not current else None
+    return Staleness.OUT_OF_DATE if data.policy and not current else None
 
 
 def pending_status(policy: Policy, url: str) -> Status:
     """For a green that is in doubt, until its log has been read."""
-    return status_with_data(StatusData(), messages.held(policy.settings.mention), url, policy)
+    return status_with_data(
+        StatusData(), messages.status_in_doubt(policy.settings.mention), url, policy
+    )
 
 
 def unblocked(pull: OpenPull, policy: Policy, url: str) -> Status | None:
@@ -104,6 +106,6 @@ def unblocked(pull: OpenPull, policy: Policy, url: str) -> Status | None:
     old = pull.status
     if policy.mode == "block" or (old and old.state == "success"):
         return None
-    if old and ((stamp := status_data_of(old)).policy or stamp.inferred):
-        return status_with_data(stamp, old.description, old.url, policy)
+    if old and ((data := status_data_of(old)).policy or data.inferred):
+        return status_with_data(data, old.description, old.url, policy)
     return status_with_data(StatusData(), messages.waiting(policy.settings.mention), url, policy)

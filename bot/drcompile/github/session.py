@@ -12,9 +12,9 @@ from drcompile.github.api.reader import Reader
 @dataclass(frozen=True)
 class Session:
     runner: Runner
-    line: GitHubClient
+    client: GitHubClient
     reader: Reader
-    trunk: str
+    default_branch_sha: str
     """The commit of the default branch that the settings come from."""
     policy: Policy
 
@@ -26,13 +26,19 @@ class Session:
             runner.run, runner.attempt, runner.run_url, runner.repository_url, self.policy
         )
 
-    def at(self, trunk: str) -> "Session":
+    def at(self, default_branch_sha: str) -> "Session":
         """With the settings of that commit of the default branch."""
-        policy = self.reader.contents.policy(trunk, self.policy.variable)
-        return replace(self, trunk=trunk, policy=policy)
+        policy = self.reader.contents.policy(default_branch_sha, self.policy.variable)
+        return replace(self, default_branch_sha=default_branch_sha, policy=policy)
 
 
-def open_session(runner: Runner, line: GitHubClient) -> Session:
-    reader = Reader(line, runner.run)
-    trunk = reader.trunk()
-    return Session(runner, line, reader, trunk, reader.contents.policy(trunk, runner.mode))
+def open_session(runner: Runner, client: GitHubClient) -> Session:
+    reader = Reader(client, runner.run)
+    default_branch_sha = reader.default_branch_tip()
+    return Session(
+        runner,
+        client,
+        reader,
+        default_branch_sha,
+        reader.contents.policy(default_branch_sha, runner.mode),
+    )

@@ -17,7 +17,7 @@ from drcompile.models.history import BRANCH
 
 REF = f"refs/heads/{BRANCH}"
 # A writer that loses a race goes again, since another has got through. Other failures end sooner.
-RACES, FAILURES = 100, 4
+MAX_RACES, MAX_FAILURES = 100, 4
 _BATCH = 200
 _QUIET_FETCH = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 
@@ -41,7 +41,7 @@ class Branch:
     def change(self, edit: Callable[["BranchState"], Edit]) -> None:
         """One commit, whole or not at all. `edit` is asked again if another writer is faster."""
         state, failures = self.state(), 0
-        for attempt in range(RACES):
+        for attempt in range(MAX_RACES):
             message, files = edit(state)
             if not files:
                 return
@@ -51,7 +51,7 @@ class Branch:
             time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
             before, state = state, self.state()
             failures += state.commit == before.commit
-            if failures == FAILURES:
+            if failures == MAX_FAILURES:
                 break
         step = "Check that you may push to that branch" if self.remote else "Put that right"
         raise UserError(f"Cannot write to {BRANCH}: {refusal}\n{step}, and try again.")
@@ -59,8 +59,10 @@ class Branch:
     def passed_over(self) -> str | None:
         """A remote whose fetched branch has what the local one lacks, since the two have parted."""
         used = None if self.remote else self._newest_local()
-        parted = (name for name, at in self._fetched() if used and not self._follows(used, at))
-        return next(parted, None)
+        diverged = (
+            name for name, commit in self._fetched() if used and not self._follows(used, commit)
+        )
+        return next(diverged, None)
 
     def _fetched(self) -> Iterator[tuple[str, str]]:
         for remote in ("upstream", "origin"):
@@ -147,18 +149,18 @@ class BranchState:
             try_git(repo, *fetch, "--stdin", "origin", variables=variables, data=wanted)
         for start in range(0, len(blobs), _BATCH):
             batch = blobs[start : start + _BATCH]
-            asked = "".join(f"{blob}\n" for blob in batch).encode()
-            out, at = (
-                try_git(repo, "cat-file", "--batch", variables=variables, data=asked).stdout,
+            names = "".join(f"{blob}\n" for blob in batch).encode()
+            out, offset = (
+                try_git(repo, "cat-file", "--batch", variables=variables, data=names).stdout,
                 0,
             )
             for path in paths[start : start + _BATCH]:
-                end = out.find(b"\n", at)
-                header = out[at:end].split()
+                end = out.find(b"\n", offset)
+                header = out[offset:end].split()
                 if len(header) != 3:
                     raise UserError(f"git cannot read {path} on {BRANCH}. Fetch the branch again.")
-                at = end + int(header[2]) + 2
-                yield out[end + 1 : at - 1]
+                offset = end + int(header[2]) + 2
+                yield out[end + 1 : offset - 1]
 
 
 def fetch_history(
@@ -178,7 +180,7 @@ def fetch_history(
             done = try_git(repo, *fetch, variables=variables)
         if not done.returncode:
             return True
-        if attempt == FAILURES:
+        if attempt == MAX_FAILURES:
             break
         time.sleep(0.1 * 2**attempt)
     said = os.fsdecode(done.stderr).strip()[-600:]

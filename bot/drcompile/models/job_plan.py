@@ -4,7 +4,7 @@ import base64
 import json
 from typing import Literal
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from drcompile.errors import UserError
 from drcompile.models.base import FrozenModel
@@ -12,13 +12,15 @@ from drcompile.models.history import Record, Sha
 
 
 class _Plan(FrozenModel):
+    model_config = ConfigDict(populate_by_name=True)
+
     format: Literal[1] = 1
     shards: int = 1
     attempt: int = 1
     """The attempt of the workflow run that made this plan. Older artifacts are not its own."""
 
     def encode(self) -> str:
-        return base64.b64encode(self.model_dump_json().encode()).decode()
+        return base64.b64encode(self.model_dump_json(by_alias=True).encode()).decode()
 
 
 class Plan(_Plan):
@@ -29,7 +31,7 @@ class Plan(_Plan):
     target: Sha
     """The tip of the branch that the pull request is to be merged into."""
     settings_commit: Sha
-    subject: str
+    base_key: str = Field(alias="subject")
     """Stands for the base branch and the merge base in the log."""
     fork: bool = False
     patterns: tuple[str, ...] = ()

@@ -54,7 +54,7 @@ class Story:
         return self.compare(head, branch, base)
 
     def planned(self, plan):
-        (branch,) = (b for b in ("main", "release") if plan.subject == base_key_of(b, plan.base))
+        (branch,) = (b for b in ("main", "release") if plan.base_key == base_key_of(b, plan.base))
         judging = self.rules_at[plan.settings_commit].judging
         return self.compare(plan.head, branch, plan.base), judging
 
@@ -223,9 +223,9 @@ class RacingStory(Story):
         self.world.server.traps.clear()
         if "Measuring" in self.world.status(self.pull)[1]:
             self.world.refresh()  # A run vanished, which no event tells of.
-        state, said = self.world.status(self.pull)
-        assert "Measuring" not in said
-        if "Overridden" in said:
+        state, description = self.world.status(self.pull)
+        assert "Measuring" not in description
+        if "Overridden" in description:
             assert (state, LABEL in self.pull.labels) == ("success", True)
             assert self.expected.is_overridden(self.comparison)
         else:

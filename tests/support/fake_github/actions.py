@@ -194,15 +194,15 @@ class WorkflowRun:
     def outputs(self):
         file = self.folder / f"output-{self.attempt}"
         lines = file.read_text().splitlines() if file.exists() else []
-        return dict(line.split("=", 1) for line in lines)
+        return dict(client.split("=", 1) for client in lines)
 
     @contextlib.contextmanager
     def _session(self, job):
         runner = Runner(self.variables(job))
         # A day, so that no request times out, though a whole other job may run inside one.
-        line = GitHubClient(runner, self.world.sleeps.append, timeout=86400)
-        with contextlib.closing(line):
-            yield open_session(runner, line)
+        client = GitHubClient(runner, self.world.sleeps.append, timeout=86400)
+        with contextlib.closing(client):
+            yield open_session(runner, client)
 
     def plan_job(self):
         if not self.starts("plan"):

@@ -3,8 +3,8 @@
 from unittest.mock import patch
 
 from drcompile.github.actions.runner import Runner
-from drcompile.github.jobs.history import plan_trunk_job, record_job
-from drcompile.github.jobs.measure import fetch, measure_trunk
+from drcompile.github.jobs.history import plan_history_job, record_job
+from drcompile.github.jobs.measure import fetch, measure_history
 from drcompile.history import record
 from drcompile.measure.progress import Progress
 from drcompile.models.history import BRANCH, SUMMARY, Record, read_file
@@ -28,7 +28,7 @@ class TrunkRun(WorkflowRun):
 
     def plan_job(self):
         with self._session("plan") as session:
-            plan_trunk_job(session)
+            plan_history_job(session)
         self.plan = read_plan(self.outputs["plan"]) if self.outputs else None
         return self
 
@@ -42,7 +42,7 @@ class TrunkRun(WorkflowRun):
         with patch.multiple(record, measure=measure, choose_counter=lambda: None):
             for shard in shards or range(1, self.plan.shards + 1):
                 name, folder = f"{shard}/{self.plan.shards}", self.measured / str(shard)
-                measure_trunk(runner, self.plan, name, workspace, folder, Progress())
+                measure_history(runner, self.plan, name, workspace, folder, Progress())
         return self
 
     def record_job(self):

@@ -13,7 +13,7 @@ from drcompile.errors import UserError
 from drcompile.github.actions import artifacts
 from drcompile.github.actions.runner import Runner, commands_stopped, log
 from drcompile.github.jobs.measure import fetch as fetch_commits
-from drcompile.github.jobs.measure import measure_job, measure_trunk, shard_number
+from drcompile.github.jobs.measure import measure_history, measure_job, shard_number
 from drcompile.models.job_plan import HistoryPlan, Plan, read_plan
 
 if TYPE_CHECKING:
@@ -49,11 +49,13 @@ def fetch(
         try:
             fetch_commits(runner, planned, repo)
         except UserError as error:
-            said = f"The commits could not be fetched. Put this right, and re-run the job.\n{error}"
+            message = (
+                f"The commits could not be fetched. Put this right, and re-run the job.\n{error}"
+            )
             if measurements:
                 number = shard_number(shard, planned)
-                artifacts.write_failure(measurements, planned, number, said, runner.attempt)
-            raise UserError(said) from None
+                artifacts.write_failure(measurements, planned, number, message, runner.attempt)
+            raise UserError(message) from None
 
 
 @app.command()
@@ -63,7 +65,7 @@ def measure(measurements: Path, repo: Repo, plan: PlanText = "", shard: Shard = 
         with commands_stopped(), live_progress() as progress:
             planned, where = read_plan(plan), (shard, repo, measurements, progress)
             if isinstance(planned, HistoryPlan):
-                error = measure_trunk(Runner(), planned, *where).error
+                error = measure_history(Runner(), planned, *where).error
             else:
                 error = measure_job(Runner(), planned, *where).error
         if error:  # So that "Re-run failed jobs" takes this one.
@@ -76,18 +78,18 @@ def report(measurements: Path, out: Path, plan: PlanText = "") -> None:
     from drcompile.github.jobs.report import report_job
 
     with _annotated(), _session() as session:
-        found = report_job(session, _planned(plan, Plan), measurements, out)
-        if found and found.error:
-            raise UserError(found.error)
+        report = report_job(session, _planned(plan, Plan), measurements, out)
+        if report and report.error:
+            raise UserError(report.error)
 
 
 @app.command()
 def plan_trunk() -> None:
     """Say what of the default branch is to be measured."""
-    from drcompile.github.jobs.history import plan_trunk_job
+    from drcompile.github.jobs.history import plan_history_job
 
     with _annotated(), _session() as session:
-        plan_trunk_job(session)
+        plan_history_job(session)
 
 
 @app.command()
@@ -115,8 +117,8 @@ def _session() -> Iterator["Session"]:
     from drcompile.github.session import open_session
 
     runner = Runner()
-    with contextlib.closing(GitHubClient(runner)) as line:
-        yield open_session(runner, line)
+    with contextlib.closing(GitHubClient(runner)) as client:
+        yield open_session(runner, client)
 
 
 @contextlib.contextmanager

@@ -36,8 +36,10 @@ class Reply:
     refused: bool = True
 
 
-def authorize(ask: CommandRequest, snapshot: Snapshot, policy: Policy) -> AuthorizedCommand | Reply:
-    command, pull = ask.command, snapshot.pull
+def authorize(
+    request: CommandRequest, snapshot: Snapshot, policy: Policy
+) -> AuthorizedCommand | Reply:
+    command, pull = request.command, snapshot.pull
     if isinstance(command, ParseError):
         return Reply(command.message)
     if command.verb == "help":
@@ -49,9 +51,9 @@ def authorize(ask: CommandRequest, snapshot: Snapshot, policy: Policy) -> Author
     if not pull.open:
         return Reply(messages.CLOSED)
     refusal = (
-        _lacks_right(ask, command, snapshot, policy)
-        or _unpinned(ask, command, snapshot, policy)
-        or _impossible(ask, command, snapshot, policy)
+        _lacks_right(request, command, snapshot, policy)
+        or _unpinned(request, command, snapshot, policy)
+        or _impossible(request, command, snapshot, policy)
     )
     if refusal:
         return Reply(refusal)
@@ -63,46 +65,46 @@ def authorize(ask: CommandRequest, snapshot: Snapshot, policy: Policy) -> Author
     merge = command.verb == "merge"
     return AuthorizedCommand(
         pull.head,
-        snapshot.subject,
-        ask.by,
-        ask.at,
-        ask.source,
+        snapshot.base_key,
+        request.by,
+        request.at,
+        request.source,
         command.reason,
         merge,
         command.patterns,
     )
 
 
-def authorize_anchor(ask: CommandRequest, policy: Policy) -> Command | Reply:
+def authorize_anchor(request: CommandRequest, policy: Policy) -> Command | Reply:
     """On the creep issue. Moving the anchor accepts a slowdown, as an override does."""
-    command, settings = ask.command, policy.settings
+    command, settings = request.command, policy.settings
     if isinstance(command, ParseError):
         return Reply(command.message)
     if command.verb != "anchor":
         return Reply(history.usage(settings), refused=command.verb != "help")
     if policy.mode == "off":
         return Reply(messages.OFF_REPLY)
-    if not policy.may_override(ask.role):
-        return Reply(messages.lacks_role(ask.by, "Moving the anchor", settings.override_role))
+    if not policy.may_override(request.role):
+        return Reply(messages.lacks_role(request.by, "Moving the anchor", settings.override_role))
     return command
 
 
 def _lacks_right(
-    ask: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
+    request: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
 ) -> str | None:
     if command.verb == "merge" and policy.settings.merge == "off":
         return messages.MERGE_IS_OFF
-    if command.reason and not policy.may_override(ask.role):
-        return messages.lacks_role(ask.by, "Overriding", policy.settings.override_role)
-    if command.verb == "merge" and not at_least(ask.role, "write"):
-        return messages.lacks_role(ask.by, "Merging", "write")
-    if not policy.may_ask(ask.role, ask.by == snapshot.pull.author):
-        return messages.lacks_role(ask.by, "Starting a run", "write")
+    if command.reason and not policy.may_override(request.role):
+        return messages.lacks_role(request.by, "Overriding", policy.settings.override_role)
+    if command.verb == "merge" and not at_least(request.role, "write"):
+        return messages.lacks_role(request.by, "Merging", "write")
+    if not policy.may_ask(request.role, request.by == snapshot.pull.author):
+        return messages.lacks_role(request.by, "Starting a run", "write")
     return None
 
 
 def _unpinned(
-    ask: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
+    request: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
 ) -> str | None:
     pull = snapshot.pull
     again = messages.command_line(
@@ -111,18 +113,18 @@ def _unpinned(
     if command.commit and not pull.head.startswith(command.commit):
         return messages.other_commit(command.commit, pull.head, again)
     grants = command.verb == "merge" or command.reason is not None
-    if grants and snapshot.retargeted_since(ask.at):
+    if grants and snapshot.retargeted_since(request.at):
         return messages.retargeted(again)
     named = command.commit and (not pull.fork or len(command.commit) >= _SAFE_PREFIX)
     # Whoever pushes to the repository's own branch could have asked for that run too.
     harmless = not grants and not pull.fork
-    if named or harmless or snapshot.was_head(ask.at):
+    if named or harmless or snapshot.was_head(request.at):
         return None
     return messages.unpinned(pull.head, again)
 
 
 def _impossible(
-    ask: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
+    request: CommandRequest, command: Command, snapshot: Snapshot, policy: Policy
 ) -> str | None:
     branch = snapshot.pull.head_branch.split("/")
     if command.verb == "merge" and len(branch) == 4 and (branch[0], branch[3]) == ("gh", "head"):
@@ -130,7 +132,7 @@ def _impossible(
     if command.reason:
         # The bot's own removals are of earlier overrides.
         by_people = [event for event in snapshot.override_removals() if event.actor != snapshot.bot]
-        removed = any(event.at >= ask.at for event in by_people)
+        removed = any(event.at >= request.at for event in by_people)
         return messages.REMOVED_SINCE if removed else None
     if policy.problem:
         return messages.bad_settings(policy.problem)

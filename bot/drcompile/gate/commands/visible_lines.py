@@ -17,7 +17,7 @@ def visible_lines(comment: str) -> Iterator[str]:
     lines = _LONE_TAG.sub("tag", re.sub(r"\r\n?", "\n", comment)).split("\n")
     prose: set[int] = set()
     # The same lines with code blanked out, since a `<!--` in code opens nothing.
-    bare = [""] * len(lines)
+    without_code = [""] * len(lines)
     quotes = 0
     for token in _BLOCKS.parse("\n".join(lines)):
         if token.type.startswith("blockquote"):
@@ -28,10 +28,10 @@ def visible_lines(comment: str) -> Iterator[str]:
             if token.type == "inline":
                 prose.update(range(first, end))
                 block = _CODE_SPAN.sub(lambda span: _blank(span[0]), block)
-            bare[first:end] = block.split("\n")
-    hidden = _hidden_spans("\n".join(bare))
+            without_code[first:end] = block.split("\n")
+    hidden = _hidden_spans("\n".join(without_code))
     start = 0
-    for number, line in enumerate(bare):
+    for number, line in enumerate(without_code):
         is_code = line.lstrip()[:1] == "\0"
         if number in prose and not is_code and not any(a <= start < b for a, b in hidden):
             yield _without_comments(lines[number], start, hidden)
@@ -44,16 +44,16 @@ def _blank(text: str) -> str:
 
 def _hidden_spans(text: str) -> list[tuple[int, int]]:
     spans, start, depth, in_comment = [], 0, 0, False
-    for found in _HTML.finditer(text):
+    for tag in _HTML.finditer(text):
         was_open = in_comment or depth > 0
-        if found[0] in ("<!--", "-->"):
-            in_comment = found[0] == "<!--"
+        if tag[0] in ("<!--", "-->"):
+            in_comment = tag[0] == "<!--"
         elif not in_comment:
-            depth = max(0, depth + (-1 if found[1] else 1))
+            depth = max(0, depth + (-1 if tag[1] else 1))
         if (in_comment or depth > 0) != was_open:
             if was_open:
-                spans.append((start, found.end()))
-            start = found.start()
+                spans.append((start, tag.end()))
+            start = tag.start()
     return [*spans, (start, len(text))] if in_comment or depth else spans
 
 

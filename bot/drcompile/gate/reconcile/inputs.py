@@ -16,7 +16,7 @@ class AuthorizedCommand:
     """A command that has been allowed, and pinned to what it was given for."""
 
     head: str
-    subject: str
+    base_key: str
     by: str
     at: int
     source: str
@@ -30,20 +30,20 @@ class RunResult:
     """A finished run."""
 
     head: str
-    fact: RunFinished
-    sizes: BlockingRows
+    entry: RunFinished
+    blocking_rows: BlockingRows
     totals: Totals
     report: Report | None
     """None if it cannot be rendered."""
     context: RenderContext
 
-    def tells_of(self, fact: LogEntry | None) -> bool:
+    def matches(self, entry: LogEntry | None) -> bool:
         """A re-run of the report job alone delivers the first attempt's result again."""
-        if not isinstance(fact, RunFinished):
+        if not isinstance(entry, RunFinished):
             return False
         return (
-            fact.model_copy(update={"attempt": self.fact.attempt, "url": self.fact.url})
-            == self.fact
+            entry.model_copy(update={"attempt": self.entry.attempt, "url": self.entry.url})
+            == self.entry
         )
 
 
@@ -67,8 +67,8 @@ class JobContext:
     repository_url: str
     policy: Policy
     may_start: bool = False
-    order: AuthorizedCommand | None = None
-    delivery: RunResult | None = None
+    authorized: AuthorizedCommand | None = None
+    run_result: RunResult | None = None
     commits: frozenset[str] = frozenset()
     """Commits other than head whose status this job must leave right."""
     merges: Mapping[str, MergeResult] = field(default_factory=dict)

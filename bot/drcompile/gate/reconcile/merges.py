@@ -1,7 +1,7 @@
 """`@bot merge`. The request waits in the log for whichever job sees the verdict, so none polls."""
 
-from drcompile.gate.reconcile.draft import PendingWrites
 from drcompile.gate.reconcile.inputs import MergeResult
+from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import Merge, StopAutoMerge
 from drcompile.gate.state import comment_data, released
 from drcompile.gate.state.log import LogEntry, MergeRequested, MergeResolved
@@ -10,94 +10,102 @@ from drcompile.render.markdown import messages
 _AUTO_MERGE_TAG = "auto"
 
 
-def log_request(draft: PendingWrites) -> None:
-    order = draft.order
-    if not order or not order.merge:
+def log_request(pending: PendingWrites) -> None:
+    authorized = pending.authorized
+    if not authorized or not authorized.merge:
         return
     if not any(
-        isinstance(f, MergeRequested) and f.source == order.source for f in draft.log(order.head)
+        isinstance(entry, MergeRequested) and entry.source == authorized.source
+        for entry in pending.log(authorized.head)
     ):
-        draft.append(
-            order.head, MergeRequested, messages.merge_asked(order.by), source=order.source
+        pending.append(
+            authorized.head,
+            MergeRequested,
+            messages.merge_asked(authorized.by),
+            source=authorized.source,
         )
 
 
-def reconcile(draft: PendingWrites) -> Merge | None:
+def reconcile(pending: PendingWrites) -> Merge | None:
     """Answer the requests that cannot succeed, and return one that is due."""
-    pull, due = draft.snapshot.pull, None
+    pull, due = pending.snapshot.pull, None
     # GitHub keeps auto-merge on when a writer pushes or retargets, which nobody asked to merge.
-    asked_here = any(
-        isinstance(fact, MergeRequested) and fact.subject == draft.snapshot.subject
-        for fact in draft.log(draft.head)
+    requested_here = any(
+        isinstance(entry, MergeRequested) and entry.base_key == pending.snapshot.base_key
+        for entry in pending.log(pending.head)
     )
-    if pull.open and not asked_here:
-        _stop_auto_merge(draft)
-    for commit in draft.commits:
-        for asked in _unanswered(draft.log(commit), pull.number):
+    if pull.open and not requested_here:
+        _stop_auto_merge(pending)
+    for commit in pending.commits:
+        for request in _unresolved(pending.log(commit), pull.number):
             if pull.merged and commit == pull.head:
-                _conclude(draft, commit, asked, MergeResult(True, messages.MERGED))
-            elif attempt := draft.job.merges.get(asked.source):
-                _conclude(draft, commit, asked, attempt)
-            elif obstacle := _obstacle(draft, commit, asked):
-                _conclude(draft, commit, asked, MergeResult(False, obstacle))
-            elif _state(draft) == "success":
-                due = due or Merge(commit, asked.source)
+                _resolve(pending, commit, request, MergeResult(True, messages.MERGED))
+            elif result := pending.job.merges.get(request.source):
+                _resolve(pending, commit, request, result)
+            elif obstacle := _obstacle(pending, commit, request):
+                _resolve(pending, commit, request, MergeResult(False, obstacle))
+            elif _required_state(pending) == "success":
+                due = due or Merge(commit, request.source)
             else:
                 text = messages.merge_started(commit, messages.MERGE_WAITS)
-                draft.reply(f"merge-{asked.source}", text)
+                pending.reply(f"merge-{request.source}", text)
     return due
 
 
-def _conclude(
-    draft: PendingWrites, commit: str, asked: MergeRequested, attempt: MergeResult
+def _resolve(
+    pending: PendingWrites, commit: str, request: MergeRequested, result: MergeResult
 ) -> None:
-    if attempt.accepted:
-        key = f"merge-{asked.source}"
-        marker = comment_data.marker(key, _AUTO_MERGE_TAG if attempt.auto_merge else "")
-        draft.write(key, f"{marker}\n{messages.merge_started(commit, attempt.text)}")
+    if result.accepted:
+        key = f"merge-{request.source}"
+        marker = comment_data.marker(key, _AUTO_MERGE_TAG if result.auto_merge else "")
+        pending.upsert_comment(key, f"{marker}\n{messages.merge_started(commit, result.text)}")
     else:
         # A new comment, since an edit notifies nobody.
-        draft.reply(f"merge-failed-{asked.source}", messages.merge_failed(attempt.text))
-    text = attempt.text if attempt.accepted else messages.MERGE_FAILED
-    draft.append(commit, MergeResolved, text, late=True, source=asked.source)
+        pending.reply(f"merge-failed-{request.source}", messages.merge_failed(result.text))
+    text = result.text if result.accepted else messages.MERGE_FAILED
+    pending.append(commit, MergeResolved, text, late=True, source=request.source)
 
 
-def _stop_auto_merge(draft: PendingWrites) -> None:
-    handed_over = [
+def _stop_auto_merge(pending: PendingWrites) -> None:
+    enabled_auto_merge = [
         comment_data.data_of(comment.body) == _AUTO_MERGE_TAG
         or released.enabled_auto_merge(comment.body)
-        for comment in draft.snapshot.comments
+        for comment in pending.snapshot.comments
         if (comment_data.key_of(comment.body) or "").startswith("merge-")
     ]
     # Other workflows turn auto-merge on under the same name, Dependabot's for one.
-    armed = draft.snapshot.pull.auto_merge_by == draft.snapshot.bot and any(handed_over)
-    if armed:
-        draft.steps.append(StopAutoMerge())
+    enabled_by_gate = pending.snapshot.pull.auto_merge_by == pending.snapshot.bot and any(
+        enabled_auto_merge
+    )
+    if enabled_by_gate:
+        pending.writes.append(StopAutoMerge())
     # The reply is owed for as long as the last word is that auto-merge has it, on or not.
-    if armed or (handed_over and handed_over[-1]):
-        draft.reply(f"merge-moved-{draft.head[:12]}", messages.merge_failed(messages.MOVED))
+    if enabled_by_gate or (enabled_auto_merge and enabled_auto_merge[-1]):
+        pending.reply(f"merge-moved-{pending.head[:12]}", messages.merge_failed(messages.MOVED))
 
 
-def _unanswered(log: list[LogEntry], pull: int) -> list[MergeRequested]:
-    answered = {fact.source for fact in log if isinstance(fact, MergeResolved)}
-    asked = {fact.source: fact for fact in log if isinstance(fact, MergeRequested)}
-    return [fact for source, fact in asked.items() if source not in answered and fact.pull == pull]
+def _unresolved(log: list[LogEntry], pull: int) -> list[MergeRequested]:
+    resolved = {entry.source for entry in log if isinstance(entry, MergeResolved)}
+    requests = {entry.source: entry for entry in log if isinstance(entry, MergeRequested)}
+    return [
+        entry for source, entry in requests.items() if source not in resolved and entry.pull == pull
+    ]
 
 
-def _state(draft: PendingWrites) -> str | None:
-    status = draft.required(draft.head)
+def _required_state(pending: PendingWrites) -> str | None:
+    status = pending.required_status(pending.head)
     return status.state if status else None
 
 
-def _obstacle(draft: PendingWrites, commit: str, asked: MergeRequested) -> str | None:
-    settings, verdict = draft.job.policy.settings, draft.verdict()
-    if not draft.snapshot.pull.open:
+def _obstacle(pending: PendingWrites, commit: str, request: MergeRequested) -> str | None:
+    settings, state = pending.job.policy.settings, pending.state()
+    if not pending.snapshot.pull.open:
         return messages.CLOSED
-    if commit != draft.head or asked.subject != draft.snapshot.subject:
+    if commit != pending.head or request.base_key != pending.snapshot.base_key:
         return messages.MOVED
     if settings.merge == "off":
-        problem = draft.job.policy.problem
+        problem = pending.job.policy.problem
         return messages.bad_settings(problem) if problem else messages.MERGE_IS_OFF
-    if verdict and verdict.stage != "running" and _state(draft) != "success":
-        return messages.not_green(settings.mention, verdict.shown.text)
+    if state and state.phase != "running" and _required_state(pending) != "success":
+        return messages.not_green(settings.mention, state.shown.text)
     return None

@@ -5,8 +5,8 @@ a repeated one changes nothing, and a job is done when this returns no steps.
 """
 
 from drcompile.gate.reconcile import merges, overrides, report_comment, runs
-from drcompile.gate.reconcile.draft import PendingWrites
 from drcompile.gate.reconcile.inputs import JobContext
+from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import (
     AppendLog,
     DeleteComment,
@@ -24,62 +24,62 @@ from drcompile.gate.state.status_data import StatusData, status_data_of, status_
 
 def reconcile(snapshot: Snapshot, job: JobContext) -> tuple[list[Write], Merge | None]:
     """The missing writes, and a merge that is due once a fresh read finds none missing."""
-    draft, merge = PendingWrites(snapshot, job), None
+    pending, merge = PendingWrites(snapshot, job), None
     active = snapshot.pull.open and job.policy.mode != "off"
     if active:
-        runs.log_head(draft)
-    runs.log_finished_runs(draft)
+        runs.log_head(pending)
+    runs.log_finished_runs(pending)
     if active:
-        standing = overrides.reconcile(draft)
-        runs.start(draft, runs.reconcile_label(draft), standing[1] if standing else None)
-        merges.log_request(draft)
+        override = overrides.reconcile(pending)
+        runs.start(pending, runs.reconcile_label(pending), override[1] if override else None)
+        merges.log_request(pending)
     else:
-        standing = overrides.active_override(draft)
+        override = overrides.active_override(pending)
     if job.policy.mode == "off":
-        _switch_off(draft)
+        _switch_off(pending)
     else:
-        merge = merges.reconcile(draft)
-        _publish(draft)
-    if active or job.delivery:
-        report_comment.update(draft, standing)
+        merge = merges.reconcile(pending)
+        _set_statuses(pending)
+    if active or job.run_result:
+        report_comment.update(pending, override)
     for key, text in job.replies.items():
-        draft.write(key, f"{comment_data.marker(key)}\n{text}")
-    _drop_duplicates(draft)
-    return sorted(draft.steps, key=_place), merge
+        pending.upsert_comment(key, f"{comment_data.marker(key)}\n{text}")
+    _drop_duplicates(pending)
+    return sorted(pending.writes, key=_priority), merge
 
 
-def _publish(draft: PendingWrites) -> None:
-    for commit in draft.commits:
-        status = draft.required(commit)
-        if status and status != draft.snapshot.logs[commit].required:
-            draft.steps.append(SetStatus(commit, status))
+def _set_statuses(pending: PendingWrites) -> None:
+    for commit in pending.commits:
+        status = pending.required_status(commit)
+        if status and status != pending.snapshot.logs[commit].required:
+            pending.writes.append(SetStatus(commit, status))
 
 
-def _switch_off(draft: PendingWrites) -> None:
-    status = status_with_data(StatusData(), "", draft.job.url, draft.job.policy)
-    for commit in draft.commits:
-        current = draft.snapshot.logs[commit].required
+def _switch_off(pending: PendingWrites) -> None:
+    status = status_with_data(StatusData(), "", pending.job.url, pending.job.policy)
+    for commit in pending.commits:
+        current = pending.snapshot.logs[commit].required
         if current is None or status_data_of(current).mode != "off":
-            draft.steps.append(SetStatus(commit, status))
+            pending.writes.append(SetStatus(commit, status))
 
 
-def _drop_duplicates(draft: PendingWrites) -> None:
+def _drop_duplicates(pending: PendingWrites) -> None:
     """Two jobs can each find a comment missing. Both then agree to keep the older."""
     keys = set()
-    for comment in draft.snapshot.comments:
+    for comment in pending.snapshot.comments:
         key = comment_data.key_of(comment.body)
         if key in keys:
-            draft.steps.append(DeleteComment(comment.id))
+            pending.writes.append(DeleteComment(comment.id))
         keys.add(key)
 
 
-def _place(step: Write) -> int:
+def _priority(write: Write) -> int:
     """The verdict goes first, so that no trouble with a comment can lose it.
 
     A label goes on after the fact and the comment that explain it, or another job would take it
     for a stray one. Auto-merge goes off before a green status can set it going.
     """
-    match step:
+    match write:
         case AppendLog(late=False) | StopAutoMerge():
             return 0
         case SetStatus():

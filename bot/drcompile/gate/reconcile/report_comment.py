@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from drcompile.gate.reconcile import runs
-from drcompile.gate.reconcile.draft import PendingWrites
 from drcompile.gate.reconcile.overrides import ActiveOverride
+from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.state import blocking_rows, comment_data, gate_state
 from drcompile.gate.state.comment_data import CommentMetadata, ReportComment
 from drcompile.gate.state.log import HeadSeen, OverrideGranted, RunFinished, RunStarted
@@ -21,178 +21,195 @@ _SPARE = 8000
 _EARLIER_ROWS = 100
 
 
-def update(draft: PendingWrites, standing: ActiveOverride | None) -> None:
-    verdict, old = draft.verdict(), draft.snapshot.sticky
-    if verdict is None or draft.result_is_coming():
+def update(pending: PendingWrites, active: ActiveOverride | None) -> None:
+    state, old = pending.state(), pending.snapshot.report_comment
+    if state is None or pending.result_is_being_posted():
         return
-    exists = first_with_key(draft.snapshot.comments, comment_data.KEY) is not None
-    if isinstance(verdict.fact, HeadSeen) and not (exists or standing or draft.job.delivery):
+    exists = first_with_key(pending.snapshot.comments, comment_data.KEY) is not None
+    if isinstance(state.entry, HeadSeen) and not (exists or active or pending.job.run_result):
         return  # The status says all there is to say.
-    shown = _with_delivery(
-        draft, ReportComment(_remember(draft, verdict, standing), old.rows), standing
+    shown = _with_run_result(
+        pending, ReportComment(_updated_metadata(pending, state, active), old.rows), active
     )
-    needed = {shown.memory.result_sizes, *(standing[1].accepted if standing else ())}
-    memory = shown.memory.model_copy(update={"sizes": _sizes_to_keep(draft, needed)})
+    needed = {shown.metadata.result_sizes, *(active[1].accepted if active else ())}
+    metadata = shown.metadata.model_copy(update={"sizes": _rows_to_keep(pending, needed)})
     parts = [
-        comment_data.report_marker(memory),
-        *_words(draft, verdict, ReportComment(memory, shown.rows)),
+        comment_data.report_marker(metadata),
+        *_sections(pending, state, ReportComment(metadata, shown.rows)),
     ]
     body = "\n\n".join(parts)
     if len(body) > comment_data.MAX_CHARACTERS:  # Somebody has edited the rows.
-        memory = memory.model_copy(update={"result": ""})
-        parts = [comment_data.report_marker(memory), *_words(draft, verdict, ReportComment(memory))]
+        metadata = metadata.model_copy(update={"result": ""})
+        parts = [
+            comment_data.report_marker(metadata),
+            *_sections(pending, state, ReportComment(metadata)),
+        ]
         body = "\n\n".join(parts)
-    draft.write(comment_data.KEY, body)
+    pending.upsert_comment(comment_data.KEY, body)
 
 
-def _sizes_to_keep(draft: PendingWrites, needed: set[str]) -> list[blocking_rows.BlockingRows]:
+def _rows_to_keep(pending: PendingWrites, needed: set[str]) -> list[blocking_rows.BlockingRows]:
     """Newest first. Some earlier ones too, since a push can go back to a measured commit."""
-    memory, delivery = draft.snapshot.sticky.memory, draft.job.delivery
-    new = [delivery.sizes] if delivery and delivery.sizes not in memory.sizes else []
+    metadata, run_result = pending.snapshot.report_comment.metadata, pending.job.run_result
+    new = (
+        [run_result.blocking_rows]
+        if run_result and run_result.blocking_rows not in metadata.sizes
+        else []
+    )
     kept, room = [], _EARLIER_ROWS
-    for digest, each in {
-        blocking_rows.digest(each): each for each in [*new, *memory.sizes]
+    for digest, rows in {
+        blocking_rows.digest(rows): rows for rows in [*new, *metadata.sizes]
     }.items():
         if digest in needed:
-            kept.append(each)
-        elif 0 < len(each) <= room:
-            kept.append(each)
-            room -= len(each)
+            kept.append(rows)
+        elif 0 < len(rows) <= room:
+            kept.append(rows)
+            room -= len(rows)
     return kept
 
 
-def _remember(
-    draft: PendingWrites, verdict: gate_state.GateState, standing: ActiveOverride | None
+def _updated_metadata(
+    pending: PendingWrites, state: gate_state.GateState, active: ActiveOverride | None
 ) -> CommentMetadata:
-    memory, order = draft.snapshot.sticky.memory, draft.job.order
-    reasons = [memory.reason, comment_data.kept_reason(order.reason or "") if order else ""]
-    whole = standing[1].whole if standing else ""
-    return memory.model_copy(
+    metadata, authorized = pending.snapshot.report_comment.metadata, pending.job.authorized
+    reasons = [
+        metadata.reason,
+        comment_data.stored_reason(authorized.reason or "") if authorized else "",
+    ]
+    whole = active[1].whole if active else ""
+    return metadata.model_copy(
         update={
-            "awaiting": verdict.fact.run if isinstance(verdict.fact, RunStarted) else None,
-            "overridden": standing[0] if standing else None,
+            "awaiting": state.entry.run if isinstance(state.entry, RunStarted) else None,
+            "overridden": active[0] if active else None,
             "reason": next(
-                (each for each in reasons if comment_data.reason_digest(each) == whole), ""
+                (reason for reason in reasons if comment_data.reason_digest(reason) == whole), ""
             ),
         }
     )
 
 
-def _with_delivery(
-    draft: PendingWrites, old: ReportComment, standing: ActiveOverride | None
+def _with_run_result(
+    pending: PendingWrites, old: ReportComment, active: ActiveOverride | None
 ) -> ReportComment:
     """A result is shown if it decides its commit, and nothing newer is shown already."""
-    delivery, head = draft.job.delivery, draft.verdict()
-    verdict = delivery and draft.verdict(delivery.head)
-    if not delivery or not verdict or not head or not delivery.tells_of(verdict.fact):
+    run_result, head = pending.job.run_result, pending.state()
+    state = run_result and pending.state(run_result.head)
+    if not run_result or not state or not head or not run_result.matches(state.entry):
         return old
-    assert isinstance(verdict.fact, RunFinished)
-    newer = isinstance(head.fact, RunFinished) or old.memory.run > delivery.fact.run
-    if delivery.head != draft.head and newer:
+    assert isinstance(state.entry, RunFinished)
+    newer = isinstance(head.entry, RunFinished) or old.metadata.run > run_result.entry.run
+    if run_result.head != pending.head and newer:
         return old
-    accepted = old.memory.accepted_by(standing[1]) if standing else []
-    memory = old.memory.model_copy(
+    accepted = old.metadata.accepted_by(active[1]) if active else []
+    metadata = old.metadata.model_copy(
         update={
-            "result": comment_data.result_name(delivery.head, verdict.fact),
-            "run": delivery.fact.run,
-            "result_sizes": delivery.fact.sizes,
-            "tally": dict(delivery.totals.tally),
-            "checked": delivery.totals.checked,
-            "unmeasured": delivery.totals.unmeasured,
-            "same_commit": delivery.totals.same_commit,
-            "sizes": [delivery.sizes, *(each for each in accepted if each != delivery.sizes)],
+            "result": comment_data.result_name(run_result.head, state.entry),
+            "run": run_result.entry.run,
+            "result_sizes": run_result.entry.rows_digest,
+            "tally": dict(run_result.totals.tally),
+            "checked": run_result.totals.checked,
+            "unmeasured": run_result.totals.unmeasured,
+            "same_commit": run_result.totals.same_commit,
+            "sizes": [
+                run_result.blocking_rows,
+                *(rows for rows in accepted if rows != run_result.blocking_rows),
+            ],
         }
     )
-    if old.memory.result == memory.result and old.rows:
-        return ReportComment(memory, old.rows)
-    room = comment_data.MAX_CHARACTERS - _SPARE - len(comment_data.report_marker(memory))
-    if delivery.report is None:
-        return ReportComment(memory)
-    return ReportComment(memory, results(delivery.report, delivery.context, room))
+    if old.metadata.result == metadata.result and old.rows:
+        return ReportComment(metadata, old.rows)
+    room = comment_data.MAX_CHARACTERS - _SPARE - len(comment_data.report_marker(metadata))
+    if run_result.report is None:
+        return ReportComment(metadata)
+    return ReportComment(metadata, results(run_result.report, run_result.context, room))
 
 
-def _words(draft: PendingWrites, verdict: gate_state.GateState, shown: ReportComment) -> list[str]:
-    fact, settings = verdict.fact, draft.job.policy.settings
-    override = verdict.shown if isinstance(verdict.shown, OverrideGranted) else None
-    current = isinstance(fact, RunFinished) and shown.memory.result == comment_data.result_name(
-        draft.head, fact
+def _sections(
+    pending: PendingWrites, state: gate_state.GateState, shown: ReportComment
+) -> list[str]:
+    entry, settings = state.entry, pending.job.policy.settings
+    override = state.shown if isinstance(state.shown, OverrideGranted) else None
+    current = isinstance(entry, RunFinished) and shown.metadata.result == comment_data.result_name(
+        pending.head, entry
     )
-    parts = [f"## {_headline(draft, verdict, override, shown.memory if current else None)}"]
+    parts = [f"## {_headline(pending, state, override, shown.metadata if current else None)}"]
     if override:
-        reason, carries = shown.memory.reason_for(override), shown.memory.accepted_by(override)
-        link = _link_to(draft, override) if reason.endswith("…") else None
+        reason, carries = shown.metadata.reason_for(override), shown.metadata.accepted_by(override)
+        link = _link_to(pending, override) if reason.endswith("…") else None
         parts.append(messages.override_terms(reason, link, bool(carries)))
-    if isinstance(fact, RunStarted):
-        merge_base = draft.snapshot.comparison.merge_base or ""
-        parts.append(messages.measuring(draft.head, merge_base, settings.shards, fact.url))
-    elif verdict.stage == "waiting":
-        ask = messages.not_measured(draft.head, settings.mention, draft.snapshot.pull.fork)
-        parts.append(f"{_why_no_result(draft)} {ask}".strip())
+    if isinstance(entry, RunStarted):
+        merge_base = pending.snapshot.comparison.merge_base or ""
+        parts.append(messages.measuring(pending.head, merge_base, settings.shards, entry.url))
+    elif state.phase == "waiting":
+        how_to_measure = messages.not_measured(
+            pending.head, settings.mention, pending.snapshot.pull.fork
+        )
+        parts.append(f"{_why_no_result(pending)} {how_to_measure}".strip())
     elif not (current and shown.rows):
-        parts.append(messages.standing(draft.head, fact.text, fact.url))
+        parts.append(messages.latest_status(pending.head, entry.text, entry.url))
     if shown.rows:
-        advice = _advice(draft, verdict, override, shown.memory) if current else None
+        advice = _advice(pending, state, override, shown.metadata) if current else None
         rows = comment_data.enclose(shown.rows, advice)
         parts.append(rows if current else folded(messages.EARLIER, [rows]))
     return parts
 
 
 def _advice(
-    draft: PendingWrites,
-    verdict: gate_state.GateState,
+    pending: PendingWrites,
+    state: gate_state.GateState,
     override: OverrideGranted | None,
-    memory: CommentMetadata,
+    metadata: CommentMetadata,
 ) -> str | None:
-    if verdict.stage not in ("blocked", "error"):
+    if state.phase not in ("blocked", "error"):
         return None
-    return advice_of(verdict.stage, memory.totals, _context(draft, verdict, override))
+    return advice_of(state.phase, metadata.totals, _context(pending, state, override))
 
 
 def _context(
-    draft: PendingWrites, verdict: gate_state.GateState, override: OverrideGranted | None
+    pending: PendingWrites, state: gate_state.GateState, override: OverrideGranted | None
 ) -> RenderContext:
-    policy = draft.job.policy
+    policy = pending.job.policy
     return RenderContext(
         mention=policy.settings.mention,
         report_only=policy.mode != "block",
         overridden_by=override.by if override else None,
-        pending=policy.settings.shards if verdict.stage == "running" else 0,
+        pending=policy.settings.shards if state.phase == "running" else 0,
     )
 
 
-def _link_to(draft: PendingWrites, override: OverrideGranted) -> str:
+def _link_to(pending: PendingWrites, override: OverrideGranted) -> str:
     """The comment that gave it."""
     anchor = f"issuecomment-{override.source.removeprefix('comment-')}"
-    return f"{draft.job.repository_url}/pull/{override.pull}#{anchor}"
+    return f"{pending.job.repository_url}/pull/{override.pull}#{anchor}"
 
 
-def _why_no_result(draft: PendingWrites) -> str:
+def _why_no_result(pending: PendingWrites) -> str:
     """For a commit that once had one."""
-    if runs.is_outdated(draft):
+    if runs.is_outdated(pending):
         return messages.SETTINGS_CHANGED
-    logged = any(isinstance(fact, RunFinished) for fact in draft.log(draft.head))
-    expired = draft.snapshot.sticky.memory.is_of(draft.head) and not logged
+    logged = any(isinstance(entry, RunFinished) for entry in pending.log(pending.head))
+    expired = pending.snapshot.report_comment.metadata.is_of(pending.head) and not logged
     return messages.RESULT_EXPIRED if expired else ""
 
 
 def _headline(
-    draft: PendingWrites,
-    verdict: gate_state.GateState,
+    pending: PendingWrites,
+    state: gate_state.GateState,
     override: OverrideGranted | None,
-    memory: CommentMetadata | None,
+    metadata: CommentMetadata | None,
 ) -> str:
-    stage = verdict.stage
-    if stage in ("waiting", "running") and override:
+    phase = state.phase
+    if phase in ("waiting", "running") and override:
         return messages.unmeasured_headline(override.by)
-    if stage in messages.HEADLINES:
-        return messages.HEADLINES[stage]
-    totals = memory.totals if memory else None
-    if totals is None and stage == "pass":
+    if phase in messages.HEADLINES:
+        return messages.HEADLINES[phase]
+    totals = metadata.totals if metadata else None
+    if totals is None and phase == "pass":
         return messages.PASSED  # The rows are gone, and the line below says what was checked.
     totals = totals or Totals()
-    if stage == "blocked" and not any(totals.tally.get(each) for each in BLOCKING):
+    if phase == "blocked" and not any(totals.tally.get(verdict) for verdict in BLOCKING):
         return messages.blocked_headline(override.by if override else None)
-    outcome: Outcome = "error" if stage == "error" else "blocked" if stage == "blocked" else "pass"
-    if stage == "pass":  # Anyone who can write may have edited the tally.
+    outcome: Outcome = "error" if phase == "error" else "blocked" if phase == "blocked" else "pass"
+    if phase == "pass":  # Anyone who can write may have edited the tally.
         totals = replace(totals, tally={v: n for v, n in totals.tally.items() if v not in BLOCKING})
-    return headline_of(outcome, totals, _context(draft, verdict, override))
+    return headline_of(outcome, totals, _context(pending, state, override))

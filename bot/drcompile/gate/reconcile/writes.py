@@ -8,7 +8,7 @@ from drcompile.gate.state.log import LogEntry, Status
 @dataclass(frozen=True)
 class AppendLog:
     commit: str
-    fact: LogEntry
+    entry: LogEntry
     late: bool = False
     """It closes a matter, so it waits for the reply: a job that dies between leaves both to do."""
 

@@ -25,49 +25,49 @@ BlockingRows = dict[str, BlockingRow]
 
 def blocking_rows_of(report: Report) -> BlockingRows:
     blocking = [row for row in report.rows if row.blocks]
-    sizes = {
+    rows = {
         _key(row.name): BlockingRow(
             row.verdict,
             round(row.change_percent or 0.0, 2),
             row.threshold_percent,
-            {each.kind: each.head - each.base for each in row.work if each.blocks},
+            {change.kind: change.head - change.base for change in row.work if change.blocks},
         )
         for row in blocking[:MAX_ROWS]
     }
     if len(blocking) > MAX_ROWS:
-        sizes[_OVERFLOW] = BlockingRow(_OVERFLOW, 0.0, 0.0, {})
-    return sizes
+        rows[_OVERFLOW] = BlockingRow(_OVERFLOW, 0.0, 0.0, {})
+    return rows
 
 
-def digest(sizes: BlockingRows) -> str:
-    return hashlib.sha256(json.dumps(sizes, sort_keys=True).encode()).hexdigest()[:32]
+def digest(rows: BlockingRows) -> str:
+    return hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def count_exceeding(accepted: Sequence[BlockingRows], found: BlockingRows) -> int:
+def count_exceeding(accepted: Sequence[BlockingRows], measured: BlockingRows) -> int:
     """How many rows are new, or worse than was ever accepted by more than their threshold."""
     return sum(
-        not any(_within(each.get(key), size, size.threshold) for each in accepted)
-        for key, size in found.items()
+        not any(_within(rows.get(key), row, row.threshold) for rows in accepted)
+        for key, row in measured.items()
     )
 
 
 def covers(wider: BlockingRows, other: BlockingRows) -> bool:
     """Whether accepting `wider` leaves no need to accept `other`."""
-    return all(_within(wider.get(key), size, 0.0) for key, size in other.items())
+    return all(_within(wider.get(key), row, 0.0) for key, row in other.items())
 
 
-def rises(sizes: BlockingRows, names: Iterable[str]) -> dict[str, float]:
+def rises(rows: BlockingRows, names: Iterable[str]) -> dict[str, float]:
     """In percent, for those of these benchmarks that got slower."""
-    found = {name: sizes.get(_key(name)) for name in names}
-    return {name: size.percent for name, size in found.items() if size and 0 < size.percent < 1e9}
+    by_name = {name: rows.get(_key(name)) for name in names}
+    return {name: row.percent for name, row in by_name.items() if row and 0 < row.percent < 1e9}
 
 
-def _within(accepted: BlockingRow | None, found: BlockingRow, margin: float) -> bool:
+def _within(accepted: BlockingRow | None, measured: BlockingRow, margin: float) -> bool:
     return (
         accepted is not None
-        and accepted.verdict == found.verdict != _OVERFLOW
-        and round(found.percent - max(accepted.percent, 0.0), 2) <= margin
-        and all(more <= accepted.work.get(kind, 0) for kind, more in found.work.items())
+        and accepted.verdict == measured.verdict != _OVERFLOW
+        and round(measured.percent - max(accepted.percent, 0.0), 2) <= margin
+        and all(more <= accepted.work.get(kind, 0) for kind, more in measured.work.items())
     )
 
 

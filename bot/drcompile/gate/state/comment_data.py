@@ -60,11 +60,11 @@ class CommentMetadata(FrozenModel):
     def is_of(self, commit: str) -> bool:
         return self.result.startswith(commit[:16])
 
-    def recall(self, wanted: str) -> BlockingRows | None:
-        return next((each for each in self.sizes if digest(each) == wanted), None)
+    def find_by_digest(self, wanted: str) -> BlockingRows | None:
+        return next((rows for rows in self.sizes if digest(rows) == wanted), None)
 
     def accepted_by(self, override: OverrideGranted) -> list[BlockingRows]:
-        return [each for each in map(self.recall, override.accepted) if each is not None]
+        return [rows for rows in map(self.find_by_digest, override.accepted) if rows is not None]
 
     def reason_for(self, override: OverrideGranted) -> str:
         return self.reason if reason_digest(self.reason) == override.whole else override.reason
@@ -72,7 +72,7 @@ class CommentMetadata(FrozenModel):
 
 @dataclass(frozen=True)
 class ReportComment:
-    memory: CommentMetadata
+    metadata: CommentMetadata
     rows: Results | None = None
 
 
@@ -81,12 +81,12 @@ def marker(key: str, data: str = "") -> str:
     return f"<!-- drcompile {key} {data} -->" if data else f"<!-- drcompile {key} -->"
 
 
-def report_marker(memory: CommentMetadata) -> str:
-    packed = base64.b64encode(zlib.compress(memory.model_dump_json().encode(), 9))
+def report_marker(metadata: CommentMetadata) -> str:
+    packed = base64.b64encode(zlib.compress(metadata.model_dump_json().encode(), 9))
     return marker(KEY, packed.decode())
 
 
-def kept_reason(reason: str) -> str:
+def stored_reason(reason: str) -> str:
     """As much as trunk's record takes."""
     return one_line(reason, MAX_TEXT)
 
@@ -100,13 +100,13 @@ def result_name(commit: str, result: RunFinished) -> str:
 
 
 def key_of(comment: str) -> str | None:
-    found = _MARKER.match(comment)
-    return found[1] if found else None
+    match = _MARKER.match(comment)
+    return match[1] if match else None
 
 
 def data_of(comment: str) -> str:
-    found = _MARKER.match(comment)
-    return (found[2] or "") if found else ""
+    match = _MARKER.match(comment)
+    return (match[2] or "") if match else ""
 
 
 def enclose(results: Results, advice: str | None) -> str:
@@ -120,20 +120,20 @@ def enclose(results: Results, advice: str | None) -> str:
 def read(comment: str) -> ReportComment:
     try:
         packed = base64.b64decode(data_of(comment))
-        memory = CommentMetadata.model_validate_json(
+        metadata = CommentMetadata.model_validate_json(
             zlib.decompressobj().decompress(packed, _MAX_UNPACKED)
         )
     except (ValueError, zlib.error):
-        memory = CommentMetadata()
+        metadata = CommentMetadata()
     enclosed = _BODY.search(comment.replace("\r\n", "\n"))
     return ReportComment(
-        memory, _results(enclosed[1]) if enclosed and enclosed[1].strip() else None
+        metadata, _results(enclosed[1]) if enclosed and enclosed[1].strip() else None
     )
 
 
 def _results(enclosed: str) -> Results:
-    above, found, rest = enclosed.partition(_ADVICE_START)
+    above, has_marker, rest = enclosed.partition(_ADVICE_START)
     below = rest.partition(_ADVICE_END)[2]
-    if not found:
+    if not has_marker:
         above, below = released.split_at_advice(enclosed)
     return Results(above.strip(), below.strip())

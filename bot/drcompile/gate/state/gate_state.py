@@ -33,20 +33,20 @@ _WORST_FIRST = ("failure", "error", "pending", "success")
 
 @dataclass(frozen=True)
 class GateState:
-    stage: GatePhase
-    fact: HeadSeen | RunStarted | RunFinished
+    phase: GatePhase
+    entry: HeadSeen | RunStarted | RunFinished
     """The fact that decides the stage."""
     seen: HeadSeen
     override: OverrideGranted | None = None
 
     @property
-    def state(self) -> StatusState:
-        return "success" if self.override else _STATES[self.stage]
+    def status_state(self) -> StatusState:
+        return "success" if self.override else _STATES[self.phase]
 
     @property
     def shown(self) -> LogEntry:
         """What the status says. A commit that is green by itself owes nothing to an override."""
-        return self.override if self.override and _STATES[self.stage] != "success" else self.fact
+        return self.override if self.override and _STATES[self.phase] != "success" else self.entry
 
 
 def state_of(log: Sequence[LogEntry], pull: int) -> GateState | None:
@@ -55,27 +55,34 @@ def state_of(log: Sequence[LogEntry], pull: int) -> GateState | None:
     if seen is None:
         return None
     overrides = [
-        each
-        for each in live_overrides(log, pull)
-        if each.subject == seen.subject and each.settings in ("", seen.settings)
+        override
+        for override in live_overrides(log, pull)
+        if override.base_key == seen.base_key and override.settings in ("", seen.settings)
     ]
     override = overrides[-1] if overrides else None
-    run = deciding_run(log, seen.subject, seen.settings)
+    run = deciding_run(log, seen.base_key, seen.settings)
     if run is None:
         return GateState(_UNMEASURED[seen.need], seen, seen, override)
     return GateState("running" if isinstance(run, RunStarted) else run.outcome, run, seen, override)
 
 
 def last_seen(log: Sequence[LogEntry], pull: int) -> HeadSeen | None:
-    return next((f for f in reversed(log) if isinstance(f, HeadSeen) and f.pull == pull), None)
+    return next(
+        (entry for entry in reversed(log) if isinstance(entry, HeadSeen) and entry.pull == pull),
+        None,
+    )
 
 
-def runs_of(log: Sequence[LogEntry], subject: str) -> list[RunStarted | RunFinished]:
-    return [f for f in log if isinstance(f, RunStarted | RunFinished) and f.subject == subject]
+def runs_of(log: Sequence[LogEntry], base_key: str) -> list[RunStarted | RunFinished]:
+    return [
+        entry
+        for entry in log
+        if isinstance(entry, RunStarted | RunFinished) and entry.base_key == base_key
+    ]
 
 
 def deciding_run(
-    log: Sequence[LogEntry], subject: str, settings: str
+    log: Sequence[LogEntry], base_key: str, settings: str
 ) -> RunStarted | RunFinished | None:
     """The first conclusive result under these settings, else the newest run's own state.
 
@@ -85,49 +92,49 @@ def deciding_run(
     """
     current: RunStarted | RunFinished | None = None
     conclusive: dict[str, RunFinished] = {}
-    for fact in runs_of(log, subject):
-        if settings not in ("", fact.settings):
+    for entry in runs_of(log, base_key):
+        if settings not in ("", entry.settings):
             continue
-        if isinstance(fact, RunFinished):
-            if fact.outcome != "error":
-                conclusive.setdefault(fact.settings, fact)
-            if current is None or (fact.run == current.run and fact.attempt >= current.attempt):
-                current = fact
+        if isinstance(entry, RunFinished):
+            if entry.outcome != "error":
+                conclusive.setdefault(entry.settings, entry)
+            if current is None or (entry.run == current.run and entry.attempt >= current.attempt):
+                current = entry
         elif not (
             # Two events at once start two runs. The second finds this out and stands down.
             isinstance(current, RunStarted)
-            and current.settings == fact.settings
-            and current.run != fact.run
+            and current.settings == entry.settings
+            and current.run != entry.run
         ):
-            current = fact
+            current = entry
     return current and conclusive.get(current.settings, current)
 
 
 def live_overrides(log: Sequence[LogEntry], pull: int) -> list[OverrideGranted]:
-    withdrawn = {fact.source for fact in log if isinstance(fact, OverrideRevoked)}
+    revoked = {entry.source for entry in log if isinstance(entry, OverrideRevoked)}
     return [
-        fact
-        for fact in log
-        if isinstance(fact, OverrideGranted) and fact.pull == pull and fact.source not in withdrawn
+        entry
+        for entry in log
+        if isinstance(entry, OverrideGranted) and entry.pull == pull and entry.source not in revoked
     ]
 
 
 def required_status(log: Sequence[LogEntry], pulls: Iterable[int], policy: Policy) -> Status | None:
     """A status belongs to a commit, so pull requests that share one get the worst verdict."""
-    verdicts = {pull: found for pull in sorted(pulls) if (found := state_of(log, pull))}
-    if not verdicts:
+    states = {pull: state for pull in sorted(pulls) if (state := state_of(log, pull))}
+    if not states:
         return None
-    pull = min(verdicts, key=lambda each: _WORST_FIRST.index(verdicts[each].state))
-    worst = verdicts[pull]
-    text = f"#{pull}: {worst.shown.text}" if len(verdicts) > 1 else worst.shown.text
+    pull = min(states, key=lambda number: _WORST_FIRST.index(states[number].status_state))
+    worst = states[pull]
+    text = f"#{pull}: {worst.shown.text}" if len(states) > 1 else worst.shown.text
     # One of them may not have been looked at since the settings changed.
-    policies = {each.seen.policy for each in verdicts.values()}
-    stamp = StatusData(
-        state=worst.state,
-        running=any(each.stage == "running" for each in verdicts.values()),
+    policies = {state.seen.policy for state in states.values()}
+    data = StatusData(
+        state=worst.status_state,
+        running=any(state.phase == "running" for state in states.values()),
         policy=policies.pop() if len(policies) == 1 else "",
-        pulls=frozenset(verdicts),
-        branches=frozenset(each.seen.branch for each in verdicts.values()) - {""},
-        overridden=frozenset(number for number, each in verdicts.items() if each.override),
+        pulls=frozenset(states),
+        branches=frozenset(state.seen.branch for state in states.values()) - {""},
+        overridden=frozenset(number for number, state in states.items() if state.override),
     )
-    return status_with_data(stamp, text, worst.shown.url, policy)
+    return status_with_data(data, text, worst.shown.url, policy)

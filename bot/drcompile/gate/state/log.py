@@ -40,7 +40,7 @@ class LogEntry(FrozenModel):
     text: str
     url: str
     pull: int
-    subject: str
+    base_key: str
     """What the commit is compared with: see `base_key_of`."""
 
 
@@ -48,7 +48,7 @@ class HeadSeen(LogEntry):
     """The commit was this pull request's head."""
 
     tag = "Seen"
-    positions = ("pull", "subject", "need")
+    positions = ("pull", "base_key", "need")
     caption = "a new commit, base or settings. The status drcompile has the verdict"
 
     need: Literal["run", "nothing", "impossible"]
@@ -62,7 +62,7 @@ class HeadSeen(LogEntry):
 
 class RunStarted(LogEntry):
     tag = "Started"
-    positions = ("pull", "subject", "run", "attempt", "settings")
+    positions = ("pull", "base_key", "run", "attempt", "settings")
     caption = "a run has started. The status drcompile has the verdict"
 
     run: int
@@ -72,21 +72,21 @@ class RunStarted(LogEntry):
 
 class RunFinished(LogEntry):
     tag = "Finished"
-    positions = ("pull", "subject", "run", "attempt", "settings", "outcome", "sizes")
+    positions = ("pull", "base_key", "run", "attempt", "settings", "outcome", "rows_digest")
     caption = "a run has ended. The status drcompile has the verdict"
 
     run: int
     attempt: int
     settings: str
     outcome: Outcome
-    sizes: str = ""
+    rows_digest: str = ""
     """The digest of the rows that block. Empty if the run never got to report."""
 
 
 class OverrideGranted(LogEntry):
     context = f"{STATUS_CONTEXT}/overrides"
     tag = "Override"
-    positions = ("pull", "subject", "by", "source", "after", "accepts")
+    positions = ("pull", "base_key", "by", "source", "after", "accepts")
 
     by: str
     source: str
@@ -114,7 +114,7 @@ class OverrideGranted(LogEntry):
 class OverrideRevoked(LogEntry):
     context = f"{STATUS_CONTEXT}/overrides"
     tag = "Withdrawn"
-    positions = ("pull", "subject", "source")
+    positions = ("pull", "base_key", "source")
 
     source: str
 
@@ -122,7 +122,7 @@ class OverrideRevoked(LogEntry):
 class MergeRequested(LogEntry):
     context = f"{STATUS_CONTEXT}/merges"
     tag = "MergeAsked"
-    positions = ("pull", "subject", "source")
+    positions = ("pull", "base_key", "source")
 
     source: str
 
@@ -130,7 +130,7 @@ class MergeRequested(LogEntry):
 class MergeResolved(LogEntry):
     context = f"{STATUS_CONTEXT}/merges"
     tag = "MergeAnswered"
-    positions = ("pull", "subject", "source")
+    positions = ("pull", "base_key", "source")
     caption = "the request to merge has been answered in a comment"
 
     source: str
@@ -171,15 +171,15 @@ def log_description(text: str) -> str:
     return truncate_description(text, MAX_DESCRIPTION - len(_PREFIX))
 
 
-def to_status(fact: LogEntry) -> Status:
+def to_status(entry: LogEntry) -> Status:
     """Always `success`: a fact must not add a cross or a spinner of its own to the pull request."""
-    values = [str(getattr(fact, name)) for name in fact.positions]
-    rest = fact.model_dump(exclude={"text", "url", *fact.positions}, exclude_defaults=True)
+    values = [str(getattr(entry, name)) for name in entry.positions]
+    rest = entry.model_dump(exclude={"text", "url", *entry.positions}, exclude_defaults=True)
     named = {name: str(value) for name, value in rest.items()}
-    named |= {"text": log_description(fact.text)} if fact.caption else {}
-    link = links.write(links.Link(fact.url, fact.tag, values, named))
+    named |= {"text": log_description(entry.text)} if entry.caption else {}
+    link = links.write(links.Link(entry.url, entry.tag, values, named))
     return Status(
-        fact.context, "success", _PREFIX + (fact.caption or log_description(fact.text)), link
+        entry.context, "success", _PREFIX + (entry.caption or log_description(entry.text)), link
     )
 
 

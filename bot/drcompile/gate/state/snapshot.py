@@ -55,7 +55,7 @@ class FileListCheck:
     """What the lists of files add, for a change whose names alone call for no run."""
 
     watched: bool = False
-    idle_pattern: str | None = None
+    unmatched_pattern: str | None = None
     """One of `paths` that matches no file on the default branch."""
 
 
@@ -79,7 +79,7 @@ class Comment:
 class Log:
     """The bot's own statuses on one commit."""
 
-    entries: Sequence[tuple[LogEntry, int]] = ()
+    timed_entries: Sequence[tuple[LogEntry, int]] = ()
     """Each fact with its time, oldest first."""
     required: Status | None = None
     """The required status as it stands, if the bot was the last to set it."""
@@ -87,8 +87,8 @@ class Log:
     """Other open pull requests with this head."""
 
     @property
-    def facts(self) -> list[LogEntry]:
-        return [fact for fact, _ in self.entries]
+    def entries(self) -> list[LogEntry]:
+        return [entry for entry, _ in self.timed_entries]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Snapshot:
     """The login that this job writes under."""
     pull: Pull
     comparison: Comparison
-    trunk: str
+    default_branch_sha: str
     """The tip of the default branch, which the settings come from."""
     settings: str
     """Their digest, or `BROKEN`."""
@@ -107,32 +107,38 @@ class Snapshot:
     comments: Sequence[Comment] = ()
     """The bot's own, oldest first."""
     roles: Mapping[str, Role] = field(default_factory=dict)
-    sightings: Sequence[int] = ()
+    workflow_start_times: Sequence[int] = ()
     """When GitHub started workflows for this head on this pull request's branch."""
     dead_runs: frozenset[int] = frozenset()
     """Runs that still owe a result, and that GitHub calls over."""
-    closer: FileListCheck = field(default_factory=FileListCheck)
+    file_check: FileListCheck = field(default_factory=FileListCheck)
 
     @property
-    def subject(self) -> str:
+    def base_key(self) -> str:
         return base_key_of(self.pull.base_branch, self.comparison.merge_base)
 
     @property
     def deciding_run(self) -> RunStarted | RunFinished | None:
-        return gate_state.deciding_run(self.logs[self.pull.head].facts, self.subject, self.settings)
+        return gate_state.deciding_run(
+            self.logs[self.pull.head].entries, self.base_key, self.settings
+        )
 
     @cached_property
-    def sticky(self) -> comment_data.ReportComment:
+    def report_comment(self) -> comment_data.ReportComment:
         return comment_data.read(first_with_key(self.comments, comment_data.KEY) or "")
 
-    def labelling(self, label: str) -> IssueEvent | None:
+    def label_event(self, label: str) -> IssueEvent | None:
         """The event that put the label on. None if it is off, or the events lag behind."""
         events = [event for event in self.events if event.label == label]
         on = label in self.pull.labels and events and events[-1].kind == "labeled"
         return events[-1] if on else None
 
     def override_removals(self) -> list[IssueEvent]:
-        return [e for e in self.events if (e.kind, e.label) == ("unlabeled", OVERRIDE_LABEL)]
+        return [
+            event
+            for event in self.events
+            if (event.kind, event.label) == ("unlabeled", OVERRIDE_LABEL)
+        ]
 
     def was_head(self, at: int) -> bool:
         """Whether GitHub's own clock proves that head was already head at that time.
@@ -145,15 +151,19 @@ class Snapshot:
         if forced and forced[-1].commit == self.pull.head:
             return forced[-1].at < at
         since = forced[-1].at if forced else 0
-        entries = self.logs[self.pull.head].entries
+        timed_entries = self.logs[self.pull.head].timed_entries
         seen = [
-            t for fact, t in entries if type(fact) is HeadSeen and fact.pull == self.pull.number
+            time
+            for entry, time in timed_entries
+            if type(entry) is HeadSeen and entry.pull == self.pull.number
         ]
-        return any(since <= time < at for time in [*seen, *self.sightings])
+        return any(since <= time < at for time in [*seen, *self.workflow_start_times])
 
     def retargeted_since(self, at: int) -> bool:
         return any(event.kind in _RETARGETS and event.at >= at for event in self.events)
 
 
 def first_with_key(comments: Sequence[Comment], key: str) -> str | None:
-    return next((each.body for each in comments if comment_data.key_of(each.body) == key), None)
+    return next(
+        (comment.body for comment in comments if comment_data.key_of(comment.body) == key), None
+    )

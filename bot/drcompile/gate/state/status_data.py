@@ -49,12 +49,12 @@ class StatusData(FrozenModel):
     """The status has no stamp, so its settings and pull requests are not known."""
 
 
-def status_with_data(stamp: StatusData, description: str, url: str, policy: Policy) -> Status:
+def status_with_data(data: StatusData, description: str, url: str, policy: Policy) -> Status:
     """The required status in the policy's mode, from how it would read in block mode."""
-    stamp = stamp.model_copy(update={"mode": policy.mode, "variable": policy.forced_mode})
-    named = {key: _joined(value) for key, value in stamp.model_dump(exclude_defaults=True).items()}
+    data = data.model_copy(update={"mode": policy.mode, "variable": policy.forced_mode})
+    named = {key: _joined(value) for key, value in data.model_dump(exclude_defaults=True).items()}
     link = links.write(links.Link(links.read(url).url, _TAG, (), named))
-    status = Status(STATUS_CONTEXT, stamp.state, truncate_description(description), link)
+    status = Status(STATUS_CONTEXT, data.state, truncate_description(description), link)
     if policy.mode == "block":
         return status
     report_only = truncate_description(f"{messages.REPORT_ONLY} {description}")

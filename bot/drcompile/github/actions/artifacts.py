@@ -19,37 +19,42 @@ _NAME = re.compile(r"measurements-([0-9]{1,3})-([0-9]{1,3})\.json")
 _MAX_TOTAL_BYTES = 2 * MAX_BYTES
 
 
-def write_shard_result(folder: Path, part: Measurements | HistoryShardResult, attempt: int) -> None:
+def write_shard_result(
+    folder: Path, result: Measurements | HistoryShardResult, attempt: int
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    file = folder / f"measurements-{part.shard}-{attempt}.json"
+    file = folder / f"measurements-{result.shard}-{attempt}.json"
     # Moved into place whole, so that a killed job leaves nothing to be taken for a result.
-    draft = file.with_suffix(".part")
-    draft.write_text(part.model_dump_json(), encoding="utf-8")
-    draft.replace(file)
+    temporary = file.with_suffix(".part")
+    temporary.write_text(result.model_dump_json(), encoding="utf-8")
+    temporary.replace(file)
 
 
 def write_failure(
     folder: Path, plan: Plan | HistoryPlan, shard: int, error: str, attempt: int
 ) -> None:
     """In place of a shard's measurements, so that the report can say what stopped them."""
-    known = {"shard": shard, "shards": plan.shards, "error": storable(error)}
+    fields = {"shard": shard, "shards": plan.shards, "error": storable(error)}
     if isinstance(plan, Plan):
         commits = {"base": plan.base, "head": plan.head}
-        write_shard_result(folder, Measurements.model_validate(known | commits), attempt)
+        write_shard_result(folder, Measurements.model_validate(fields | commits), attempt)
     else:
         write_shard_result(
-            folder, HistoryShardResult.model_validate(known | {"commit": plan.commit}), attempt
+            folder, HistoryShardResult.model_validate(fields | {"commit": plan.commit}), attempt
         )
 
 
 def read_shard_results(folder: Path, plan: Plan) -> list[Measurements]:
     files = _by_shard(folder, plan)
-    return [_first_good(each, partial(_read, shard, plan)) for shard, each in files.items()]
+    return [_first_good(attempts, partial(_read, shard, plan)) for shard, attempts in files.items()]
 
 
 def read_history_shard_results(folder: Path, plan: HistoryPlan) -> list[HistoryShardResult]:
     files = _by_shard(folder, plan)
-    return [_first_good(each, partial(_read_trunk, shard, plan)) for shard, each in files.items()]
+    return [
+        _first_good(attempts, partial(_read_history, shard, plan))
+        for shard, attempts in files.items()
+    ]
 
 
 def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[int, list[Path]]:
@@ -62,7 +67,10 @@ def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[int, list[Path]]:
     for shard, attempt, file in sorted(_candidates(folder)):
         if attempt >= plan.attempt and 1 <= shard <= plan.shards:
             files.setdefault(shard, []).append(file)
-    if sum(file.stat().st_size for each in files.values() for file in each) > _MAX_TOTAL_BYTES:
+    if (
+        sum(file.stat().st_size for attempts in files.values() for file in attempts)
+        > _MAX_TOTAL_BYTES
+    ):
         raise UserError(
             f"The measurements are over the limit of {_MAX_TOTAL_BYTES // 2**20} MiB in all. "
             "Measure fewer benchmarks at once."
@@ -83,22 +91,26 @@ def _candidates(folder: Path) -> list[tuple[int, int, Path]]:
 def _first_good(files: list[Path], read: Callable[[Path], ShardResult]) -> ShardResult:
     for file in files[:-1]:
         with contextlib.suppress(UserError):
-            if (part := read(file)).error is None:
-                return part
+            if (result := read(file)).error is None:
+                return result
     return read(files[-1])
 
 
 def _read(shard: int, plan: Plan, file: Path) -> Measurements:
-    part = read_measurements(file.read_bytes())
-    claims = (part.base, part.head, part.shard, part.shards, part.dirty)
+    result = read_measurements(file.read_bytes())
+    claims = (result.base, result.head, result.shard, result.shards, result.dirty)
     if claims != (plan.base, plan.head, shard, plan.shards, False):
         raise UserError("The measurements are not of the commits that were planned. Measure again.")
-    return part
+    return result
 
 
-def _read_trunk(shard: int, plan: HistoryPlan, file: Path) -> HistoryShardResult:
-    part = read_file(HistoryShardResult, file.read_bytes(), f"What shard {shard} measured")
-    recorded = part.record.at.commit if part.record else plan.commit
-    if (part.commit, recorded, part.shard, part.shards) != (*[plan.commit] * 2, shard, plan.shards):
+def _read_history(shard: int, plan: HistoryPlan, file: Path) -> HistoryShardResult:
+    result = read_file(HistoryShardResult, file.read_bytes(), f"What shard {shard} measured")
+    recorded = result.record.at.commit if result.record else plan.commit
+    if (result.commit, recorded, result.shard, result.shards) != (
+        *[plan.commit] * 2,
+        shard,
+        plan.shards,
+    ):
         raise UserError("The measurements are not of the commit that was planned. Measure again.")
-    return part
+    return result

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CommentEvent:
-    pull: int
+    number: int
     """The number of the pull request, or of the issue."""
     comment: int
     by: str
@@ -66,7 +66,7 @@ def read_issue_comment(runner: Runner) -> CommentEvent | None:
     """For trunk's workflow: a new comment on an issue that is no pull request."""
     if runner.need("GITHUB_EVENT_NAME") != "issue_comment":
         return None
-    return _read(runner, "issue_comment", partial(_commented, on_pull=False))
+    return _read(runner, "issue_comment", partial(_comment_event, on_pull=False))
 
 
 def _read(runner: Runner, name: str, reader: Callable[[Any], T]) -> T:
@@ -76,7 +76,7 @@ def _read(runner: Runner, name: str, reader: Callable[[Any], T]) -> T:
         raise UserError(f"The {name} event lacks {error}. Re-run the job.") from None
 
 
-def _commented(payload: Any, on_pull: bool = True) -> CommentEvent | None:
+def _comment_event(payload: Any, on_pull: bool = True) -> CommentEvent | None:
     issue, comment = payload["issue"], payload["comment"]
     elsewhere = bool(issue.get("pull_request")) != on_pull
     if payload["action"] != "created" or elsewhere or not comment["user"]:
@@ -87,7 +87,7 @@ def _commented(payload: Any, on_pull: bool = True) -> CommentEvent | None:
     )
 
 
-def _woken(payload: Any) -> Event | None:
+def _workflow_run_event(payload: Any) -> Event | None:
     run = payload["workflow_run"]
     if run["event"] == "schedule":
         return RefreshEvent()
@@ -97,14 +97,14 @@ def _woken(payload: Any) -> Event | None:
     return PullRequestEvent(owner, run["head_branch"], run["head_sha"])
 
 
-def _queued(payload: Any) -> Event | None:
+def _merge_group_event(payload: Any) -> Event | None:
     group = payload["merge_group"]
     return MergeGroupEvent(group["head_sha"], group["head_ref"], group["base_sha"])
 
 
 _READERS: dict[str, Callable[[Any], Event | None]] = {
-    "issue_comment": _commented,
-    "workflow_run": _woken,
-    "merge_group": _queued,
+    "issue_comment": _comment_event,
+    "workflow_run": _workflow_run_event,
+    "merge_group": _merge_group_event,
     "push": lambda payload: RefreshEvent(payload.get("before")),
 }

@@ -23,35 +23,35 @@ T = TypeVar("T")
 API_VERSION = "2022-11-28"
 TRIES = 8
 # The hourly rate limit is the longest wait that GitHub asks for. The jobs time out after it.
-_PATIENCE = 65 * 60
-_trust = functools.cache(httpx.create_ssl_context)
+_MAX_RETRY_SECONDS = 65 * 60
+_ssl_context = functools.cache(httpx.create_ssl_context)
 
 
 class PermanentError(UserError):
     """GitHub understood, and said no. Asking again would not help."""
 
-    def __init__(self, status: int, said: str) -> None:
-        self.status, self.said = status, said
-        step = (
+    def __init__(self, status: int, reason: str) -> None:
+        self.status, self.reason = status, reason
+        advice = (
             "Check the action's `token`, and the job's `permissions` against what "
             "`drcompile init` writes."
-            if self.lacks_right
+            if self.lacks_permission
             else "Put that right, and re-run the job."
         )
-        super().__init__(f"GitHub refused a request ({status}: {said}). {step}")
+        super().__init__(f"GitHub refused a request ({status}: {reason}). {advice}")
 
     @property
-    def lacks_right(self) -> bool:
+    def lacks_permission(self) -> bool:
         """A 403 has many other reasons, and only its words tell them apart."""
-        about_rights = re.search("not accessible|permission", self.said, re.IGNORECASE)
+        about_rights = re.search("not accessible|permission", self.reason, re.IGNORECASE)
         return self.status in (401, 404) or (self.status == 403 and about_rights is not None)
 
 
 class TransientError(Exception):
     """A fault that may pass. If the request was a write, it may still have taken effect."""
 
-    def __init__(self, said: str, wait: float | None = None) -> None:
-        super().__init__(said)
+    def __init__(self, reason: str, wait: float | None = None) -> None:
+        super().__init__(reason)
         self.wait = wait
 
 
@@ -64,7 +64,7 @@ class GitHubClient:
     ) -> None:
         self._token = runner.need("DRCOMPILE_TOKEN")
         self._graphql_url = runner.need("GITHUB_GRAPHQL_URL")
-        self._http = httpx.Client(timeout=timeout, verify=_trust())
+        self._http = httpx.Client(timeout=timeout, verify=_ssl_context())
         self.sleep = sleep
         # PyGithub's own retry repeats a POST that took effect, so it is off.
         self._github = Github(
@@ -78,7 +78,7 @@ class GitHubClient:
             seconds_between_requests=None,
             seconds_between_writes=None,
         )
-        self.last_set: dict[str, int] = {}
+        self.last_status_ids: dict[str, int] = {}
         """The id of the last status that this job has set on each commit."""
         self.name = runner.repository
         self.repo = self._github.get_repo(self.name)
@@ -87,7 +87,7 @@ class GitHubClient:
         self._github.close()
         self._http.close()
 
-    def spare(self, reserve: float) -> float:
+    def spare_requests(self, reserve: float) -> float:
         """How many REST requests are left above that share of the hourly limit, as last told."""
         remaining, limit = self.repo.requester.rate_limiting
         return math.inf if limit < 0 else remaining - limit * reserve
@@ -97,9 +97,10 @@ class GitHubClient:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(TransientError),
             wait=_wait,
-            stop=tenacity.stop_after_attempt(TRIES) | tenacity.stop_before_delay(_PATIENCE),
+            stop=tenacity.stop_after_attempt(TRIES)
+            | tenacity.stop_before_delay(_MAX_RETRY_SECONDS),
             sleep=self.sleep,
-            before_sleep=_announce,
+            before_sleep=_log_retry,
             reraise=True,
         )
         try:
@@ -127,16 +128,16 @@ class GitHubClient:
         )
         if response.status_code != 200:
             is_json = "json" in response.headers.get("content-type", "")
-            said = _words(response.json()) if is_json else response.text[:200]
-            raise _fault(response.status_code, response.headers, said)
-        answer = response.json()
-        for error in answer.get("errors") or ():
+            reason = _reason_of(response.json()) if is_json else response.text[:200]
+            raise _error_for(response.status_code, response.headers, reason)
+        body = response.json()
+        for error in body.get("errors") or ():
             kind = error.get("type", "")
             status = 429 if kind.startswith("RATE_LIMIT") else 403 if kind == "FORBIDDEN" else 422
             # A query that runs out of time is answered with 200, and these words.
             status = 502 if error["message"].startswith("Something went wrong") else status
-            raise _fault(status, response.headers, error["message"])
-        return answer["data"]
+            raise _error_for(status, response.headers, error["message"])
+        return body["data"]
 
     def login(self) -> str:
         """REST has no route that tells an app's token whose it is."""
@@ -151,18 +152,18 @@ def translate_errors() -> Iterator[None]:
     try:
         yield
     except GithubException as error:
-        raise _fault(error.status, error.headers or {}, _words(error.data)) from None
+        raise _error_for(error.status, error.headers or {}, _reason_of(error.data)) from None
     except (requests.RequestException, httpx.HTTPError, json.JSONDecodeError) as error:
         raise TransientError(type(error).__name__) from None
 
 
-def _words(answer: object) -> str:
+def _reason_of(body: object) -> str:
     """GitHub's reason for a refusal. A 422 says "Validation Failed", and why in `errors`."""
-    if not isinstance(answer, dict):
+    if not isinstance(body, dict):
         return "no reason given"
-    errors = answer.get("errors") or []
+    errors = body.get("errors") or []
     details = "; ".join(map(_detail, errors if isinstance(errors, list) else [errors]))
-    return ": ".join(filter(None, [answer.get("message"), details]))[:1000] or "no reason given"
+    return ": ".join(filter(None, [body.get("message"), details]))[:1000] or "no reason given"
 
 
 def _detail(error: object) -> str:
@@ -172,18 +173,20 @@ def _detail(error: object) -> str:
     return str(error.get("message") or " ".join(parts))
 
 
-def _fault(status: int, headers: Mapping[str, str], said: str) -> Exception:
-    spent = headers.get("x-ratelimit-remaining") == "0"
+def _error_for(status: int, headers: Mapping[str, str], reason: str) -> Exception:
+    exhausted = headers.get("x-ratelimit-remaining") == "0"
     after = headers.get("retry-after", "")
-    if status == 429 or (status == 403 and (spent or after or "rate limit" in said.lower())):
+    if status == 429 or (status == 403 and (exhausted or after or "rate limit" in reason.lower())):
         if after.isdecimal():
             return TransientError("rate limit", int(after))
         reset = headers.get("x-ratelimit-reset", "")
-        known = spent and reset.isdecimal()
-        return TransientError("rate limit", max(int(reset) - _now(headers), 0) + 1 if known else 60)
+        has_reset = exhausted and reset.isdecimal()
+        return TransientError(
+            "rate limit", max(int(reset) - _now(headers), 0) + 1 if has_reset else 60
+        )
     if status >= 500 or status == 408:
         return TransientError(f"HTTP {status}")
-    return PermanentError(status, said)
+    return PermanentError(status, reason)
 
 
 def _now(headers: Mapping[str, str]) -> float:
@@ -201,6 +204,6 @@ def _wait(state: tenacity.RetryCallState) -> float:
     return tenacity.wait_exponential_jitter(max=60)(state)
 
 
-def _announce(state: tenacity.RetryCallState) -> None:
+def _log_retry(state: tenacity.RetryCallState) -> None:
     error = state.outcome.exception() if state.outcome else None
     log(f"GitHub failed ({error}). Trying again in {state.upcoming_sleep:.0f} s.")

@@ -15,29 +15,29 @@ from drcompile.github.api.client import GitHubClient
 class Contents:
     """Lives for one job, and asks for nothing twice."""
 
-    def __init__(self, line: GitHubClient) -> None:
-        self._line = line
+    def __init__(self, client: GitHubClient) -> None:
+        self._client = client
         self._pyproject, self._tree = cache(self._read_pyproject), cache(self._read_tree)
-        self.look_closer = cache(self._look_closer)
+        self.check_file_lists = cache(self._check_file_lists)
 
     def policy(self, commit: str, variable: str = "") -> Policy:
         return read_policy(self._pyproject(commit), variable)
 
-    def _look_closer(self, trunk: str, comparison: Comparison) -> FileListCheck:
+    def _check_file_lists(self, default_branch_sha: str, comparison: Comparison) -> FileListCheck:
         """At a change that is not watched by its names alone. It is where that cannot be told."""
-        settings, files = self.policy(trunk).settings, comparison.files
+        settings, files = self.policy(default_branch_sha).settings, comparison.files
         if not (comparison.merge_base and comparison.target) or files is None:
             return FileListCheck(watched=True)
         if (base := self._tree(comparison.merge_base)) is None:
             return FileListCheck(watched=True)
         if watched_paths.unmatched(settings, base):
-            if (tree := self._tree(trunk)) is None:
+            if (tree := self._tree(default_branch_sha)) is None:
                 return FileListCheck(watched=True)
-            if idle := watched_paths.unmatched(settings, tree):
-                return FileListCheck(idle_pattern=idle[0])
+            if unmatched := watched_paths.unmatched(settings, tree):
+                return FileListCheck(unmatched_pattern=unmatched[0])
             # The code may have moved since, and its old place is in the settings of that time.
-            then = self.policy(comparison.merge_base)
-            if then.problem or watched_paths.is_watched(then.settings, files):
+            old_policy = self.policy(comparison.merge_base)
+            if old_policy.problem or watched_paths.is_watched(old_policy.settings, files):
                 return FileListCheck(watched=True)
         return FileListCheck(watched=self._edits_suite(settings, files, base, comparison.target))
 
@@ -54,8 +54,8 @@ class Contents:
         return watched_paths.edits_suite(settings, files, [base, tree], own.settings)
 
     def _read_pyproject(self, commit: str) -> bytes | None:
-        repo = self._line.repo
-        file = self._line.find(lambda: repo.get_contents("pyproject.toml", ref=commit))
+        repo = self._client.repo
+        file = self._client.find(lambda: repo.get_contents("pyproject.toml", ref=commit))
         if file is None or isinstance(file, list):
             return None
         # GitHub leaves out the content of a big file, which must not read as no settings.
@@ -63,10 +63,10 @@ class Contents:
 
     def _read_tree(self, commit: str) -> frozenset[str] | None:
         """None unless GitHub lists all of it."""
-        repo = self._line.repo
+        repo = self._client.repo
         url = f"{repo.url}/git/trees/{commit}"
         try:
-            _, answer = self._line.retry(
+            _, answer = self._client.retry(
                 lambda: repo.requester.requestJsonAndCheck("GET", url, {"recursive": 1})
             )
         except UserError as error:

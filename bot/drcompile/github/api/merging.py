@@ -7,7 +7,7 @@ from drcompile.gate.state.snapshot import Pull
 from drcompile.github.api.client import GitHubClient, PermanentError, translate_errors
 from drcompile.render.markdown import messages
 
-_STANDING = """
+_MERGE_STATE = """
 query($pull: ID!) {
   node(id: $pull) { ... on PullRequest { merged isMergeQueueEnabled isInMergeQueue } }
 }
@@ -33,49 +33,51 @@ _CATCHING_UP = re.compile(
 _PAUSES = (5, 15)
 
 
-def merge(line: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
+def merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
     for pause in _PAUSES:
-        attempt = _try(line, bot, pull, commit, method)
+        attempt = _try_merge(client, bot, pull, commit, method)
         if not attempt.retry:
             return attempt
-        line.sleep(pause)
-    return _try(line, bot, pull, commit, method)
+        client.sleep(pause)
+    return _try_merge(client, bot, pull, commit, method)
 
 
-def _try(line: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
+def _try_merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
     """Looks before it writes, so it can be repeated after a try whose answer was lost."""
-    standing = line.retry(lambda: line.graphql(_STANDING, pull=pull.node_id))["node"]
-    if standing["merged"]:
+    state = client.retry(lambda: client.graphql(_MERGE_STATE, pull=pull.node_id))["node"]
+    if state["merged"]:
         return MergeResult(True, messages.MERGED)
-    if standing["isInMergeQueue"]:
+    if state["isInMergeQueue"]:
         return MergeResult(True, messages.MERGE_QUEUED)
-    if standing["isMergeQueueEnabled"] and bot == _DEFAULT_TOKEN:
+    if state["isMergeQueueEnabled"] and bot == _DEFAULT_TOKEN:
         return MergeResult(False, messages.QUEUE_NEEDS_APP)
     try:
         with translate_errors():
-            if standing["isMergeQueueEnabled"]:
-                line.graphql(_ENQUEUE, pull=pull.node_id, commit=commit)
+            if state["isMergeQueueEnabled"]:
+                client.graphql(_ENQUEUE, pull=pull.node_id, commit=commit)
                 return MergeResult(True, messages.MERGE_QUEUED)
-            line.repo.get_pull(pull.number).merge(merge_method=method, sha=commit)
+            client.repo.get_pull(pull.number).merge(merge_method=method, sha=commit)
             return MergeResult(True, messages.MERGED)
     except PermanentError as error:
         if error.status == 409:
             return MergeResult(False, messages.MOVED)
         if error.status in (403, 404):
-            return _refused([error.said], error.lacks_right)
-        return _auto_merge(line, pull, commit, method, error.said)
+            return _refused([error.reason], error.lacks_permission)
+        return _auto_merge(client, pull, commit, method, error.reason)
 
 
-def _auto_merge(line: GitHubClient, pull: Pull, commit: str, method: str, why: str) -> MergeResult:
+def _auto_merge(
+    client: GitHubClient, pull: Pull, commit: str, method: str, why: str
+) -> MergeResult:
     try:
         if pull.auto_merge_by is None:
             with translate_errors():
-                line.graphql(_AUTO_MERGE, pull=pull.node_id, commit=commit, method=method.upper())
+                client.graphql(_AUTO_MERGE, pull=pull.node_id, commit=commit, method=method.upper())
     except PermanentError as error:
-        return _refused([why, error.said])
+        return _refused([why, error.reason])
     return MergeResult(True, messages.AUTO_MERGE, auto_merge=True)
 
 
-def _refused(reasons: list[str], lacks_right: bool = False) -> MergeResult:
+def _refused(reasons: list[str], lacks_permission: bool = False) -> MergeResult:
     retry = any(_CATCHING_UP.search(reason) for reason in reasons)
-    return MergeResult(False, messages.merge_refused(reasons, lacks_right), retry=retry)
+    return MergeResult(False, messages.merge_refused(reasons, lacks_permission), retry=retry)

@@ -41,17 +41,17 @@ from drcompile.github.api.client import GitHubClient, PermanentError, TransientE
 from drcompile.github.api.contents import Contents
 
 # GitHub lists no more of a comparison's files, and does not say that it stopped.
-_MOST_FILES = 300
+_MAX_FILES = 300
 
 
 class Reader:
     """Lives for one job, and keeps only what cannot change or is not worth asking twice."""
 
-    def __init__(self, line: GitHubClient, run: int) -> None:
-        self._line, self._repo, self._run = line, line.repo, run
-        self.bot = line.login()
-        self.contents = Contents(line)
-        self.last_trunk: str | None = None
+    def __init__(self, client: GitHubClient, run: int) -> None:
+        self._client, self._repo, self._run = client, client.repo, run
+        self.bot = client.login()
+        self.contents = Contents(client)
+        self.last_default_branch_sha: str | None = None
         """The tip of the default branch, as the newest snapshot found it."""
         self._roles: dict[str, Role] = {}
         self._comparisons: dict[tuple[str, str], Comparison] = {}
@@ -60,51 +60,68 @@ class Reader:
         # Views and inputs are read before the log. Writers go the other way round, so whatever a
         # label or the comment reflects is in the log by the time that is read.
         pull = self.pull(number)
-        events = self._line.retry(lambda: self._events(number))
-        comments = self._line.retry(lambda: self.comments(number))
+        events = self._client.retry(lambda: self._events(number))
+        comments = self._client.retry(lambda: self.comments(number))
         snapshot = replace(self._under_settings(pull), events=events, comments=comments)
-        wanted = {pull.head, *commits, snapshot.sticky.memory.overridden or pull.head}
+        wanted = {pull.head, *commits, snapshot.report_comment.metadata.overridden or pull.head}
         logs = {commit: self.log(commit, number) for commit in sorted(wanted)}
-        labellings = [snapshot.labelling(label) for label in (RUN_LABEL, OVERRIDE_LABEL)]
-        actors = {event.actor for event in labellings if event} - {self.bot}
+        label_events = [snapshot.label_event(label) for label in (RUN_LABEL, OVERRIDE_LABEL)]
+        actors = {event.actor for event in label_events if event} - {self.bot}
         logins = set(actors)
-        if self.contents.policy(snapshot.trunk).rechecks_overrides:
+        if self.contents.policy(snapshot.default_branch_sha).rechecks_overrides:
             logins |= {
-                o.by for log in logs.values() for o in gate_state.live_overrides(log.facts, number)
+                override.by
+                for log in logs.values()
+                for override in gate_state.live_overrides(log.entries, number)
             }
         snapshot = replace(snapshot, logs=logs, roles={login: self.role(login) for login in logins})
         if dead := self._dead_runs(snapshot):
             # It may have reported, and ended, since the log was read.
-            comments = self._line.retry(lambda: self.comments(number))
+            comments = self._client.retry(lambda: self.comments(number))
             logs[pull.head] = self.log(pull.head, number)
             snapshot = replace(snapshot, comments=comments, dead_runs=dead)
-        label = labellings[1]
+        label = label_events[1]
         return (
-            self.with_sightings(snapshot, label.at) if label and label.actor in actors else snapshot
+            self.with_workflow_start_times(snapshot, label.at)
+            if label and label.actor in actors
+            else snapshot
         )
 
     def _under_settings(self, pull: Pull) -> Snapshot:
         """The settings are read each time, or a slow job would undo what a change of them did."""
         comparison = self._comparison(pull)
-        on_trunk = pull.base_branch == self.default_branch
-        trunk = comparison.target if on_trunk and comparison.target else self.trunk()
-        self.last_trunk, policy = trunk, self.contents.policy(trunk)
+        targets_default_branch = pull.base_branch == self.default_branch
+        default_branch_sha = (
+            comparison.target
+            if targets_default_branch and comparison.target
+            else self.default_branch_tip()
+        )
+        self.last_default_branch_sha, policy = (
+            default_branch_sha,
+            self.contents.policy(default_branch_sha),
+        )
         decided = (
             policy.problem
             or not pull.open
             or watched_paths.skips(policy.settings, pull.base_branch)
             or watched_paths.is_watched(policy.settings, comparison.files)
         )
-        closer = FileListCheck() if decided else self.contents.look_closer(trunk, comparison)
+        file_check = (
+            FileListCheck()
+            if decided
+            else self.contents.check_file_lists(default_branch_sha, comparison)
+        )
         digest = BROKEN if policy.problem else policy.digest
-        return Snapshot(self.bot, pull, comparison, trunk, digest, {}, closer=closer)
+        return Snapshot(
+            self.bot, pull, comparison, default_branch_sha, digest, {}, file_check=file_check
+        )
 
-    def with_sightings(self, snapshot: Snapshot, at: int) -> Snapshot:
+    def with_workflow_start_times(self, snapshot: Snapshot, at: int) -> Snapshot:
         """Look for proof that head was head at that time, unless there is some already."""
         if snapshot.was_head(at):
             return snapshot
         pull = snapshot.pull
-        runs = self._line.retry(
+        runs = self._client.retry(
             lambda: list(self._repo.get_workflow_runs(event="pull_request", head_sha=pull.head))
         )
         times = [
@@ -114,40 +131,42 @@ class Reader:
             and run.head_repository is not None
             and run.head_repository.full_name == pull.head_repository
         ]
-        return replace(snapshot, sightings=times)
+        return replace(snapshot, workflow_start_times=times)
 
     def pull(self, number: int) -> Pull:
-        return self._line.retry(lambda: self._pull(number))
+        return self._client.retry(lambda: self._pull(number))
 
     def pulls_from(self, owner: str, branch: str) -> list[int]:
         head = f"{owner}:{branch}"
-        return self._line.retry(
+        return self._client.retry(
             lambda: sorted(pull.number for pull in self._repo.get_pulls(state="open", head=head))
         )
 
     def role(self, login: str) -> Role:
         if login not in self._roles:
             url = f"{self._repo.url}/collaborators/{quote(login)}/permission"
-            found = self._line.find(lambda: self._repo.requester.requestJsonAndCheck("GET", url)[1])
+            found = self._client.find(
+                lambda: self._repo.requester.requestJsonAndCheck("GET", url)[1]
+            )
             # A custom role has a name of its own, and counts as the one that it is built on.
             names = (found.get("role_name"), found.get("permission")) if found else ()
             self._roles[login] = next((name for name in names if name in ROLES), "none")
         return self._roles[login]
 
-    def trunk(self) -> str:
+    def default_branch_tip(self) -> str:
         """The tip of the default branch."""
-        return self._line.retry(lambda: self._tip(self._repo.default_branch))
+        return self._client.retry(lambda: self._tip(self._repo.default_branch))
 
     @property
     def default_branch(self) -> str:
-        return self._line.retry(lambda: self._repo.default_branch)
+        return self._client.retry(lambda: self._repo.default_branch)
 
     def tip(self, branch: str) -> str | None:
-        return self._line.find(lambda: self._tip(branch))
+        return self._client.find(lambda: self._tip(branch))
 
     def queue_refs(self) -> dict[str, str]:
         """The merge queue's branches, by commit."""
-        refs = self._line.retry(
+        refs = self._client.retry(
             lambda: list(self._repo.get_git_matching_refs("heads/gh-readonly-queue/"))
         )
         return {ref.object.sha: ref.ref for ref in refs}
@@ -180,8 +199,8 @@ class Reader:
         if target is None:
             return Comparison(None, None, None)
         if (target, pull.head) not in self._comparisons:
-            found = self._line.find(lambda: self._compare(target, pull.head))
-            self._comparisons[target, pull.head] = found or Comparison(target, None, None)
+            comparison = self._client.find(lambda: self._compare(target, pull.head))
+            self._comparisons[target, pull.head] = comparison or Comparison(target, None, None)
         return self._comparisons[target, pull.head]
 
     def _compare(self, target: str, head: str) -> Comparison:
@@ -190,10 +209,10 @@ class Reader:
         answer = first or self._compare_page(target, head, 2)
         merge_base = answer["merge_base_commit"]["sha"] if answer else None
         files = first.get("files")
-        if files is None or len(files) >= _MOST_FILES:
+        if files is None or len(files) >= _MAX_FILES:
             return Comparison(target, merge_base, None)
         names = [
-            each[key] for each in files for key in ("filename", "previous_filename") if key in each
+            file[key] for file in files for key in ("filename", "previous_filename") if key in file
         ]
         return Comparison(target, merge_base, tuple(names))
 
@@ -224,12 +243,12 @@ class Reader:
     def log(self, commit: str, number: int | None = None) -> Log:
         """As the pull request `number` sees it."""
         try:
-            listed = self._line.retry(partial(self._statuses, commit))
+            listed = self._client.retry(partial(self._statuses, commit))
         except PermanentError as error:
             if error.status not in (404, 422):
                 raise
             return Log()  # An old head that GitHub has since thrown away.
-        entries: list[tuple[LogEntry, int]] = []
+        timed_entries: list[tuple[LogEntry, int]] = []
         required = None
         # A status that arrives between two pages shifts one into both.
         for _, each in sorted({each.id: each for each in listed}.items()):
@@ -237,31 +256,35 @@ class Reader:
             own = login_of(each.creator) == self.bot
             if status.context.lower() == STATUS_CONTEXT:
                 required = status if own else None
-            elif own and (fact := from_status(status)):
-                entries.append((fact, _seconds(each.created_at)))
-        others = {fact.pull for fact, _ in entries if isinstance(fact, HeadSeen)} - {number}
-        return Log(entries, required, self._still_at(commit, others))
+            elif own and (entry := from_status(status)):
+                timed_entries.append((entry, _seconds(each.created_at)))
+        others = {entry.pull for entry, _ in timed_entries if isinstance(entry, HeadSeen)} - {
+            number
+        }
+        return Log(timed_entries, required, self._still_at(commit, others))
 
     def _statuses(self, commit: str) -> list[CommitStatus]:
         """A read can lag behind a write, and deciding on it would repeat or undo that write."""
         url = f"{self._repo.url}/commits/{commit}/statuses"
         listed = list(PaginatedList(CommitStatus, self._repo.requester, url, None))
-        last = self._line.last_set.get(commit)
+        last = self._client.last_status_ids.get(commit)
         if last is not None and all(each.id != last for each in listed):
             raise TransientError(f"it does not list a status that was just set on {commit[:7]}")
         return listed
 
     def _still_at(self, commit: str, numbers: Iterable[int]) -> frozenset[int]:
-        pulls = [self._line.find(partial(self._pull, number)) for number in numbers]
-        return frozenset(p.number for p in pulls if p and p.open and p.head == commit)
+        pulls = [self._client.find(partial(self._pull, number)) for number in numbers]
+        return frozenset(
+            pull.number for pull in pulls if pull and pull.open and pull.head == commit
+        )
 
     def _dead_runs(self, snapshot: Snapshot) -> frozenset[int]:
         run = snapshot.deciding_run
         if run is None or run.run == self._run:
             return frozenset()
-        if not isinstance(run, RunStarted) and run.run != snapshot.sticky.memory.awaiting:
+        if not isinstance(run, RunStarted) and run.run != snapshot.report_comment.metadata.awaiting:
             return frozenset()
-        status = self._line.find(lambda: self._repo.get_workflow_run(run.run).status)
+        status = self._client.find(lambda: self._repo.get_workflow_run(run.run).status)
         return frozenset({run.run} if status in (None, "completed") else ())
 
 

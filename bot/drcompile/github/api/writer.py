@@ -29,13 +29,13 @@ mutation($pull: ID!) {
 """
 
 
-def apply(line: GitHubClient, pull: Pull, step: Write) -> None:
-    issue = line.repo.get_issue(pull.number)
-    match step:
-        case AppendLog(commit, fact):
-            _set_with_data(line, commit, to_status(fact))
+def apply(client: GitHubClient, pull: Pull, write: Write) -> None:
+    issue = client.repo.get_issue(pull.number)
+    match write:
+        case AppendLog(commit, entry):
+            _set_with_data(client, commit, to_status(entry))
         case SetStatus(commit, status):
-            _set_with_data(line, commit, status)
+            _set_with_data(client, commit, status)
             log(f"{commit[:7]} is {status.state}: {status.description}")
         case UpsertComment(body=body, id=None):
             issue.create_comment(body)
@@ -48,21 +48,21 @@ def apply(line: GitHubClient, pull: Pull, step: Write) -> None:
         case SetLabel(name):
             issue.remove_from_labels(name)
         case StopAutoMerge():
-            line.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
+            client.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
 
 
-def set_status(line: GitHubClient, commit: str, status: Status) -> str:
+def set_status(client: GitHubClient, commit: str, status: Status) -> str:
     """Returns the link as GitHub has stored it."""
-    made = line.repo.get_commit(commit).create_status(
+    created = client.repo.get_commit(commit).create_status(
         status.state, status.url, status.description, status.context
     )
-    line.last_set[commit] = made.id
-    return made.target_url or ""
+    client.last_status_ids[commit] = created.id
+    return created.target_url or ""
 
 
-def _set_with_data(line: GitHubClient, commit: str, status: Status) -> None:
+def _set_with_data(client: GitHubClient, commit: str, status: Status) -> None:
     """GitHub does not promise to keep the fragment of a link, and the log rests on it."""
-    stored = set_status(line, commit, status)
+    stored = set_status(client, commit, status)
     if links.read(stored)[1:] != links.read(status.url)[1:]:
         raise UserError(
             f'GitHub stored the link of a status as "{stored}", and not as "{status.url}". The '
@@ -71,24 +71,24 @@ def _set_with_data(line: GitHubClient, commit: str, status: Status) -> None:
         )
 
 
-def react(line: GitHubClient, pull: int, comment: int, content: str) -> None:
+def react(client: GitHubClient, pull: int, comment: int, content: str) -> None:
     """GitHub keeps one reaction of a kind, so this can be repeated."""
-    target = line.repo.get_issue(pull).get_comment(comment)
+    target = client.repo.get_issue(pull).get_comment(comment)
     try:
-        line.retry(lambda: target.create_reaction(content))
+        client.retry(lambda: target.create_reaction(content))
     except UserError as error:
         log(f"Could not react to the comment. {error}", "warning")
 
 
-def create_labels(line: GitHubClient) -> None:
+def create_labels(client: GitHubClient) -> None:
     for name in _LABELS:
         try:
-            line.retry(partial(_create_label, line, name))
+            client.retry(partial(_create_label, client, name))
         except PermanentError as error:
             if error.status != 422:  # Another job has just made it.
                 raise
 
 
-def _create_label(line: GitHubClient, name: str) -> None:
-    if line.find(lambda: line.repo.get_label(name).color) is None:
-        line.repo.create_label(name, *_LABELS[name])
+def _create_label(client: GitHubClient, name: str) -> None:
+    if client.find(lambda: client.repo.get_label(name).color) is None:
+        client.repo.create_label(name, *_LABELS[name])

@@ -11,42 +11,42 @@ from drcompile.github.session import Session
 from drcompile.models.history import LandedCommit, RecordedOverride
 
 # Each takes two or three of the token's 1,000 requests an hour, which the gate needs too.
-MOST_COMMITS = 200
+MAX_COMMITS = 200
 
 
 def add_pull_request_info(
-    session: Session, changes: Sequence[LandedCommit], names: Sequence[str]
+    session: Session, commits: Sequence[LandedCommit], names: Sequence[str]
 ) -> list[LandedCommit]:
     """`changes` have the pull requests that their subjects name. `names` are the benchmarks."""
-    older, newest = changes[:-MOST_COMMITS], changes[-MOST_COMMITS:]
+    older, newest = commits[:-MAX_COMMITS], commits[-MAX_COMMITS:]
     if older:
-        log(f"Overrides were looked up for the newest {MOST_COMMITS} commits only.", "warning")
+        log(f"Overrides were looked up for the newest {MAX_COMMITS} commits only.", "warning")
     overrides: dict[int, RecordedOverride | None] = {}
-    found = []
-    for change in reversed(newest):
-        number, head = _pull_of(session, change) or (None, "")
+    annotated = []
+    for landed in reversed(newest):
+        number, head = _pull_of(session, landed) or (None, "")
         # A rebase lands one pull request as several commits. The last stands for its override.
         override = None
         if number and number not in overrides:
             override = overrides[number] = _override(session, number, head, names)
-        found.append(change.model_copy(update={"pull": number, "override": override}))
-    return [*older, *reversed(found)]
+        annotated.append(landed.model_copy(update={"pull": number, "override": override}))
+    return [*older, *reversed(annotated)]
 
 
-def _pull_of(session: Session, change: LandedCommit) -> tuple[int, str] | None:
-    line = session.line
-    listed = line.retry(lambda: list(line.repo.get_commit(change.commit).get_pulls()))
+def _pull_of(session: Session, landed: LandedCommit) -> tuple[int, str] | None:
+    client = session.client
+    listed = client.retry(lambda: list(client.repo.get_commit(landed.commit).get_pulls()))
     if merged := [pull for pull in listed if pull.merged_at]:
-        own = next((pull for pull in merged if pull.merge_commit_sha == change.commit), merged[0])
+        own = next((pull for pull in merged if pull.merge_commit_sha == landed.commit), merged[0])
         return own.number, own.head.sha
-    if change.pull is None:
+    if landed.pull is None:
         return None
     # ghstack and PyTorch's merge bot push to trunk, and close the pull request unmerged.
-    return line.find(partial(_unmerged, session, change.pull))
+    return client.find(partial(_unmerged, session, landed.pull))
 
 
 def _unmerged(session: Session, number: int) -> tuple[int, str] | None:
-    pull = session.line.repo.get_pull(number)
+    pull = session.client.repo.get_pull(number)
     # A merged one has commits of its own, so this only mentions it, as a revert does.
     return None if pull.merged else (number, pull.head.sha)
 
@@ -54,13 +54,17 @@ def _unmerged(session: Session, number: int) -> tuple[int, str] | None:
 def _override(
     session: Session, number: int, head: str, names: Sequence[str]
 ) -> RecordedOverride | None:
-    verdict = gate_state.state_of(session.reader.log(head, number).facts, number)
-    if verdict is None or not isinstance(given := verdict.shown, OverrideGranted):
+    state = gate_state.state_of(session.reader.log(head, number).entries, number)
+    if state is None or not isinstance(override := state.shown, OverrideGranted):
         return None
-    result = verdict.fact if isinstance(verdict.fact, RunFinished) else None
-    memory = comment_data.CommentMetadata()
-    if result or given.whole:
-        comments = session.line.retry(lambda: session.reader.comments(number))
-        memory = comment_data.read(first_with_key(comments, comment_data.KEY) or "").memory
-    cost = blocking_rows.rises(memory.recall(result.sizes) or {}, names) if result else {}
-    return RecordedOverride(by=given.by, reason=memory.reason_for(given), cost=cost)
+    result = state.entry if isinstance(state.entry, RunFinished) else None
+    metadata = comment_data.CommentMetadata()
+    if result or override.whole:
+        comments = session.client.retry(lambda: session.reader.comments(number))
+        metadata = comment_data.read(first_with_key(comments, comment_data.KEY) or "").metadata
+    cost = (
+        blocking_rows.rises(metadata.find_by_digest(result.rows_digest) or {}, names)
+        if result
+        else {}
+    )
+    return RecordedOverride(by=override.by, reason=metadata.reason_for(override), cost=cost)

@@ -27,7 +27,7 @@ from drcompile.trend.records import clipped, combined
 _EVENTS = ("schedule", "push", "workflow_dispatch", "issue_comment")
 
 
-def plan_trunk_job(session: Session) -> None:
+def plan_history_job(session: Session) -> None:
     """Always the tip as it is now, so that a run that waited or was dropped leaves no hole."""
     _refuse_other_branches(session)
     if session.policy.mode == "off":
@@ -37,23 +37,27 @@ def plan_trunk_job(session: Session) -> None:
         raise UserError(session.policy.problem)
     history = session.reader.tip(BRANCH)
     if history and _up_to_date(session, history):
-        log(f"{session.trunk[:7]} is recorded already.")
+        log(f"{session.default_branch_sha[:7]} is recorded already.")
         return
-    log(f"Measuring {session.trunk[:7]}.")
+    log(f"Measuring {session.default_branch_sha[:7]}.")
     shards, attempt = session.policy.settings.shards, session.runner.attempt
-    plan = HistoryPlan(commit=session.trunk, history=history, shards=shards, attempt=attempt)
+    plan = HistoryPlan(
+        commit=session.default_branch_sha, history=history, shards=shards, attempt=attempt
+    )
     write_job_outputs(session, plan)
 
 
 def _up_to_date(session: Session, history: str) -> bool:
     try:
-        summary = session.line.retry(lambda: summary_at(session.line, history))
+        summary = session.client.retry(lambda: summary_at(session.client, history))
     except NewerFormatError:
         raise
     except UserError:  # The records can do without it.
         return False
     # A record that gave no count at all is worth another try.
-    counted = any(track.last.commit == session.trunk for track in summary.benchmarks.values())
+    counted = any(
+        trend.last.commit == session.default_branch_sha for trend in summary.benchmarks.values()
+    )
     return counted and not checks_due(summary, session.policy.settings)
 
 
@@ -76,9 +80,9 @@ def record_job(session: Session, plan: HistoryPlan | None, measured: Path) -> No
 
 
 def _append(
-    session: Session, plan: HistoryPlan, parts: Sequence[HistoryShardResult], store: Store
+    session: Session, plan: HistoryPlan, results: Sequence[HistoryShardResult], store: Store
 ) -> None:
-    if (record := _whole(plan, parts)) is None:
+    if (record := _combine(plan, results)) is None:
         return
     record = _as_git_has_it(session, record, store)
     changes = commit_origins.add_pull_request_info(session, record.changes, list(record.steps))
@@ -88,19 +92,19 @@ def _append(
         raise UserError(f"{plan.commit[:7]} is recorded as not measurable. {record.error}")
 
 
-def _whole(plan: HistoryPlan, parts: Sequence[HistoryShardResult]) -> Record | None:
+def _combine(plan: HistoryPlan, results: Sequence[HistoryShardResult]) -> Record | None:
     """A part of a record would read as if the other benchmarks had been removed."""
     later = "Re-run the failed jobs, or let the next run cover these commits."
-    arrived = {part.shard for part in parts}
+    arrived = {result.shard for result in results}
     if lost := [str(shard) for shard in range(1, plan.shards + 1) if shard not in arrived]:
         raise UserError(f"Shard {some(lost)} of {plan.shards} is missing. {later}")
-    for part in parts:
-        if part.error and not part.record:
-            raise UserError(f"Nothing was recorded. {part.error[:2000]} {later}")
-    records = [part.record for part in parts if part.record]
-    if any(part.selected for part in parts) and not any(record.error for record in records):
+    for result in results:
+        if result.error and not result.record:
+            raise UserError(f"Nothing was recorded. {result.error[:2000]} {later}")
+    records = [result.record for result in results if result.record]
+    if any(result.selected for result in results) and not any(record.error for record in records):
         measured = sorted(name for record in records for name in record.steps)
-        if any(sorted(map(clipped, part.selected)) != measured for part in parts):
+        if any(sorted(map(clipped, result.selected)) != measured for result in results):
             raise UserError("The shards disagree on the list of benchmarks. Re-run all jobs.")
     return combined(records) if records else None
 
@@ -112,7 +116,9 @@ def _as_git_has_it(session: Session, record: Record, store: Store) -> Record:
     with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
         repo = Path(folder)
         git(repo, "init", "-q", "--bare", "--template=")
-        git_remote.fetch(session.runner, repo, ["--filter=tree:0"], [commit, session.trunk])
+        git_remote.fetch(
+            session.runner, repo, ["--filter=tree:0"], [commit, session.default_branch_sha]
+        )
         # Or git would go back, with no credential, for each commit that it finds it lacks.
         git(repo, "config", "--remove-section", "remote.origin")
         previous, at, changes = commits.place(repo, commit, recorded, contents.summary.tip)
@@ -121,8 +127,8 @@ def _as_git_has_it(session: Session, record: Record, store: Store) -> Record:
             f"{commit[:7]} was compared with {claimed[:7]}, which is neither its parent nor "
             "an earlier record of trunk. Re-run all jobs."
         )
-    known = {"at": at, "previous": previous, "changes": changes, "subject": changes[-1].subject}
-    return record.model_copy(update=known)
+    fields = {"at": at, "previous": previous, "changes": changes, "subject": changes[-1].subject}
+    return record.model_copy(update=fields)
 
 
 def _refuse_other_branches(session: Session) -> None:

@@ -13,35 +13,39 @@ from drcompile.render.context import HistoryContext
 from drcompile.trend.creep import creeping
 
 # Each takes a request.
-_MOST_ASKED = 4
+_MAX_COMPARISONS = 4
 
 
-def summary_at(line: GitHubClient, ref: str) -> Summary:
+def summary_at(client: GitHubClient, ref: str) -> Summary:
     """One try."""
     with translate_errors():
-        file = line.repo.get_contents(SUMMARY, ref=ref)
+        file = client.repo.get_contents(SUMMARY, ref=ref)
         if isinstance(file, list) or file.size > MAX_BYTES:
             raise UserError(f"{SUMMARY} is no file, or is over the limit. Restore it.")
         # GitHub leaves out the content of a file of more than 1 MiB.
-        whole = file if file.encoding == "base64" else line.repo.get_git_blob(file.sha)
+        whole = file if file.encoding == "base64" else client.repo.get_git_blob(file.sha)
         return read_summary(base64.b64decode(whole.content))
 
 
 def for_report(session: Session, merge_base: str, report: Report) -> HistoryContext | None:
     """The verdict does not wait for this, so nothing is tried twice."""
     try:
-        summary = summary_at(session.line, f"refs/heads/{BRANCH}")
+        summary = summary_at(session.client, f"refs/heads/{BRANCH}")
         if summary.tip is None:
             return None
         broken = [row.name for row in report.rows if row.verdict == "broken_trunk"]
-        tracks = (summary.benchmarks.get(name) for name in broken)
-        fixes = (track.fixed_at.commit for track in tracks if track and track.fixed_at)
-        asked = [*dict.fromkeys([summary.tip.commit, *fixes])][:_MOST_ASKED] if broken else []
+        trends = (summary.benchmarks.get(name) for name in broken)
+        fixes = (trend.fixed_at.commit for trend in trends if trend and trend.fixed_at)
+        to_compare = (
+            [*dict.fromkeys([summary.tip.commit, *fixes])][:_MAX_COMPARISONS] if broken else []
+        )
         return HistoryContext(
             summary.tip,
             summary.benchmarks,
             creeping(summary, session.policy.settings),
-            ahead={commit for commit in asked if _comes_after(session.line, commit, merge_base)},
+            ahead={
+                commit for commit in to_compare if _comes_after(session.client, commit, merge_base)
+            },
         )
     except Exception as problem:
         if not isinstance(problem, PermanentError) or problem.status != 404:
@@ -49,11 +53,13 @@ def for_report(session: Session, merge_base: str, report: Report) -> HistoryCont
         return None
 
 
-def _comes_after(line: GitHubClient, commit: str, earlier: str) -> bool:
+def _comes_after(client: GitHubClient, commit: str, earlier: str) -> bool:
     if commit == earlier:
         return False
-    url = f"{line.repo.url}/compare/{earlier}...{commit}"
+    url = f"{client.repo.url}/compare/{earlier}...{commit}"
     with translate_errors():
         # Only the first page holds the diff.
-        _, answer = line.repo.requester.requestJsonAndCheck("GET", url, {"per_page": 1, "page": 2})
+        _, answer = client.repo.requester.requestJsonAndCheck(
+            "GET", url, {"per_page": 1, "page": 2}
+        )
     return bool(answer["merge_base_commit"]["sha"] == earlier)

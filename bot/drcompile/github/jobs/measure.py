@@ -23,7 +23,7 @@ from drcompile.models.job_plan import HistoryPlan, HistoryShardResult, Plan
 from drcompile.models.measurements import Measurements
 from drcompile.text import storable
 
-_TRUNK = "refs/drcompile/trunk"
+_DEFAULT_BRANCH_REF = "refs/drcompile/trunk"
 
 
 def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
@@ -40,9 +40,12 @@ def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
         return
     # Trunk comes whole, since an anchor can be any of its commits. A self-hosted runner's workspace
     # may hold an earlier run's refs, and the shallow commits of pull requests.
-    for ref in (_TRUNK, HISTORY):
+    for ref in (_DEFAULT_BRANCH_REF, HISTORY):
         git(repo, "update-ref", "-d", ref)
-    wanted = [f"{plan.commit}:{_TRUNK}", *([f"{plan.history}:{HISTORY}"] if plan.history else [])]
+    wanted = [
+        f"{plan.commit}:{_DEFAULT_BRANCH_REF}",
+        *([f"{plan.history}:{HISTORY}"] if plan.history else []),
+    ]
     shallow = git_path(repo, "shallow").exists()
     git_remote.fetch(runner, repo, ["--unshallow"] if shallow else [], wanted)
     if shallow:
@@ -77,15 +80,15 @@ def measure_job(
             shard=number,
             shards=plan.shards,
         )
-        part = measure(request, progress)
+        result = measure(request, progress)
     except UserError as error:
         known = {"base": plan.base, "head": plan.head, "shard": number, "shards": plan.shards}
-        part = Measurements.model_validate({**known, "error": str(error)})
-    artifacts.write_shard_result(folder, part, runner.attempt)
-    return part
+        result = Measurements.model_validate({**known, "error": str(error)})
+    artifacts.write_shard_result(folder, result, runner.attempt)
+    return result
 
 
-def measure_trunk(
+def measure_history(
     runner: Runner, plan: HistoryPlan, shard: str, repo: Path, folder: Path, progress: Progress
 ) -> HistoryShardResult:
     known: dict[str, Any] = {"shard": shard_number(shard, plan), "shards": plan.shards}
@@ -99,19 +102,19 @@ def measure_trunk(
         known |= {"record": record, "error": record and record.error}
     except UserError as error:
         known["error"] = storable(str(error))
-    part = HistoryShardResult(commit=plan.commit, selected=selected, **known)
-    artifacts.write_shard_result(folder, part, runner.attempt)
-    return part
+    result = HistoryShardResult(commit=plan.commit, selected=selected, **known)
+    artifacts.write_shard_result(folder, result, runner.attempt)
+    return result
 
 
 def shard_number(shard: str, plan: Plan | HistoryPlan) -> int:
-    found = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", shard.strip() or "1/1")
-    if not found or int(found[2]) != plan.shards or not 1 <= int(found[1]) <= plan.shards:
+    match = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", shard.strip() or "1/1")
+    if not match or int(match[2]) != plan.shards or not 1 <= int(match[1]) <= plan.shards:
         raise UserError(
             f'The `shard` input is "{shard}", and the plan has {plan.shards}. Pass it '
             "`matrix.shard`, from the plan job's `matrix` output."
         )
-    return int(found[1])
+    return int(match[1])
 
 
 def _trusted_settings(commit: str, repo: Path) -> Settings:

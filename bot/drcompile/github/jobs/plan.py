@@ -27,88 +27,88 @@ from drcompile.models.job_plan import HistoryPlan, Plan
 
 
 def plan_job(session: Session) -> None:
-    trigger = read_event(session.runner)
+    event = read_event(session.runner)
     if session.policy.problem:
         log(session.policy.problem, "warning")
-    plan = handle_event(session, trigger)
+    plan = handle_event(session, event)
     if plan:
         log(f"Measuring #{plan.pull}: {plan.head[:7]} against {plan.base[:7]}.")
         write_job_outputs(session.at(plan.settings_commit), plan)
     try:
-        writer.create_labels(session.line)
-        if isinstance(trigger, RefreshEvent):
-            sync_open_pull_requests(session, thorough=True, since=trigger.since)
+        writer.create_labels(session.client)
+        if isinstance(event, RefreshEvent):
+            sync_open_pull_requests(session, thorough=True, since=event.since)
         else:
             sync_open_pull_requests(session, thorough=False)
     except UserError as error:
-        if isinstance(trigger, RefreshEvent):
+        if isinstance(event, RefreshEvent):
             raise
         log(f"The labels and the other pull requests were left as they are. {error}", "warning")
 
 
-def handle_event(session: Session, trigger: Event | None) -> Plan | None:
-    match trigger:
+def handle_event(session: Session, event: Event | None) -> Plan | None:
+    match event:
         case CommentEvent():
-            return _on_comment(session, trigger)
+            return _on_comment(session, event)
         case PullRequestEvent():
-            return _on_wake(session, trigger)
+            return _on_pull_request(session, event)
         case MergeGroupEvent():
-            _on_queue(session, trigger)
+            _on_merge_group(session, event)
     return None
 
 
 def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
-    line, reader = session.line, session.reader
+    client, reader = session.client, session.reader
     command = parser.parse(event.body, session.policy.settings.mention)
     if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
         log("The comment holds no command.")
         return None
-    ask = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
-    snapshot = reader.with_sightings(reader.snapshot(event.pull), event.at)
-    session = session.at(snapshot.trunk)
-    decision = authorize(ask, snapshot, session.policy)
+    request = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
+    snapshot = reader.with_workflow_start_times(reader.snapshot(event.number), event.at)
+    session = session.at(snapshot.default_branch_sha)
+    decision = authorize(request, snapshot, session.policy)
     refused = isinstance(decision, Reply) and decision.refused
-    writer.react(line, event.pull, event.comment, "confused" if refused else "+1")
+    writer.react(client, event.number, event.comment, "confused" if refused else "+1")
     # Even a refused command makes up for events that GitHub did not deliver.
     job = replace(session.job, may_start=True, commits=frozenset({snapshot.pull.head}))
     if isinstance(decision, Reply):
-        job = replace(job, replies={ask.source: decision.text})
+        job = replace(job, replies={request.source: decision.text})
     else:
-        job = replace(job, order=decision)
-    settled = sync_pull_request(line, reader, event.pull, job, snapshot)
-    if job.order and job.order.patterns:
-        return _plan(session, snapshot, job.order.patterns)
-    return _own_run(session, settled)
+        job = replace(job, authorized=decision)
+    synced = sync_pull_request(client, reader, event.number, job, snapshot)
+    if job.authorized and job.authorized.patterns:
+        return _plan(session, snapshot, job.authorized.patterns)
+    return _own_run(session, synced)
 
 
-def _on_wake(session: Session, event: PullRequestEvent) -> Plan | None:
+def _on_pull_request(session: Session, event: PullRequestEvent) -> Plan | None:
     plan = None
     numbers = session.reader.pulls_from(event.owner, event.branch)
     if not numbers:  # It was closed, and so has no more say in a commit that others have too.
         for number in sorted(session.reader.log(event.commit).shared_with):
-            sync_pull_request(session.line, session.reader, number, session.job)
+            sync_pull_request(session.client, session.reader, number, session.job)
     # Each pull request from one branch sends a wake-up of its own, so each gets its run.
     for number in numbers:
         job = replace(session.job, may_start=plan is None)
-        settled = sync_pull_request(session.line, session.reader, number, job)
-        plan = plan or _own_run(session, settled)
+        synced = sync_pull_request(session.client, session.reader, number, job)
+        plan = plan or _own_run(session, synced)
     return plan
 
 
-def _on_queue(session: Session, event: MergeGroupEvent) -> None:
-    verdicts = {}
+def _on_merge_group(session: Session, event: MergeGroupEvent) -> None:
+    states = {}
     for number in merge_queue.members(event.ref, event.parent, session.reader.queue_refs()):
-        last = sync_pull_request(session.line, session.reader, number, session.job).last
+        last = sync_pull_request(session.client, session.reader, number, session.job).last
         if not last.pull.merged:  # One that was ahead may have landed meanwhile.
-            verdicts[number] = gate_state.state_of(last.logs[last.pull.head].facts, number)
-    status = merge_queue.queue_status(verdicts, session.runner.run_url, session.policy)
-    session.line.retry(lambda: writer.set_status(session.line, event.commit, status))
+            states[number] = gate_state.state_of(last.logs[last.pull.head].entries, number)
+    status = merge_queue.queue_status(states, session.runner.run_url, session.policy)
+    session.client.retry(lambda: writer.set_status(session.client, event.commit, status))
 
 
-def _own_run(session: Session, settled: SyncResult) -> Plan | None:
+def _own_run(session: Session, synced: SyncResult) -> Plan | None:
     """Of two jobs that start a run at once, the log picks one."""
-    snapshot = settled.at_start or settled.last
-    run = replace(snapshot, logs=settled.last.logs).deciding_run
+    snapshot = synced.at_start or synced.last
+    run = replace(snapshot, logs=synced.last.logs).deciding_run
     ours = (session.runner.run, session.runner.attempt)
     return (
         _plan(session, snapshot)
@@ -126,11 +126,11 @@ def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) 
         head=snapshot.pull.head,
         base=comparison.merge_base,
         target=comparison.target,
-        settings_commit=snapshot.trunk,
-        subject=snapshot.subject,
+        settings_commit=snapshot.default_branch_sha,
+        base_key=snapshot.base_key,
         fork=snapshot.pull.fork,
         patterns=patterns,
-        shards=session.at(snapshot.trunk).policy.settings.shards,
+        shards=session.at(snapshot.default_branch_sha).policy.settings.shards,
         attempt=session.runner.attempt,
     )
 

@@ -51,7 +51,7 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
     if plan is None:
         return None
     settings = session.reader.contents.policy(plan.settings_commit).settings
-    report, parts = _judge(plan, settings, measured)
+    report, shard_results = _judge(plan, settings, measured)
     context = RenderContext(
         repo_url=session.runner.repository_url,
         pull=plan.pull,
@@ -66,19 +66,19 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
         if plan.patterns:
             preface = _reply(session, plan, report, context)
         else:
-            delivery = _delivery(session, plan, settings, report, context)
-            preface = _deliver(session, plan, delivery)
+            run_result = _run_result(session, plan, settings, report, context)
+            preface = _publish(session, plan, run_result)
     finally:
-        report_files.write(session.runner, out, report, parts, context, preface)
+        report_files.write(session.runner, out, report, shard_results, context, preface)
     return report
 
 
 def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[Measurements]]:
     try:
-        parts = artifacts.read_shard_results(folder, plan)
-        if parts:
-            report = judge(parts, settings)
-            return report.model_copy(update={"base": plan.base, "head": plan.head}), parts
+        shard_results = artifacts.read_shard_results(folder, plan)
+        if shard_results:
+            report = judge(shard_results, settings)
+            return report.model_copy(update={"base": plan.base, "head": plan.head}), shard_results
         error = messages.RUN_DIED
     except UserError as problem:
         error = str(problem)
@@ -88,7 +88,7 @@ def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[M
     return Report(base=plan.base, head=plan.head, outcome="error", error=error), []
 
 
-def _rows(report: Report, context: RenderContext, limit: int) -> str:
+def _render(report: Report, context: RenderContext, limit: int) -> str:
     try:
         return body(report, context, limit)
     except Exception as problem:  # The verdict does not wait on its wording.
@@ -96,42 +96,42 @@ def _rows(report: Report, context: RenderContext, limit: int) -> str:
         return ""
 
 
-def _delivery(
+def _run_result(
     session: Session, plan: Plan, settings: Settings, report: Report, context: RenderContext
 ) -> RunResult:
-    found = blocking_rows.blocking_rows_of(report)
-    fact = RunFinished(
+    rows = blocking_rows.blocking_rows_of(report)
+    entry = RunFinished(
         text=log_description(messages.result(report)),
         url=session.runner.run_url,
         pull=plan.pull,
-        subject=plan.subject,
+        base_key=plan.base_key,
         run=session.runner.run,
         attempt=session.runner.attempt,
         settings=settings_digest(settings),
         outcome=report.outcome,
-        sizes=blocking_rows.digest(found),
+        rows_digest=blocking_rows.digest(rows),
     )
-    renders = bool(_rows(report, context, comment_data.MAX_CHARACTERS))
+    renders = bool(_render(report, context, comment_data.MAX_CHARACTERS))
     return RunResult(
-        plan.head, fact, found, totals_of(report), report if renders else None, context
+        plan.head, entry, rows, totals_of(report), report if renders else None, context
     )
 
 
-def _deliver(session: Session, plan: Plan, delivery: RunResult) -> str:
+def _publish(session: Session, plan: Plan, run_result: RunResult) -> str:
     """Returns a word for the full report, if this result is not the one that counts."""
-    job = replace(session.job, delivery=delivery, commits=frozenset({plan.head}))
-    job, last = _settle(session, plan, job)
+    job = replace(session.job, run_result=run_result, commits=frozenset({plan.head}))
+    job, last = _sync(session, plan, job)
     for other in sorted(last.logs[plan.head].shared_with):
-        sync_pull_request(session.line, session.reader, other, job)
+        sync_pull_request(session.client, session.reader, other, job)
     if last.pull.merged:
         _sweep_after_merge(replace(session, policy=job.policy))
         return ""
-    if last.settings != delivery.fact.settings:
+    if last.settings != run_result.entry.settings:
         return messages.OUTDATED_RUN
-    deciding = gate_state.deciding_run(last.logs[plan.head].facts, plan.subject, last.settings)
+    deciding = gate_state.deciding_run(last.logs[plan.head].entries, plan.base_key, last.settings)
     return (
         messages.second_opinion(deciding.url)
-        if deciding and not delivery.tells_of(deciding)
+        if deciding and not run_result.matches(deciding)
         else ""
     )
 
@@ -147,13 +147,13 @@ def _sweep_after_merge(session: Session) -> None:
 def _reply(session: Session, plan: Plan, report: Report, context: RenderContext) -> str:
     top = messages.selection(plan.patterns, messages.result(report))
     room = comment_data.MAX_CHARACTERS - len(top) - 100
-    text = f"{top}\n\n{_rows(report, context, room)}"
+    text = f"{top}\n\n{_render(report, context, room)}"
     job = replace(session.job, replies={f"selection-{session.runner.run}": text})
-    _settle(session, plan, job)
+    _sync(session, plan, job)
     return messages.ONLY_INFORMS
 
 
-def _settle(session: Session, plan: Plan, job: JobContext) -> tuple[JobContext, Snapshot]:
+def _sync(session: Session, plan: Plan, job: JobContext) -> tuple[JobContext, Snapshot]:
     """A run keeps the variable as it was at its start, and must not undo a change of it.
 
     The plan job set the status under this run's variable, so a status under another is newer. That
@@ -161,9 +161,9 @@ def _settle(session: Session, plan: Plan, job: JobContext) -> tuple[JobContext, 
     """
     first = session.reader.snapshot(plan.pull, job.commits)
     if status := first.logs[first.pull.head].required:
-        stamp = status_data_of(status)
-        newer = (plan.attempt == job.attempt and not stamp.inferred) or stamp.mode == "off"
-        if newer and stamp.variable != job.policy.forced_mode:
-            policy = session.reader.contents.policy(first.trunk, stamp.variable or "")
+        data = status_data_of(status)
+        newer = (plan.attempt == job.attempt and not data.inferred) or data.mode == "off"
+        if newer and data.variable != job.policy.forced_mode:
+            policy = session.reader.contents.policy(first.default_branch_sha, data.variable or "")
             job = replace(job, policy=policy)
-    return job, sync_pull_request(session.line, session.reader, plan.pull, job, first).last
+    return job, sync_pull_request(session.client, session.reader, plan.pull, job, first).last

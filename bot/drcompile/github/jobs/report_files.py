@@ -18,7 +18,7 @@ def write(
     runner: Runner,
     folder: Path,
     report: Report,
-    parts: Sequence[Measurements],
+    shard_results: Sequence[Measurements],
     context: RenderContext,
     preface: str,
 ) -> None:
@@ -32,7 +32,7 @@ def write(
         "the summary": lambda: runner.summarise(preface + _summary(report, context)),
         "report.json": lambda: save("report.json", report.model_dump_json(indent=2)),
         "report.md": lambda: save("report.md", preface + comment(report, context)),
-        "report.html": lambda: save("report.html", page(report, parts, context)),
+        "report.html": lambda: save("report.html", page(report, shard_results, context)),
     }
     for name, writer in writers.items():
         try:

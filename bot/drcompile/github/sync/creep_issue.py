@@ -29,41 +29,43 @@ _ISSUES_ARE_OFF = 410
 
 def sync_creep_issue(session: Session, summary: Callable[[], Summary]) -> None:
     """As with a pull request: read, write what is missing, and read again."""
-    work = _Work(session, summary)
+    sync = _IssueSync(session, summary)
     try:
-        if not any(session.line.retry(work.round) for _ in range(_ROUNDS)):
+        if not any(session.client.retry(sync.round) for _ in range(_ROUNDS)):
             log("The issue kept changing. The next run brings it up to date.", "warning")
     except PermanentError as error:
         if error.status != _ISSUES_ARE_OFF:
             raise
-        if work.now and work.now.matters:
-            log(f"{work.now.title}. Issues are off, so see this job's summary.", "warning")
+        if sync.content and sync.content.alerts:
+            log(f"{sync.content.title}. Issues are off, so see this job's summary.", "warning")
     finally:
-        if work.now:
-            session.runner.summarise(f"## {work.now.title}\n\n{work.now.text}\n")
+        if sync.content:
+            session.runner.summarise(f"## {sync.content.title}\n\n{sync.content.text}\n")
 
 
 @dataclass
-class _Work:
+class _IssueSync:
     session: Session
     summary: Callable[[], Summary]
-    now: IssueContent | None = None
+    content: IssueContent | None = None
     written: dict[int, Issue] = field(default_factory=dict)
 
     def round(self) -> bool:
         """Whether nothing was missing."""
-        session, repo = self.session, self.session.line.repo
-        self.now = creep_issue.issue_content(
+        session, repo = self.session, self.session.client.repo
+        self.content = creep_issue.issue_content(
             self.summary(), session.policy.settings, datetime.now(UTC), _context(session)
         )
         # GitHub's list can lag behind an issue that has just been opened.
         issues = self.written | _own_issues(session)
-        missing = creep_issue.missing_writes([issues[n] for n in sorted(issues)], self.now)
+        missing = creep_issue.missing_writes(
+            [issues[number] for number in sorted(issues)], self.content
+        )
         for issue in missing:
             if issue.number is None:
-                made = repo.create_issue(issue.title, issue.body)
-                self.written[made.number] = _issue(made)
-                log(f"Opened #{made.number}: {issue.title}")
+                created = repo.create_issue(issue.title, issue.body)
+                self.written[created.number] = _issue(created)
+                log(f"Opened #{created.number}: {issue.title}")
             else:
                 repo.get_issue(issue.number).edit(
                     issue.title, issue.body, state="open" if issue.open else "closed"
@@ -74,9 +76,9 @@ class _Work:
 
 def _own_issues(session: Session) -> dict[int, Issue]:
     """By marker and by author, since anybody can paste a marker."""
-    listed = session.line.repo.get_issues(state="all", creator=session.reader.bot)
-    ours = (each for each in listed if comment_data.key_of(each.body or "") == creep_issue.KEY)
-    return {each.number: _issue(each) for each in ours}
+    listed = session.client.repo.get_issues(state="all", creator=session.reader.bot)
+    ours = (issue for issue in listed if comment_data.key_of(issue.body or "") == creep_issue.KEY)
+    return {issue.number: _issue(issue) for issue in ours}
 
 
 def _issue(issue: RemoteIssue) -> Issue:
@@ -84,41 +86,45 @@ def _issue(issue: RemoteIssue) -> Issue:
 
 
 def on_comment(session: Session, event: CommentEvent, store: Store) -> None:
-    line, reader = session.line, session.reader
+    client, reader = session.client, session.reader
     command = parser.parse(event.body, session.policy.settings.mention)
     if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
         log("The comment holds no command.")
         return
-    if event.pull not in line.retry(lambda: _own_issues(session)):
+    if event.number not in client.retry(lambda: _own_issues(session)):
         log("That issue is not the bot's own.")
         return
-    ask = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
+    request = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
 
     def answered() -> bool:
-        return first_with_key(reader.comments(event.pull), ask.source) is not None
+        return first_with_key(reader.comments(event.number), request.source) is not None
 
-    if not line.retry(answered):
-        answer = _carry_out(session, ask, store)
-        writer.react(line, event.pull, event.comment, "confused" if answer.refused else "+1")
+    if not client.retry(answered):
+        answer = _carry_out(session, request, store)
+        writer.react(client, event.number, event.comment, "confused" if answer.refused else "+1")
         body, issue = (
-            f"{comment_data.marker(ask.source)}\n{answer.text}",
-            line.repo.get_issue(event.pull),
+            f"{comment_data.marker(request.source)}\n{answer.text}",
+            client.repo.get_issue(event.number),
         )
         try:
-            line.retry(lambda: answered() or issue.create_comment(body))
+            client.retry(lambda: answered() or issue.create_comment(body))
         except PermanentError as error:
-            log(f"Could not reply on #{event.pull}. {error}", "warning")
+            log(f"Could not reply on #{event.number}. {error}", "warning")
     sync_creep_issue(session, store.summary)
 
 
-def _carry_out(session: Session, ask: CommandRequest, store: Store) -> Reply:
-    order = authorize_anchor(ask, session.policy)
-    if isinstance(order, Reply):
-        return order
+def _carry_out(session: Session, request: CommandRequest, store: Store) -> Reply:
+    authorized = authorize_anchor(request, session.policy)
+    if isinstance(authorized, Reply):
+        return authorized
     try:
         before = store.summary()
         after = store.move_anchor(
-            order.commit, order.patterns, by=ask.by, reason=order.reason or "", source=ask.source
+            authorized.commit,
+            authorized.patterns,
+            by=request.by,
+            reason=authorized.reason or "",
+            source=request.source,
         )
     except UserError as error:
         return Reply(history.anchor_stays(str(error)))

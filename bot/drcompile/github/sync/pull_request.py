@@ -30,23 +30,27 @@ class SyncResult:
 
 
 def sync_pull_request(
-    line: GitHubClient, reader: Reader, number: int, job: JobContext, first: Snapshot | None = None
+    client: GitHubClient,
+    reader: Reader,
+    number: int,
+    job: JobContext,
+    first: Snapshot | None = None,
 ) -> SyncResult:
     """`first` is the read that the job's order was allowed on."""
-    work = _Work(line, reader, number, job, first)
+    sync = _PullRequestSync(client, reader, number, job, first)
     for _ in range(_ROUNDS):
-        if last := line.retry(work.round):
-            return SyncResult(last, work.at_start)
+        if last := client.retry(sync.round):
+            return SyncResult(last, sync.at_start)
     raise UserError(f"#{number} kept changing while its status was being set. Re-run this job.")
 
 
 @dataclass
-class _Work:
-    line: GitHubClient
+class _PullRequestSync:
+    client: GitHubClient
     reader: Reader
     number: int
     job: JobContext
-    unused: Snapshot | None
+    first_snapshot: Snapshot | None
     at_start: Snapshot | None = None
     refused: set[object] = field(default_factory=set)
     posted: set[object] = field(default_factory=set)
@@ -54,22 +58,22 @@ class _Work:
 
     def round(self) -> Snapshot | None:
         """The snapshot, if it calls for no step."""
-        snapshot = self.unused or self.reader.snapshot(self.number, self.job.commits)
-        self.unused = None
-        policy = self.reader.contents.policy(snapshot.trunk, self.job.policy.variable)
+        snapshot = self.first_snapshot or self.reader.snapshot(self.number, self.job.commits)
+        self.first_snapshot = None
+        policy = self.reader.contents.policy(snapshot.default_branch_sha, self.job.policy.variable)
         self.job = replace(self.job, policy=policy)
-        steps, merge = reconcile(snapshot, self._job_for(snapshot))
-        steps = [step for step in steps if _kind(step) not in self.refused]
-        for step in steps:
-            if self.pauses and _kind(step) in self.posted:
-                self.line.sleep(self.pauses.pop(0))
+        writes, merge = reconcile(snapshot, self._job_for(snapshot))
+        writes = [write for write in writes if _identity(write) not in self.refused]
+        for write in writes:
+            if self.pauses and _identity(write) in self.posted:
+                self.client.sleep(self.pauses.pop(0))
                 break
-            self._take(snapshot, step)
-        if merge and not steps:
+            self._apply(snapshot, write)
+        if merge and not writes:
             method = self.job.policy.settings.merge
-            attempt = merging.merge(self.line, snapshot.bot, snapshot.pull, merge.commit, method)
-            self.job = replace(self.job, merges={**self.job.merges, merge.source: attempt})
-        return None if steps or merge else snapshot
+            result = merging.merge(self.client, snapshot.bot, snapshot.pull, merge.commit, method)
+            self.job = replace(self.job, merges={**self.job.merges, merge.source: result})
+        return None if writes or merge else snapshot
 
     def _job_for(self, snapshot: Snapshot) -> JobContext:
         """A workflow run measures one thing. What has come since has an event of its own."""
@@ -78,30 +82,30 @@ class _Work:
             return replace(self.job, may_start=False)
         return self.job
 
-    def _take(self, snapshot: Snapshot, step: Write) -> None:
-        if isinstance(step, AppendLog | SetStatus):
-            self.job = replace(self.job, commits=self.job.commits | {step.commit})
-            if isinstance(step, AppendLog) and isinstance(step.fact, RunStarted):
+    def _apply(self, snapshot: Snapshot, write: Write) -> None:
+        if isinstance(write, AppendLog | SetStatus):
+            self.job = replace(self.job, commits=self.job.commits | {write.commit})
+            if isinstance(write, AppendLog) and isinstance(write.entry, RunStarted):
                 self.at_start = snapshot
         try:
             with translate_errors():
-                writer.apply(self.line, snapshot.pull, step)
+                writer.apply(self.client, snapshot.pull, write)
             if (
-                isinstance(step, UpsertComment) and step.id is None
+                isinstance(write, UpsertComment) and write.id is None
             ):  # Other writes do no harm twice.
-                self.posted.add(_kind(step))
+                self.posted.add(_identity(write))
         except PermanentError as error:
-            if isinstance(step, AppendLog | SetStatus):
+            if isinstance(write, AppendLog | SetStatus):
                 raise
             # A locked conversation, say, must not cost the verdict.
-            self.refused.add(_kind(step))
+            self.refused.add(_identity(write))
             if error.status != 404:  # Somebody else has deleted it, and the next read shows so.
                 log(f"Could not write to #{self.number}. {error}", "warning")
 
 
 def _to_measure(snapshot: Snapshot) -> tuple[str, ...]:
-    return snapshot.pull.head, snapshot.subject, snapshot.settings
+    return snapshot.pull.head, snapshot.base_key, snapshot.settings
 
 
-def _kind(step: Write) -> object:
-    return (step.key, step.id) if isinstance(step, UpsertComment) else step
+def _identity(write: Write) -> object:
+    return (write.key, write.id) if isinstance(write, UpsertComment) else write

@@ -40,7 +40,7 @@ def outdated(mention: str, commit: str | None = None) -> str:
     return f"{SETTINGS_CHANGED} {waiting(mention, commit)}"
 
 
-def held(mention: str) -> str:
+def status_in_doubt(mention: str) -> str:
     return f'The verdict may be out of date. Comment "{mention} benchmark" for the present one'
 
 
@@ -48,7 +48,7 @@ def skipped_branch(branch: str) -> str:
     return f"No run needed: skip-branches has {branch}"
 
 
-def idle_pattern(pattern: str) -> str:
+def unmatched_pattern(pattern: str) -> str:
     return f'`paths` has "{pattern[:50]}", which matches no file. Correct it on the default branch.'
 
 
@@ -61,9 +61,9 @@ def result(report: Report) -> str:
     aside = f" ({files} not measured)" if totals.unmeasured else ""
     if blocking:
         tally, worst = Counter(row.verdict for row in blocking), blocking[0]
-        found = ", ".join(counted(count, _BLOCKING[verdict]) for verdict, count in tally.items())
+        summary = ", ".join(counted(count, _BLOCKING[verdict]) for verdict, count in tally.items())
         size = "" if worst.change_percent is None else f"{worst.change_percent:+.1f}% in "
-        return f"{found}{aside}: {size}{worst.name}"
+        return f"{summary}{aside}: {size}{worst.name}"
     if totals.same_commit:
         return "No change was measured: head and the merge base are the same commit"
     if totals.checked == totals.rows:
@@ -87,7 +87,7 @@ def overridden(by: str, reason: str) -> str:
     return f"Overridden by {by}: {reason}"
 
 
-def withdrawn(by: str) -> str:
+def revoked(by: str) -> str:
     return f"The override by {by} has ended"
 
 
@@ -138,23 +138,26 @@ def pattern_needed(mention: str) -> str:
     return f'`-k` needs a name or a glob, such as `{mention} benchmark -k "aotdispatcher_*"`.'
 
 
-def too_many_patterns(most: int, length: int) -> str:
-    return f"A command takes at most {most} `-k` patterns of {length} characters. Use a wider glob."
+def too_many_patterns(max_count: int, length: int) -> str:
+    return (
+        f"A command takes at most {max_count} `-k` patterns of {length} characters. "
+        "Use a wider glob."
+    )
 
 
 def usage(settings: Settings) -> str:
-    bot, overriders = settings.mention, f"{settings.override_role} access"
-    askers = "write access" + (", or the author" if settings.author_can_ask else "")
+    bot, may_override = settings.mention, f"{settings.override_role} access"
+    may_start = "write access" + (", or the author" if settings.author_can_ask else "")
     off = "nobody: `merge` is off" if settings.merge == "off" else None
     force = f'-f "{EXAMPLE_REASON}"'
     commands = [
-        (f"`{bot} benchmark`", "Measures this PR against its merge base", askers),
-        (f'`{bot} benchmark -k "*"`', "Measures the benchmarks that match, and replies", askers),
-        (f"`{bot} benchmark {force}`", "Accepts the result as it stands", overriders),
+        (f"`{bot} benchmark`", "Measures this PR against its merge base", may_start),
+        (f'`{bot} benchmark -k "*"`', "Measures the benchmarks that match, and replies", may_start),
+        (f"`{bot} benchmark {force}`", "Accepts the result as it stands", may_override),
         (f"`{bot} merge`", "Measures if need be, then merges", off or "write access"),
-        (f"`{bot} merge {force}`", "Accepts the result, then merges", off or overriders),
-        ("label `benchmark`", "Measures now, and on every push", askers),
-        ("label `benchmark -f`", "Accepts; take it off to undo", overriders),
+        (f"`{bot} merge {force}`", "Accepts the result, then merges", off or may_override),
+        ("label `benchmark`", "Measures now, and on every push", may_start),
+        ("label `benchmark -f`", "Accepts; take it off to undo", may_override),
     ]
     listed = table(("Command", "Does", "Who"), commands, left=True)
     return (
@@ -209,10 +212,10 @@ def retargeted(again: str) -> str:
     return f"The base branch changed after you asked. If you still mean it, comment {again}."
 
 
-def already_measured(commit: str, found: str, url: str, mention: str) -> str:
+def already_measured(commit: str, summary: str, url: str, mention: str) -> str:
     return (
         f"`{commit[:7]}` [has been measured]({url}) against this merge base, and that verdict "
-        f'stands: {escape(found)}. A push is measured afresh, and `{mention} benchmark -k "*"` '
+        f'stands: {escape(summary)}. A push is measured afresh, and `{mention} benchmark -k "*"` '
         "takes a second look at the benchmarks that match, without changing the status."
     )
 
@@ -238,21 +241,21 @@ def override_expired(again: str) -> str:
     return f"The override has expired: {_RETENTION}. To give it again, comment {again}."
 
 
-def lapsed_without_result(by: str, commit: str, mention: str) -> str:
+def expired_without_result(by: str, commit: str, mention: str) -> str:
     return (
         f"{escape(by)} overrode before there was a result to accept, so that held only for "
         f"`{commit[:7]}` against its merge base. {_again(mention)}"
     )
 
 
-def lapsed_unknown(by: str, mention: str) -> str:
+def expired_without_rows(by: str, mention: str) -> str:
     return (
         f"The comment no longer holds the sizes to check against what {escape(by)} accepted. "
         f"{_again(mention)}"
     )
 
 
-def lapsed_worse(by: str, commit: str, rows: int, mention: str) -> str:
+def expired_by_worse_result(by: str, commit: str, rows: int, mention: str) -> str:
     return (
         f"`{commit[:7]}` goes beyond what {escape(by)} accepted, in {counted(rows, 'benchmark')}. "
         f"{_again(mention)}"
@@ -287,7 +290,7 @@ MERGE_FAILED = "The merge failed. A comment says why"
 MERGE_QUEUED = "It is in the merge queue."
 MERGE_WAITS = "It will be merged if the benchmarks pass."
 MOVED = "The head or the base branch has changed since the command. Give it again."
-_NO_RIGHT_TO_MERGE = (
+_NO_MERGE_PERMISSION = (
     "The token may not merge this. Give the plan and report jobs `contents: write`; a pull request "
     "that edits a workflow also needs a GitHub App's token."
 )
@@ -305,10 +308,12 @@ def merge_failed(why: str) -> str:
     return f"### Merge failed\n\n{why}"
 
 
-def merge_refused(said: Sequence[str], lacks_right: bool = False) -> str:
-    quoted = "\n>\n".join(f"> {escape(each)}" for each in dict.fromkeys(said))
-    step = _NO_RIGHT_TO_MERGE if lacks_right else "Put that right, and give the command again."
-    return f"GitHub refused it:\n\n{quoted}\n\n{step}"
+def merge_refused(reasons: Sequence[str], lacks_permission: bool = False) -> str:
+    quoted = "\n>\n".join(f"> {escape(reason)}" for reason in dict.fromkeys(reasons))
+    advice = (
+        _NO_MERGE_PERMISSION if lacks_permission else "Put that right, and give the command again."
+    )
+    return f"GitHub refused it:\n\n{quoted}\n\n{advice}"
 
 
 def not_green(mention: str, description: str) -> str:
@@ -333,7 +338,7 @@ def measuring(commit: str, merge_base: str, shards: int, url: str) -> str:
     return f"[Measuring]({url}) commit `{commit[:7]}` and merge base `{merge_base[:7]}`{where}."
 
 
-def standing(commit: str, description: str, url: str) -> str:
+def latest_status(commit: str, description: str, url: str) -> str:
     return f"As of commit `{commit[:7]}`: {escape_keeping_code(description)} ([details]({url}))"
 
 
@@ -342,10 +347,10 @@ def not_measured(commit: str, mention: str, fork: bool) -> str:
     return f"To measure commit `{commit[:7]}`, comment {command}."
 
 
-def selection(patterns: Sequence[str], found: str) -> str:
+def selection(patterns: Sequence[str], summary: str) -> str:
     asked = " ".join(code(f"-k {pattern}") for pattern in patterns)
     return (
-        f"## 🔎 {escape(found, 140)}\n\n"
+        f"## 🔎 {escape(summary, 140)}\n\n"
         f"Only {asked} was measured, so this informs and leaves the status as it is."
     )
 

@@ -16,7 +16,7 @@ class PendingWrites:
 
     snapshot: Snapshot
     job: JobContext
-    steps: list[Write] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
 
     @property
     def head(self) -> str:
@@ -27,33 +27,40 @@ class PendingWrites:
         return [self.head, *sorted(self.job.commits - {self.head})]
 
     @property
-    def order(self) -> AuthorizedCommand | None:
+    def authorized(self) -> AuthorizedCommand | None:
         """The command, while what it was given for still stands."""
-        order = self.job.order
-        current = order and (order.head, order.subject) == (self.head, self.snapshot.subject)
-        return order if current else None
+        authorized = self.job.authorized
+        current = authorized and (authorized.head, authorized.base_key) == (
+            self.head,
+            self.snapshot.base_key,
+        )
+        return authorized if current else None
 
     def log(self, commit: str) -> list[LogEntry]:
-        new = [s.fact for s in self.steps if isinstance(s, AppendLog) and s.commit == commit]
-        return [*self.snapshot.logs[commit].facts, *new]
+        new = [
+            write.entry
+            for write in self.writes
+            if isinstance(write, AppendLog) and write.commit == commit
+        ]
+        return [*self.snapshot.logs[commit].entries, *new]
 
-    def verdict(self, commit: str | None = None) -> gate_state.GateState | None:
+    def state(self, commit: str | None = None) -> gate_state.GateState | None:
         return gate_state.state_of(self.log(commit or self.head), self.snapshot.pull.number)
 
-    def required(self, commit: str) -> Status | None:
+    def required_status(self, commit: str) -> Status | None:
         """A pull request that has left a commit has no say in it while others still have it."""
         pull, others = self.snapshot.pull, self.snapshot.logs[commit].shared_with
         left = commit != self.head or not pull.open
         pulls = others if others and left else {pull.number, *others}
         return gate_state.required_status(self.log(commit), pulls, self.job.policy)
 
-    def result_is_coming(self) -> bool:
+    def result_is_being_posted(self) -> bool:
         """Whether another job has logged head's result, and is about to put it in the comment."""
-        verdict = self.verdict()
-        if verdict is None or not isinstance(verdict.fact, RunFinished):
+        state = self.state()
+        if state is None or not isinstance(state.entry, RunFinished):
             return False
-        run = verdict.fact.run
-        awaited = run == self.snapshot.sticky.memory.awaiting
+        run = state.entry.run
+        awaited = run == self.snapshot.report_comment.metadata.awaiting
         return awaited and run != self.job.run and run not in self.snapshot.dead_runs
 
     def append(
@@ -61,17 +68,24 @@ class PendingWrites:
     ) -> None:
         here = {"url": self.job.url, "pull": self.snapshot.pull.number}
         values = (
-            here | {"subject": self.snapshot.subject} | fields | {"text": log_description(text)}
+            here | {"base_key": self.snapshot.base_key} | fields | {"text": log_description(text)}
         )
-        self.steps.append(AppendLog(commit, kind.model_validate(values), late))
+        self.writes.append(AppendLog(commit, kind.model_validate(values), late))
 
     def reply(self, key: str, text: str) -> None:
         """Say it once, however many jobs find reason to."""
         if first_with_key(self.snapshot.comments, key) is None:
-            self.steps.append(UpsertComment(key, f"{comment_data.marker(key)}\n{text}"))
+            self.writes.append(UpsertComment(key, f"{comment_data.marker(key)}\n{text}"))
 
-    def write(self, key: str, body: str) -> None:
+    def upsert_comment(self, key: str, body: str) -> None:
         """Keep one comment with this key, and keep it saying this."""
-        old = next((c for c in self.snapshot.comments if comment_data.key_of(c.body) == key), None)
+        old = next(
+            (
+                comment
+                for comment in self.snapshot.comments
+                if comment_data.key_of(comment.body) == key
+            ),
+            None,
+        )
         if old is None or old.body.strip() != body.strip():
-            self.steps.append(UpsertComment(key, body, old.id if old else None))
+            self.writes.append(UpsertComment(key, body, old.id if old else None))
