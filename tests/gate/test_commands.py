@@ -3,10 +3,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drcompile.config import Settings
-from drcompile.gate.commands.parser import Command, ParseError, parse
+from drcompile.gate.commands.command_types import (
+    AnchorCommand,
+    BenchmarkCommand,
+    ForceMergeCommand,
+    HelpCommand,
+    MergeCommand,
+    OverrideCommand,
+    SelectionCommand,
+)
+from drcompile.gate.commands.parser import ParseError, parse
 from drcompile.render.markdown import messages
 
-RUN, FORCE = Command("benchmark"), Command("benchmark", reason="worth it")
+RUN, FORCE = BenchmarkCommand(), OverrideCommand("worth it")
 
 
 @pytest.mark.parametrize(
@@ -23,22 +32,23 @@ RUN, FORCE = Command("benchmark"), Command("benchmark", reason="worth it")
         ("`<!--`\n\n@bot benchmark", RUN),
         ("@bot benchmark <!-- -f no reason -->", RUN),
         ("@bot benchmark\n@bot benchmark", RUN),
-        ("@bot benchmark ABCDEF1", Command("benchmark", "abcdef1")),
-        ("@bot benchmark `abcdef1`", Command("benchmark", "abcdef1")),
-        ("@bot benchmark -k a_* -k 'b c'", Command("benchmark", patterns=("a_*", "b c"))),
-        ('@bot benchmark -k "a" -k="b"', Command("benchmark", patterns=("a", "b"))),
+        ("@bot benchmark ABCDEF1", BenchmarkCommand("abcdef1")),
+        ("@bot benchmark `abcdef1`", BenchmarkCommand("abcdef1")),
+        ("@bot benchmark -k a_* -k 'b c'", SelectionCommand(("a_*", "b c"))),
+        ('@bot benchmark -k "a" -k="b"', SelectionCommand(("a", "b"))),
         ('@bot benchmark -f "worth it"', FORCE),
         ("@bot benchmark –f “worth it”", FORCE),
         ("@bot benchmark —force ‘worth it’", FORCE),
         ("@bot benchmark -F worth it", FORCE),
         ('@bot benchmark -f "worth it', FORCE),
-        ("@bot benchmark -f it's worth it", Command("benchmark", reason="it's worth it")),
-        ('@bot benchmark -f "a "fair" price"', Command("benchmark", reason='a "fair" price')),
-        ('@bot benchmark -f "drops -h and -k"', Command("benchmark", reason="drops -h and -k")),
-        ('@bot merge -f "worth it" abcdef1', Command("merge", "abcdef1", reason="worth it")),
-        ("@bot", Command("help")),
-        ("@bot help", Command("help")),
-        ("@bot merge --help", Command("help")),
+        ("@bot benchmark -f it's worth it", OverrideCommand("it's worth it")),
+        ('@bot benchmark -f "a "fair" price"', OverrideCommand('a "fair" price')),
+        ('@bot benchmark -f "drops -h and -k"', OverrideCommand("drops -h and -k")),
+        ('@bot merge -f "worth it" abcdef1', ForceMergeCommand("worth it", "abcdef1")),
+        ("@bot merge", MergeCommand()),
+        ("@bot", HelpCommand()),
+        ("@bot help", HelpCommand()),
+        ("@bot merge --help", HelpCommand()),
     ],
 )
 def test_commands_read_as_meant(comment, command):
@@ -72,7 +82,7 @@ def test_quotes_code_and_hidden_text_are_not_commands(comment):
 
 
 @pytest.mark.parametrize(
-    ("comment", "said"),
+    ("comment", "advice"),
     [
         ("@bot bench", 'Did you mean "benchmark"?'),
         ("@bot mrege", 'Did you mean "merge"?'),
@@ -88,8 +98,8 @@ def test_quotes_code_and_hidden_text_are_not_commands(comment):
         ("@bot benchmark\n@bot merge", "more than one command"),
     ],
 )
-def test_a_mistake_says_what_to_do(comment, said):
-    assert said in parse(comment, "@bot").message
+def test_a_mistake_says_what_to_do(comment, advice):
+    assert advice in parse(comment, "@bot").message
 
 
 PIECES = [
@@ -109,11 +119,18 @@ PIECES = [
     "\0",
     "a ",
 ]
+COMMENTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=20).map("".join)
 
 
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=20).map("".join))
-def test_any_comment_is_read_and_none_is_a_command_once_quoted(comment):
-    assert isinstance(parse(comment, "@bot"), Command | ParseError | None)
+@given(COMMENTS)
+def test_a_command_is_read_whatever_follows_it(rest):
+    """Later paragraphs can only add a second command, and never hide or alter the first."""
+    expected = {RUN} | ({ParseError(messages.ONE_COMMAND)} if "@bot" in rest.lower() else set())
+    assert parse(f"@bot benchmark\n\n{rest}", "@bot") in expected
+
+
+@given(COMMENTS)
+def test_no_comment_is_a_command_once_quoted(comment):
     quoted = "".join(f"> {line}\n" for line in comment.replace("\r", "\n").split("\n"))
     assert parse(quoted, "@bot") is None
 
@@ -122,17 +139,17 @@ def test_any_comment_is_read_and_none_is_a_command_once_quoted(comment):
 def test_the_longest_comment_is_read(piece):
     """A pattern that backtracks without bound would never get to the end of these."""
     filler = piece * (65000 // len(piece))
-    assert parse(f"@bot help {filler}", "@bot") == Command("help")
+    assert parse(f"@bot help {filler}", "@bot") == HelpCommand()
 
 
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("@bot anchor", Command("anchor")),
-        ("@bot Anchor please.", Command("anchor")),
-        ("@bot anchor “worth it” -k a*", Command("anchor", None, ("a*",), "worth it")),
-        ("@bot anchor ABCDEF0 it is worth it", Command("anchor", "abcdef0", (), "it is worth it")),
-        ('@bot anchor -k a -f "worth it"', Command("anchor", None, ("a",), "worth it")),
+        ("@bot anchor", AnchorCommand()),
+        ("@bot Anchor please.", AnchorCommand()),
+        ("@bot anchor “worth it” -k a*", AnchorCommand(None, ("a*",), "worth it")),
+        ("@bot anchor ABCDEF0 it is worth it", AnchorCommand("abcdef0", (), "it is worth it")),
+        ('@bot anchor -k a -f "worth it"', AnchorCommand(None, ("a",), "worth it")),
     ],
 )
 def test_anchor_takes_a_commit_patterns_and_a_reason_in_any_order(line, expected):

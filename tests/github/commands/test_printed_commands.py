@@ -8,7 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drcompile.config import Settings
-from drcompile.gate.commands.parser import Command, parse
+from drcompile.gate.commands.command_types import (
+    Command,
+    ForceMergeCommand,
+)
+from drcompile.gate.commands.parser import parse
 from drcompile.render.markdown import history, messages
 from tests.support.markdown import rendered
 
@@ -71,5 +75,5 @@ def test_a_command_that_repeats_a_reason_reads_back_as_the_same_command(middle):
     line = messages.command_line("@bot", "merge", "a" * 40, (), f"it is {middle} worth it")
     (command,) = printed(line)
     found = parse(command, "@bot")
-    assert (found.verb, found.commit, found.patterns) == ("merge", "a" * 12, ())
+    assert (type(found), found.commit) == (ForceMergeCommand, "a" * 12)
     assert found.reason.startswith("it is")

@@ -1,16 +1,23 @@
 """The grammar of `@bot ...`: a comment in, a command or the reason it is none out."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 from drcompile.errors import suggestion
+from drcompile.gate.commands.command_types import (
+    AnchorCommand,
+    BenchmarkCommand,
+    Command,
+    ForceMergeCommand,
+    HelpCommand,
+    MergeCommand,
+    OverrideCommand,
+    SelectionCommand,
+)
 from drcompile.gate.commands.visible_lines import visible_lines
 from drcompile.render.markdown import messages
 
-Verb = Literal["benchmark", "merge", "anchor", "help"]
-
-VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
 _OPTIONS = {"-f": "-f", "--force": "-f", "-k": "-k", "-h": "-h", "--help": "-h"}
 _MAX_PATTERNS = 20
 _MAX_PATTERN_LENGTH = 200
@@ -24,16 +31,6 @@ _ARGUMENT = re.compile(
     | (?P<bare>\S+)""",
     re.VERBOSE,
 )
-
-
-@dataclass(frozen=True)
-class Command:
-    verb: Verb
-    commit: str | None = None
-    """A prefix of the SHA that the writer means."""
-    patterns: tuple[str, ...] = ()
-    reason: str | None = None
-    """Set by `-f`, which `anchor` can do without."""
 
 
 @dataclass(frozen=True)
@@ -55,28 +52,67 @@ class _Argument:
         return f"-{name}" if len(name) == 1 else f"--{name}"
 
 
+@dataclass(frozen=True)
+class _Options:
+    """The arguments that follow the verb, by kind."""
+
+    commit: str | None
+    patterns: tuple[str, ...]
+    reason: str | None
+
+
+def _benchmark(options: _Options) -> Command | ParseError:
+    if options.patterns and options.reason:
+        return ParseError(messages.PATTERN_DECIDES_NOTHING)
+    if options.patterns:
+        return SelectionCommand(options.patterns, options.commit)
+    if options.reason:
+        return OverrideCommand(options.reason, options.commit)
+    return BenchmarkCommand(options.commit)
+
+
+def _merge(options: _Options) -> Command | ParseError:
+    if options.patterns:
+        return ParseError(messages.PATTERN_DECIDES_NOTHING)
+    if options.reason:
+        return ForceMergeCommand(options.reason, options.commit)
+    return MergeCommand(options.commit)
+
+
+_VERBS: dict[str, Callable[[_Options], Command | ParseError]] = {
+    "benchmark": _benchmark,
+    "merge": _merge,
+    "anchor": lambda options: AnchorCommand(options.commit, options.patterns, options.reason or ""),
+    "help": lambda _: HelpCommand(),
+}
+
+
 def parse(comment: str, mention: str) -> Command | ParseError | None:
-    """None if the comment does not address the bot."""
+    """Return the command in a comment, or None if the comment does not address the bot."""
     address = re.compile(rf"{re.escape(mention)}[:,]?(?: (.*))?", re.IGNORECASE)
-    said: list[Command | ParseError] = []
+    commands: list[Command | ParseError] = []
     for line in visible_lines(comment):
         plain = " ".join(re.sub("[\u200b-\u200f\u2060\ufeff]", "", line).split())
-        if found := address.fullmatch(plain):
-            said.append(_parse_line((found[1] or "")[:2000], mention))
-    if len(set(said)) > 1:
+        if match := address.fullmatch(plain):
+            commands.append(_parse_line((match[1] or "")[:2000], mention))
+    if len(set(commands)) > 1:
         return ParseError(messages.ONE_COMMAND)
-    return said[0] if said else None
+    return commands[0] if commands else None
 
 
 def _parse_line(line: str, mention: str) -> Command | ParseError:
     arguments = _split(line)
     verb = arguments[0].text.lower().rstrip(".!?,") if arguments else "help"
-    if verb == "help" or any(_OPTIONS.get(each.option or "") == "-h" for each in arguments):
-        return Command("help")
-    if verb not in VERBS:
-        return ParseError(messages.unknown_command(verb, suggestion(verb, VERBS), mention))
+    if verb == "help" or any(_OPTIONS.get(argument.option or "") == "-h" for argument in arguments):
+        return HelpCommand()
+    if verb not in _VERBS:
+        return ParseError(messages.unknown_command(verb, suggestion(verb, _VERBS), mention))
+    options = _parse_options(verb, arguments[1:], mention)
+    return options if isinstance(options, ParseError) else _VERBS[verb](options)
+
+
+def _parse_options(verb: str, rest: list[_Argument], mention: str) -> _Options | ParseError:
     commit, reason, patterns = None, None, []
-    rest = arguments[1:]
     while rest:
         argument = rest.pop(0)
         option = _OPTIONS.get(argument.option or "")
@@ -101,11 +137,9 @@ def _parse_line(line: str, mention: str) -> Command | ParseError:
             reason = _take_reason(rest)
         else:
             return ParseError(messages.stray_argument(argument.text, verb, mention))
-    if patterns and verb != "anchor" and (verb == "merge" or reason):
-        return ParseError(messages.PATTERN_DECIDES_NOTHING)
-    if len(patterns) > _MAX_PATTERNS or any(len(p) > _MAX_PATTERN_LENGTH for p in patterns):
+    if len(patterns) > _MAX_PATTERNS or max(map(len, patterns), default=0) > _MAX_PATTERN_LENGTH:
         return ParseError(messages.too_many_patterns(_MAX_PATTERNS, _MAX_PATTERN_LENGTH))
-    return Command(VERBS[verb], commit, tuple(patterns), reason)
+    return _Options(commit, tuple(patterns), reason)
 
 
 def _more_words(rest: list[_Argument]) -> bool:
@@ -116,8 +150,8 @@ def _more_words(rest: list[_Argument]) -> bool:
 def _split(line: str) -> list[_Argument]:
     line = re.sub(r"(?i)(?<!\S)(-[fk]|--force)(?:=|(?=[\"“'‘]))", r"\1 ", line)
     return [
-        _Argument(found[found.lastgroup or "bare"], found.lastgroup != "bare")
-        for found in _ARGUMENT.finditer(line)
+        _Argument(match[match.lastgroup or "bare"], match.lastgroup != "bare")
+        for match in _ARGUMENT.finditer(line)
     ]
 
 

@@ -3,6 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from drcompile.gate.commands.command_types import (
+    Command,
+    ForceMergeCommand,
+    OverrideCommand,
+)
 from drcompile.gate.policy import Policy
 from drcompile.gate.state.blocking_rows import BlockingRows
 from drcompile.gate.state.log import LogEntry, RunFinished
@@ -15,14 +20,18 @@ from drcompile.render.totals import Totals
 class AuthorizedCommand:
     """A command that has been allowed, and pinned to what it was given for."""
 
+    command: Command
     head: str
     base_key: str
     by: str
     at: int
     source: str
-    reason: str | None = None
-    merge: bool = False
-    patterns: tuple[str, ...] = ()
+
+    @property
+    def override_reason(self) -> str | None:
+        """The reason given with `-f`, or None if the command is not an override."""
+        command = self.command
+        return command.reason if isinstance(command, OverrideCommand | ForceMergeCommand) else None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """`@bot merge`. The request waits in the log for whichever job sees the verdict, so none polls."""
 
+from drcompile.gate.commands.command_types import ForceMergeCommand, MergeCommand
 from drcompile.gate.reconcile.inputs import MergeResult
 from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import Merge, StopAutoMerge
@@ -12,7 +13,7 @@ _AUTO_MERGE_TAG = "auto"
 
 def log_request(pending: PendingWrites) -> None:
     authorized = pending.authorized
-    if not authorized or not authorized.merge:
+    if not authorized or not isinstance(authorized.command, MergeCommand | ForceMergeCommand):
         return
     if not any(
         isinstance(entry, MergeRequested) and entry.source == authorized.source

@@ -20,9 +20,16 @@ def reconcile(pending: PendingWrites) -> ActiveOverride | None:
     """Bring the log and the label into line, and return the override that still stands."""
     _revoke(pending)
     authorized = pending.authorized
-    if authorized and authorized.reason:
+    if authorized and authorized.override_reason:
         newest = max((event.id for event in pending.snapshot.events), default=0)
-        _grant(pending, authorized.by, authorized.reason, authorized.source, authorized.at, newest)
+        _grant(
+            pending,
+            authorized.by,
+            authorized.override_reason,
+            authorized.source,
+            authorized.at,
+            newest,
+        )
     active = active_override(pending)
     while active and (refusal := _lost_role(pending, active[1].by)):
         source = active[1].source
@@ -87,7 +94,7 @@ def active_override(pending: PendingWrites) -> ActiveOverride | None:
         return pending.head, state.override
     # A push can overtake a command before the comment has learned of its override.
     authorized = pending.job.authorized
-    just_given = authorized.head if authorized and authorized.reason else None
+    just_given = authorized.head if authorized and authorized.override_reason else None
     for commit in (just_given, pending.snapshot.report_comment.metadata.overridden, pending.head):
         if commit is not None and commit in pending.snapshot.logs:
             live = gate_state.live_overrides(pending.log(commit), pending.snapshot.pull.number)

@@ -74,7 +74,7 @@ def _updated_metadata(
     metadata, authorized = pending.snapshot.report_comment.metadata, pending.job.authorized
     reasons = [
         metadata.reason,
-        comment_data.stored_reason(authorized.reason or "") if authorized else "",
+        comment_data.stored_reason(authorized.override_reason or "") if authorized else "",
     ]
     whole = active[1].whole if active else ""
     return metadata.model_copy(

@@ -1,6 +1,11 @@
 """Noting a new head, ending runs, and deciding when to start one."""
 
 from drcompile import watched_paths
+from drcompile.gate.commands.command_types import (
+    BenchmarkCommand,
+    MergeCommand,
+    SelectionCommand,
+)
 from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import AppendLog, SetLabel
 from drcompile.gate.state import gate_state
@@ -116,12 +121,13 @@ def _should_start(
         concluded = state.phase in ("pass", "blocked")
         if concluded or (state.phase == "running" and not rerun):
             return False
-    if authorized and not authorized.reason and not authorized.patterns:
-        return not authorized.merge or (
-            state.status_state != "success" and job.policy.mode == "block"
-        )
-    if authorized and authorized.patterns:
-        return False  # One workflow run measures one thing.
+    match authorized.command if authorized else None:
+        case BenchmarkCommand():
+            return True
+        case MergeCommand():
+            return state.status_state != "success" and job.policy.mode == "block"
+        case SelectionCommand():
+            return False  # This workflow run measures the selection, and can measure nothing else.
     if run:
         # An error is tried again only when somebody asks: otherwise every event would.
         log = pending.snapshot.logs[pending.head]

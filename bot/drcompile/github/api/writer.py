@@ -71,15 +71,6 @@ def _set_with_data(client: GitHubClient, commit: str, status: Status) -> None:
         )
 
 
-def react(client: GitHubClient, pull: int, comment: int, content: str) -> None:
-    """GitHub keeps one reaction of a kind, so this can be repeated."""
-    target = client.repo.get_issue(pull).get_comment(comment)
-    try:
-        client.retry(lambda: target.create_reaction(content))
-    except UserError as error:
-        log(f"Could not react to the comment. {error}", "warning")
-
-
 def create_labels(client: GitHubClient) -> None:
     for name in _LABELS:
         try:

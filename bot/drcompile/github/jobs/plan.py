@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from drcompile.errors import UserError
 from drcompile.gate import merge_queue
-from drcompile.gate.commands import parser
-from drcompile.gate.commands.authorize import CommandRequest, Reply, authorize
-from drcompile.gate.state import comment_data, gate_state
+from drcompile.gate.commands.command_types import (
+    SelectionCommand,
+)
+from drcompile.gate.commands.handlers import Reply, handle_on_pull_request
+from drcompile.gate.state import gate_state
 from drcompile.gate.state.log import RunStarted
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.github.actions.events import (
@@ -21,6 +23,7 @@ from drcompile.github.actions.events import (
 from drcompile.github.actions.runner import log
 from drcompile.github.api import writer
 from drcompile.github.session import Session
+from drcompile.github.sync import comments
 from drcompile.github.sync.open_pull_requests import sync_open_pull_requests
 from drcompile.github.sync.pull_request import SyncResult, sync_pull_request
 from drcompile.models.job_plan import HistoryPlan, Plan
@@ -58,26 +61,23 @@ def handle_event(session: Session, event: Event | None) -> Plan | None:
 
 
 def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
-    client, reader = session.client, session.reader
-    command = parser.parse(event.body, session.policy.settings.mention)
-    if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
-        log("The comment holds no command.")
+    if (request := comments.read_command(session, event)) is None:
         return None
-    request = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
+    reader = session.reader
+    role = reader.role(event.by)
     snapshot = reader.with_workflow_start_times(reader.snapshot(event.number), event.at)
     session = session.at(snapshot.default_branch_sha)
-    decision = authorize(request, snapshot, session.policy)
-    refused = isinstance(decision, Reply) and decision.refused
-    writer.react(client, event.number, event.comment, "confused" if refused else "+1")
-    # Even a refused command makes up for events that GitHub did not deliver.
+    decision = handle_on_pull_request(request, role, snapshot, session.policy)
+    comments.acknowledge(session, event, isinstance(decision, Reply) and decision.refused)
+    # Even a refused command syncs the pull request, in case GitHub dropped an earlier event.
     job = replace(session.job, may_start=True, commits=frozenset({snapshot.pull.head}))
     if isinstance(decision, Reply):
         job = replace(job, replies={request.source: decision.text})
     else:
         job = replace(job, authorized=decision)
-    synced = sync_pull_request(client, reader, event.number, job, snapshot)
-    if job.authorized and job.authorized.patterns:
-        return _plan(session, snapshot, job.authorized.patterns)
+    synced = sync_pull_request(session.client, reader, event.number, job, snapshot)
+    if job.authorized and isinstance(job.authorized.command, SelectionCommand):
+        return _plan(session, snapshot, job.authorized.command.patterns)
     return _own_run(session, synced)
 
 

@@ -8,16 +8,15 @@ from github.Issue import Issue as RemoteIssue
 
 from drcompile.errors import UserError
 from drcompile.gate import creep_issue
-from drcompile.gate.commands import parser
-from drcompile.gate.commands.authorize import CommandRequest, Reply, authorize_anchor
+from drcompile.gate.commands.handlers import CommandRequest, Reply, handle_on_creep_issue
 from drcompile.gate.creep_issue import Issue, IssueContent
 from drcompile.gate.state import comment_data
 from drcompile.gate.state.snapshot import first_with_key
 from drcompile.github.actions.events import CommentEvent
 from drcompile.github.actions.runner import log
-from drcompile.github.api import writer
 from drcompile.github.api.client import PermanentError
 from drcompile.github.session import Session
+from drcompile.github.sync import comments
 from drcompile.history.store import Store
 from drcompile.models.history_summary import Summary
 from drcompile.render.context import RenderContext
@@ -86,26 +85,22 @@ def _issue(issue: RemoteIssue) -> Issue:
 
 
 def on_comment(session: Session, event: CommentEvent, store: Store) -> None:
-    client, reader = session.client, session.reader
-    command = parser.parse(event.body, session.policy.settings.mention)
-    if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
-        log("The comment holds no command.")
+    """Carry out a command on the creep issue, once, and bring the issue up to date."""
+    if (request := comments.read_command(session, event)) is None:
         return
+    client, reader, key = session.client, session.reader, request.source
     if event.number not in client.retry(lambda: _own_issues(session)):
         log("That issue is not the bot's own.")
         return
-    request = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
 
     def answered() -> bool:
-        return first_with_key(reader.comments(event.number), request.source) is not None
+        return first_with_key(reader.comments(event.number), key) is not None
 
     if not client.retry(answered):
-        answer = _carry_out(session, request, store)
-        writer.react(client, event.number, event.comment, "confused" if answer.refused else "+1")
-        body, issue = (
-            f"{comment_data.marker(request.source)}\n{answer.text}",
-            client.repo.get_issue(event.number),
-        )
+        reply = _carry_out(session, request, store)
+        comments.acknowledge(session, event, reply.refused)
+        issue = client.repo.get_issue(event.number)
+        body = f"{comment_data.marker(key)}\n{reply.text}"
         try:
             client.retry(lambda: answered() or issue.create_comment(body))
         except PermanentError as error:
@@ -114,16 +109,16 @@ def on_comment(session: Session, event: CommentEvent, store: Store) -> None:
 
 
 def _carry_out(session: Session, request: CommandRequest, store: Store) -> Reply:
-    authorized = authorize_anchor(request, session.policy)
-    if isinstance(authorized, Reply):
-        return authorized
+    command = handle_on_creep_issue(request, session.reader.role(request.by), session.policy)
+    if isinstance(command, Reply):
+        return command
     try:
         before = store.summary()
         after = store.move_anchor(
-            authorized.commit,
-            authorized.patterns,
+            command.commit,
+            command.patterns,
             by=request.by,
-            reason=authorized.reason or "",
+            reason=command.reason,
             source=request.source,
         )
     except UserError as error:
