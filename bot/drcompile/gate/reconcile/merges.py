@@ -15,16 +15,10 @@ def log_request(pending: PendingWrites) -> None:
     authorized = pending.authorized
     if not authorized or not isinstance(authorized.command, MergeCommand | ForceMergeCommand):
         return
-    if not any(
-        isinstance(entry, MergeRequested) and entry.source == authorized.source
-        for entry in pending.log(authorized.head)
-    ):
-        pending.append(
-            authorized.head,
-            MergeRequested,
-            messages.merge_asked(authorized.by),
-            source=authorized.source,
-        )
+    log, source = pending.log(authorized.head), authorized.source
+    if not any(isinstance(entry, MergeRequested) and entry.source == source for entry in log):
+        fields = pending.entry_fields(messages.merge_asked(authorized.by))
+        pending.append(authorized.head, MergeRequested(**fields, source=source))
 
 
 def reconcile(pending: PendingWrites) -> Merge | None:
@@ -63,8 +57,8 @@ def _resolve(
     else:
         # A new comment, since an edit notifies nobody.
         pending.reply(f"merge-failed-{request.source}", messages.merge_failed(result.text))
-    text = result.text if result.accepted else messages.MERGE_FAILED
-    pending.append(commit, MergeResolved, text, late=True, source=request.source)
+    fields = pending.entry_fields(result.text if result.accepted else messages.MERGE_FAILED)
+    pending.append(commit, MergeResolved(**fields, source=request.source), late=True)
 
 
 def _stop_auto_merge(pending: PendingWrites) -> None:

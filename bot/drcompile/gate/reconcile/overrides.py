@@ -3,7 +3,7 @@
 import re
 
 from drcompile.gate.reconcile.pending_writes import PendingWrites
-from drcompile.gate.reconcile.writes import AppendLog, SetLabel
+from drcompile.gate.reconcile.writes import SetLabel
 from drcompile.gate.state import blocking_rows, comment_data, gate_state
 from drcompile.gate.state.log import OverrideGranted, OverrideRevoked, RunFinished, log_description
 from drcompile.gate.state.snapshot import OVERRIDE_LABEL, IssueEvent
@@ -84,8 +84,10 @@ def _revoke(pending: PendingWrites, expired: str | None = None) -> None:
         live = gate_state.live_overrides(pending.log(commit), pending.snapshot.pull.number)
         for source, override in {entry.source: entry for entry in live}.items():
             if source == expired or _label_was_removed(pending, override):
-                text = messages.revoked(override.by)
-                pending.append(commit, OverrideRevoked, text, late=source == expired, source=source)
+                fields = pending.entry_fields(messages.revoked(override.by))
+                pending.append(
+                    commit, OverrideRevoked(**fields, source=source), late=source == expired
+                )
 
 
 def active_override(pending: PendingWrites) -> ActiveOverride | None:
@@ -149,19 +151,18 @@ def _grant(pending: PendingWrites, by: str, reason: str, source: str, at: int, a
     # A second override adds to the first, and never takes from it.
     if (before := active_override(pending)) and not _lost_role(pending, before[1].by):
         digests += before[1].accepted
-    pending.append(
-        pending.head,
-        OverrideGranted,
-        messages.overridden(by, reason),
+    short_reason = log_description(reason)
+    reason_digest = comment_data.reason_digest(comment_data.stored_reason(reason))
+    granted = OverrideGranted(
+        **pending.entry_fields(messages.overridden(by, reason)),
         by=by,
         source=source,
         after=after,
         accepts=".".join(_widest(digests, pending.snapshot.report_comment.metadata)),
-        short_reason=log_description(reason),
-        whole=""
-        if log_description(reason) == reason
-        else comment_data.reason_digest(comment_data.stored_reason(reason)),
+        short_reason=short_reason,
+        whole="" if short_reason == reason else reason_digest,
     )
+    pending.append(pending.head, granted)
 
 
 def _widest(digests: list[str], metadata: comment_data.CommentMetadata) -> list[str]:
@@ -213,7 +214,7 @@ def _carry(pending: PendingWrites, given: ActiveOverride) -> str | None:
     # It keeps the sizes first accepted, so that small steps cannot add up.
     here = {"base_key": pending.snapshot.base_key, "settings": pending.snapshot.settings}
     carried = override.model_copy(update=here)
-    pending.writes.append(AppendLog(pending.head, carried))
+    pending.append(pending.head, carried)
     return None
 
 

@@ -1,13 +1,22 @@
 """The writes that one pass of the gate has decided on so far."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 from drcompile.gate.reconcile.inputs import AuthorizedCommand, JobContext
 from drcompile.gate.reconcile.writes import AppendLog, UpsertComment, Write
 from drcompile.gate.state import comment_data, gate_state
 from drcompile.gate.state.log import LogEntry, RunFinished, Status, log_description
 from drcompile.gate.state.snapshot import Snapshot, first_with_key
+
+
+class EntryFields(TypedDict):
+    """The fields that every log entry has."""
+
+    text: str
+    url: str
+    pull: int
+    base_key: str
 
 
 @dataclass
@@ -63,14 +72,16 @@ class PendingWrites:
         awaited = run == self.snapshot.report_comment.metadata.awaiting
         return awaited and run != self.job.run and run not in self.snapshot.dead_runs
 
-    def append(
-        self, commit: str, kind: type[LogEntry], text: str, *, late: bool = False, **fields: Any
-    ) -> None:
-        here = {"url": self.job.url, "pull": self.snapshot.pull.number}
-        values = (
-            here | {"base_key": self.snapshot.base_key} | fields | {"text": log_description(text)}
+    def entry_fields(self, text: str) -> EntryFields:
+        """Return the common fields of a new entry by this job, for this pull request."""
+        pull, base_key = self.snapshot.pull.number, self.snapshot.base_key
+        return EntryFields(
+            text=log_description(text), url=self.job.url, pull=pull, base_key=base_key
         )
-        self.writes.append(AppendLog(commit, kind.model_validate(values), late))
+
+    def append(self, commit: str, entry: LogEntry, *, late: bool = False) -> None:
+        """Add an entry to a commit's log."""
+        self.writes.append(AppendLog(commit, entry, late))
 
     def reply(self, key: str, text: str) -> None:
         """Say it once, however many jobs find reason to."""

@@ -7,10 +7,11 @@ from drcompile.gate.commands.command_types import (
     SelectionCommand,
 )
 from drcompile.gate.reconcile.pending_writes import PendingWrites
-from drcompile.gate.reconcile.writes import AppendLog, SetLabel
+from drcompile.gate.reconcile.writes import SetLabel
 from drcompile.gate.state import gate_state
 from drcompile.gate.state.log import (
     HeadSeen,
+    Need,
     OverrideGranted,
     RunFinished,
     RunStarted,
@@ -22,41 +23,36 @@ from drcompile.render.markdown import messages
 
 
 def log_head(pending: PendingWrites) -> None:
-    pull, comparison, policy = (
-        pending.snapshot.pull,
-        pending.snapshot.comparison,
-        pending.job.policy,
+    """Log the head commit and what it needs, unless the log already says the same."""
+    pull, (need, text) = pending.snapshot.pull, _need(pending)
+    new = HeadSeen(
+        **pending.entry_fields(text),
+        need=need,
+        settings=pending.snapshot.settings,
+        policy=pending.job.policy.fingerprint,
+        branch=branch_digest(pull.base_branch),
     )
-    file_check = pending.snapshot.file_check
+    old = gate_state.last_seen(pending.log(pull.head), pull.number)
+    if not old or (old.base_key, old.policy, old.text) != (new.base_key, new.policy, new.text):
+        pending.append(pull.head, new)
+
+
+def _need(pending: PendingWrites) -> tuple[Need, str]:
+    """Return what head needs, and the description of its status until it has a run."""
+    pull, comparison = pending.snapshot.pull, pending.snapshot.comparison
+    policy, file_check = pending.job.policy, pending.snapshot.file_check
     if watched_paths.skips(policy.settings, pull.base_branch):
-        need, text = "nothing", messages.skipped_branch(pull.base_branch)
-    elif policy.problem:
-        need, text = "impossible", policy.problem
-    elif comparison.merge_base is None:
-        need, text = "impossible", messages.NO_MERGE_BASE
-    elif file_check.unmatched_pattern:
-        need, text = "impossible", messages.unmatched_pattern(file_check.unmatched_pattern)
-    elif not (watched_paths.is_watched(policy.settings, comparison.files) or file_check.watched):
-        need, text = "nothing", messages.UNWATCHED
-    else:
-        commit = pull.head if pull.fork else None
-        describe = messages.outdated if is_outdated(pending) else messages.waiting
-        need, text = "run", describe(policy.settings.mention, commit)
-    base_key, settings, rules = (
-        pending.snapshot.base_key,
-        pending.snapshot.settings,
-        policy.fingerprint,
-    )
-    seen = gate_state.last_seen(pending.log(pull.head), pull.number)
-    if not seen or (seen.base_key, seen.policy, seen.text) != (
-        base_key,
-        rules,
-        log_description(text),
-    ):
-        on = branch_digest(pull.base_branch)
-        pending.append(
-            pull.head, HeadSeen, text, need=need, settings=settings, policy=rules, branch=on
-        )
+        return "nothing", messages.skipped_branch(pull.base_branch)
+    if policy.problem:
+        return "impossible", policy.problem
+    if comparison.merge_base is None:
+        return "impossible", messages.NO_MERGE_BASE
+    if file_check.unmatched_pattern:
+        return "impossible", messages.unmatched_pattern(file_check.unmatched_pattern)
+    if not (watched_paths.is_watched(policy.settings, comparison.files) or file_check.watched):
+        return "nothing", messages.UNWATCHED
+    describe = messages.outdated if is_outdated(pending) else messages.waiting
+    return "run", describe(policy.settings.mention, pull.head if pull.fork else None)
 
 
 def is_outdated(pending: PendingWrites) -> bool:
@@ -68,12 +64,21 @@ def is_outdated(pending: PendingWrites) -> bool:
 def log_finished_runs(pending: PendingWrites) -> None:
     run_result = pending.job.run_result
     if run_result and run_result.entry not in pending.log(run_result.head):
-        pending.writes.append(AppendLog(run_result.head, run_result.entry))
+        pending.append(run_result.head, run_result.entry)
     state = pending.state()
     run = state and state.entry
     if isinstance(run, RunStarted) and run.run in pending.snapshot.dead_runs:
-        fields = run.model_dump(exclude={"text"})
-        pending.append(pending.head, RunFinished, messages.RUN_DIED, **fields, outcome="error")
+        died = RunFinished(
+            text=log_description(messages.RUN_DIED),
+            url=run.url,
+            pull=run.pull,
+            base_key=run.base_key,
+            run=run.run,
+            attempt=run.attempt,
+            settings=run.settings,
+            outcome="error",
+        )
+        pending.append(pending.head, died)
 
 
 def reconcile_label(pending: PendingWrites) -> IssueEvent | None:
@@ -100,14 +105,9 @@ def start(
     if not job.may_start or job.policy.problem or pending.snapshot.comparison.merge_base is None:
         return
     if _should_start(pending, label, override):
-        pending.append(
-            pending.head,
-            RunStarted,
-            messages.RUNNING,
-            run=job.run,
-            attempt=job.attempt,
-            settings=job.policy.digest,
-        )
+        fields = pending.entry_fields(messages.RUNNING)
+        started = RunStarted(**fields, run=job.run, attempt=job.attempt, settings=job.policy.digest)
+        pending.append(pending.head, started)
 
 
 def _should_start(

@@ -8,6 +8,7 @@ from drcompile.gate.policy import Policy
 from drcompile.gate.state.log import (
     HeadSeen,
     LogEntry,
+    Need,
     OverrideGranted,
     OverrideRevoked,
     RunFinished,
@@ -27,7 +28,7 @@ _STATES: dict[GatePhase, StatusState] = {
     "pass": "success",
     "exempt": "success",
 }
-_UNMEASURED: dict[str, GatePhase] = {"run": "waiting", "nothing": "exempt", "impossible": "error"}
+_UNMEASURED: dict[Need, GatePhase] = {"run": "waiting", "nothing": "exempt", "impossible": "error"}
 _WORST_FIRST = ("failure", "error", "pending", "success")
 
 

@@ -19,6 +19,8 @@ MAX_DESCRIPTION = 140
 _PREFIX = "Noted: "
 
 StatusState = Literal["pending", "success", "failure", "error"]
+Need = Literal["run", "nothing", "impossible"]
+"""Whether a commit needs a run, needs none, or cannot be measured."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class HeadSeen(LogEntry):
     positions = ("pull", "base_key", "need")
     caption = "a new commit, base or settings. The status drcompile has the verdict"
 
-    need: Literal["run", "nothing", "impossible"]
+    need: Need
     settings: str = ""
     """The digest that a run must have been made under to count. Empty for that of the newest."""
     policy: str = ""

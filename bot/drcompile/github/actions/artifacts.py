@@ -34,14 +34,21 @@ def write_failure(
     folder: Path, plan: Plan | HistoryPlan, shard: int, error: str, attempt: int
 ) -> None:
     """In place of a shard's measurements, so that the report can say what stopped them."""
-    fields = {"shard": shard, "shards": plan.shards, "error": storable(error)}
+    result: Measurements | HistoryShardResult
     if isinstance(plan, Plan):
-        commits = {"base": plan.base, "head": plan.head}
-        write_shard_result(folder, Measurements.model_validate(fields | commits), attempt)
+        result = failed_measurements(plan, shard, error)
     else:
-        write_shard_result(
-            folder, HistoryShardResult.model_validate(fields | {"commit": plan.commit}), attempt
+        result = HistoryShardResult(
+            commit=plan.commit, shard=shard, shards=plan.shards, error=storable(error)
         )
+    write_shard_result(folder, result, attempt)
+
+
+def failed_measurements(plan: Plan, shard: int, error: str) -> Measurements:
+    """Return a shard result that holds only an error."""
+    return Measurements(
+        base=plan.base, head=plan.head, shard=shard, shards=plan.shards, error=storable(error)
+    )
 
 
 def read_shard_results(folder: Path, plan: Plan) -> list[Measurements]:

@@ -3,7 +3,6 @@
 import contextlib
 import re
 from pathlib import Path
-from typing import Any
 
 from drcompile import watched_paths
 from drcompile.config import Settings, parse_settings
@@ -82,8 +81,7 @@ def measure_job(
         )
         result = measure(request, progress)
     except UserError as error:
-        known = {"base": plan.base, "head": plan.head, "shard": number, "shards": plan.shards}
-        result = Measurements.model_validate({**known, "error": str(error)})
+        result = artifacts.failed_measurements(plan, number, str(error))
     artifacts.write_shard_result(folder, result, runner.attempt)
     return result
 
@@ -91,18 +89,31 @@ def measure_job(
 def measure_history(
     runner: Runner, plan: HistoryPlan, shard: str, repo: Path, folder: Path, progress: Progress
 ) -> HistoryShardResult:
-    known: dict[str, Any] = {"shard": shard_number(shard, plan), "shards": plan.shards}
+    number, record, error = shard_number(shard, plan), None, None
     selected: list[str] = []
     try:
         _refuse_stored_credentials(repo)
         settings = _trusted_settings(plan.commit, repo)
         record = measure_record(
-            Store(repo), plan.commit, settings, progress, listed=selected.extend, **known
+            Store(repo),
+            plan.commit,
+            settings,
+            progress,
+            listed=selected.extend,
+            shard=number,
+            shards=plan.shards,
         )
-        known |= {"record": record, "error": record and record.error}
-    except UserError as error:
-        known["error"] = storable(str(error))
-    result = HistoryShardResult(commit=plan.commit, selected=selected, **known)
+        error = record.error if record else None
+    except UserError as problem:
+        error = storable(str(problem))
+    result = HistoryShardResult(
+        commit=plan.commit,
+        shard=number,
+        shards=plan.shards,
+        selected=selected,
+        record=record,
+        error=error,
+    )
     artifacts.write_shard_result(folder, result, runner.attempt)
     return result
 

@@ -10,7 +10,6 @@ from drcompile.gate.commands.command_types import (
 )
 from drcompile.gate.commands.handlers import Reply, handle_on_pull_request
 from drcompile.gate.state import gate_state
-from drcompile.gate.state.log import RunStarted
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.github.actions.events import (
     CommentEvent,
@@ -25,7 +24,7 @@ from drcompile.github.api import writer
 from drcompile.github.session import Session
 from drcompile.github.sync import comments
 from drcompile.github.sync.open_pull_requests import sync_open_pull_requests
-from drcompile.github.sync.pull_request import SyncResult, sync_pull_request
+from drcompile.github.sync.pull_request import sync_pull_request
 from drcompile.models.job_plan import HistoryPlan, Plan
 
 
@@ -78,7 +77,7 @@ def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
     synced = sync_pull_request(session.client, reader, event.number, job, snapshot)
     if job.authorized and isinstance(job.authorized.command, SelectionCommand):
         return _plan(session, snapshot, job.authorized.command.patterns)
-    return _own_run(session, synced)
+    return _plan(session, synced.to_measure) if synced.to_measure else None
 
 
 def _on_pull_request(session: Session, event: PullRequestEvent) -> Plan | None:
@@ -91,7 +90,8 @@ def _on_pull_request(session: Session, event: PullRequestEvent) -> Plan | None:
     for number in numbers:
         job = replace(session.job, may_start=plan is None)
         synced = sync_pull_request(session.client, session.reader, number, job)
-        plan = plan or _own_run(session, synced)
+        if plan is None and synced.to_measure:
+            plan = _plan(session, synced.to_measure)
     return plan
 
 
@@ -103,18 +103,6 @@ def _on_merge_group(session: Session, event: MergeGroupEvent) -> None:
             states[number] = gate_state.state_of(last.logs[last.pull.head].entries, number)
     status = merge_queue.queue_status(states, session.runner.run_url, session.policy)
     session.client.retry(lambda: writer.set_status(session.client, event.commit, status))
-
-
-def _own_run(session: Session, synced: SyncResult) -> Plan | None:
-    """Of two jobs that start a run at once, the log picks one."""
-    snapshot = synced.at_start or synced.last
-    run = replace(snapshot, logs=synced.last.logs).deciding_run
-    ours = (session.runner.run, session.runner.attempt)
-    return (
-        _plan(session, snapshot)
-        if isinstance(run, RunStarted) and (run.run, run.attempt) == ours
-        else None
-    )
 
 
 def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) -> Plan:

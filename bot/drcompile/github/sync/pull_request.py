@@ -25,8 +25,8 @@ _PAUSES = (1, 2, 4, 8)
 @dataclass(frozen=True)
 class SyncResult:
     last: Snapshot
-    at_start: Snapshot | None
-    """How things stood when this job set out to start a run, if it did."""
+    to_measure: Snapshot | None
+    """The snapshot that this job started a run for, or None if it has no run to make."""
 
 
 def sync_pull_request(
@@ -40,7 +40,7 @@ def sync_pull_request(
     sync = _PullRequestSync(client, reader, number, job, first)
     for _ in range(_ROUNDS):
         if last := client.retry(sync.round):
-            return SyncResult(last, sync.at_start)
+            return SyncResult(last, sync.own_run(last))
     raise UserError(f"#{number} kept changing while its status was being set. Re-run this job.")
 
 
@@ -75,10 +75,17 @@ class _PullRequestSync:
             self.job = replace(self.job, merges={**self.job.merges, merge.source: result})
         return None if writes or merge else snapshot
 
+    def own_run(self, last: Snapshot) -> Snapshot | None:
+        """Return the snapshot that this job is to measure. If two jobs start, the log picks one."""
+        snapshot = self.at_start or last
+        run = replace(snapshot, logs=last.logs).deciding_run
+        ours = (self.job.run, self.job.attempt)
+        return snapshot if isinstance(run, RunStarted) and (run.run, run.attempt) == ours else None
+
     def _job_for(self, snapshot: Snapshot) -> JobContext:
         """A workflow run measures one thing. What has come since has an event of its own."""
         began = self.at_start
-        if began and _to_measure(began) != _to_measure(snapshot):
+        if began and _run_key(began) != _run_key(snapshot):
             return replace(self.job, may_start=False)
         return self.job
 
@@ -103,7 +110,7 @@ class _PullRequestSync:
                 log(f"Could not write to #{self.number}. {error}", "warning")
 
 
-def _to_measure(snapshot: Snapshot) -> tuple[str, ...]:
+def _run_key(snapshot: Snapshot) -> tuple[str, ...]:
     return snapshot.pull.head, snapshot.base_key, snapshot.settings
 
 
