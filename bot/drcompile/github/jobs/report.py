@@ -1,8 +1,5 @@
 """The report job: judge what was measured, and publish it. It runs no pull request's code."""
 
-import contextlib
-import gc
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,18 +30,6 @@ from drcompile.render.markdown.comment import body
 from drcompile.render.totals import totals_of
 
 
-@contextlib.contextmanager
-def _no_full_collections() -> Iterator[None]:
-    """Every sample lives until the job ends, so walking them all for garbage finds none."""
-    young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, 10**9)
-    try:
-        yield
-    finally:
-        gc.set_threshold(young, middle, old)
-
-
-@_no_full_collections()
 def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -> Report | None:
     """No plan means that the plan job died. This one then ends whatever that left open."""
     plan = plan or handle_event(session, read_event(session.runner))
