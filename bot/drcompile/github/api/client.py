@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import json
+import logging
 import math
 import re
 import time
@@ -18,10 +20,13 @@ from github import Auth, Github, GithubException
 from drcompile.errors import UserError
 from drcompile.github.actions.runner import Runner, log
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 API_VERSION = "2022-11-28"
 TRIES = 8
+_PAGE_SIZE = 100
 # The hourly rate limit is the longest wait that GitHub asks for. The jobs time out after it.
 _MAX_RETRY_SECONDS = 65 * 60
 _ssl_context = functools.cache(httpx.create_ssl_context)
@@ -50,9 +55,9 @@ class PermanentError(UserError):
 class TransientError(Exception):
     """A fault that may pass. If the request was a write, it may still have taken effect."""
 
-    def __init__(self, reason: str, wait: float | None = None) -> None:
-        super().__init__(reason)
-        self.wait = wait
+    def __init__(self, summary: str, wait: float | None = None, reason: str = "") -> None:
+        super().__init__(summary)
+        self.wait, self.reason = wait, reason
 
 
 class GitHubClient:
@@ -64,15 +69,23 @@ class GitHubClient:
     ) -> None:
         self._token = runner.need("DRCOMPILE_TOKEN")
         self._graphql_url = runner.need("GITHUB_GRAPHQL_URL")
-        self._http = httpx.Client(timeout=timeout, verify=_ssl_context())
+        api_url = runner.need("GITHUB_API_URL").rstrip("/")
+        self._repo_url = f"{api_url}/repos/{runner.repository}"
+        self._http = httpx.Client(
+            headers={"Authorization": f"Bearer {self._token}"},
+            timeout=timeout,
+            verify=_ssl_context(),
+            event_hooks={"response": [_log_response]},
+        )
+        _log_pygithub_requests()
         self.sleep = sleep
         # PyGithub's own retry repeats a POST that took effect, so it is off.
         self._github = Github(
             auth=Auth.Token(self._token),
-            base_url=runner.need("GITHUB_API_URL").rstrip("/"),
+            base_url=api_url,
             timeout=timeout,  # type: ignore[arg-type]
             retry=None,
-            per_page=100,
+            per_page=_PAGE_SIZE,
             lazy=True,
             api_version=API_VERSION,
             seconds_between_requests=None,
@@ -119,17 +132,38 @@ class GitHubClient:
                 raise
             return None
 
-    def graphql(self, query: str, **variables: object) -> Any:
-        """One try."""
-        response = self._http.post(
-            self._graphql_url,
-            json={"query": query, "variables": variables},
-            headers={"Authorization": f"Bearer {self._token}"},
+    def get(self, path: str, **params: int) -> Any:
+        """Return the JSON at a REST path under the repository. Makes one try."""
+        return self._get(path, params).json()
+
+    def get_all(self, path: str) -> Iterator[Any]:
+        """Yield the items of a paged REST list. Makes one try for each page."""
+        for page in itertools.count(1):
+            response = self._get(path, {"per_page": _PAGE_SIZE, "page": page})
+            yield from response.json()
+            if "next" not in response.links:
+                return
+
+    def _get(self, path: str, params: Mapping[str, int]) -> httpx.Response:
+        response = self._http.get(
+            f"{self._repo_url}/{path}",
+            params=params,
+            headers={"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": API_VERSION},
+            follow_redirects=True,  # A renamed repository answers with a redirect.
         )
-        if response.status_code != 200:
-            is_json = "json" in response.headers.get("content-type", "")
-            reason = _reason_of(response.json()) if is_json else response.text[:200]
-            raise _error_for(response.status_code, response.headers, reason)
+        # Both libraries draw on one rate limit, and PyGithub holds the newest figures for it.
+        with contextlib.suppress(KeyError, ValueError):
+            self.repo.requester.rate_limiting = (
+                int(response.headers["x-ratelimit-remaining"]),
+                int(response.headers["x-ratelimit-limit"]),
+            )
+        _raise_for_status(response)
+        return response
+
+    def graphql(self, query: str, **variables: object) -> Any:
+        """Return the data of a GraphQL query or mutation. Makes one try."""
+        response = self._http.post(self._graphql_url, json={"query": query, "variables": variables})
+        _raise_for_status(response)
         body = response.json()
         for error in body.get("errors") or ():
             kind = error.get("type", "")
@@ -155,6 +189,13 @@ def translate_errors() -> Iterator[None]:
         raise _error_for(error.status, error.headers or {}, _reason_of(error.data)) from None
     except (requests.RequestException, httpx.HTTPError, json.JSONDecodeError) as error:
         raise TransientError(type(error).__name__) from None
+
+
+def _raise_for_status(response: httpx.Response) -> None:
+    if response.status_code != 200:
+        is_json = "json" in response.headers.get("content-type", "")
+        reason = _reason_of(response.json()) if is_json else response.text[:200]
+        raise _error_for(response.status_code, response.headers, reason)
 
 
 def _reason_of(body: object) -> str:
@@ -185,7 +226,7 @@ def _error_for(status: int, headers: Mapping[str, str], reason: str) -> Exceptio
             "rate limit", max(int(reset) - _now(headers), 0) + 1 if has_reset else 60
         )
     if status >= 500 or status == 408:
-        return TransientError(f"HTTP {status}")
+        return TransientError(f"HTTP {status}", reason=reason)
     return PermanentError(status, reason)
 
 
@@ -207,3 +248,21 @@ def _wait(state: tenacity.RetryCallState) -> float:
 def _log_retry(state: tenacity.RetryCallState) -> None:
     error = state.outcome.exception() if state.outcome else None
     log(f"GitHub failed ({error}). Trying again in {state.upcoming_sleep:.0f} s.")
+
+
+def _log_response(response: httpx.Response) -> None:
+    request = response.request
+    logger.debug("%s %s %d", request.method, request.url.raw_path.decode(), response.status_code)
+
+
+def _log_pygithub_requests() -> None:
+    """Copy urllib3's line for each request to our log. PyGithub's own log has the headers too."""
+    if logger.isEnabledFor(logging.DEBUG):
+        connections = logging.getLogger("urllib3.connectionpool")
+        connections.setLevel(logging.DEBUG)
+        connections.addFilter(_relog)
+
+
+def _relog(record: logging.LogRecord) -> bool:
+    logger.debug("%s", record.getMessage())
+    return False

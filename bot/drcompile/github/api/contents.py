@@ -63,11 +63,9 @@ class Contents:
 
     def _read_tree(self, commit: str) -> frozenset[str] | None:
         """None unless GitHub lists all of it."""
-        repo = self._client.repo
-        url = f"{repo.url}/git/trees/{commit}"
         try:
-            _, answer = self._client.retry(
-                lambda: repo.requester.requestJsonAndCheck("GET", url, {"recursive": 1})
+            answer = self._client.retry(
+                lambda: self._client.get(f"git/trees/{commit}", recursive=1)
             )
         except UserError as error:
             log(f"Could not list the files of {commit[:7]}, so a run is needed. {error}", "warning")

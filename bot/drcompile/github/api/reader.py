@@ -7,12 +7,9 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from github import GithubException
-from github.CommitStatus import CommitStatus
 from github.IssueEvent import IssueEvent as RawIssueEvent
 from github.NamedUser import NamedUser
 from github.Organization import Organization
-from github.PaginatedList import PaginatedList
 
 from drcompile import watched_paths
 from drcompile.gate.policy import ROLES, Role
@@ -144,12 +141,10 @@ class Reader:
 
     def role(self, login: str) -> Role:
         if login not in self._roles:
-            url = f"{self._repo.url}/collaborators/{quote(login)}/permission"
-            found = self._client.find(
-                lambda: self._repo.requester.requestJsonAndCheck("GET", url)[1]
-            )
+            path = f"collaborators/{quote(login)}/permission"
+            access = self._client.find(lambda: self._client.get(path))
             # A custom role has a name of its own, and counts as the one that it is built on.
-            names = (found.get("role_name"), found.get("permission")) if found else ()
+            names = (access.get("role_name"), access.get("permission")) if access else ()
             self._roles[login] = next((name for name in names if name in ROLES), "none")
         return self._roles[login]
 
@@ -173,7 +168,7 @@ class Reader:
 
     def _pull(self, number: int) -> Pull:
         pull = self._repo.get_pull(number)
-        source, auto_merge = pull.head.repo, pull.raw_data.get("auto_merge")
+        source, auto_merge = pull.head.repo, pull.auto_merge
         return Pull(
             number=number,
             node_id=pull.node_id,
@@ -218,12 +213,11 @@ class Reader:
 
     def _compare_page(self, target: str, head: str, page: int) -> dict[str, Any]:
         """Empty if GitHub gives up on the diff, which it then does every time."""
-        url = f"{self._repo.url}/compare/{target}...{head}"
         try:
-            paging = {"per_page": 1, "page": page}
-            return dict(self._repo.requester.requestJsonAndCheck("GET", url, paging)[1])
-        except GithubException as error:
-            if error.status != 422 and "taking too long" not in str(error.data):
+            return dict(self._client.get(f"compare/{target}...{head}", per_page=1, page=page))
+        except (PermanentError, TransientError) as error:
+            refused = isinstance(error, PermanentError) and error.status == 422
+            if not refused and "taking too long" not in error.reason:
                 raise
             return {}
 
@@ -251,24 +245,26 @@ class Reader:
         timed_entries: list[tuple[LogEntry, int]] = []
         required = None
         # A status that arrives between two pages shifts one into both.
-        for _, each in sorted({each.id: each for each in listed}.items()):
-            status = Status(each.context, each.state, each.description or "", each.target_url or "")
-            own = login_of(each.creator) == self.bot
+        for _, fields in sorted({fields["id"]: fields for fields in listed}.items()):
+            description, url = fields["description"] or "", fields["target_url"] or ""
+            status = Status(fields["context"], fields["state"], description, url)
+            own = fields["creator"] and fields["creator"]["login"] == self.bot
             if status.context.lower() == STATUS_CONTEXT:
                 required = status if own else None
             elif own and (entry := from_status(status)):
-                timed_entries.append((entry, _seconds(each.created_at)))
+                timed_entries.append(
+                    (entry, _seconds(datetime.fromisoformat(fields["created_at"])))
+                )
         others = {entry.pull for entry, _ in timed_entries if isinstance(entry, HeadSeen)} - {
             number
         }
         return Log(timed_entries, required, self._still_at(commit, others))
 
-    def _statuses(self, commit: str) -> list[CommitStatus]:
+    def _statuses(self, commit: str) -> list[Any]:
         """A read can lag behind a write, and deciding on it would repeat or undo that write."""
-        url = f"{self._repo.url}/commits/{commit}/statuses"
-        listed = list(PaginatedList(CommitStatus, self._repo.requester, url, None))
+        listed = list(self._client.get_all(f"commits/{commit}/statuses"))
         last = self._client.last_status_ids.get(commit)
-        if last is not None and all(each.id != last for each in listed):
+        if last is not None and all(status["id"] != last for status in listed):
             raise TransientError(f"it does not list a status that was just set on {commit[:7]}")
         return listed
 

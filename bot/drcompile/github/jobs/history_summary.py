@@ -56,10 +56,7 @@ def for_report(session: Session, merge_base: str, report: Report) -> HistoryCont
 def _comes_after(client: GitHubClient, commit: str, earlier: str) -> bool:
     if commit == earlier:
         return False
-    url = f"{client.repo.url}/compare/{earlier}...{commit}"
     with translate_errors():
-        # Only the first page holds the diff.
-        _, answer = client.repo.requester.requestJsonAndCheck(
-            "GET", url, {"per_page": 1, "page": 2}
-        )
+        # Page 2 names the merge base without the diff, which only page 1 holds.
+        answer = client.get(f"compare/{earlier}...{commit}", per_page=1, page=2)
     return bool(answer["merge_base_commit"]["sha"] == earlier)
