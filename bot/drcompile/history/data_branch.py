@@ -1,19 +1,21 @@
 """Files on the data branch, by git's plumbing. No checkout or index of the user's is touched."""
 
-import itertools
+import logging
 import os
-import random
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import tenacity
+
 from drcompile.errors import UserError
 from drcompile.git.checkout import BOT_IDENTITY
 from drcompile.git.run import git, git_or_none, list_files, try_git, try_resolve
 from drcompile.models.history import BRANCH
+
+logger = logging.getLogger(__name__)
 
 REF = f"refs/heads/{BRANCH}"
 # A writer that loses a race goes again, since another has got through. Other failures end sooner.
@@ -23,6 +25,15 @@ _QUIET_FETCH = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-wri
 
 Edit = tuple[str, Mapping[str, bytes]]
 """A commit's message, and the files that it writes."""
+
+retry_fetch = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(UserError),
+    wait=tenacity.wait_exponential(),
+    stop=tenacity.stop_after_attempt(MAX_FAILURES),
+    before_sleep=tenacity.before_sleep_log(logger, logging.DEBUG),
+    reraise=True,
+)
+"""The retry policy for `git fetch`, as a decorator for a function that raises `UserError`."""
 
 
 @dataclass(frozen=True)
@@ -40,21 +51,28 @@ class Branch:
 
     def change(self, edit: Callable[["BranchState"], Edit]) -> None:
         """One commit, whole or not at all. `edit` is asked again if another writer is faster."""
-        state, failures = self.state(), 0
-        for attempt in range(MAX_RACES):
+        tips: list[str | None] = []
+
+        def try_commit() -> str | None:
+            state = self.state()
+            tips.append(state.commit)
             message, files = edit(state)
-            if not files:
-                return
-            refusal = self._publish(self._commit(state.commit, message, files))
-            if refusal is None:
-                return
-            time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
-            before, state = state, self.state()
-            failures += state.commit == before.commit
-            if failures == MAX_FAILURES:
-                break
-        step = "Check that you may push to that branch" if self.remote else "Put that right"
-        raise UserError(f"Cannot write to {BRANCH}: {refusal}\n{step}, and try again.")
+            return self._publish(self._commit(state.commit, message, files)) if files else None
+
+        def give_up(_: tenacity.RetryCallState) -> bool:
+            # If the tip has not moved since the last try, that try did not fail by losing a race.
+            return len(tips) == MAX_RACES or len(tips) - len(set(tips)) == MAX_FAILURES
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda refusal: refusal is not None),
+            wait=tenacity.wait_random_exponential(multiplier=0.05, max=2),
+            stop=give_up,
+            before_sleep=tenacity.before_sleep_log(logger, logging.DEBUG),
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        if (refusal := retrying(try_commit)) is not None:
+            advice = "Check that you may push to that branch" if self.remote else "Fix that"
+            raise UserError(f"Cannot write to {BRANCH}: {refusal}\n{advice}, and try again.")
 
     def passed_over(self) -> str | None:
         """A remote whose fetched branch has what the local one lacks, since the two have parted."""
@@ -80,11 +98,23 @@ class Branch:
     def _follows(self, commit: str, earlier: str) -> bool:
         return git_or_none(self.repo, "merge-base", "--is-ancestor", earlier, commit) is not None
 
+    @retry_fetch
     def _fetch(self, remote: str) -> str | None:
+        """Fetch the branch and return its tip, or None if the remote has no such branch yet."""
         tracking = f"refs/remotes/{remote}/{BRANCH}"
-        options = ("--depth=1", "--filter=blob:none") if self.scratch else ()
-        found = fetch_history(self.repo, remote, self.variables, tracking, options)
-        return try_resolve(self.repo, tracking) if found else None
+        done = try_git(self.repo, "ls-remote", "--exit-code", remote, REF, variables=self.variables)
+        if done.returncode == 2:
+            return None
+        if not done.returncode:
+            options = ("--depth=1", "--filter=blob:none") if self.scratch else ()
+            fetch = (*_QUIET_FETCH, *options, remote, f"+{REF}:{tracking}")
+            done = try_git(self.repo, *fetch, variables=self.variables)
+        if done.returncode:
+            message = os.fsdecode(done.stderr).strip()[-600:]
+            raise UserError(
+                f"Cannot fetch {BRANCH} from {remote}: {message}\nCheck the remote, and try again."
+            )
+        return try_resolve(self.repo, tracking)
 
     def _commit(self, parent: str | None, message: str, files: Mapping[str, bytes]) -> str:
         with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
@@ -150,10 +180,8 @@ class BranchState:
         for start in range(0, len(blobs), _BATCH):
             batch = blobs[start : start + _BATCH]
             names = "".join(f"{blob}\n" for blob in batch).encode()
-            out, offset = (
-                try_git(repo, "cat-file", "--batch", variables=variables, data=names).stdout,
-                0,
-            )
+            out = try_git(repo, "cat-file", "--batch", variables=variables, data=names).stdout
+            offset = 0
             for path in paths[start : start + _BATCH]:
                 end = out.find(b"\n", offset)
                 header = out[offset:end].split()
@@ -161,29 +189,3 @@ class BranchState:
                     raise UserError(f"git cannot read {path} on {BRANCH}. Fetch the branch again.")
                 offset = end + int(header[2]) + 2
                 yield out[end + 1 : offset - 1]
-
-
-def fetch_history(
-    repo: Path,
-    remote: str,
-    variables: Mapping[str, str] | None = None,
-    into: str = REF,
-    options: Sequence[str] = (),
-) -> bool:
-    """False if the remote has no such branch yet."""
-    for attempt in itertools.count(1):
-        done = try_git(repo, "ls-remote", "--exit-code", remote, REF, variables=variables)
-        if done.returncode == 2:
-            return False
-        if not done.returncode:
-            fetch = (*_QUIET_FETCH, *options, remote, f"+{REF}:{into}")
-            done = try_git(repo, *fetch, variables=variables)
-        if not done.returncode:
-            return True
-        if attempt == MAX_FAILURES:
-            break
-        time.sleep(0.1 * 2**attempt)
-    said = os.fsdecode(done.stderr).strip()[-600:]
-    raise UserError(
-        f"Cannot fetch {BRANCH} from {remote}: {said}\nCheck the remote, and try again."
-    )

@@ -4,11 +4,9 @@ import base64
 from collections.abc import Sequence
 from pathlib import Path
 
-import tenacity
-
-from drcompile.errors import UserError
 from drcompile.git.run import git
 from drcompile.github.actions.runner import Runner
+from drcompile.history.data_branch import retry_fetch
 
 
 def url(runner: Runner) -> str:
@@ -28,10 +26,4 @@ def credential(runner: Runner) -> dict[str, str]:
 def fetch(runner: Runner, repo: Path, options: Sequence[str], wanted: Sequence[str]) -> None:
     git(repo, "config", "remote.origin.url", url(runner))
     command = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", *options, "origin", *wanted)
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(UserError),
-        wait=tenacity.wait_exponential(),
-        stop=tenacity.stop_after_attempt(4),
-        reraise=True,
-    )
-    retrying(git, repo, *command, variables=credential(runner))
+    retry_fetch(git)(repo, *command, variables=credential(runner))

@@ -1,11 +1,16 @@
 """Merging one commit: at once if GitHub allows, else through its queue or its auto-merge."""
 
+import logging
 import re
+
+import tenacity
 
 from drcompile.gate.reconcile.inputs import MergeResult
 from drcompile.gate.state.snapshot import Pull
 from drcompile.github.api.client import GitHubClient, PermanentError, translate_errors
 from drcompile.render.markdown import messages
+
+logger = logging.getLogger(__name__)
 
 _MERGE_STATE = """
 query($pull: ID!) {
@@ -30,16 +35,19 @@ _DEFAULT_TOKEN = "github-actions[bot]"
 _CATCHING_UP = re.compile(
     "Base branch was modified|already in progress|in (clean|unstable) status|drcompile"
 )
-_PAUSES = (5, 15)
 
 
 def merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
-    for pause in _PAUSES:
-        attempt = _try_merge(client, bot, pull, commit, method)
-        if not attempt.retry:
-            return attempt
-        client.sleep(pause)
-    return _try_merge(client, bot, pull, commit, method)
+    """Merge the commit, trying again while GitHub has yet to notice a new status or base."""
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_result(lambda result: result.retry),
+        wait=tenacity.wait_incrementing(start=5, increment=10),
+        stop=tenacity.stop_after_attempt(3),
+        sleep=client.sleep,
+        before_sleep=tenacity.before_sleep_log(logger, logging.DEBUG),
+        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+    )
+    return retrying(_try_merge, client, bot, pull, commit, method)
 
 
 def _try_merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
