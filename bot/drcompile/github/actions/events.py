@@ -1,13 +1,16 @@
 """The event that started a workflow run, cut down to what the gate needs of it."""
 
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
 from drcompile.errors import UserError
 from drcompile.github.actions.runner import Runner
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -18,7 +21,7 @@ class CommentEvent:
     """The number of the pull request, or of the issue."""
     comment: int
     by: str
-    body: str
+    body: str = field(repr=False)
     at: int
 
 
@@ -53,6 +56,7 @@ def read_event(runner: Runner) -> Event | None:
     """None for an event that is none of the gate's business."""
     name = runner.need("GITHUB_EVENT_NAME")
     if name in ("schedule", "workflow_dispatch"):
+        logger.debug("Read the %s event as a refresh", name)
         return RefreshEvent()
     if name not in _READERS:
         raise UserError(
@@ -71,9 +75,11 @@ def read_issue_comment(runner: Runner) -> CommentEvent | None:
 
 def _read(runner: Runner, name: str, reader: Callable[[Any], T]) -> T:
     try:
-        return reader(runner.payload())
+        event = reader(runner.payload())
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"The {name} event lacks {error}. Re-run the job.") from None
+    logger.debug("Read the %s event as %r", name, event)
+    return event
 
 
 def _comment_event(payload: Any, on_pull: bool = True) -> CommentEvent | None:

@@ -1,5 +1,6 @@
 """Taking the steps that the gate asks for. Each is one try: `settle` reads again before another."""
 
+import logging
 from functools import partial
 
 from drcompile.errors import UserError
@@ -18,6 +19,8 @@ from drcompile.gate.state.snapshot import OVERRIDE_LABEL, RUN_LABEL, Pull
 from drcompile.github.actions.runner import log
 from drcompile.github.api.client import GitHubClient, PermanentError
 
+logger = logging.getLogger(__name__)
+
 _LABELS = {
     RUN_LABEL: ("1d76db", "Dr. Compile measures this now, and on every push"),
     OVERRIDE_LABEL: ("d93f0b", "Dr. Compile's result is accepted as it stands"),
@@ -30,6 +33,7 @@ mutation($pull: ID!) {
 
 
 def apply(client: GitHubClient, pull: Pull, write: Write) -> None:
+    logger.debug("#%d: %s", pull.number, _describe(write))
     issue = client.repo.get_issue(pull.number)
     match write:
         case AppendLog(commit, entry):
@@ -49,6 +53,18 @@ def apply(client: GitHubClient, pull: Pull, write: Write) -> None:
             issue.remove_from_labels(name)
         case StopAutoMerge():
             client.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
+
+
+def _describe(write: Write) -> str:
+    """Name a write for the debug log, leaving out text that a pull request could have chosen."""
+    match write:
+        case AppendLog(commit, entry):
+            return f"log {type(entry).__name__} on {commit[:7]}"
+        case SetStatus(commit, status):
+            return f"set the status of {commit[:7]} to {status.state}"
+        case UpsertComment(key=key):
+            return f"write the comment {key}"
+    return repr(write)
 
 
 def set_status(client: GitHubClient, commit: str, status: Status) -> str:

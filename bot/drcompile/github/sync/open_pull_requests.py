@@ -6,6 +6,7 @@ so the next one goes on with it.
 """
 
 import contextlib
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -19,6 +20,8 @@ from drcompile.github.api.writer import set_status
 from drcompile.github.session import Session
 from drcompile.github.sync.pull_request import sync_pull_request
 from drcompile.text import counted
+
+logger = logging.getLogger(__name__)
 
 _PAGE = 100
 # Any event may bring a quick sweep, with a run waiting behind it.
@@ -106,6 +109,7 @@ def _visit(session: Session, due: Sequence[StaleStatus], max_visits: int) -> int
                 doubtful
             ):
                 break
+            logger.debug("Visiting %s: %s", stale.head[:7], stale.staleness.name)
             with _skip_if_refused(f"#{stale.pulls[0]}"):
                 for number in stale.pulls:
                     sync_pull_request(session.client, session.reader, number, session.job)

@@ -3,6 +3,7 @@
 Jobs take no lock. One that wrote from a stale read sees so on its next read, and puts it right.
 """
 
+import logging
 from dataclasses import dataclass, field, replace
 
 from drcompile.errors import UserError
@@ -15,6 +16,8 @@ from drcompile.github.actions.runner import log
 from drcompile.github.api import merging, writer
 from drcompile.github.api.client import GitHubClient, PermanentError, translate_errors
 from drcompile.github.api.reader import Reader
+
+logger = logging.getLogger(__name__)
 
 # Two rounds do when nothing else is going on.
 _ROUNDS = 16
@@ -64,6 +67,10 @@ class _PullRequestSync:
         self.job = replace(self.job, policy=policy)
         writes, merge = reconcile(snapshot, self._job_for(snapshot))
         writes = [write for write in writes if _identity(write) not in self.refused]
+        head, mode = snapshot.pull.head[:7], policy.mode
+        logger.debug(
+            "#%d at %s, in %s mode: %d writes needed", self.number, head, mode, len(writes)
+        )
         for write in writes:
             if self.pauses and _identity(write) in self.posted:
                 self.client.sleep(self.pauses.pop(0))
