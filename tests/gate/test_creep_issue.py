@@ -28,7 +28,9 @@ def after(issue, alerts):
         ({A: 2}, False, [{A: 1}, {A: 2}], False),
     ],
 )
-def test_only_news_reopens_it_and_only_good_news_closes_it(told, left_open, then, is_open):
+def test_the_issue_reopens_when_alerts_worsen_and_closes_when_they_clear(
+    told, left_open, then, is_open
+):
     issue = replace(after(None, told), open=left_open)
     for alerts in then:
         issue = after(issue, alerts)

@@ -1,4 +1,4 @@
-"""The log, and its gate_state."""
+"""The log, and the state that is worked out from it."""
 
 from dataclasses import replace
 
@@ -34,7 +34,7 @@ def phase(*entries):
 
 
 @given(st.text(), st.text())
-def test_a_fact_reads_back_as_written_and_fits_a_status(text, by):
+def test_an_entry_reads_back_as_written_and_fits_a_status(text, by):
     entry = OverrideGranted(
         **HERE | {"text": log_description(f"a{text}")}, by=by, source="comment-1", after=3
     )
@@ -58,7 +58,7 @@ def test_a_field_that_a_later_release_adds_is_passed_over():
     assert from_status(replace(status, url=f"{status.url},more,colour=red")) == SEEN
 
 
-def test_other_statuses_are_no_facts():
+def test_other_statuses_are_not_log_entries():
     link = to_status(SEEN).url
     assert from_status(Status("ci", "success", "", link)) is None
     assert from_status(Status("drcompile/runs", "success", "", link.replace(",run", ",x"))) is None

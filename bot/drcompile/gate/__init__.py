@@ -1,1 +1,1 @@
-"""Pure: from an event and a pull request's state to what the bot does."""
+"""The merge gate's decisions, from an event and a pull request's state. It does no I/O."""

@@ -1,4 +1,4 @@
-"""The one issue about trunk: given the bot's issues and what is amiss, which writes are missing?"""
+"""Decides what the creep issue should say, and whether it should be open."""
 
 import hashlib
 import re
@@ -18,11 +18,13 @@ _MAX_ALERTS = 1000
 _ALERT = re.compile(r"([0-9a-f]{8})=([0-9]{1,9})")
 
 Alerts = Mapping[str, int]
-"""For each thing that is amiss, how badly: for creep, how many budgets it has used up."""
+"""The level of each problem, by key. For creep, it is the number of budgets used up."""
 
 
 @dataclass(frozen=True)
 class Issue:
+    """A creep issue, as it is on GitHub or as it should be."""
+
     number: int | None
     """None for one that is still to be opened."""
     title: str
@@ -32,6 +34,8 @@ class Issue:
 
 @dataclass(frozen=True)
 class IssueContent:
+    """What the issue should say now."""
+
     title: str
     text: str
     alerts: Alerts
@@ -40,6 +44,7 @@ class IssueContent:
 def issue_content(
     summary: Summary, settings: Settings, now: datetime, context: RenderContext
 ) -> IssueContent:
+    """Describe the benchmarks that are over their creep budget or have stopped gating."""
     over_budget, not_gating = creeping(summary, settings), silent(summary, now)
     alerts = {
         _key("creep", name, trend.anchor.commit): max(
@@ -58,7 +63,7 @@ def issue_content(
 
 
 def missing_writes(issues: Sequence[Issue], content: IssueContent) -> list[Issue]:
-    """Each issue that must change, as it should be. `issues` are the bot's own, oldest first."""
+    """Return each issue that must change, as it should be. `issues` are the bot's, oldest first."""
     if not issues:
         return (
             [Issue(None, content.title, _body(content.alerts, content.text))]
@@ -67,7 +72,7 @@ def missing_writes(issues: Sequence[Issue], content: IssueContent) -> list[Issue
         )
     first, *duplicates = issues
     reported = _reported_alerts(first.body)
-    # A person who closed it has seen what it told, and one who reopened it has their reasons.
+    # If a person closed or reopened the issue, it stays so until the alerts worsen or clear.
     worsened = any(level > reported.get(key, 0) for key, level in content.alerts.items())
     solved = bool(reported) and not content.alerts
     kept = {

@@ -1,4 +1,4 @@
-"""A merge queue's commit is not measured: it takes the verdicts of the pull requests in it."""
+"""The status of a merge queue's commit, which comes from its pull requests without a run."""
 
 import re
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ _ENTRY = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d+)-([0-9a-f]+)"
 
 
 def members(ref: str, parent: str, queue: Mapping[str, str]) -> list[int]:
-    """This entry's pull request, then those ahead of it. `queue` maps commits to their refs.
+    """Return this entry's pull request, then those ahead of it. `queue` maps commits to refs.
 
-    The payload lists none. Each entry's ref names its pull request and the commit it is built on.
+    The event does not list them, but each entry's ref names its pull request and its parent commit.
     """
     pulls: list[int] = []
     entry = _ENTRY.fullmatch(ref)
@@ -27,7 +27,7 @@ def members(ref: str, parent: str, queue: Mapping[str, str]) -> list[int]:
 
 
 def queue_status(states: Mapping[int, GateState | None], url: str, policy: Policy) -> Status:
-    """Never pending: no later event would reach this commit, and the queue would stall."""
+    """Return the commit's status. It is never pending, since no later event would update it."""
 
     def status(state: StatusState, text: str, link: str = url) -> Status:
         return status_with_data(StatusData(state=state), text, link, policy)

@@ -25,7 +25,7 @@ class OpenPull:
 
 
 class Staleness(IntEnum):
-    """Most urgent first. A missing status blocks by itself, and so can wait."""
+    """Why a status needs a visit, most urgent first. A missing status blocks, so it can wait."""
 
     MAY_BE_WRONGLY_GREEN = 0
     GREEN_WITHOUT_DATA = 1
@@ -46,11 +46,15 @@ class StaleStatus:
 def stale_statuses(
     pulls: Sequence[OpenPull], policy: Policy, thorough: bool, new_settings: bool
 ) -> list[StaleStatus]:
-    """Most urgent first. `new_settings` says that the settings are known to have just changed."""
+    """Return the stale statuses, most urgent first.
+
+    `new_settings` says that the settings are known to have just changed.
+    """
     by_head = defaultdict(list)
     for pull in pulls:
         by_head[pull.head].append(pull)
-    # A green with no stamp is older than every stamp, and so than a change that one of them shows.
+    # A green status without data is older than any with data. So if one of those was set under
+    # other settings, the settings have changed since that green too.
     fingerprints = {status_data_of(pull.status).policy for pull in pulls if pull.status}
     changed = new_settings or bool(fingerprints - {"", policy.fingerprint})
     stale = []
@@ -64,14 +68,14 @@ def stale_statuses(
 
 
 def _staleness(group: Sequence[OpenPull], policy: Policy, thorough: bool) -> Staleness | None:
-    """For the pull requests that have one commit."""
+    """Classify the status of a group of pull requests that share one head commit."""
     blocks, status = policy.mode == "block", group[0].status
     if policy.mode == "off" or status is None:
         return Staleness.MISSING if blocks else None
     data, numbers = status_data_of(status), {pull.number for pull in group}
     branches = {branch_digest(pull.base_branch) for pull in group}
     labelled = {pull.number for pull in group if OVERRIDE_LABEL in pull.labels}
-    # What it rests on still holds, though some of its pull requests may have left.
+    # Its inputs are unchanged, though some of its pull requests may have left the commit.
     still_valid = (
         data.policy == policy.fingerprint
         and numbers <= data.pulls
@@ -85,24 +89,24 @@ def _staleness(group: Sequence[OpenPull], policy: Policy, thorough: bool) -> Sta
             return Staleness.MAY_BE_WRONGLY_GREEN
     if thorough and data.running:
         return Staleness.RUN_MAY_BE_DEAD
-    # Short of a result, the label may be that of an override that waits to be carried.
+    # Only a failure counts: before a result, the label may be an override waiting to carry over.
     label_ignored = data.state == "failure" and labelled == numbers
     current = still_valid and data.pulls == numbers and not label_ignored
     if blocks:
         return None if current and data.mode == "block" else Staleness.OUT_OF_DATE
-    # In report mode only the words can be wrong, and one that is not worked out claims nothing.
+    # In report mode only the description can be wrong, and a placeholder's claims nothing.
     return Staleness.OUT_OF_DATE if data.policy and not current else None
 
 
 def pending_status(policy: Policy, url: str) -> Status:
-    """For a green that is in doubt, until its log has been read."""
+    """Return the placeholder that replaces a doubtful green until its log has been read."""
     return status_with_data(
         StatusData(), messages.status_in_doubt(policy.settings.mention), url, policy
     )
 
 
 def unblocked(pull: OpenPull, policy: Policy, url: str) -> Status | None:
-    """Outside block mode every status is green, so there is no need to read the log."""
+    """Return the green status that a pull request lacks outside block mode, without its log."""
     old = pull.status
     if policy.mode == "block" or (old and old.state == "success"):
         return None

@@ -1,1 +1,1 @@
-"""The only part that speaks to GitHub."""
+"""Everything that talks to GitHub: its APIs, the Actions runtime and the workflow jobs."""

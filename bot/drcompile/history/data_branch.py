@@ -1,4 +1,4 @@
-"""Files on the data branch, by git's plumbing. No checkout or index of the user's is touched."""
+"""Reads and writes files on the data branch, without touching the user's checkout or index."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ from drcompile.models.history import BRANCH
 logger = logging.getLogger(__name__)
 
 REF = f"refs/heads/{BRANCH}"
-# A writer that loses a race goes again, since another has got through. Other failures end sooner.
+# A lost race means that another writer succeeded, so it is retried more than other failures.
 MAX_RACES, MAX_FAILURES = 100, 4
 _BATCH = 200
 _QUIET_FETCH = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
@@ -38,19 +38,22 @@ retry_fetch = tenacity.retry(
 
 @dataclass(frozen=True)
 class Branch:
+    """The data branch of a repository."""
+
     repo: Path
     remote: str | None = None
-    """With one, the branch is read from it and written to it, and there is no local branch."""
+    """If set, the branch is read from and written to this remote, and there is no local branch."""
     variables: Mapping[str, str] | None = None
-    """For git, when it speaks to the remote."""
+    """Environment variables for git, such as the remote's credential."""
     scratch: bool = False
     """The repository is ours, and fetches only the newest commit and the files that are read."""
 
     def state(self) -> "BranchState":
+        """Return the branch at its current tip, fetching it first if there is a remote."""
         return BranchState(self, self._fetch(self.remote) if self.remote else self._newest_local())
 
     def change(self, edit: Callable[["BranchState"], Edit]) -> None:
-        """One commit, whole or not at all. `edit` is asked again if another writer is faster."""
+        """Add one commit atomically. `edit` is called again if another writer commits first."""
         tips: list[str | None] = []
 
         def try_commit() -> str | None:
@@ -75,7 +78,7 @@ class Branch:
             raise UserError(f"Cannot write to {BRANCH}: {refusal}\n{advice}, and try again.")
 
     def passed_over(self) -> str | None:
-        """A remote whose fetched branch has what the local one lacks, since the two have parted."""
+        """Return a remote whose fetched branch has diverged from the one that is read, if any."""
         used = None if self.remote else self._newest_local()
         diverged = (
             name for name, commit in self._fetched() if used and not self._follows(used, commit)
@@ -88,7 +91,7 @@ class Branch:
                 yield remote, commit
 
     def _newest_local(self) -> str | None:
-        """A clone has only the remote's branch, and a fetch may have moved that on."""
+        """Return the local branch's tip, or a fetched one if that is ahead or the only one."""
         own = try_resolve(self.repo, REF)
         for _, theirs in self._fetched():
             if own is None or self._follows(theirs, own):
@@ -141,7 +144,7 @@ class Branch:
             return run("commit-tree", "--no-gpg-sign", *parents, tree, data=message + "\n")
 
     def _publish(self, commit: str) -> str | None:
-        """Moves the branch only forwards. Returns git's words if it did not move."""
+        """Fast-forward the branch to the commit. Return git's message if that failed."""
         if self.remote:
             push = ("push", "-q", "--no-thin", "--no-follow-tags", "--recurse-submodules=no")
             done = try_git(
@@ -166,10 +169,12 @@ class BranchState:
 
     @cached_property
     def blobs(self) -> dict[str, str]:
+        """The blob ID of each file, by path."""
         files = list_files(self.branch.repo, self.commit) if self.commit else {}
         return {path: entry.split()[2] for path, entry in files.items() if " blob " in entry}
 
     def read(self, paths: Sequence[str]) -> Iterator[bytes]:
+        """Yield the contents of these files, in order."""
         repo, variables = self.branch.repo, self.branch.variables
         blobs = [self.blobs[path] for path in paths]
         if self.branch.scratch and len(blobs) > 1:

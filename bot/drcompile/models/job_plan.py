@@ -1,4 +1,7 @@
-"""What the jobs of a workflow hand each other. Private, and read by the same version only."""
+"""What the jobs of a workflow pass to each other.
+
+The format is private, but a run can be under way during an upgrade, so its JSON keys stay.
+"""
 
 import base64
 import json
@@ -20,10 +23,13 @@ class _Plan(FrozenModel):
     """The attempt of the workflow run that made this plan. Older artifacts are not its own."""
 
     def encode(self) -> str:
+        """Return the plan as one line of text, for a job output."""
         return base64.b64encode(self.model_dump_json(by_alias=True).encode()).decode()
 
 
 class Plan(_Plan):
+    """The pull request that a workflow run is to measure."""
+
     pull: int
     head: Sha
     base: Sha
@@ -35,10 +41,12 @@ class Plan(_Plan):
     """Stands for the base branch and the merge base in the log."""
     fork: bool = False
     patterns: tuple[str, ...] = ()
-    """Set for a run that only informs."""
+    """The `-k` patterns. A run that has any does not set the status."""
 
 
 class HistoryPlan(_Plan):
+    """The commit of the default branch that a workflow run is to record."""
+
     commit: Sha
     """The tip of the default branch, which the settings come from too."""
     history: Sha | None
@@ -60,6 +68,7 @@ class HistoryShardResult(FrozenModel):
 
 
 def read_plan(text: str) -> Plan | HistoryPlan:
+    """Decode the plan job's `plan` output."""
     try:
         fields = json.loads(base64.b64decode(text.strip(), validate=True))
         return TypeAdapter[Plan | HistoryPlan](Plan | HistoryPlan).validate_python(fields)

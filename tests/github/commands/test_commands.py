@@ -109,7 +109,7 @@ def test_help_names_the_role_for_each_way_to_override(make_world):
     assert [line.endswith("| admin access |") for line in forcing] == [True] * 3
 
 
-def test_a_selection_informs_and_leaves_the_status(world):
+def test_a_selection_replies_without_changing_the_status(world):
     pull = world.open(SLOWER)
     (run,) = world.say(pull, "@bot benchmark -k b")
     assert run.plan.patterns == ("b",)
@@ -138,7 +138,7 @@ def test_asking_again_measures_nothing(world):
     assert world.drain() == []
 
 
-def test_rerunning_jobs_or_reopening_is_no_second_roll(world):
+def test_rerunning_or_reopening_does_not_replace_a_result(world):
     pull = world.open(SLOWER)
     (run,) = world.say(pull, "@bot benchmark")
     run.again().finish({"a": 100})
@@ -193,7 +193,7 @@ def test_the_label_measures_now_and_on_every_push(world):
 
 
 @pytest.mark.parametrize("label", ["benchmark", "benchmark -f"])
-def test_a_label_without_the_right_comes_off_with_a_word(world, label):
+def test_a_label_added_without_the_role_is_removed_with_a_reply(world, label):
     pull = world.open(SLOWER)
     world.hub.label(pull, label, "triage")
     assert world.drain() == []

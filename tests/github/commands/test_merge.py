@@ -12,14 +12,14 @@ def world(make_world):
     return world
 
 
-def test_it_is_off_until_a_setting_turns_it_on(world):
+def test_merge_is_off_by_default(world):
     world.configure("")
     pull = world.open(HARMLESS)
     assert world.say(pull, "@bot merge") == []
     assert "`merge` is off" in world.replies(pull)[0]
 
 
-def test_it_measures_and_then_merges_that_commit(world):
+def test_merge_measures_then_merges_that_commit(world):
     pull = world.open(HARMLESS)
     world.hub.comment(pull, "@bot merge")
     run = world.start()
@@ -30,7 +30,7 @@ def test_it_measures_and_then_merges_that_commit(world):
     assert world.replies(pull) == [f"### Merge started\n\nFor `{pull.head[:7]}`. It is merged."]
 
 
-def test_a_regression_fails_it_and_a_later_override_does_not_revive_it(world):
+def test_a_later_override_does_not_revive_a_failed_merge(world):
     pull = world.open(SLOWER)
     world.say(pull, "@bot merge")
     assert world.replies(pull)[1].startswith("### Merge failed\n\nThe status `drcompile` is not")
@@ -53,7 +53,7 @@ def test_an_author_who_may_ask_may_not_merge(world):
 
 
 @pytest.mark.parametrize("moment", ["GET /pulls/1 ", "PUT .*/merge"])
-def test_a_push_meanwhile_fails_it(world, moment):
+def test_a_push_during_the_run_fails_the_merge(world, moment):
     pull = world.open(HARMLESS)
     world.hub.comment(pull, "@bot merge")
     run = world.start()
@@ -73,7 +73,7 @@ def test_a_fault_merges_once(world, fault):
     assert [reply.endswith("It is merged.") for reply in world.replies(pull)] == [True]
 
 
-def test_a_refusal_that_passes_does_not_fail_it(world):
+def test_a_temporary_refusal_to_merge_is_retried(world):
     pull = world.open(HARMLESS)
     world.hub.merge_obstacle = "Base branch was modified. Review and try the merge again."
     world.server.on("PUT .*/merge", lambda: setattr(world.hub, "merge_obstacle", None), skip=1)
@@ -82,7 +82,7 @@ def test_a_refusal_that_passes_does_not_fail_it(world):
 
 
 @pytest.mark.parametrize("change", ["push", "retarget"])
-def test_other_requirements_hand_it_to_auto_merge_until_it_changes(world, change):
+def test_unmet_requirements_turn_on_auto_merge_until_the_next_change(world, change):
     world.configure('merge = "squash"\npaths = ["src/**"]')
     world.hub.merge_obstacle, world.hub.allows_auto_merge = "A review is required.", True
     pull = world.open(HARMLESS)
@@ -142,7 +142,7 @@ def test_the_default_token_does_not_stall_a_queue(world):
     assert "a GitHub App's `token`" in world.replies(pull)[-1]
 
 
-def test_a_queue_gets_it_once(world):
+def test_merge_adds_to_the_queue_once(world):
     world.hub.has_merge_queue, world.bot = True, "gatekeeper[bot]"
     pull = world.open(HARMLESS)
     world.server.on("enqueuePullRequest", "502 after")
@@ -151,7 +151,7 @@ def test_a_queue_gets_it_once(world):
     assert world.replies(pull)[0].endswith("It is in the merge queue.")
 
 
-def test_the_default_permissions_get_a_word_on_what_to_change(world):
+def test_a_missing_merge_permission_is_explained(world):
     world.extra_rights = {}
     pull = world.open(HARMLESS)
     world.say(pull, "@bot merge")

@@ -15,7 +15,7 @@ def red(world):
     return pull
 
 
-def test_it_goes_green_says_who_and_why_and_keeps_the_rows(world, red):
+def test_an_override_goes_green_with_its_author_and_reason(world, red):
     assert world.say(red, FORCE, "admin") == []
     assert world.status(red) == ("success", "Overridden by admin: the new pass is worth it")
     assert red.labels == [LABEL]
@@ -40,7 +40,7 @@ def test_the_label_overrides_too(world, red):
     assert world.status(red) == ("success", "Overridden by maintain: accepted by label")
 
 
-def test_a_setting_raises_the_right(make_world):
+def test_override_role_raises_the_role_needed(make_world):
     world = make_world('override-role = "maintain"')
     pull = world.open({"src/a": 106})
     world.say(pull, FORCE, "write")
@@ -53,7 +53,7 @@ def test_a_setting_raises_the_right(make_world):
 
 @pytest.mark.parametrize("verb", ["benchmark", "merge"])
 @pytest.mark.parametrize("reason", ["", " fine"])
-def test_it_needs_two_words_and_shows_an_example(world, red, verb, reason):
+def test_a_reason_needs_two_words(world, red, verb, reason):
     world.say(red, f"@bot {verb} -f{reason}")
     assert world.state(red) == "failure"
     assert f'`@bot {verb} -f "the new pass is worth it"`' in world.replies(red)[0]
@@ -66,7 +66,7 @@ def test_a_reason_stays_text(world, red):
     assert r"\<img src=x\> \[a\](b)" in world.report(red)
 
 
-def test_pushes_stay_green_within_what_was_accepted_and_steps_do_not_add_up(world, red):
+def test_small_slowdowns_cannot_add_up_under_an_override(world, red):
     world.say(red, FORCE)
     assert world.push(red, {"src/a": 106.8})
     assert (world.state(red), red.labels) == ("success", [LABEL])
@@ -90,7 +90,7 @@ def test_another_row_is_not_covered(world, red):
     assert (world.state(red), red.labels) == ("failure", [])
 
 
-def test_it_survives_a_rebase_and_a_passing_commit(world, red):
+def test_an_override_survives_a_rebase_and_a_passing_commit(world, red):
     world.say(red, FORCE)
     world.hub.land({"src/b": 150})
     world.hub.rebase(red)
@@ -102,7 +102,7 @@ def test_it_survives_a_rebase_and_a_passing_commit(world, red):
     assert world.status(red)[1].startswith("Overridden")
 
 
-def test_it_carries_from_a_commit_that_a_push_went_back_to(world, red):
+def test_an_override_carries_from_a_commit_that_a_push_went_back_to(world, red):
     earlier = red.head
     world.push(red, {"src/a": 120})
     world.say(red, "@bot benchmark")
@@ -114,13 +114,13 @@ def test_it_carries_from_a_commit_that_a_push_went_back_to(world, red):
     assert world.state(red) == "failure"
 
 
-def test_it_promises_no_more_than_one_commit_once_the_sizes_are_gone(world, red):
+def test_an_override_covers_one_commit_once_its_rows_are_lost(world, red):
     del red.comments[1]
     world.say(red, FORCE)
     assert "This holds for this commit only." in world.report(red)
 
 
-def test_with_no_result_it_holds_for_that_commit_only(world):
+def test_an_override_without_a_result_covers_one_commit(world):
     pull = world.open({"src/a": 106})
     world.hub.comment(pull, "@bot benchmark")
     run = world.start()
@@ -130,10 +130,10 @@ def test_with_no_result_it_holds_for_that_commit_only(world):
     assert world.state(pull) == "success"
     assert world.push(pull, {"notes.txt": "words"}) == []
     assert (world.state(pull), pull.labels) == ("pending", [])
-    assert "held only for" in world.replies(pull)[0]
+    assert "covered only" in world.replies(pull)[0]
 
 
-def test_it_gets_past_an_error(world):
+def test_an_override_gets_past_an_error(world):
     pull = world.open({"src/a": 106})
     world.hub.comment(pull, "@bot benchmark")
     world.start().report_job()
@@ -144,7 +144,7 @@ def test_it_gets_past_an_error(world):
 
 @pytest.mark.parametrize("forced", [False, True])
 @pytest.mark.parametrize("by_label", [False, True])
-def test_a_push_that_races_it_is_not_covered(world, red, forced, by_label):
+def test_a_push_that_races_an_override_is_not_covered(world, red, forced, by_label):
     hub = world.hub
     worse = hub.origin.commit(hub.branches["main"] if forced else red.head, {"src/a": 200})
     if by_label:
@@ -166,7 +166,7 @@ def test_a_commit_that_github_saw_elsewhere_first_is_not_covered(world, red):
     assert world.state(red) == "pending"
 
 
-def test_a_push_to_another_branch_does_not_spoil_it(world):
+def test_a_push_to_another_branch_does_not_prevent_an_override(world):
     pull = world.hub.open({"src/a": 106})
     world.hub.deliveries.clear()
     world.hub.comment(pull, FORCE)
@@ -268,7 +268,7 @@ def test_repeating_it_accepts_each_row_at_its_largest(world, red):
     assert world.state(red) == "failure"
 
 
-def test_a_long_reason_is_kept_whole_from_push_to_push_and_in_trunks_record(world, red):
+def test_a_long_reason_is_kept_whole_across_pushes_and_in_the_history(world, red):
     reason = "the new pass is worth it, " * 5 + "see https://example.test/design/passes"
     world.say(red, f'@bot benchmark -f "{reason}"')
     world.push(red, {"src/a": 106.5})
@@ -291,7 +291,7 @@ def test_a_reason_that_cannot_be_kept_whole_is_linked(world, red, loss):
 
 
 @pytest.mark.parametrize("by_label", [False, True])
-def test_once_github_has_deleted_its_statuses_the_reply_says_that_it_expired(world, red, by_label):
+def test_an_override_whose_statuses_were_deleted_is_reported_as_expired(world, red, by_label):
     if by_label:
         world.hub.label(red, LABEL)
         world.drain()
@@ -309,7 +309,7 @@ def test_once_github_has_deleted_its_statuses_the_reply_says_that_it_expired(wor
 
 
 @pytest.mark.parametrize("given", ["comment", "label", "comment twice", "label, then comment"])
-def test_going_back_to_the_commit_does_not_revive_one_that_has_lapsed(world, red, given):
+def test_going_back_to_a_commit_does_not_revive_an_expired_override(world, red, given):
     first = red.head
     if "label" in given:
         world.hub.label(red, LABEL)

@@ -45,9 +45,7 @@ def test_the_workflow_drops_a_mention_with_an_invisible_character_in_it(world):
 
 
 @pytest.mark.parametrize("mention", ["@bot", "/perf"])
-def test_each_command_of_a_long_conversation_gets_past_the_workflow_and_is_understood(
-    make_world, mention
-):
+def test_every_printed_command_works_when_pasted(make_world, mention):
     world = make_world(f'mention = "{mention}"\nmerge = "squash"', mention=mention)
     pull, pages = world.open(SLOWER), []
     for said in (

@@ -1,4 +1,4 @@
-"""The one issue about trunk, and what a pull request's comment says of trunk's record."""
+"""The creep issue, and what a pull request's comment shows of the history."""
 
 import json
 import time
@@ -21,7 +21,7 @@ def again(world):
     return TrunkRun(world).record_job()
 
 
-def test_creep_opens_one_issue_that_follows_trunk_and_closes_when_all_is_well(world):
+def test_one_issue_tracks_creep_until_it_is_fixed(world):
     hub = world.hub
     small = record_trunk(world, {"src/a": 100.6}, subject="Check each node").plan.commit
     harmless = record_trunk(world, {"notes.txt": "words"}).plan.commit
@@ -50,7 +50,7 @@ def test_creep_opens_one_issue_that_follows_trunk_and_closes_when_all_is_well(wo
     assert issue.state == "open"
 
 
-def test_closed_by_a_person_it_stays_closed_until_there_is_news(world, crept):
+def test_a_closed_issue_stays_closed_until_creep_worsens(world, crept):
     crept.state = "closed"
     record_trunk(world, {"src/a": 108})
     assert crept.state == "closed"
@@ -60,7 +60,7 @@ def test_closed_by_a_person_it_stays_closed_until_there_is_news(world, crept):
 
 
 @pytest.mark.parametrize("trouble", ["502 after", "race"])
-def test_it_is_opened_once(world, trouble):
+def test_the_issue_is_opened_once(world, trouble):
     pasted = world.hub.open_issue("Mine", "<!-- drcompile creep -->\nWords", by="read")
     world.server.on("POST /issues ", (lambda: again(world)) if trouble == "race" else trouble)
     record_trunk(world, {"src/a": 106})
@@ -79,7 +79,7 @@ def test_with_issues_off_the_job_summary_has_it(world, capsys):
     assert "::warning::Dr. Compile: trunk has crept" in capsys.readouterr().out
 
 
-def test_it_lists_what_has_gated_nothing_for_a_week(make_world):
+def test_the_issue_lists_benchmarks_that_have_not_gated_for_a_week(make_world):
     world = make_world("[tool.drcompile.benchmarks.c]\nunstable = true", {"src/c": 100})
     world.hub.origin.epoch = int(time.time()) - 8 * 86400
     record_trunk(world, {"src/b": 0})
@@ -126,7 +126,7 @@ def test_a_command_that_cannot_be_carried_out_says_why_and_moves_nothing(world, 
         assert crept.comments[-2].reactions == {"confused"}
     pull = world.open({"notes.txt": "words"})
     world.say(pull, "@bot anchor", by="admin")
-    assert "on the issue" in world.replies(pull)[0]
+    assert "on the creep issue" in world.replies(pull)[0]
     assert world.hub.branches[BRANCH] == before
 
 
@@ -154,7 +154,7 @@ def test_a_comment_mentions_creep_from_one_small_file_and_blocks_nobody(world):
     assert ("+6.0% in `a`" in world.report(pull), len(requests)) == (True, len(without) + 1)
 
 
-def test_no_trouble_with_the_record_changes_a_verdict_or_delays_it(world, crept, capsys):
+def test_an_unreadable_history_does_not_affect_a_verdict(world, crept, capsys):
     for trouble in ("502", "hourly limit", "{", '{"format": 2}'):
         if "{" in trouble:
             world.hub.land({SUMMARY: trouble}, BRANCH)
@@ -163,7 +163,7 @@ def test_no_trouble_with_the_record_changes_a_verdict_or_delays_it(world, crept,
         pull, _ = measured(world, {"src/b": 110})
         assert world.status(pull) == ("failure", "1 regression: +7.8% in b")
         assert "crept" not in world.report(pull)
-        assert "::warning::The report goes without trunk's record" in capsys.readouterr().out
+        assert "::warning::The report leaves out the history" in capsys.readouterr().out
     assert world.sleeps == []
 
 

@@ -49,9 +49,7 @@ def fetch(
         try:
             fetch_commits(runner, planned, repo)
         except UserError as error:
-            message = (
-                f"The commits could not be fetched. Put this right, and re-run the job.\n{error}"
-            )
+            message = f"The commits could not be fetched. Fix this, and re-run the job.\n{error}"
             if measurements:
                 number = shard_number(shard, planned)
                 artifacts.write_failure(measurements, planned, number, message, runner.attempt)
@@ -94,7 +92,7 @@ def plan_trunk() -> None:
 
 @app.command()
 def record(measurements: Path, plan: PlanText = "") -> None:
-    """Add to trunk's record, or move its anchor, and bring the issue about it up to date."""
+    """Add to the history, or move its anchor, and bring the creep issue up to date."""
     from drcompile.github.jobs.history import record_job
 
     with _annotated(), _session() as session:
@@ -123,7 +121,7 @@ def _session() -> Iterator["Session"]:
 
 @contextlib.contextmanager
 def _annotated() -> Iterator[None]:
-    """An error may quote a pull request, so it goes out as one inert line."""
+    """Print an error as one escaped annotation, since it may quote a pull request."""
     try:
         yield
     except UserError as error:

@@ -1,1 +1,1 @@
-"""Parsing a comment command, and deciding whether its author may give it."""
+"""Comment commands: their types, their parser and their handlers."""

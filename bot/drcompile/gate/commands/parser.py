@@ -1,4 +1,4 @@
-"""The grammar of `@bot ...`: a comment in, a command or the reason it is none out."""
+"""Parses `@bot ...` in a comment into a command, or into a message that says what is wrong."""
 
 import re
 from collections.abc import Callable
@@ -35,6 +35,8 @@ _ARGUMENT = re.compile(
 
 @dataclass(frozen=True)
 class ParseError:
+    """A line that addresses the bot but is not a valid command."""
+
     message: str
 
 
@@ -45,7 +47,7 @@ class _Argument:
 
     @property
     def option(self) -> str | None:
-        """Phones turn one hyphen or two into a dash."""
+        """The option's name, or None. Any dash will do, since phones replace hyphens with them."""
         if self.quoted or not re.match(r"[-–—−]+[A-Za-z]", self.text):
             return None
         name = self.text.lstrip("-–—−").lower().rstrip(".!")
@@ -143,7 +145,7 @@ def _parse_options(verb: str, rest: list[_Argument], mention: str) -> _Options |
 
 
 def _more_words(rest: list[_Argument]) -> bool:
-    """A word on its own is more likely a benchmark's name than a reason."""
+    """Whether more plain words follow. One word alone is more likely a benchmark than a reason."""
     return bool(rest) and not rest[0].option and not rest[0].quoted
 
 
@@ -156,7 +158,7 @@ def _split(line: str) -> list[_Argument]:
 
 
 def _take_reason(rest: list[_Argument]) -> str:
-    """One quoted argument, or else all the words up to the next option."""
+    """Remove and return one quoted argument, or else all the words up to the next option."""
     if rest and rest[0].quoted:
         return rest.pop(0).text.strip()
     words = []

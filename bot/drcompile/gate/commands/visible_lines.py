@@ -1,4 +1,4 @@
-"""Which lines of a comment are said, rather than quoted, shown as code or hidden."""
+"""Finds the lines of a comment that are its author's own text: not quoted, code or hidden."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,12 @@ _BLOCKS = MarkdownIt("commonmark").disable(["inline", "text_join"])
 _CODE_SPAN = re.compile(r"(?<![`\\])(`+)(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
 # These may run over several paragraphs, where Markdown no longer keeps track of them.
 _HTML = re.compile(r"<!--|-->|<(/?)(?:blockquote|pre|code)\b[^<>]*>", re.IGNORECASE)
-# Markdown takes the lines right below such a tag, a pasted screenshot's say, for more HTML.
+# Markdown treats the lines just below such a tag, like a pasted screenshot's, as more HTML.
 _LONE_TAG = re.compile(r"^<(?:img|br|hr|/details)\b[^<>`\n]*> *$", re.IGNORECASE | re.MULTILINE)
 
 
 def visible_lines(comment: str) -> Iterator[str]:
+    """Yield the lines that can hold a command, without their HTML comments."""
     lines = _LONE_TAG.sub("tag", re.sub(r"\r\n?", "\n", comment)).split("\n")
     prose: set[int] = set()
     # The same lines with code blanked out, since a `<!--` in code opens nothing.

@@ -1,4 +1,4 @@
-"""What a workflow job brings to a pull request: a command, a result, or neither."""
+"""What a workflow job adds to the state on GitHub: a command, a result, or neither."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from drcompile.render.totals import Totals
 
 @dataclass(frozen=True)
 class AuthorizedCommand:
-    """A command that has been allowed, and pinned to what it was given for."""
+    """A command that has been allowed, with the head and base that it was given for."""
 
     command: Command
     head: str
@@ -36,7 +36,7 @@ class AuthorizedCommand:
 
 @dataclass(frozen=True)
 class RunResult:
-    """A finished run."""
+    """The result that a report job has to publish."""
 
     head: str
     entry: RunFinished
@@ -47,7 +47,7 @@ class RunResult:
     context: RenderContext
 
     def matches(self, entry: LogEntry | None) -> bool:
-        """A re-run of the report job alone delivers the first attempt's result again."""
+        """Whether the entry records this result, perhaps from another attempt of the report job."""
         if not isinstance(entry, RunFinished):
             return False
         return (
@@ -58,18 +58,20 @@ class RunResult:
 
 @dataclass(frozen=True)
 class MergeResult:
-    """What GitHub made of a merge."""
+    """The outcome of an attempt to merge."""
 
     accepted: bool
     text: str
     auto_merge: bool = False
     """It was left to GitHub's auto-merge."""
     retry: bool = False
-    """GitHub refused it because it has yet to take in a new status or base."""
+    """GitHub refused it because it has yet to notice a new status or base."""
 
 
 @dataclass(frozen=True)
 class JobContext:
+    """The workflow job that is syncing a pull request, and what it has to add."""
+
     run: int
     attempt: int
     url: str
@@ -79,8 +81,8 @@ class JobContext:
     authorized: AuthorizedCommand | None = None
     run_result: RunResult | None = None
     commits: frozenset[str] = frozenset()
-    """Commits other than head whose status this job must leave right."""
+    """Commits other than head whose status this job must keep right."""
     merges: Mapping[str, MergeResult] = field(default_factory=dict)
     """The merges that this job has tried, by the source of the request."""
     replies: Mapping[str, str] = field(default_factory=dict)
-    """Comments that this job is to leave, by key."""
+    """The comments that this job is to post, by key."""

@@ -1,4 +1,4 @@
-"""`@bot merge`. The request waits in the log for whichever job sees the verdict, so none polls."""
+"""Carries out `merge`. The request waits in the log until a job sees the result, so none polls."""
 
 from drcompile.gate.commands.command_types import ForceMergeCommand, MergeCommand
 from drcompile.gate.reconcile.inputs import MergeResult
@@ -12,6 +12,7 @@ _AUTO_MERGE_TAG = "auto"
 
 
 def log_request(pending: PendingWrites) -> None:
+    """Log the job's merge command, if it has one that is not logged yet."""
     authorized = pending.authorized
     if not authorized or not isinstance(authorized.command, MergeCommand | ForceMergeCommand):
         return
@@ -22,7 +23,7 @@ def log_request(pending: PendingWrites) -> None:
 
 
 def reconcile(pending: PendingWrites) -> Merge | None:
-    """Answer the requests that cannot succeed, and return one that is due."""
+    """Reply to the open merge requests, and return one that is ready to merge."""
     pull, due = pending.snapshot.pull, None
     # GitHub keeps auto-merge on when a writer pushes or retargets, which nobody asked to merge.
     requested_here = any(
@@ -74,7 +75,8 @@ def _stop_auto_merge(pending: PendingWrites) -> None:
     )
     if enabled_by_gate:
         pending.writes.append(StopAutoMerge())
-    # The reply is owed for as long as the last word is that auto-merge has it, on or not.
+    # If our latest merge comment says that auto-merge is on, post a correction, even if auto-merge
+    # has already been turned off.
     if enabled_by_gate or (enabled_auto_merge and enabled_auto_merge[-1]):
         pending.reply(f"merge-moved-{pending.head[:12]}", messages.merge_failed(messages.MOVED))
 
@@ -93,6 +95,7 @@ def _required_state(pending: PendingWrites) -> str | None:
 
 
 def _obstacle(pending: PendingWrites, commit: str, request: MergeRequested) -> str | None:
+    """Return why the request can no longer succeed, or None if it still can."""
     settings, state = pending.job.policy.settings, pending.state()
     if not pending.snapshot.pull.open:
         return messages.CLOSED

@@ -1,4 +1,4 @@
-"""`-f`: granting an override, carrying it to a new commit, and ending it."""
+"""Grants an override (`-f`), carries it over to new commits, and ends it."""
 
 import re
 
@@ -10,14 +10,16 @@ from drcompile.gate.state.snapshot import OVERRIDE_LABEL, IssueEvent
 from drcompile.render.markdown import messages
 
 ActiveOverride = tuple[str, OverrideGranted]
-"""An override in force, and the commit whose log holds it."""
+"""The commit whose log holds an override that has not ended, and that override."""
 
 # Each has its digest in the status's link, and its rows in the comment.
 _MAX_ACCEPTED = 8
+# Starts the key of a comment that announces an expiry. Open pull requests hold it, so it stays.
+_EXPIRY_KEY = "lapse"
 
 
 def reconcile(pending: PendingWrites) -> ActiveOverride | None:
-    """Bring the log and the label into line, and return the override that still stands."""
+    """Make the log and the override label agree, and return the active override."""
     _revoke(pending)
     authorized = pending.authorized
     if authorized and authorized.override_reason:
@@ -35,7 +37,7 @@ def reconcile(pending: PendingWrites) -> ActiveOverride | None:
         source = active[1].source
         _revoke(pending, source)
         if (active := active_override(pending)) is None:
-            _remove_label(pending, f"lapse-{source}", refusal)
+            _remove_label(pending, f"{_EXPIRY_KEY}-{source}", refusal)
             return None
     event = pending.snapshot.label_event(OVERRIDE_LABEL)
     if event and active is None:
@@ -47,7 +49,7 @@ def reconcile(pending: PendingWrites) -> ActiveOverride | None:
     if active is None:
         return None
     if why_expired := _carry(pending, active):
-        _remove_label(pending, f"lapse-{active[1].source}", why_expired)
+        _remove_label(pending, f"{_EXPIRY_KEY}-{active[1].source}", why_expired)
         _revoke(pending, active[1].source)
         return None
     if OVERRIDE_LABEL not in pending.snapshot.pull.labels:
@@ -56,7 +58,7 @@ def reconcile(pending: PendingWrites) -> ActiveOverride | None:
 
 
 def _lost_role(pending: PendingWrites, login: str) -> str | None:
-    """Why an override of this person's no longer counts, if `override-role` has been raised."""
+    """Return why this person's override no longer counts, if `override-role` has been raised."""
     policy, role = pending.job.policy, pending.snapshot.roles.get(login)
     if role is None or not policy.rechecks_overrides or policy.may_override(role):
         return None
@@ -64,7 +66,10 @@ def _lost_role(pending: PendingWrites, login: str) -> str | None:
 
 
 def _label_was_removed(pending: PendingWrites, override: OverrideGranted) -> bool:
-    """Whether its label has come off. A lapse reaches the logs of only the latest commits."""
+    """Whether the label has been removed since the override was granted.
+
+    An expiry is logged on the latest commits only, so on older ones this is the only sign of it.
+    """
     snapshot = pending.snapshot
     removals = [event for event in snapshot.override_removals() if event.id > override.after]
     if any(event.actor != snapshot.bot for event in removals):
@@ -72,14 +77,15 @@ def _label_was_removed(pending: PendingWrites, override: OverrideGranted) -> boo
     kind, _, number = override.source.partition("-")
     if not removals or kind == "label":
         return bool(removals)
-    # A job that is late may take the label off after a newer command, which must not end that.
+    # A slow job may remove the label after a newer command, which must not end that override. So
+    # the bot's removal counts only with an expiry comment for this command or a later one.
     keys = (comment_data.key_of(comment.body) or "" for comment in snapshot.comments)
-    expiries = (re.fullmatch(rf"lapse-{kind}-(\d+)", key) for key in keys)
+    expiries = (re.fullmatch(rf"{_EXPIRY_KEY}-{kind}-(\d+)", key) for key in keys)
     return any(expiry and int(expiry[1]) >= int(number) for expiry in expiries)
 
 
 def _revoke(pending: PendingWrites, expired: str | None = None) -> None:
-    """End the overrides whose label has come off, and the one from the source `lapsed`."""
+    """Revoke the overrides whose label was removed, and the one whose source is `expired`."""
     for commit in pending.snapshot.logs:
         live = gate_state.live_overrides(pending.log(commit), pending.snapshot.pull.number)
         for source, override in {entry.source: entry for entry in live}.items():
@@ -91,10 +97,11 @@ def _revoke(pending: PendingWrites, expired: str | None = None) -> None:
 
 
 def active_override(pending: PendingWrites) -> ActiveOverride | None:
+    """Return the override that covers head, or else one that may yet carry over to it."""
     state = pending.state()
     if state and state.override:
         return pending.head, state.override
-    # A push can overtake a command before the comment has learned of its override.
+    # A push can arrive before the report comment has recorded the command's override.
     authorized = pending.job.authorized
     just_given = authorized.head if authorized and authorized.override_reason else None
     for commit in (just_given, pending.snapshot.report_comment.metadata.overridden, pending.head):
@@ -106,6 +113,7 @@ def active_override(pending: PendingWrites) -> ActiveOverride | None:
 
 
 def _refuse_label(pending: PendingWrites, event: IssueEvent) -> str | None:
+    """Return why the label does not grant an override, or None if it does."""
     snapshot, policy = pending.snapshot, pending.job.policy
     again = messages.command_line(
         policy.settings.mention, "benchmark", pending.head, (), messages.EXAMPLE_REASON
@@ -127,7 +135,7 @@ def _refuse_label(pending: PendingWrites, event: IssueEvent) -> str | None:
 
 
 def _was_deleted_by_github(pending: PendingWrites) -> bool:
-    """The comment knows of an override that the log has lost. Only GitHub deletes statuses."""
+    """Whether the comment records an override that is gone from the log."""
     commit = pending.snapshot.report_comment.metadata.overridden
     return commit is not None and not any(
         isinstance(entry, OverrideGranted) for entry in pending.log(commit)
@@ -140,7 +148,7 @@ def _grant(pending: PendingWrites, by: str, reason: str, source: str, at: int, a
         for entry in pending.log(pending.head)
     ):
         return
-    # Only a result that was there to be read can have been accepted.
+    # An override accepts only a result that existed when it was given.
     earlier = [
         entry for entry, time in pending.snapshot.logs[pending.head].timed_entries if time <= at
     ]
@@ -166,7 +174,7 @@ def _grant(pending: PendingWrites, by: str, reason: str, source: str, at: int, a
 
 
 def _widest(digests: list[str], metadata: comment_data.CommentMetadata) -> list[str]:
-    """Those that no other covers, newest first, and as many as the comment has room for."""
+    """Drop the digests whose rows another covers, and those that the comment has no room for."""
     kept: dict[str, blocking_rows.BlockingRows] = {}
     for digest in digests:
         rows = metadata.find_by_digest(digest) or {}
@@ -184,7 +192,7 @@ def _widest(digests: list[str], metadata: comment_data.CommentMetadata) -> list[
 
 
 def _carry(pending: PendingWrites, given: ActiveOverride) -> str | None:
-    """Extend the override to head if head is within it. Returns why it ends, if it does."""
+    """Extend the override to head if it covers head's result. Return why it expires, if it does."""
     commit, override = given
     state, metadata = pending.state(), pending.snapshot.report_comment.metadata
     if state is None or state.override:
@@ -211,7 +219,7 @@ def _carry(pending: PendingWrites, given: ActiveOverride) -> str | None:
         )
     if worse := blocking_rows.count_exceeding(accepted, measured):
         return messages.expired_by_worse_result(override.by, pending.head, worse, mention)
-    # It keeps the sizes first accepted, so that small steps cannot add up.
+    # It keeps the rows first accepted, so that small slowdowns cannot add up.
     here = {"base_key": pending.snapshot.base_key, "settings": pending.snapshot.settings}
     carried = override.model_copy(update=here)
     pending.append(pending.head, carried)

@@ -1,4 +1,4 @@
-"""The writes that one pass of the gate has decided on so far."""
+"""Collects the writes that one pass of `reconcile` decides on."""
 
 from dataclasses import dataclass, field
 from typing import TypedDict
@@ -21,7 +21,7 @@ class EntryFields(TypedDict):
 
 @dataclass
 class PendingWrites:
-    """Steps so far, and the logs as they will be once those are taken."""
+    """The writes so far, and the logs as they will be after those writes."""
 
     snapshot: Snapshot
     job: JobContext
@@ -33,11 +33,12 @@ class PendingWrites:
 
     @property
     def commits(self) -> list[str]:
+        """Head, then the other commits whose status this job must keep right."""
         return [self.head, *sorted(self.job.commits - {self.head})]
 
     @property
     def authorized(self) -> AuthorizedCommand | None:
-        """The command, while what it was given for still stands."""
+        """The job's command, unless head or the base has changed since it was given."""
         authorized = self.job.authorized
         current = authorized and (authorized.head, authorized.base_key) == (
             self.head,
@@ -54,10 +55,11 @@ class PendingWrites:
         return [*self.snapshot.logs[commit].entries, *new]
 
     def state(self, commit: str | None = None) -> gate_state.GateState | None:
+        """Return the pull request's state on a commit, by default its head."""
         return gate_state.state_of(self.log(commit or self.head), self.snapshot.pull.number)
 
     def required_status(self, commit: str) -> Status | None:
-        """A pull request that has left a commit has no say in it while others still have it."""
+        """Return a commit's status. A pull request that left it counts only if no other has it."""
         pull, others = self.snapshot.pull, self.snapshot.logs[commit].shared_with
         left = commit != self.head or not pull.open
         pulls = others if others and left else {pull.number, *others}
@@ -84,12 +86,12 @@ class PendingWrites:
         self.writes.append(AppendLog(commit, entry, late))
 
     def reply(self, key: str, text: str) -> None:
-        """Say it once, however many jobs find reason to."""
+        """Post a comment, unless one with this key exists already."""
         if first_with_key(self.snapshot.comments, key) is None:
             self.writes.append(UpsertComment(key, f"{comment_data.marker(key)}\n{text}"))
 
     def upsert_comment(self, key: str, body: str) -> None:
-        """Keep one comment with this key, and keep it saying this."""
+        """Post the comment with this key, or edit it if its body differs."""
         old = next(
             (
                 comment

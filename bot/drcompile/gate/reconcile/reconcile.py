@@ -1,7 +1,7 @@
-"""The gate's one decision: given how a pull request stands, which writes are still missing?
+"""Decides which writes a pull request still needs, from its current state.
 
-It looks at state and never at which event woke the job. So a lost event is made good by the next,
-a repeated one changes nothing, and a job is done when this returns no steps.
+It never looks at which event started the job. So the next event makes up for a lost one, a repeated
+event changes nothing, and a job is done when this returns no writes.
 """
 
 from drcompile.gate.reconcile import merges, overrides, report_comment, runs
@@ -23,7 +23,7 @@ from drcompile.gate.state.status_data import StatusData, status_data_of, status_
 
 
 def reconcile(snapshot: Snapshot, job: JobContext) -> tuple[list[Write], Merge | None]:
-    """The missing writes, and a merge that is due once a fresh read finds none missing."""
+    """Return the missing writes, and any merge to make once a fresh read finds none missing."""
     pending, merge = PendingWrites(snapshot, job), None
     active = snapshot.pull.open and job.policy.mode != "off"
     if active:
@@ -64,7 +64,7 @@ def _switch_off(pending: PendingWrites) -> None:
 
 
 def _drop_duplicates(pending: PendingWrites) -> None:
-    """Two jobs can each find a comment missing. Both then agree to keep the older."""
+    """Delete all but the oldest comment with each key, since two jobs can post one at once."""
     keys = set()
     for comment in pending.snapshot.comments:
         key = comment_data.key_of(comment.body)
@@ -74,10 +74,11 @@ def _drop_duplicates(pending: PendingWrites) -> None:
 
 
 def _priority(write: Write) -> int:
-    """The verdict goes first, so that no trouble with a comment can lose it.
+    """Return a write's place in the order.
 
-    A label goes on after the fact and the comment that explain it, or another job would take it
-    for a stray one. Auto-merge goes off before a green status can set it going.
+    The status goes first, so that a failure to comment cannot lose it. A label is added after the
+    entry and the comment that explain it, or another job would remove it. Auto-merge is turned off
+    before a green status can trigger it.
     """
     match write:
         case AppendLog(late=False) | StopAutoMerge():

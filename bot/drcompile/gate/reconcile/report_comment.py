@@ -1,4 +1,4 @@
-"""The one comment that shows how a pull request stands."""
+"""Writes the report comment: the one comment that shows a pull request's current state."""
 
 from dataclasses import replace
 
@@ -16,12 +16,14 @@ from drcompile.render.markdown.comment import advice_of, headline_of, results
 from drcompile.render.markdown.syntax import folded
 from drcompile.render.totals import Totals
 
-# For the headline, an override's reason and earlier sizes, which can change while the rows stay.
+# Room for the headline, an override's reason and earlier blocking rows, which can change while the
+# results stay.
 _SPARE = 8000
 _EARLIER_ROWS = 100
 
 
 def update(pending: PendingWrites, active: ActiveOverride | None) -> None:
+    """Post or edit the report comment, if it is missing or out of date."""
     state, old = pending.state(), pending.snapshot.report_comment
     if state is None or pending.result_is_being_posted():
         return
@@ -49,7 +51,10 @@ def update(pending: PendingWrites, active: ActiveOverride | None) -> None:
 
 
 def _rows_to_keep(pending: PendingWrites, needed: set[str]) -> list[blocking_rows.BlockingRows]:
-    """Newest first. Some earlier ones too, since a push can go back to a measured commit."""
+    """Return the blocking rows to store, newest first.
+
+    Some that are not needed now are kept too, since a push can go back to a measured commit.
+    """
     metadata, run_result = pending.snapshot.report_comment.metadata, pending.job.run_result
     new = (
         [run_result.blocking_rows]
@@ -57,9 +62,8 @@ def _rows_to_keep(pending: PendingWrites, needed: set[str]) -> list[blocking_row
         else []
     )
     kept, room = [], _EARLIER_ROWS
-    for digest, rows in {
-        blocking_rows.digest(rows): rows for rows in [*new, *metadata.sizes]
-    }.items():
+    by_digest = {blocking_rows.digest(rows): rows for rows in [*new, *metadata.sizes]}
+    for digest, rows in by_digest.items():
         if digest in needed:
             kept.append(rows)
         elif 0 < len(rows) <= room:
@@ -91,7 +95,7 @@ def _updated_metadata(
 def _with_run_result(
     pending: PendingWrites, old: ReportComment, active: ActiveOverride | None
 ) -> ReportComment:
-    """A result is shown if it decides its commit, and nothing newer is shown already."""
+    """Show the job's result, if it decides its commit and nothing newer is shown already."""
     run_result, head = pending.job.run_result, pending.state()
     state = run_result and pending.state(run_result.head)
     if not run_result or not state or not head or not run_result.matches(state.entry):
@@ -178,13 +182,13 @@ def _context(
 
 
 def _link_to(pending: PendingWrites, override: OverrideGranted) -> str:
-    """The comment that gave it."""
+    """Return the URL of the comment that granted the override."""
     anchor = f"issuecomment-{override.source.removeprefix('comment-')}"
     return f"{pending.job.repository_url}/pull/{override.pull}#{anchor}"
 
 
 def _why_no_result(pending: PendingWrites) -> str:
-    """For a commit that once had one."""
+    """Explain why head's earlier result no longer counts. Empty if it never had one."""
     if runs.is_outdated(pending):
         return messages.SETTINGS_CHANGED
     logged = any(isinstance(entry, RunFinished) for entry in pending.log(pending.head))

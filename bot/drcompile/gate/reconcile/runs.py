@@ -1,4 +1,4 @@
-"""Noting a new head, ending runs, and deciding when to start one."""
+"""Logs a new head and finished runs, and decides when to start a run."""
 
 from drcompile import watched_paths
 from drcompile.gate.commands.command_types import (
@@ -62,6 +62,7 @@ def is_outdated(pending: PendingWrites) -> bool:
 
 
 def log_finished_runs(pending: PendingWrites) -> None:
+    """Log the job's own result, and an error for a run that ended without reporting."""
     run_result = pending.job.run_result
     if run_result and run_result.entry not in pending.log(run_result.head):
         pending.append(run_result.head, run_result.entry)
@@ -82,7 +83,7 @@ def log_finished_runs(pending: PendingWrites) -> None:
 
 
 def reconcile_label(pending: PendingWrites) -> IssueEvent | None:
-    """The event that put on the label `benchmark`, if it counts. If not, the label comes off."""
+    """Return the event that added the label `benchmark`, or remove it if that was not allowed."""
     snapshot, job = pending.snapshot, pending.job
     event = snapshot.label_event(RUN_LABEL)
     # The bot never adds this label, so under its name it is the repository's own automation.
@@ -101,6 +102,7 @@ def reconcile_label(pending: PendingWrites) -> IssueEvent | None:
 def start(
     pending: PendingWrites, label: IssueEvent | None, override: OverrideGranted | None
 ) -> None:
+    """Log the start of a run, if this job may start one and head needs it."""
     job = pending.job
     if not job.may_start or job.policy.problem or pending.snapshot.comparison.merge_base is None:
         return

@@ -1,4 +1,4 @@
-"""What a job brings to a pull request, and the writes that the gate asks of it."""
+"""The writes to GitHub that `reconcile` can ask for."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,18 @@ from drcompile.gate.state.log import LogEntry, Status
 
 @dataclass(frozen=True)
 class AppendLog:
+    """Add an entry to a commit's log."""
+
     commit: str
     entry: LogEntry
     late: bool = False
-    """It closes a matter, so it waits for the reply: a job that dies between leaves both to do."""
+    """Write it after the reply, so that a job that dies in between cannot lose the reply."""
 
 
 @dataclass(frozen=True)
 class SetStatus:
+    """Set a commit's required status."""
+
     commit: str
     status: Status
 
@@ -30,24 +34,30 @@ class UpsertComment:
 
 @dataclass(frozen=True)
 class DeleteComment:
+    """Delete one of the bot's comments."""
+
     id: int
 
 
 @dataclass(frozen=True)
 class SetLabel:
+    """Add a label, or remove it."""
+
     name: str
     on: bool
 
 
 @dataclass(frozen=True)
 class Merge:
+    """Merge a commit, for the request from `source`."""
+
     commit: str
     source: str
 
 
 @dataclass(frozen=True)
 class StopAutoMerge:
-    pass
+    """Turn off GitHub's auto-merge."""
 
 
 Write = AppendLog | SetStatus | UpsertComment | DeleteComment | SetLabel | StopAutoMerge

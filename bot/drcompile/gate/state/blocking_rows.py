@@ -1,4 +1,4 @@
-"""The rows that block, at their sizes: what an override accepts."""
+"""The report rows that block a pull request, and by how much. An override accepts these."""
 
 import hashlib
 import json
@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from drcompile.models.report import Report
 
-# Two sets of this many fit into one comment. Rows beyond them are never accepted for later.
+# Two sets of this many rows fit in one comment. An override with more does not carry over.
 MAX_ROWS = 2000
 _OVERFLOW = "more"
 
 
 class BlockingRow(NamedTuple):
+    """One benchmark's blocking result. Comments store these fields by position."""
+
     verdict: str
     percent: float
     threshold: float
@@ -21,9 +23,11 @@ class BlockingRow(NamedTuple):
 
 
 BlockingRows = dict[str, BlockingRow]
+"""Blocking rows, by a hash of the benchmark's name."""
 
 
 def blocking_rows_of(report: Report) -> BlockingRows:
+    """Return the report's blocking rows, with one overflow row for any beyond `MAX_ROWS`."""
     blocking = [row for row in report.rows if row.blocks]
     rows = {
         _key(row.name): BlockingRow(
@@ -40,11 +44,12 @@ def blocking_rows_of(report: Report) -> BlockingRows:
 
 
 def digest(rows: BlockingRows) -> str:
+    """Return the hash by which the log refers to rows that the comment stores."""
     return hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def count_exceeding(accepted: Sequence[BlockingRows], measured: BlockingRows) -> int:
-    """How many rows are new, or worse than was ever accepted by more than their threshold."""
+    """Count the rows that are new, or worse than any accepted one by more than their threshold."""
     return sum(
         not any(_within(rows.get(key), row, row.threshold) for rows in accepted)
         for key, row in measured.items()
@@ -57,7 +62,7 @@ def covers(wider: BlockingRows, other: BlockingRows) -> bool:
 
 
 def rises(rows: BlockingRows, names: Iterable[str]) -> dict[str, float]:
-    """In percent, for those of these benchmarks that got slower."""
+    """Return the slowdown in percent of each named benchmark that got slower."""
     by_name = {name: rows.get(_key(name)) for name in names}
     return {name: row.percent for name, row in by_name.items() if row and 0 < row.percent < 1e9}
 
@@ -72,5 +77,5 @@ def _within(accepted: BlockingRow | None, measured: BlockingRow, margin: float) 
 
 
 def _key(name: str) -> str:
-    """Names can be of any length, and the comment cannot."""
+    """Hash a name, since names can be of any length and the comment cannot."""
     return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:10]

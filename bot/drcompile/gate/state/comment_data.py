@@ -1,4 +1,4 @@
-"""How the bot knows its own comments, and what it keeps hidden in the main one."""
+"""The hidden markers that identify the bot's comments, and the data in the report comment."""
 
 import base64
 import hashlib
@@ -29,16 +29,21 @@ _ADVICE_START, _ADVICE_END = "<!-- advice -->", "<!-- /advice -->"
 
 
 class CommentMetadata(FrozenModel):
-    """Any writer can edit a comment, so nothing here counts unless the log bears it out."""
+    """The hidden data of the report comment.
+
+    Anyone with write access can edit a comment, so nothing here counts unless the log confirms it.
+    Comments store these fields by name, so none is ever renamed.
+    """
 
     model_config = ConfigDict(extra="ignore")
 
     result: str = ""
-    """Which result the visible rows are."""
+    """The `result_name` of the result that the comment shows."""
     run: int = 0
     result_sizes: str = ""
+    """The digest of that result's blocking rows."""
     tally: dict[Verdict, Annotated[int, Field(le=10**6)]] = Field(default_factory=dict)
-    """Rows by verdict, to word the headline again when an override comes or goes."""
+    """The number of rows with each verdict, to rewrite the headline when an override changes."""
     checked: int | None = None
     """None in a comment of release 0.1.0."""
     unmeasured: int = 0
@@ -46,10 +51,11 @@ class CommentMetadata(FrozenModel):
     awaiting: int | None = None
     """The run that is due to write its result here."""
     overridden: Sha | None = None
-    """The commit whose log holds the override in force."""
+    """The commit whose log holds the active override."""
     reason: str = ""
-    """That override's, if it is too long for a status."""
+    """That override's reason, if it is too long for a status."""
     sizes: list[BlockingRows] = Field(default_factory=list)
+    """The blocking rows of recent results, and those that the override accepts."""
 
     @property
     def totals(self) -> Totals:
@@ -58,36 +64,42 @@ class CommentMetadata(FrozenModel):
         return Totals(self.tally, checked, self.unmeasured, self.same_commit)
 
     def is_of(self, commit: str) -> bool:
+        """Whether the comment shows a result for this commit."""
         return self.result.startswith(commit[:16])
 
     def find_by_digest(self, wanted: str) -> BlockingRows | None:
         return next((rows for rows in self.sizes if digest(rows) == wanted), None)
 
     def accepted_by(self, override: OverrideGranted) -> list[BlockingRows]:
+        """Return the sets of rows that the override accepts and the comment still holds."""
         return [rows for rows in map(self.find_by_digest, override.accepted) if rows is not None]
 
     def reason_for(self, override: OverrideGranted) -> str:
+        """Return the override's whole reason if the comment has it, or else the log's short one."""
         return self.reason if reason_digest(self.reason) == override.whole else override.reason
 
 
 @dataclass(frozen=True)
 class ReportComment:
+    """The report comment as read back: its hidden data and its rendered results."""
+
     metadata: CommentMetadata
     rows: Results | None = None
 
 
 def marker(key: str, data: str = "") -> str:
-    """The hidden first line of a comment of the bot's."""
+    """Return the hidden first line that identifies one of the bot's comments."""
     return f"<!-- drcompile {key} {data} -->" if data else f"<!-- drcompile {key} -->"
 
 
 def report_marker(metadata: CommentMetadata) -> str:
+    """Return the report comment's marker, with its metadata packed inside."""
     packed = base64.b64encode(zlib.compress(metadata.model_dump_json().encode(), 9))
     return marker(KEY, packed.decode())
 
 
 def stored_reason(reason: str) -> str:
-    """As much as trunk's record takes."""
+    """Cut an override's reason to the length that the history stores."""
     return one_line(reason, MAX_TEXT)
 
 
@@ -96,21 +108,24 @@ def reason_digest(reason: str) -> str:
 
 
 def result_name(commit: str, result: RunFinished) -> str:
+    """Return the identifier of one attempt's result for a commit."""
     return f"{commit[:16]}-{result.run}-{result.attempt}"
 
 
 def key_of(comment: str) -> str | None:
+    """Return the key in a comment's marker, or None if it has no marker."""
     match = _MARKER.match(comment)
     return match[1] if match else None
 
 
 def data_of(comment: str) -> str:
+    """Return the data in a comment's marker, or an empty string."""
     match = _MARKER.match(comment)
     return (match[2] or "") if match else ""
 
 
 def enclose(results: Results, advice: str | None) -> str:
-    """The results between hidden markers, so that they can be read back without the advice."""
+    """Put the results between hidden markers, so that they can be read back without the advice."""
     # An error's output may quote the marker. A word joiner keeps that from being taken for it.
     above = results.above.replace(_ADVICE_START, _ADVICE_START.replace("<!", "<\u2060!"))
     parts = [above, _ADVICE_START, advice, _ADVICE_END, results.below]
@@ -118,6 +133,7 @@ def enclose(results: Results, advice: str | None) -> str:
 
 
 def read(comment: str) -> ReportComment:
+    """Parse the report comment. Damaged metadata reads as empty."""
     try:
         packed = base64.b64decode(data_of(comment))
         metadata = CommentMetadata.model_validate_json(

@@ -1,4 +1,4 @@
-"""From a commit's log to its verdict, and from verdicts to the required status."""
+"""Works out a commit's state from its log, and the required status from those states."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -34,9 +34,11 @@ _WORST_FIRST = ("failure", "error", "pending", "success")
 
 @dataclass(frozen=True)
 class GateState:
+    """Where one pull request stands on one commit."""
+
     phase: GatePhase
     entry: HeadSeen | RunStarted | RunFinished
-    """The fact that decides the stage."""
+    """The log entry that decides the phase."""
     seen: HeadSeen
     override: OverrideGranted | None = None
 
@@ -46,12 +48,15 @@ class GateState:
 
     @property
     def shown(self) -> LogEntry:
-        """What the status says. A commit that is green by itself owes nothing to an override."""
+        """The entry that the status shows. An override is shown only if the commit needs it."""
         return self.override if self.override and _STATES[self.phase] != "success" else self.entry
 
 
 def state_of(log: Sequence[LogEntry], pull: int) -> GateState | None:
-    """None if the bot never saw the commit on this pull request. `log` is oldest first."""
+    """Return the commit's state, or None if it was never this pull request's head.
+
+    `log` is oldest first.
+    """
     seen = last_seen(log, pull)
     if seen is None:
         return None
@@ -68,6 +73,7 @@ def state_of(log: Sequence[LogEntry], pull: int) -> GateState | None:
 
 
 def last_seen(log: Sequence[LogEntry], pull: int) -> HeadSeen | None:
+    """Return the newest entry that records the commit as this pull request's head."""
     return next(
         (entry for entry in reversed(log) if isinstance(entry, HeadSeen) and entry.pull == pull),
         None,
@@ -75,6 +81,7 @@ def last_seen(log: Sequence[LogEntry], pull: int) -> HeadSeen | None:
 
 
 def runs_of(log: Sequence[LogEntry], base_key: str) -> list[RunStarted | RunFinished]:
+    """Return the starts and ends of the runs against one base."""
     return [
         entry
         for entry in log
@@ -85,10 +92,10 @@ def runs_of(log: Sequence[LogEntry], base_key: str) -> list[RunStarted | RunFini
 def deciding_run(
     log: Sequence[LogEntry], base_key: str, settings: str
 ) -> RunStarted | RunFinished | None:
-    """The first conclusive result under these settings, else the newest run's own state.
+    """Return the first conclusive result under these settings, or else the newest run's entry.
 
-    So measuring again never replaces a result, and a slow old run never replaces a newer one.
-    Runs count whichever pull request started them: reopening is no second roll either.
+    So measuring again never replaces a result, and a slow old run never replaces a newer one. Runs
+    count whichever pull request started them, so reopening one does not get a new result either.
     Empty `settings` stand for those of the newest run.
     """
     current: RunStarted | RunFinished | None = None
@@ -102,7 +109,7 @@ def deciding_run(
             if current is None or (entry.run == current.run and entry.attempt >= current.attempt):
                 current = entry
         elif not (
-            # Two events at once start two runs. The second finds this out and stands down.
+            # Two events at once start two runs. The second sees the first here, and stops.
             isinstance(current, RunStarted)
             and current.settings == entry.settings
             and current.run != entry.run
@@ -112,6 +119,7 @@ def deciding_run(
 
 
 def live_overrides(log: Sequence[LogEntry], pull: int) -> list[OverrideGranted]:
+    """Return the pull request's overrides that have not been revoked, oldest first."""
     revoked = {entry.source for entry in log if isinstance(entry, OverrideRevoked)}
     return [
         entry
@@ -121,7 +129,7 @@ def live_overrides(log: Sequence[LogEntry], pull: int) -> list[OverrideGranted]:
 
 
 def required_status(log: Sequence[LogEntry], pulls: Iterable[int], policy: Policy) -> Status | None:
-    """A status belongs to a commit, so pull requests that share one get the worst verdict."""
+    """Return the status for a commit. Pull requests that share it get the worst of their states."""
     states = {pull: state for pull in sorted(pulls) if (state := state_of(log, pull))}
     if not states:
         return None

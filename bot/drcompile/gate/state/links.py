@@ -1,4 +1,4 @@
-"""Data in the fragment of a status's link: `URL#Tag,value,value,name=value`."""
+"""Stores data in the fragment of a status's link: `URL#Tag,value,value,name=value`."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from urllib.parse import quote_plus, unquote_plus
 
 
 class Link(NamedTuple):
+    """A URL, and the tag, positional values and named values in its fragment."""
+
     url: str
     tag: str
     values: Sequence[str]

@@ -1,7 +1,7 @@
-"""The log: facts about a commit, each stored as a commit status, which nobody can edit.
+"""The log of a commit. Each entry is stored as a commit status, which nobody can edit.
 
-A fact's fields are the fragment of its link. Open pull requests hold these links, so a kind's
-`context`, `tag` and `positions` never change, and neither does the name of any other field.
+An entry's fields are in the fragment of its link. Open pull requests hold these links, so a class's
+`context`, `tag` and order of `positions` never change, nor do its other fields' names.
 """
 
 import hashlib
@@ -25,6 +25,8 @@ Need = Literal["run", "nothing", "impossible"]
 
 @dataclass(frozen=True)
 class Status:
+    """A commit status, as GitHub stores it."""
+
     context: str
     state: str
     description: str
@@ -32,12 +34,14 @@ class Status:
 
 
 class LogEntry(FrozenModel):
+    """Something that happened to a commit."""
+
     context: ClassVar[str] = f"{STATUS_CONTEXT}/runs"
     tag: ClassVar[str]
     positions: ClassVar[tuple[str, ...]]
     """The fields that are stored by position. Others go by name, and need a default."""
     caption: ClassVar[str | None] = None
-    """The description, for a kind whose text would mislead beside a green tick."""
+    """A fixed description, for an entry whose text would mislead beside a green tick."""
 
     text: str
     url: str
@@ -55,7 +59,7 @@ class HeadSeen(LogEntry):
 
     need: Need
     settings: str = ""
-    """The digest that a run must have been made under to count. Empty for that of the newest."""
+    """The digest of the settings that a run needs in order to count. Empty for the newest run's."""
     policy: str = ""
     """The fingerprint of the policy that `need` and overrides were judged by."""
     branch: str = ""
@@ -63,6 +67,8 @@ class HeadSeen(LogEntry):
 
 
 class RunStarted(LogEntry):
+    """A workflow run began to measure the commit."""
+
     tag = "Started"
     positions = ("pull", "base_key", "run", "attempt", "settings")
     caption = "a run has started. The status drcompile has the verdict"
@@ -73,6 +79,8 @@ class RunStarted(LogEntry):
 
 
 class RunFinished(LogEntry):
+    """A workflow run reported its result, or was found to have died."""
+
     tag = "Finished"
     positions = ("pull", "base_key", "run", "attempt", "settings", "outcome", "rows_digest")
     caption = "a run has ended. The status drcompile has the verdict"
@@ -86,19 +94,21 @@ class RunFinished(LogEntry):
 
 
 class OverrideGranted(LogEntry):
+    """Somebody accepted the commit's result, or an earlier override was carried over to it."""
+
     context = f"{STATUS_CONTEXT}/overrides"
     tag = "Override"
     positions = ("pull", "base_key", "by", "source", "after", "accepts")
 
     by: str
     source: str
-    """The comment or label event that gave it, so that a replay of either grants nothing."""
+    """The comment or label event that granted it, so that replaying either grants nothing."""
     after: int
     """The newest issue event at the time. A later removal of the label ends the override."""
     accepts: str = ""
-    """The digests of the rows that were seen, joined by dots. Empty for this commit only."""
+    """The digests of the accepted rows, joined by dots. Empty if it covers this commit only."""
     settings: str = ""
-    """If it was carried to this commit, the digest of the settings that it was within."""
+    """For an override that was carried over, the digest of the settings it was checked under."""
     short_reason: str = ""
     """The reason, cut to the length of a status. Empty in an entry of release 0.1.0."""
     whole: str = ""
@@ -114,6 +124,8 @@ class OverrideGranted(LogEntry):
 
 
 class OverrideRevoked(LogEntry):
+    """The override from `source` has ended."""
+
     context = f"{STATUS_CONTEXT}/overrides"
     tag = "Withdrawn"
     positions = ("pull", "base_key", "source")
@@ -122,6 +134,8 @@ class OverrideRevoked(LogEntry):
 
 
 class MergeRequested(LogEntry):
+    """Somebody asked the bot to merge the commit."""
+
     context = f"{STATUS_CONTEXT}/merges"
     tag = "MergeAsked"
     positions = ("pull", "base_key", "source")
@@ -130,6 +144,8 @@ class MergeRequested(LogEntry):
 
 
 class MergeResolved(LogEntry):
+    """The merge request from `source` has succeeded or failed."""
+
     context = f"{STATUS_CONTEXT}/merges"
     tag = "MergeAnswered"
     positions = ("pull", "base_key", "source")
@@ -153,7 +169,7 @@ _KINDS = {
 
 
 def base_key_of(branch: str, merge_base: str | None) -> str:
-    """A result holds for one base branch and one merge base."""
+    """Hash a base branch and a merge base. A result holds only for that pair."""
     return hashlib.sha256(f"{branch}\0{merge_base}".encode()).hexdigest()[:16]
 
 
@@ -162,19 +178,19 @@ def branch_digest(branch: str) -> str:
 
 
 def truncate_description(text: str, limit: int = MAX_DESCRIPTION) -> str:
-    """GitHub refuses a longer description, and any character above U+FFFF."""
+    """Fit text to a status. GitHub refuses a longer one, and any character above U+FFFF."""
     kept = "".join(c for c in " ".join(text.split()) if ord(c) <= 0xFFFF and c.isprintable())
     plain = " ".join(kept.split())
     return plain if len(plain) <= limit else plain[: limit - 1].rstrip() + "…"
 
 
 def log_description(text: str) -> str:
-    """A fact's text as it will read back from the log."""
+    """Return an entry's text as it will read back from the log."""
     return truncate_description(text, MAX_DESCRIPTION - len(_PREFIX))
 
 
 def to_status(entry: LogEntry) -> Status:
-    """Always `success`: a fact must not add a cross or a spinner of its own to the pull request."""
+    """Encode an entry. It is always `success`, so that it adds no failed or pending check."""
     values = [str(getattr(entry, name)) for name in entry.positions]
     rest = entry.model_dump(exclude={"text", "url", *entry.positions}, exclude_defaults=True)
     named = {name: str(value) for name, value in rest.items()}
@@ -186,6 +202,7 @@ def to_status(entry: LogEntry) -> Status:
 
 
 def from_status(status: Status) -> LogEntry | None:
+    """Decode an entry, or return None if the status is not one."""
     link = links.read(status.url)
     kind = _KINDS.get(link.tag)
     if kind is None or kind.context != status.context.lower():

@@ -15,13 +15,15 @@ _ADVICE = re.compile(
 
 
 class StatusText(NamedTuple):
+    """What can be told from the description of a required status."""
+
     mode: Mode
     passed: bool
     running: bool
 
 
 def read_status(description: str) -> StatusText:
-    """What the description of a required status says."""
+    """Parse the description of a required status."""
     if description == "Switched off by the repository variable DRCOMPILE_MODE":
         return StatusText("off", passed=False, running=False)
     words = description.removeprefix("Report only:").strip()

@@ -24,6 +24,8 @@ _RETARGETS = ("base_ref_changed", "automatic_base_change_succeeded")
 
 @dataclass(frozen=True)
 class Pull:
+    """A pull request, as GitHub describes it."""
+
     number: int
     node_id: str
     author: str
@@ -44,6 +46,8 @@ class Pull:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Head against `target`, the tip of the base branch. A commit is None if there is none."""
+
     target: str | None
     merge_base: str | None
     files: tuple[str, ...] | None
@@ -52,7 +56,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class FileListCheck:
-    """What the lists of files add, for a change whose names alone call for no run."""
+    """What the full file lists show about a change whose own paths are not watched."""
 
     watched: bool = False
     unmatched_pattern: str | None = None
@@ -61,6 +65,8 @@ class FileListCheck:
 
 @dataclass(frozen=True)
 class IssueEvent:
+    """An event in a pull request's timeline, such as a new label or a force push."""
+
     id: int
     kind: str
     actor: str
@@ -71,6 +77,8 @@ class IssueEvent:
 
 @dataclass(frozen=True)
 class Comment:
+    """One of the bot's comments."""
+
     id: int
     body: str
 
@@ -80,9 +88,9 @@ class Log:
     """The bot's own statuses on one commit."""
 
     timed_entries: Sequence[tuple[LogEntry, int]] = ()
-    """Each fact with its time, oldest first."""
+    """Each entry with its time, oldest first."""
     required: Status | None = None
-    """The required status as it stands, if the bot was the last to set it."""
+    """The current required status, if the bot was the last to set it."""
     shared_with: frozenset[int] = frozenset()
     """Other open pull requests with this head."""
 
@@ -93,6 +101,8 @@ class Log:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """One read of a pull request: everything that `reconcile` decides from."""
+
     bot: str
     """The login that this job writes under."""
     pull: Pull
@@ -100,17 +110,17 @@ class Snapshot:
     default_branch_sha: str
     """The tip of the default branch, which the settings come from."""
     settings: str
-    """Their digest, or `BROKEN`."""
+    """The digest of the settings, or `BROKEN`."""
     logs: Mapping[str, Log]
-    """Of head, of commits this job answers for, and of the last overridden commit."""
+    """The logs of head, of the job's other commits, and of the last overridden commit."""
     events: Sequence[IssueEvent] = ()
     comments: Sequence[Comment] = ()
-    """The bot's own, oldest first."""
+    """The bot's own comments, oldest first."""
     roles: Mapping[str, Role] = field(default_factory=dict)
     workflow_start_times: Sequence[int] = ()
     """When GitHub started workflows for this head on this pull request's branch."""
     dead_runs: frozenset[int] = frozenset()
-    """Runs that still owe a result, and that GitHub calls over."""
+    """Runs that GitHub says have ended, though they have not reported."""
     file_check: FileListCheck = field(default_factory=FileListCheck)
 
     @property
@@ -128,7 +138,9 @@ class Snapshot:
         return comment_data.read(first_with_key(self.comments, comment_data.KEY) or "")
 
     def label_event(self, label: str) -> IssueEvent | None:
-        """The event that put the label on. None if it is off, or the events lag behind."""
+        """Return the event that added the label. None if it is absent, or the event is not listed
+        yet.
+        """
         events = [event for event in self.events if event.label == label]
         on = label in self.pull.labels and events and events[-1].kind == "labeled"
         return events[-1] if on else None
@@ -164,6 +176,7 @@ class Snapshot:
 
 
 def first_with_key(comments: Sequence[Comment], key: str) -> str | None:
+    """Return the body of the oldest comment whose marker has this key."""
     return next(
         (comment.body for comment in comments if comment_data.key_of(comment.body) == key), None
     )

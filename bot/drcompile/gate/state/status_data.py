@@ -1,7 +1,7 @@
-"""What a required status rests on, kept in its link.
+"""The data in a required status's link, which says what the status was worked out from.
 
-A sweep lists every open pull request's status in one request, and can tell from this alone which
-of them are out of date.
+A sweep lists every open pull request's status in one request, and can tell from this alone which of
+them are out of date.
 """
 
 from dataclasses import replace
@@ -27,7 +27,7 @@ def _joined(value: object) -> str:
 
 
 class StatusData(FrozenModel):
-    """Open pull requests hold these by name, so no field is ever renamed."""
+    """The fields in the link. Open pull requests hold them by name, so none is ever renamed."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -35,22 +35,22 @@ class StatusData(FrozenModel):
     """What the status would be in block mode."""
     running: bool = False
     policy: str = ""
-    """The fingerprint that it was worked out under. Empty if it has yet to be worked out."""
+    """The fingerprint of the policy that it was worked out under. Empty for a placeholder."""
     pulls: Annotated[frozenset[int], BeforeValidator(_split)] = frozenset()
     """The pull requests whose verdicts it stands for."""
     branches: Annotated[frozenset[str], BeforeValidator(_split)] = frozenset()
     """The digests of their base branches."""
     overridden: Annotated[frozenset[int], BeforeValidator(_split)] = frozenset()
-    """Those of them that an override covers."""
+    """The pull requests that an override covers."""
     mode: Mode = "block"
     variable: Mode | None = None
-    """DRCOMPILE_MODE, as the job that set it had it."""
+    """The value of DRCOMPILE_MODE in the job that set the status."""
     inferred: bool = False
-    """The status has no stamp, so its settings and pull requests are not known."""
+    """The link has no data, so the settings and pull requests are not known."""
 
 
 def status_with_data(data: StatusData, description: str, url: str, policy: Policy) -> Status:
-    """The required status in the policy's mode, from how it would read in block mode."""
+    """Build the required status for the policy's mode. The arguments are as for block mode."""
     data = data.model_copy(update={"mode": policy.mode, "variable": policy.forced_mode})
     named = {key: _joined(value) for key, value in data.model_dump(exclude_defaults=True).items()}
     link = links.write(links.Link(links.read(url).url, _TAG, (), named))
@@ -63,6 +63,7 @@ def status_with_data(data: StatusData, description: str, url: str, policy: Polic
 
 
 def status_data_of(status: Status) -> StatusData:
+    """Read the data back from a required status."""
     link = links.read(status.url)
     try:
         return StatusData.model_validate(link.named) if link.tag == _TAG else _inferred(status)
@@ -71,7 +72,7 @@ def status_data_of(status: Status) -> StatusData:
 
 
 def _inferred(status: Status) -> StatusData:
-    """The stamp of a status from release 0.1.0, which set none."""
+    """Infer the data of a status from release 0.1.0, which stored none."""
     text = released.read_status(status.description)
     if text.mode == "off":
         return StatusData(mode="off", variable="off", inferred=True)

@@ -1,4 +1,4 @@
-"""The files that go from the measure jobs to a job that can write. They may hold anything."""
+"""Writes and reads shard results. A pull request's code can alter them, so none is trusted."""
 
 import contextlib
 import re
@@ -22,9 +22,10 @@ _MAX_TOTAL_BYTES = 2 * MAX_BYTES
 def write_shard_result(
     folder: Path, result: Measurements | HistoryShardResult, attempt: int
 ) -> None:
+    """Write a shard's result into the folder that is uploaded as an artifact."""
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"measurements-{result.shard}-{attempt}.json"
-    # Moved into place whole, so that a killed job leaves nothing to be taken for a result.
+    # Renamed into place, so that a killed job leaves no partial file that looks like a result.
     temporary = file.with_suffix(".part")
     temporary.write_text(result.model_dump_json(), encoding="utf-8")
     temporary.replace(file)
@@ -33,7 +34,7 @@ def write_shard_result(
 def write_failure(
     folder: Path, plan: Plan | HistoryPlan, shard: int, error: str, attempt: int
 ) -> None:
-    """In place of a shard's measurements, so that the report can say what stopped them."""
+    """Write an error as a shard's result, so that the report can say what went wrong."""
     result: Measurements | HistoryShardResult
     if isinstance(plan, Plan):
         result = failed_measurements(plan, shard, error)
@@ -52,11 +53,13 @@ def failed_measurements(plan: Plan, shard: int, error: str) -> Measurements:
 
 
 def read_shard_results(folder: Path, plan: Plan) -> list[Measurements]:
+    """Return the result of each shard that has one, checked against the plan."""
     files = _by_shard(folder, plan)
     return [_first_good(attempts, partial(_read, shard, plan)) for shard, attempts in files.items()]
 
 
 def read_history_shard_results(folder: Path, plan: HistoryPlan) -> list[HistoryShardResult]:
+    """Return the result of each history shard that has one, checked against the plan."""
     files = _by_shard(folder, plan)
     return [
         _first_good(attempts, partial(_read_history, shard, plan))
@@ -65,10 +68,10 @@ def read_history_shard_results(folder: Path, plan: HistoryPlan) -> list[HistoryS
 
 
 def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[int, list[Path]]:
-    """For each shard that has any.
+    """Return each shard's files, oldest attempt first.
 
-    A run keeps the files of all its attempts. A shard's first good one counts, so that re-running
-    a job can fill a gap but never replace a result.
+    A run keeps the files of all its attempts. A shard's first good one counts, so that re-running a
+    job can fill a gap but never replace a result.
     """
     files: dict[int, list[Path]] = {}
     for shard, attempt, file in sorted(_candidates(folder)):
@@ -86,7 +89,7 @@ def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[int, list[Path]]:
 
 
 def _candidates(folder: Path) -> list[tuple[int, int, Path]]:
-    """At any depth: GitHub leaves out an artifact's own folder when it is the only one."""
+    """Find result files at any depth, since GitHub omits the folder of a lone artifact."""
     named = ((_NAME.fullmatch(file.name), file) for file in folder.rglob("measurements-*.json"))
     return [
         (int(name[1]), int(name[2]), file)

@@ -1,4 +1,4 @@
-"""The event that started a workflow run, cut down to what the gate needs of it."""
+"""Reads the event that started a workflow run, keeping only what the gate needs."""
 
 import logging
 from collections.abc import Callable
@@ -17,8 +17,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CommentEvent:
+    """A new comment on a pull request or an issue."""
+
     number: int
-    """The number of the pull request, or of the issue."""
     comment: int
     by: str
     body: str = field(repr=False)
@@ -27,7 +28,7 @@ class CommentEvent:
 
 @dataclass(frozen=True)
 class PullRequestEvent:
-    """Something happened to a pull request from this branch. What, the API will tell."""
+    """Something happened to a pull request from this branch. The event does not say what."""
 
     owner: str
     branch: str
@@ -36,6 +37,8 @@ class PullRequestEvent:
 
 @dataclass(frozen=True)
 class MergeGroupEvent:
+    """The merge queue made a commit that needs a status."""
+
     commit: str
     ref: str
     parent: str
@@ -43,17 +46,17 @@ class MergeGroupEvent:
 
 @dataclass(frozen=True)
 class RefreshEvent:
-    """Look over all open pull requests."""
+    """A reason to check all open pull requests: a schedule, a manual run or a push."""
 
     since: str | None = None
-    """For a push, where the branch stood before it."""
+    """For a push, the tip of the branch before it."""
 
 
 Event = CommentEvent | PullRequestEvent | MergeGroupEvent | RefreshEvent
 
 
 def read_event(runner: Runner) -> Event | None:
-    """None for an event that is none of the gate's business."""
+    """Return the job's event, or None if the gate ignores it."""
     name = runner.need("GITHUB_EVENT_NAME")
     if name in ("schedule", "workflow_dispatch"):
         logger.debug("Read the %s event as a refresh", name)
@@ -67,7 +70,7 @@ def read_event(runner: Runner) -> Event | None:
 
 
 def read_issue_comment(runner: Runner) -> CommentEvent | None:
-    """For trunk's workflow: a new comment on an issue that is no pull request."""
+    """Return the job's event if it is a new comment on an issue that is not a pull request."""
     if runner.need("GITHUB_EVENT_NAME") != "issue_comment":
         return None
     return _read(runner, "issue_comment", partial(_comment_event, on_pull=False))

@@ -1,4 +1,4 @@
-"""What a GitHub Actions runner tells a job, and what the job tells it back."""
+"""A job's environment variables, outputs and log on a GitHub Actions runner."""
 
 import contextlib
 import json
@@ -15,11 +15,12 @@ from drcompile.errors import UserError
 
 @dataclass(frozen=True)
 class Runner:
-    """No host has a default: they all come from the environment."""
+    """The job's environment. No URL has a default, so nothing falls back on github.com."""
 
     variables: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
 
     def need(self, name: str) -> str:
+        """Return a variable that must be set."""
         if value := self.variables.get(name, "").strip():
             return value
         raise UserError(
@@ -74,7 +75,7 @@ class Runner:
 
 
 def log(message: str, level: Literal["warning", "error"] | None = None) -> None:
-    """One line that the runner cannot take for a command, whatever the message holds."""
+    """Print one line that the runner cannot mistake for a workflow command."""
     line = " ".join(message.split()).replace("##[", "# #[")
     prefix = f"::{level}::" if level else "drcompile: "
     print(prefix + (line.replace("%", "%25") if level else line), flush=True)
@@ -82,9 +83,9 @@ def log(message: str, level: Literal["warning", "error"] | None = None) -> None:
 
 @contextlib.contextmanager
 def commands_stopped() -> Iterator[None]:
-    """For output that a pull request's code has a hand in."""
+    """Turn off workflow commands while a pull request's code can write to the log."""
     token = secrets.token_hex(16)
-    # The runner reads the two streams apart, so only one stream keeps its order.
+    # The runner reads stdout and stderr separately, so only one stream keeps its order.
     print(f"::stop-commands::{token}", file=sys.stderr, flush=True)
     try:
         with contextlib.redirect_stdout(sys.stderr):

@@ -1,4 +1,8 @@
-"""The line to GitHub, and the one place that decides what is tried again."""
+"""The GitHub client, and the rules for which failed requests are retried.
+
+PyGithub makes the requests that it has models for. httpx makes the other REST requests, and all
+GraphQL requests.
+"""
 
 import contextlib
 import functools
@@ -33,7 +37,7 @@ _ssl_context = functools.cache(httpx.create_ssl_context)
 
 
 class PermanentError(UserError):
-    """GitHub understood, and said no. Asking again would not help."""
+    """GitHub refused a request, and trying again would not help."""
 
     def __init__(self, status: int, reason: str) -> None:
         self.status, self.reason = status, reason
@@ -41,19 +45,19 @@ class PermanentError(UserError):
             "Check the action's `token`, and the job's `permissions` against what "
             "`drcompile init` writes."
             if self.lacks_permission
-            else "Put that right, and re-run the job."
+            else "Fix that, and re-run the job."
         )
         super().__init__(f"GitHub refused a request ({status}: {reason}). {advice}")
 
     @property
     def lacks_permission(self) -> bool:
-        """A 403 has many other reasons, and only its words tell them apart."""
+        """Whether the token is at fault. A 403 has other causes too, which only its text shows."""
         about_rights = re.search("not accessible|permission", self.reason, re.IGNORECASE)
         return self.status in (401, 404) or (self.status == 403 and about_rights is not None)
 
 
 class TransientError(Exception):
-    """A fault that may pass. If the request was a write, it may still have taken effect."""
+    """A failure that may not recur. If the request was a write, it may still have taken effect."""
 
     def __init__(self, summary: str, wait: float | None = None, reason: str = "") -> None:
         super().__init__(summary)
@@ -61,6 +65,8 @@ class TransientError(Exception):
 
 
 class GitHubClient:
+    """One job's connection to one repository."""
+
     def __init__(
         self,
         runner: Runner,
@@ -101,12 +107,15 @@ class GitHubClient:
         self._http.close()
 
     def spare_requests(self, reserve: float) -> float:
-        """How many REST requests are left above that share of the hourly limit, as last told."""
+        """Return how many REST requests are left, keeping back a share of the hourly limit."""
         remaining, limit = self.repo.requester.rate_limiting
         return math.inf if limit < 0 else remaining - limit * reserve
 
     def retry(self, action: Callable[[], T]) -> T:
-        """For reads, and for writes that first read what is still to be written."""
+        """Call `action`, and call it again after a transient error.
+
+        It must be safe to repeat: a read, or a write that first checks whether it is still needed.
+        """
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(TransientError),
             wait=_wait,
@@ -124,7 +133,7 @@ class GitHubClient:
             ) from None
 
     def find(self, action: Callable[[], T]) -> T | None:
-        """As `retry`, with None for what does not exist."""
+        """Like `retry`, but return None for a 404."""
         try:
             return self.retry(action)
         except PermanentError as error:
@@ -174,7 +183,7 @@ class GitHubClient:
         return body["data"]
 
     def login(self) -> str:
-        """REST has no route that tells an app's token whose it is."""
+        """Return the login that the token writes under. For an app, only GraphQL can tell."""
         login: str = self.retry(lambda: self.graphql("{ viewer { login } }"))["viewer"]["login"]
         is_app = self._token.startswith("ghs_")
         return f"{login.removesuffix('[bot]')}[bot]" if is_app else login
@@ -199,7 +208,7 @@ def _raise_for_status(response: httpx.Response) -> None:
 
 
 def _reason_of(body: object) -> str:
-    """GitHub's reason for a refusal. A 422 says "Validation Failed", and why in `errors`."""
+    """Return GitHub's reason for a refusal. A 422 has the useful part in `errors`."""
     if not isinstance(body, dict):
         return "no reason given"
     errors = body.get("errors") or []
@@ -231,7 +240,7 @@ def _error_for(status: int, headers: Mapping[str, str], reason: str) -> Exceptio
 
 
 def _now(headers: Mapping[str, str]) -> float:
-    """By GitHub's clock, which is the one that the limit resets by."""
+    """Return the time by GitHub's clock, which is the one that resets the rate limit."""
     try:
         return parsedate_to_datetime(headers.get("date", "")).timestamp()
     except ValueError:

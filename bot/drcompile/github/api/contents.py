@@ -1,4 +1,4 @@
-"""Reading what a commit holds: its settings, and its list of files. Neither can change."""
+"""Reads a commit's settings and its list of files."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,7 +13,7 @@ from drcompile.github.api.client import GitHubClient
 
 
 class Contents:
-    """Lives for one job, and asks for nothing twice."""
+    """Reads from commits. They never change, so each answer is cached for the job."""
 
     def __init__(self, client: GitHubClient) -> None:
         self._client = client
@@ -21,10 +21,11 @@ class Contents:
         self.check_file_lists = cache(self._check_file_lists)
 
     def policy(self, commit: str, variable: str = "") -> Policy:
+        """Return the policy at a commit. `variable` is the value of DRCOMPILE_MODE."""
         return read_policy(self._pyproject(commit), variable)
 
     def _check_file_lists(self, default_branch_sha: str, comparison: Comparison) -> FileListCheck:
-        """At a change that is not watched by its names alone. It is where that cannot be told."""
+        """Check whether a change with no watched path needs a run anyway. In doubt, it does."""
         settings, files = self.policy(default_branch_sha).settings, comparison.files
         if not (comparison.merge_base and comparison.target) or files is None:
             return FileListCheck(watched=True)
@@ -62,7 +63,7 @@ class Contents:
         return file.decoded_content if file.encoding == "base64" else bytes(MAX_BYTES + 1)
 
     def _read_tree(self, commit: str) -> frozenset[str] | None:
-        """None unless GitHub lists all of it."""
+        """Return a commit's files, or None unless GitHub lists all of them."""
         try:
             answer = self._client.retry(
                 lambda: self._client.get(f"git/trees/{commit}", recursive=1)

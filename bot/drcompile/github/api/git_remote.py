@@ -1,4 +1,4 @@
-"""Speaking git to the repository on GitHub, with a token that is stored nowhere."""
+"""Runs git against the repository on GitHub, without storing the token."""
 
 import base64
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ def url(runner: Runner) -> str:
 
 
 def credential(runner: Runner) -> dict[str, str]:
-    """For git's environment, which leaves it in no file and on no command line."""
+    """Return git's environment variables for the token, keeping it out of files and arguments."""
     secret = base64.b64encode(f"x-access-token:{runner.need('DRCOMPILE_TOKEN')}".encode()).decode()
     return {
         "GIT_CONFIG_COUNT": "1",
@@ -24,6 +24,7 @@ def credential(runner: Runner) -> dict[str, str]:
 
 
 def fetch(runner: Runner, repo: Path, options: Sequence[str], wanted: Sequence[str]) -> None:
+    """Fetch the `wanted` commits or refspecs from GitHub."""
     git(repo, "config", "remote.origin.url", url(runner))
     command = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", *options, "origin", *wanted)
     retry_fetch(git)(repo, *command, variables=credential(runner))

@@ -1,4 +1,4 @@
-"""Merging one commit: at once if GitHub allows, else through its queue or its auto-merge."""
+"""Merges a commit: at once if GitHub allows, or else through its merge queue or auto-merge."""
 
 import logging
 import re
@@ -31,7 +31,7 @@ mutation($pull: ID!, $commit: GitObjectID!, $method: PullRequestMergeMethod!) {
 """
 # What this login queues gets no merge_group event, and so holds up the queue until it times out.
 _DEFAULT_TOKEN = "github-actions[bot]"
-# GitHub needs a moment to take in a new status or base, and refuses in these words meanwhile.
+# GitHub needs a moment to notice a new status or base, and refuses in these words meanwhile.
 _CATCHING_UP = re.compile(
     "Base branch was modified|already in progress|in (clean|unstable) status|drcompile"
 )
@@ -51,7 +51,7 @@ def merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) 
 
 
 def _try_merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
-    """Looks before it writes, so it can be repeated after a try whose answer was lost."""
+    """Make one attempt. It reads first, so it is safe to repeat after a lost response."""
     state = client.retry(lambda: client.graphql(_MERGE_STATE, pull=pull.node_id))["node"]
     if state["merged"]:
         return MergeResult(True, messages.MERGED)

@@ -1,4 +1,4 @@
-"""Reading how a pull request stands."""
+"""Reads a pull request's state from GitHub."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -42,7 +42,7 @@ _MAX_FILES = 300
 
 
 class Reader:
-    """Lives for one job, and keeps only what cannot change or is not worth asking twice."""
+    """One job's reads. It caches only roles, comparisons and the contents of commits."""
 
     def __init__(self, client: GitHubClient, run: int) -> None:
         self._client, self._repo, self._run = client, client.repo, run
@@ -54,8 +54,9 @@ class Reader:
         self._comparisons: dict[tuple[str, str], Comparison] = {}
 
     def snapshot(self, number: int, commits: Collection[str] = ()) -> Snapshot:
-        # Views and inputs are read before the log. Writers go the other way round, so whatever a
-        # label or the comment reflects is in the log by the time that is read.
+        """Read a pull request, with the logs of its head and of `commits`."""
+        # Labels and comments are read before the log. Jobs write in the opposite order, so whatever
+        # a label or a comment reflects is in the log by the time that is read.
         pull = self.pull(number)
         events = self._client.retry(lambda: self._events(number))
         comments = self._client.retry(lambda: self.comments(number))
@@ -85,7 +86,7 @@ class Reader:
         )
 
     def _under_settings(self, pull: Pull) -> Snapshot:
-        """The settings are read each time, or a slow job would undo what a change of them did."""
+        """Start a snapshot with fresh settings, so that a slow job cannot undo a change to them."""
         comparison = self._comparison(pull)
         targets_default_branch = pull.base_branch == self.default_branch
         default_branch_sha = (
@@ -114,7 +115,7 @@ class Reader:
         )
 
     def with_workflow_start_times(self, snapshot: Snapshot, at: int) -> Snapshot:
-        """Look for proof that head was head at that time, unless there is some already."""
+        """Add evidence of when the commit became head, unless it is known to be before `at`."""
         if snapshot.was_head(at):
             return snapshot
         pull = snapshot.pull
@@ -134,12 +135,14 @@ class Reader:
         return self._client.retry(lambda: self._pull(number))
 
     def pulls_from(self, owner: str, branch: str) -> list[int]:
+        """Return the numbers of the open pull requests from a branch."""
         head = f"{owner}:{branch}"
         return self._client.retry(
             lambda: sorted(pull.number for pull in self._repo.get_pulls(state="open", head=head))
         )
 
     def role(self, login: str) -> Role:
+        """Return a user's role in the repository."""
         if login not in self._roles:
             path = f"collaborators/{quote(login)}/permission"
             access = self._client.find(lambda: self._client.get(path))
@@ -149,7 +152,7 @@ class Reader:
         return self._roles[login]
 
     def default_branch_tip(self) -> str:
-        """The tip of the default branch."""
+        """Return the commit at the tip of the default branch."""
         return self._client.retry(lambda: self._tip(self._repo.default_branch))
 
     @property
@@ -157,6 +160,7 @@ class Reader:
         return self._client.retry(lambda: self._repo.default_branch)
 
     def tip(self, branch: str) -> str | None:
+        """Return the commit at the tip of a branch, or None if there is no such branch."""
         return self._client.find(lambda: self._tip(branch))
 
     def queue_refs(self) -> dict[str, str]:
@@ -200,7 +204,7 @@ class Reader:
 
     def _compare(self, target: str, head: str) -> Comparison:
         first = self._compare_page(target, head, 1)
-        # Only the first page holds the diff, and any names the merge base.
+        # Only the first page holds the diff, but every page names the merge base.
         answer = first or self._compare_page(target, head, 2)
         merge_base = answer["merge_base_commit"]["sha"] if answer else None
         files = first.get("files")
@@ -212,7 +216,7 @@ class Reader:
         return Comparison(target, merge_base, tuple(names))
 
     def _compare_page(self, target: str, head: str, page: int) -> dict[str, Any]:
-        """Empty if GitHub gives up on the diff, which it then does every time."""
+        """Return one page of a comparison. Empty if the diff is too big, which no retry fixes."""
         try:
             return dict(self._client.get(f"compare/{target}...{head}", per_page=1, page=page))
         except (PermanentError, TransientError) as error:
@@ -226,7 +230,9 @@ class Reader:
         return sorted(events.values(), key=lambda event: event.id)
 
     def comments(self, number: int) -> list[Comment]:
-        """By marker and by author, since anybody can paste a marker."""
+        """Return the bot's comments, oldest first. The author is checked, as anybody can paste a
+        marker.
+        """
         own = {
             comment.id: Comment(comment.id, comment.body)
             for comment in self._repo.get_issue(number).get_comments()
@@ -235,13 +241,13 @@ class Reader:
         return [own[id] for id in sorted(own)]
 
     def log(self, commit: str, number: int | None = None) -> Log:
-        """As the pull request `number` sees it."""
+        """Return a commit's log. The pull request `number` is left out of `shared_with`."""
         try:
             listed = self._client.retry(partial(self._statuses, commit))
         except PermanentError as error:
             if error.status not in (404, 422):
                 raise
-            return Log()  # An old head that GitHub has since thrown away.
+            return Log()  # An old head that GitHub has since deleted.
         timed_entries: list[tuple[LogEntry, int]] = []
         required = None
         # A status that arrives between two pages shifts one into both.
@@ -261,7 +267,7 @@ class Reader:
         return Log(timed_entries, required, self._still_at(commit, others))
 
     def _statuses(self, commit: str) -> list[Any]:
-        """A read can lag behind a write, and deciding on it would repeat or undo that write."""
+        """List a commit's statuses. Deciding on a list that lags would repeat or undo a write."""
         listed = list(self._client.get_all(f"commits/{commit}/statuses"))
         last = self._client.last_status_ids.get(commit)
         if last is not None and all(status["id"] != last for status in listed):
@@ -298,6 +304,7 @@ def _event(event: RawIssueEvent) -> IssueEvent:
 
 
 def login_of(user: NamedUser | Organization | None) -> str:
+    """Return a user's login, or GitHub's name for a deleted account."""
     return user.login if user else "ghost"
 
 

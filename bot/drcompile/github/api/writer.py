@@ -1,4 +1,4 @@
-"""Taking the steps that the gate asks for. Each is one try: `settle` reads again before another."""
+"""Makes the writes that the gate asks for."""
 
 import logging
 from functools import partial
@@ -33,6 +33,7 @@ mutation($pull: ID!) {
 
 
 def apply(client: GitHubClient, pull: Pull, write: Write) -> None:
+    """Make one write, without retrying: the sync loop reads again before another try."""
     logger.debug("#%d: %s", pull.number, _describe(write))
     issue = client.repo.get_issue(pull.number)
     match write:
@@ -68,7 +69,7 @@ def _describe(write: Write) -> str:
 
 
 def set_status(client: GitHubClient, commit: str, status: Status) -> str:
-    """Returns the link as GitHub has stored it."""
+    """Set a commit status, and return its link as GitHub has stored it."""
     created = client.repo.get_commit(commit).create_status(
         status.state, status.url, status.description, status.context
     )
@@ -77,7 +78,7 @@ def set_status(client: GitHubClient, commit: str, status: Status) -> str:
 
 
 def _set_with_data(client: GitHubClient, commit: str, status: Status) -> None:
-    """GitHub does not promise to keep the fragment of a link, and the log rests on it."""
+    """Set a status and check its link's fragment, which GitHub does not promise to keep."""
     stored = set_status(client, commit, status)
     if links.read(stored)[1:] != links.read(status.url)[1:]:
         raise UserError(
@@ -88,6 +89,7 @@ def _set_with_data(client: GitHubClient, commit: str, status: Status) -> None:
 
 
 def create_labels(client: GitHubClient) -> None:
+    """Create the gate's labels in the repository, if they are missing."""
     for name in _LABELS:
         try:
             client.retry(partial(_create_label, client, name))

@@ -1,4 +1,4 @@
-"""How commits came onto trunk: by which pull request, and past which override."""
+"""Finds the pull request, and any override, behind each commit on the default branch."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -17,7 +17,10 @@ MAX_COMMITS = 200
 def add_pull_request_info(
     session: Session, commits: Sequence[LandedCommit], names: Sequence[str]
 ) -> list[LandedCommit]:
-    """`changes` have the pull requests that their subjects name. `names` are the benchmarks."""
+    """Return the commits with their pull requests and overrides, as GitHub has them.
+
+    `commits` come with the pull requests that their subjects name. `names` are the benchmarks.
+    """
     older, newest = commits[:-MAX_COMMITS], commits[-MAX_COMMITS:]
     if older:
         log(f"Overrides were looked up for the newest {MAX_COMMITS} commits only.", "warning")
@@ -41,7 +44,7 @@ def _pull_of(session: Session, landed: LandedCommit) -> tuple[int, str] | None:
         return own.number, own.head.sha
     if landed.pull is None:
         return None
-    # ghstack and PyTorch's merge bot push to trunk, and close the pull request unmerged.
+    # ghstack and PyTorch's merge bot push to the branch, and close the pull request unmerged.
     return client.find(partial(_unmerged, session, landed.pull))
 
 

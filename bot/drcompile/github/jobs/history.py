@@ -1,4 +1,4 @@
-"""The jobs before and after the measuring of trunk. Neither runs the project's code."""
+"""The plan and record jobs of drcompile-trunk.yml. Neither runs the project's code."""
 
 import tempfile
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ _EVENTS = ("schedule", "push", "workflow_dispatch", "issue_comment")
 
 
 def plan_history_job(session: Session) -> None:
-    """Always the tip as it is now, so that a run that waited or was dropped leaves no hole."""
+    """Plan to measure the default branch's current tip, so that a dropped run leaves no gap."""
     _refuse_other_branches(session)
     if session.policy.mode == "off":
         log(messages.SWITCHED_OFF)
@@ -52,7 +52,7 @@ def _up_to_date(session: Session, history: str) -> bool:
         summary = session.client.retry(lambda: summary_at(session.client, history))
     except NewerFormatError:
         raise
-    except UserError:  # The records can do without it.
+    except UserError:  # The summary can be rebuilt from the records.
         return False
     # A record that gave no count at all is worth another try.
     counted = any(
@@ -62,7 +62,10 @@ def _up_to_date(session: Session, history: str) -> bool:
 
 
 def record_job(session: Session, plan: HistoryPlan | None, measured: Path) -> None:
-    """With no plan there may still be a command, or a week that has passed."""
+    """Add the measured commit to the history, and update the creep issue.
+
+    With no plan there may still be a command to act on, or an alert that has come due.
+    """
     _refuse_other_branches(session)
     runner = session.runner
     with remote_store(git_remote.url(runner), git_remote.credential(runner)) as store:
@@ -93,7 +96,7 @@ def _append(
 
 
 def _combine(plan: HistoryPlan, results: Sequence[HistoryShardResult]) -> Record | None:
-    """A part of a record would read as if the other benchmarks had been removed."""
+    """Join the shards' records. All are needed, or missing benchmarks would read as removed."""
     later = "Re-run the failed jobs, or let the next run cover these commits."
     arrived = {result.shard for result in results}
     if lost := [str(shard) for shard in range(1, plan.shards + 1) if shard not in arrived]:
@@ -110,7 +113,7 @@ def _combine(plan: HistoryPlan, results: Sequence[HistoryShardResult]) -> Record
 
 
 def _as_git_has_it(session: Session, record: Record, store: Store) -> Record:
-    """Only the counts are taken from the job that measured."""
+    """Check the record's commits against git. Only its counts come from the measure job."""
     contents, commit, claimed = store.contents(), record.at.commit, record.previous.commit
     recorded = {c: at for c, at in contents.positions.items() if c in (claimed, commit)}
     with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
@@ -125,7 +128,7 @@ def _as_git_has_it(session: Session, record: Record, store: Store) -> Record:
     if previous.commit != claimed:
         raise UserError(
             f"{commit[:7]} was compared with {claimed[:7]}, which is neither its parent nor "
-            "an earlier record of trunk. Re-run all jobs."
+            "an earlier commit in the history. Re-run all jobs."
         )
     fields = {"at": at, "previous": previous, "changes": changes, "subject": changes[-1].subject}
     return record.model_copy(update=fields)
@@ -136,6 +139,6 @@ def _refuse_other_branches(session: Session) -> None:
     branch = session.reader.default_branch
     if event not in _EVENTS or ref != f"refs/heads/{branch}":
         raise UserError(
-            f"Only runs of {branch} keep trunk's record, and this is a {event} run of {ref}. "
+            f"Only runs of {branch} write the history, and this is a {event} run of {ref}. "
             f"Start it on {branch}, with the triggers that `drcompile init` writes."
         )

@@ -1,4 +1,4 @@
-"""Reading trunk's summary through the API: the one file of the data branch that a report needs."""
+"""Reads the history's summary through the API, so that a report need not fetch the data branch."""
 
 import base64
 
@@ -12,23 +12,23 @@ from drcompile.models.report import Report
 from drcompile.render.context import HistoryContext
 from drcompile.trend.creep import creeping
 
-# Each takes a request.
+# Each comparison takes a request.
 _MAX_COMPARISONS = 4
 
 
 def summary_at(client: GitHubClient, ref: str) -> Summary:
-    """One try."""
+    """Read the summary at a commit or ref of the data branch. Makes one try."""
     with translate_errors():
         file = client.repo.get_contents(SUMMARY, ref=ref)
         if isinstance(file, list) or file.size > MAX_BYTES:
-            raise UserError(f"{SUMMARY} is no file, or is over the limit. Restore it.")
+            raise UserError(f"{SUMMARY} is not a file, or is too big. Restore it.")
         # GitHub leaves out the content of a file of more than 1 MiB.
         whole = file if file.encoding == "base64" else client.repo.get_git_blob(file.sha)
         return read_summary(base64.b64decode(whole.content))
 
 
 def for_report(session: Session, merge_base: str, report: Report) -> HistoryContext | None:
-    """The verdict does not wait for this, so nothing is tried twice."""
+    """Return what a report shows of the history. It never retries, to avoid delaying the status."""
     try:
         summary = summary_at(session.client, f"refs/heads/{BRANCH}")
         if summary.tip is None:
@@ -49,7 +49,7 @@ def for_report(session: Session, merge_base: str, report: Report) -> HistoryCont
         )
     except Exception as problem:
         if not isinstance(problem, PermanentError) or problem.status != 404:
-            log(f"The report goes without trunk's record. {problem}", "warning")
+            log(f"The report leaves out the history, which could not be read. {problem}", "warning")
         return None
 
 

@@ -1,4 +1,4 @@
-"""The measure job: the one that runs the project's code, and so holds no credential."""
+"""The measure job. It runs the project's code, and so holds no credential."""
 
 import contextlib
 import re
@@ -26,7 +26,7 @@ _DEFAULT_BRANCH_REF = "refs/drcompile/trunk"
 
 
 def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
-    """A step of its own, so that the token is gone before any of that code runs."""
+    """Fetch the planned commits, in a step of its own so that the token is gone before they run."""
     repo.mkdir(parents=True, exist_ok=True)
     if not (repo / ".git").exists():
         git(repo, "init", "-q")
@@ -37,8 +37,8 @@ def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
         for commit in commits:
             lfs.download(repo, commit, git_remote.credential(runner))
         return
-    # Trunk comes whole, since an anchor can be any of its commits. A self-hosted runner's workspace
-    # may hold an earlier run's refs, and the shallow commits of pull requests.
+    # The whole default branch is fetched, since an anchor can be any of its commits. A self-hosted
+    # runner's workspace may hold an earlier run's refs, and the shallow commits of pull requests.
     for ref in (_DEFAULT_BRANCH_REF, HISTORY):
         git(repo, "update-ref", "-d", ref)
     wanted = [
@@ -61,7 +61,7 @@ def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
 def measure_job(
     runner: Runner, plan: Plan, shard: str, repo: Path, folder: Path, progress: Progress
 ) -> Measurements:
-    """Whatever stops the measuring is written down too, so that the comment can say it."""
+    """Measure one shard of a pull request. An error is saved too, for the comment to show."""
     number = shard_number(shard, plan)
     try:
         _refuse_stored_credentials(repo)
@@ -89,6 +89,7 @@ def measure_job(
 def measure_history(
     runner: Runner, plan: HistoryPlan, shard: str, repo: Path, folder: Path, progress: Progress
 ) -> HistoryShardResult:
+    """Measure one shard of a commit on the default branch, and save the result or the error."""
     number, record, error = shard_number(shard, plan), None, None
     selected: list[str] = []
     try:
@@ -119,6 +120,7 @@ def measure_history(
 
 
 def shard_number(shard: str, plan: Plan | HistoryPlan) -> int:
+    """Parse the `shard` input, such as "2/4", and check it against the plan."""
     match = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", shard.strip() or "1/1")
     if not match or int(match[2]) != plan.shards or not 1 <= int(match[1]) <= plan.shards:
         raise UserError(

@@ -29,6 +29,7 @@ from drcompile.models.job_plan import HistoryPlan, Plan
 
 
 def plan_job(session: Session) -> None:
+    """Handle the event, output a plan if it needs a run, then sweep the other pull requests."""
     event = read_event(session.runner)
     if session.policy.problem:
         log(session.policy.problem, "warning")
@@ -49,6 +50,7 @@ def plan_job(session: Session) -> None:
 
 
 def handle_event(session: Session, event: Event | None) -> Plan | None:
+    """Sync whatever the event is about, and return a plan if this workflow run is to measure."""
     match event:
         case CommentEvent():
             return _on_comment(session, event)
@@ -83,10 +85,10 @@ def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
 def _on_pull_request(session: Session, event: PullRequestEvent) -> Plan | None:
     plan = None
     numbers = session.reader.pulls_from(event.owner, event.branch)
-    if not numbers:  # It was closed, and so has no more say in a commit that others have too.
+    if not numbers:  # It was closed, so it no longer counts for a commit that others share.
         for number in sorted(session.reader.log(event.commit).shared_with):
             sync_pull_request(session.client, session.reader, number, session.job)
-    # Each pull request from one branch sends a wake-up of its own, so each gets its run.
+    # Each pull request from one branch sends its own event, so each gets its run.
     for number in numbers:
         job = replace(session.job, may_start=plan is None)
         synced = sync_pull_request(session.client, session.reader, number, job)
@@ -124,6 +126,7 @@ def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) 
 
 
 def write_job_outputs(session: Session, plan: Plan | HistoryPlan) -> None:
+    """Output the plan and the matrix of shards for the measure jobs."""
     labels = session.policy.settings.runs_on
     runner = labels[0] if len(labels) == 1 else labels
     shards = [f"{shard}/{plan.shards}" for shard in range(1, plan.shards + 1)]

@@ -31,7 +31,10 @@ from drcompile.render.totals import totals_of
 
 
 def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -> Report | None:
-    """No plan means that the plan job died. This one then ends whatever that left open."""
+    """Judge the shard results and publish the report.
+
+    No plan means that the plan job died. This job then ends any run that it left open.
+    """
     plan = plan or handle_event(session, read_event(session.runner))
     if plan is None:
         return None
@@ -76,7 +79,7 @@ def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[M
 def _render(report: Report, context: RenderContext, limit: int) -> str:
     try:
         return body(report, context, limit)
-    except Exception as problem:  # The verdict does not wait on its wording.
+    except Exception as problem:  # A rendering bug must not prevent the status.
         log(f"Rendering the comment failed: {problem!r}", "warning")
         return ""
 
@@ -103,7 +106,7 @@ def _run_result(
 
 
 def _publish(session: Session, plan: Plan, run_result: RunResult) -> str:
-    """Returns a word for the full report, if this result is not the one that counts."""
+    """Publish the result. Return a preface for the full report if it did not decide the status."""
     job = replace(session.job, run_result=run_result, commits=frozenset({plan.head}))
     job, last = _sync(session, plan, job)
     for other in sorted(last.logs[plan.head].shared_with):
@@ -122,7 +125,7 @@ def _publish(session: Session, plan: Plan, run_result: RunResult) -> str:
 
 
 def _sweep_after_merge(session: Session) -> None:
-    """It may have brought new settings, and a merge by the job's token starts no workflow."""
+    """Sweep for any new settings that were merged, since this token's merge starts no workflow."""
     try:
         sync_open_pull_requests(session, thorough=False)
     except UserError as error:
@@ -139,10 +142,11 @@ def _reply(session: Session, plan: Plan, report: Report, context: RenderContext)
 
 
 def _sync(session: Session, plan: Plan, job: JobContext) -> tuple[JobContext, Snapshot]:
-    """A run keeps the variable as it was at its start, and must not undo a change of it.
+    """Sync the pull request, under the newest known value of DRCOMPILE_MODE.
 
-    The plan job set the status under this run's variable, so a status under another is newer. That
-    does not hold for a re-run of this job alone.
+    A workflow run keeps the variable as it was at its start, and must not undo a change to it. The
+    plan job set the status under this run's value, so a status under another is newer. That does
+    not hold for a re-run of this job alone.
     """
     first = session.reader.snapshot(plan.pull, job.commits)
     if status := first.logs[first.pull.head].required:

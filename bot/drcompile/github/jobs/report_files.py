@@ -1,4 +1,4 @@
-"""The report in full: the job's summary, and the files of its artifact."""
+"""Writes the full report: the job's summary, and the files of its artifact."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ def write(
     context: RenderContext,
     preface: str,
 ) -> None:
-    """The verdict is out by now, so a part that fails costs only itself."""
+    """Write each form of the report. One that fails is skipped, since the status is already set."""
 
     def save(name: str, content: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Keeping the one issue about trunk up to date, and acting on the command that it takes."""
+"""Keeps the creep issue up to date, and acts on the commands given there."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ _ISSUES_ARE_OFF = 410
 
 
 def sync_creep_issue(session: Session, summary: Callable[[], Summary]) -> None:
-    """As with a pull request: read, write what is missing, and read again."""
+    """Read the issue, write what is missing, and repeat until nothing is."""
     sync = _IssueSync(session, summary)
     try:
         if not any(session.client.retry(sync.round) for _ in range(_ROUNDS)):
@@ -50,7 +50,7 @@ class _IssueSync:
     written: dict[int, Issue] = field(default_factory=dict)
 
     def round(self) -> bool:
-        """Whether nothing was missing."""
+        """Read and write once. Return whether nothing was missing."""
         session, repo = self.session, self.session.client.repo
         self.content = creep_issue.issue_content(
             self.summary(), session.policy.settings, datetime.now(UTC), _context(session)
@@ -74,7 +74,7 @@ class _IssueSync:
 
 
 def _own_issues(session: Session) -> dict[int, Issue]:
-    """By marker and by author, since anybody can paste a marker."""
+    """Return the bot's creep issues. The author is checked, as anybody can paste a marker."""
     listed = session.client.repo.get_issues(state="all", creator=session.reader.bot)
     ours = (issue for issue in listed if comment_data.key_of(issue.body or "") == creep_issue.KEY)
     return {issue.number: _issue(issue) for issue in ours}

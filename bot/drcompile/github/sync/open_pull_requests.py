@@ -1,8 +1,8 @@
-"""Looking over open pull requests for statuses that no event of their own will put right.
+"""Sweeps the open pull requests for statuses that went out of date without an event.
 
-They get none when the gate is installed, when its settings or its variable change, or when a runner
-dies, and some events are never delivered. What a sweep leaves undone still shows in the statuses,
-so the next one goes on with it.
+A pull request gets no event when the gate is installed, when its settings or its variable change,
+or when a runner dies, and some events are never delivered. What a sweep leaves undone still shows
+in the statuses, so the next sweep continues with it.
 """
 
 import contextlib
@@ -24,13 +24,13 @@ from drcompile.text import counted
 logger = logging.getLogger(__name__)
 
 _PAGE = 100
-# Any event may bring a quick sweep, with a run waiting behind it.
+# How many commits a sweep syncs. Every event starts a quick one, and a run may be waiting.
 _VISITS = {"thorough": 40, "quick": 3}
 # A visit mostly takes 15 requests, and more where it has a comment or a label to change.
 _VISIT_COST = 25
 # All of a repository's workflows share the hourly limit, so this much of it is left to them.
 _RESERVE = 0.25
-# A wrong green can be merged, so holding one goes further.
+# A wrong green can be merged, so setting one to pending may use most of the reserve.
 _EMERGENCY_RESERVE = 0.05
 # The requests that reading the settings again takes.
 _SETTINGS_COST = 2
@@ -58,21 +58,21 @@ query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: S
 
 
 def sync_open_pull_requests(session: Session, thorough: bool, since: str | None = None) -> None:
-    """`since` is where the default branch stood before the push that started this job."""
+    """Fix stale statuses. `since` is the default branch's tip before the push that started this."""
     before = session.at(since or session.default_branch_sha).policy
     # This job may have merged new settings, and a merge by its token starts no workflow.
     session = session.at(session.reader.last_default_branch_sha or session.default_branch_sha)
     for _ in range(_PASSES):
         if not _sweep(session, thorough, session.policy.fingerprint != before.fingerprint):
             return
-        # The sweep for a change of settings meanwhile may have come before this one's writes.
+        # If the settings changed meanwhile, these writes may have undone that change's own sweep.
         before, session = session.policy, session.at(session.reader.default_branch_tip())
         if session.policy == before:
             return
 
 
 def _sweep(session: Session, thorough: bool, new_settings: bool) -> bool:
-    """Whether anything was amiss."""
+    """Make one pass over the open pull requests. Return whether any status was stale."""
     policy, url = session.policy, session.runner.run_url
     listing = _open_pulls(session)
     pulls = list(islice(listing, _PAGE))
@@ -80,7 +80,7 @@ def _sweep(session: Session, thorough: bool, new_settings: bool) -> bool:
         stale_statuses.unblocked(pull, policy, url) for pull in pulls
     )
     if any_stale or thorough or new_settings or policy.mode == "off":
-        pulls += listing  # In full first, since a visit can move a pull request to another page.
+        pulls += listing  # All pages first: a visit can move a pull request to another page.
     # A status that blocks wrongly comes before one that is only missing.
     pulls.sort(key=lambda pull: pull.status is None)
     green = {
@@ -93,12 +93,15 @@ def _sweep(session: Session, thorough: bool, new_settings: bool) -> bool:
     left += _visit(session, due, _VISITS["thorough" if thorough else "quick"])
     if left:
         waiting = counted(left, "more pull request")
-        log(f"{waiting} must wait for a later event, or for a run by hand.", "warning")
+        log(f"{waiting} must wait for a later event, or for a manual run.", "warning")
     return bool(green or due)
 
 
 def _visit(session: Session, due: Sequence[StaleStatus], max_visits: int) -> int:
-    """Returns how many are left. A doubtful green that is left goes pending, in one request."""
+    """Sync the most urgent commits, and return how many pull requests are left.
+
+    A doubtful green that is not synced is set to pending, which takes only one request.
+    """
     pending = stale_statuses.pending_status(session.policy, session.runner.run_url)
     doubtful = [stale.head for stale in due if stale.staleness == Staleness.MAY_BE_WRONGLY_GREEN]
     _set_all(session, dict.fromkeys(doubtful[max_visits:], pending), _EMERGENCY_RESERVE)
@@ -121,7 +124,7 @@ def _visit(session: Session, due: Sequence[StaleStatus], max_visits: int) -> int
 
 
 def _set_all(session: Session, statuses: Mapping[str, Status], reserve: float) -> int:
-    """Returns how many are left."""
+    """Set statuses while the rate limit allows, and return how many are left."""
     for index, (commit, status) in enumerate(statuses.items()):
         if session.client.spare_requests(reserve) <= _SETTINGS_COST:
             return len(statuses) - index
@@ -134,7 +137,7 @@ def _set_all(session: Session, statuses: Mapping[str, Status], reserve: float) -
 
 @contextlib.contextmanager
 def _skip_if_refused(what: str) -> Iterator[None]:
-    """One commit that can take no more statuses must not keep all the others waiting."""
+    """Skip a commit that can take no more statuses, so that the others still get theirs."""
     try:
         yield
     except PermanentError as error:

@@ -1,6 +1,6 @@
 """Read, decide, write, and read again, until a pull request needs nothing more.
 
-Jobs take no lock. One that wrote from a stale read sees so on its next read, and puts it right.
+Jobs take no lock. One that wrote from a stale read sees that on its next read, and fixes it.
 """
 
 import logging
@@ -19,7 +19,7 @@ from drcompile.github.api.reader import Reader
 
 logger = logging.getLogger(__name__)
 
-# Two rounds do when nothing else is going on.
+# Two rounds are enough when nothing else is going on.
 _ROUNDS = 16
 # Seconds to wait for a new comment to be listed, before posting it again.
 _PAUSES = (1, 2, 4, 8)
@@ -27,6 +27,8 @@ _PAUSES = (1, 2, 4, 8)
 
 @dataclass(frozen=True)
 class SyncResult:
+    """The last read of a pull request, which needed no write."""
+
     last: Snapshot
     to_measure: Snapshot | None
     """The snapshot that this job started a run for, or None if it has no run to make."""
@@ -39,7 +41,7 @@ def sync_pull_request(
     job: JobContext,
     first: Snapshot | None = None,
 ) -> SyncResult:
-    """`first` is the read that the job's order was allowed on."""
+    """Bring a pull request up to date. `first` is a snapshot that the job has already read."""
     sync = _PullRequestSync(client, reader, number, job, first)
     for _ in range(_ROUNDS):
         if last := client.retry(sync.round):
@@ -60,7 +62,7 @@ class _PullRequestSync:
     pauses: list[int] = field(default_factory=lambda: list(_PAUSES))
 
     def round(self) -> Snapshot | None:
-        """The snapshot, if it calls for no step."""
+        """Read and write once. Return the snapshot if it needed no write."""
         snapshot = self.first_snapshot or self.reader.snapshot(self.number, self.job.commits)
         self.first_snapshot = None
         policy = self.reader.contents.policy(snapshot.default_branch_sha, self.job.policy.variable)
@@ -90,7 +92,7 @@ class _PullRequestSync:
         return snapshot if isinstance(run, RunStarted) and (run.run, run.attempt) == ours else None
 
     def _job_for(self, snapshot: Snapshot) -> JobContext:
-        """A workflow run measures one thing. What has come since has an event of its own."""
+        """Forbid a second start. Whatever changed since the first has an event of its own."""
         began = self.at_start
         if began and _run_key(began) != _run_key(snapshot):
             return replace(self.job, may_start=False)
@@ -104,14 +106,13 @@ class _PullRequestSync:
         try:
             with translate_errors():
                 writer.apply(self.client, snapshot.pull, write)
-            if (
-                isinstance(write, UpsertComment) and write.id is None
-            ):  # Other writes do no harm twice.
+            # Only a new comment does harm if it is written twice.
+            if isinstance(write, UpsertComment) and write.id is None:
                 self.posted.add(_identity(write))
         except PermanentError as error:
             if isinstance(write, AppendLog | SetStatus):
                 raise
-            # A locked conversation, say, must not cost the verdict.
+            # A refused comment, as in a locked conversation, must not prevent the status.
             self.refused.add(_identity(write))
             if error.status != 404:  # Somebody else has deleted it, and the next read shows so.
                 log(f"Could not write to #{self.number}. {error}", "warning")

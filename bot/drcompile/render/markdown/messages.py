@@ -1,7 +1,7 @@
-"""All that the gate says on GitHub, bar the report itself.
+"""Everything that the gate writes on GitHub, except the report itself.
 
-Status descriptions are plain text. Replies are Markdown, so users' text goes through `text` or
-`code`. A command always goes through `code`: `text` puts an invisible character after an `@`, and
+Status descriptions are plain text. Replies are Markdown, so users' text goes through `escape` or
+`code`. A command always goes through `code`: `escape` puts an invisible character after an `@`, and
 the copied command would then start no job.
 """
 
@@ -41,7 +41,7 @@ def outdated(mention: str, commit: str | None = None) -> str:
 
 
 def status_in_doubt(mention: str) -> str:
-    return f'The verdict may be out of date. Comment "{mention} benchmark" for the present one'
+    return f'The verdict may be out of date. Comment "{mention} benchmark" to update it'
 
 
 def skipped_branch(branch: str) -> str:
@@ -53,7 +53,7 @@ def unmatched_pattern(pattern: str) -> str:
 
 
 def result(report: Report) -> str:
-    """The parts that can be long come last, where a status is cut."""
+    """Summarize a report for its status. Long names come last, where a status is cut off."""
     if report.outcome == "error":
         return f"Could not measure: {report.error}"
     totals, blocking = totals_of(report), [row for row in report.rows if row.blocks]
@@ -108,7 +108,7 @@ def queue_passes(pulls: Sequence[int]) -> str:
 EXAMPLE_REASON = "why it is worth it"
 ONE_COMMAND = "That comment has more than one command, so none was run. Give one at a time."
 PATTERN_DECIDES_NOTHING = (
-    "`-k` only informs, so it does not go with `-f` or `merge`. Give them in separate comments."
+    "`-k` sets no status, so it does not go with `-f` or `merge`. Give them in separate comments."
 )
 
 
@@ -146,6 +146,7 @@ def too_many_patterns(max_count: int, length: int) -> str:
 
 
 def usage(settings: Settings) -> str:
+    """Return the reply to `help`."""
     bot, may_override = settings.mention, f"{settings.override_role} access"
     may_start = "write access" + (", or the author" if settings.author_can_ask else "")
     off = "nobody: `merge` is off" if settings.merge == "off" else None
@@ -153,8 +154,8 @@ def usage(settings: Settings) -> str:
     commands = [
         (f"`{bot} benchmark`", "Measures this PR against its merge base", may_start),
         (f'`{bot} benchmark -k "*"`', "Measures the benchmarks that match, and replies", may_start),
-        (f"`{bot} benchmark {force}`", "Accepts the result as it stands", may_override),
-        (f"`{bot} merge`", "Measures if need be, then merges", off or "write access"),
+        (f"`{bot} benchmark {force}`", "Accepts the current result", may_override),
+        (f"`{bot} merge`", "Measures if needed, then merges", off or "write access"),
         (f"`{bot} merge {force}`", "Accepts the result, then merges", off or may_override),
         ("label `benchmark`", "Measures now, and on every push", may_start),
         ("label `benchmark -f`", "Accepts; take it off to undo", may_override),
@@ -169,7 +170,7 @@ def usage(settings: Settings) -> str:
 
 # Commands that are refused
 
-ANCHOR_ELSEWHERE = "`anchor` is about trunk. Give it on the issue that the bot opens about creep."
+ANCHOR_ELSEWHERE = "`anchor` does not apply to a pull request. Comment it on the creep issue."
 CLOSED = "This pull request is closed. Reopen it first."
 MERGE_IS_OFF = (
     "`merge` is off in this repository. To turn it on, set `merge` in `[tool.drcompile]` and give "
@@ -182,14 +183,14 @@ REMOVED_SINCE = "The label `benchmark -f` was taken off after that comment. Give
 def command_line(
     mention: str, verb: str, commit: str, patterns: Sequence[str], reason: str | None
 ) -> str:
-    """Ready to copy."""
+    """Return a command as Markdown code, ready to copy."""
     options = [f"-k {_quoted(pattern)}" for pattern in patterns]
     options += [f"-f {_quoted(reason)}"] if reason else []
     return code(" ".join([mention, verb, commit[:12], *options]), 5000)
 
 
 def _quoted(argument: str) -> str:
-    """A double quote inside could end it early, so those become single ones."""
+    """Quote an argument. Double quotes inside it could end it early, so they become single."""
     return '"' + re.sub('["“”»]', "'", argument) + '"'
 
 
@@ -215,8 +216,8 @@ def retargeted(again: str) -> str:
 def already_measured(commit: str, summary: str, url: str, mention: str) -> str:
     return (
         f"`{commit[:7]}` [has been measured]({url}) against this merge base, and that verdict "
-        f'stands: {escape(summary)}. A push is measured afresh, and `{mention} benchmark -k "*"` '
-        "takes a second look at the benchmarks that match, without changing the status."
+        f'stands: {escape(summary)}. A new push can be measured, and `{mention} benchmark -k "*"` '
+        "measures the benchmarks that match again, without changing the status."
     )
 
 
@@ -243,14 +244,14 @@ def override_expired(again: str) -> str:
 
 def expired_without_result(by: str, commit: str, mention: str) -> str:
     return (
-        f"{escape(by)} overrode before there was a result to accept, so that held only for "
+        f"{escape(by)} overrode before there was a result, so the override covered only "
         f"`{commit[:7]}` against its merge base. {_again(mention)}"
     )
 
 
 def expired_without_rows(by: str, mention: str) -> str:
     return (
-        f"The comment no longer holds the sizes to check against what {escape(by)} accepted. "
+        f"The comment no longer holds the results to check against what {escape(by)} accepted. "
         f"{_again(mention)}"
     )
 
@@ -263,10 +264,10 @@ def expired_by_worse_result(by: str, commit: str, rows: int, mention: str) -> st
 
 
 def override_terms(reason: str, link: str | None, with_result: bool) -> str:
-    """`link` leads to the whole reason, where this is only a part of it."""
+    """Describe an override. `link` leads to the whole reason, if `reason` has been cut short."""
     quote = escape(reason) + (f" ([in full]({link}))" if link else "")
     terms = (
-        "Later pushes stay green while they are within these sizes plus the threshold."
+        "Later pushes stay green while they are within these results plus the threshold."
         if with_result
         else "This holds for this commit only."
     )
@@ -310,15 +311,13 @@ def merge_failed(why: str) -> str:
 
 def merge_refused(reasons: Sequence[str], lacks_permission: bool = False) -> str:
     quoted = "\n>\n".join(f"> {escape(reason)}" for reason in dict.fromkeys(reasons))
-    advice = (
-        _NO_MERGE_PERMISSION if lacks_permission else "Put that right, and give the command again."
-    )
+    advice = _NO_MERGE_PERMISSION if lacks_permission else "Fix that, and give the command again."
     return f"GitHub refused it:\n\n{quoted}\n\n{advice}"
 
 
 def not_green(mention: str, description: str) -> str:
     return (
-        f"The status `drcompile` is not green: {code(description)}. Put that right and give the "
+        f"The status `drcompile` is not green: {code(description)}. Fix that and give the "
         f'command again, or comment `{mention} merge -f "{EXAMPLE_REASON}"`.'
     )
 
@@ -350,8 +349,7 @@ def not_measured(commit: str, mention: str, fork: bool) -> str:
 def selection(patterns: Sequence[str], summary: str) -> str:
     asked = " ".join(code(f"-k {pattern}") for pattern in patterns)
     return (
-        f"## 🔎 {escape(summary, 140)}\n\n"
-        f"Only {asked} was measured, so this informs and leaves the status as it is."
+        f"## 🔎 {escape(summary, 140)}\n\nOnly {asked} was measured, so the status stays as it is."
     )
 
 
