@@ -4,7 +4,7 @@ import html
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from drcompile.config import Settings
@@ -69,6 +69,7 @@ PIECES = [*"\"“”»'`|\\ ", " -k ", " -f ", " abcdef0", "word", "<!--", "-->"
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+@example(" -k <!--")
 def test_a_command_that_repeats_a_reason_reads_back_as_the_same_command(middle):
     line = messages.command_line("@bot", "merge", "a" * 40, (), f"it is {middle} worth it")
     (command,) = printed(line)

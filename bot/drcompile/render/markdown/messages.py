@@ -191,7 +191,8 @@ def command_line(
 
 def _quoted(argument: str) -> str:
     """Quote an argument. Double quotes inside it could end it early, so they become single."""
-    return '"' + re.sub('["“”»]', "'", argument) + '"'
+    visible = argument.replace("<!--", "<!-")  # It would hide the rest of the pasted command.
+    return '"' + re.sub('["“”»]', "'", visible) + '"'
 
 
 def lacks_role(login: str, doing: str, role: str) -> str:
