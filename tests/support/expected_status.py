@@ -4,6 +4,12 @@ from dataclasses import dataclass, field
 
 # Each of these holds `override-role` in doubt, so that only an admin may override.
 TYPOS = ("\n[[[", '\noveride-role = "admin"')
+# No event tells of a run that vanished, so it stays pending until a later job notices.
+_STATES_WITHOUT_RESULT = {
+    "running": {"pending"},
+    "crash": {"error"},
+    "vanish": {"pending", "error"},
+}
 
 
 @dataclass(frozen=True)
@@ -56,15 +62,17 @@ class Comparison:
 class Expected:
     def __init__(self, rules):
         self.rules = rules
-        self.started, self.measured = set(), set()
-        """Comparisons, each with the rules that its run was planned under."""
+        self.measured = set()
+        """Comparisons with a result, each with the rules that its run was planned under."""
+        self.last_run = {}
+        """For such a pair, its newest run: "running", or how it failed, "crash" or "vanish"."""
         self.end_override()
 
     def end_override(self):
         self.given_for, self.accepted = set(), {}
 
     def result(self, comparison):
-        """The rows that block, at their sizes. None if it is not measured under these rules."""
+        """The percentage of each row that blocks. None if it is not measured under these rules."""
         rules = self.rules
         if (comparison, rules.judging) not in self.measured:
             return None
@@ -107,7 +115,7 @@ class Expected:
             return {"error"}
         if rows is not None:
             return {"failure" if rows else "success"}
-        if (comparison, rules.judging) in self.started:
-            return {"pending", "error"}
+        if run := self.last_run.get((comparison, rules.judging)):
+            return _STATES_WITHOUT_RESULT[run]
         watched = (rules.watched, "pyproject.toml")
         return {"pending" if any(f.startswith(watched) for f in comparison.files) else "success"}

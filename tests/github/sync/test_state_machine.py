@@ -34,6 +34,7 @@ class Story:
         self.random = random.Random(seed)
         self.usual = Rules(auto=self.random.random() < 0.5)
         self.world, self.expected = make_world(self.usual.text), Expected(self.usual)
+        self.world.ignore_replies()
         self.hub = self.world.hub
         self.hub.branches["release"] = self.hub.branches["main"]
         self.rules_at = {self.hub.branches["main"]: self.usual}
@@ -118,7 +119,7 @@ class Story:
             run = self.world.start(waiting.pop(self.random.randrange(len(waiting))))
             self.running.append(run) if run.plan else run.end()
             if run.plan and not run.plan.patterns:
-                self.expected.started.add(self.planned(run.plan))
+                self.expected.last_run[self.planned(run.plan)] = "running"
 
     def finish(self, ending="counts"):
         if not self.running:
@@ -126,6 +127,8 @@ class Story:
         run = self.running.pop(self.random.randrange(len(self.running)))
         if ending == "counts" and not run.plan.patterns:
             self.expected.measured.add(self.planned(run.plan))
+        elif not run.plan.patterns:
+            self.expected.last_run[self.planned(run.plan)] = ending
         {"counts": run.finish, "crash": run.report_job, "vanish": run.end}[ending]()
 
     def crash(self):
@@ -263,9 +266,7 @@ class RacingStory(Story):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_after_each_event_it_is_green_if_and_only_if_passed_unwatched_or_overridden(
-    make_world, seed
-):
+def test_the_status_is_right_after_each_event(make_world, seed):
     story = OrderlyStory(make_world, seed)
     story.hub.lag = seed % 2
     story.check()
@@ -274,7 +275,7 @@ def test_after_each_event_it_is_green_if_and_only_if_passed_unwatched_or_overrid
         story.check()
 
 
-def test_so_it_is_after_each_change_of_settings_in_each_state(make_world):
+def test_the_status_is_right_after_each_change_of_settings(make_world):
     story = OrderlyStory(make_world, 0)
     story.hub.push(story.pull, {"src/a": 100, "notes.txt": 1})
     story.check()
@@ -294,7 +295,7 @@ def test_so_it_is_after_each_change_of_settings_in_each_state(make_world):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_so_it_is_at_rest_after_jobs_have_raced(make_world, seed):
+def test_the_status_ends_up_right_after_jobs_race(make_world, seed):
     story = RacingStory(make_world, seed)
     for _ in range(3):
         for _ in range(12):
