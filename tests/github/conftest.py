@@ -1,3 +1,6 @@
+import contextlib
+import itertools
+
 import pytest
 
 from tests.support.fake_github.actions import World
@@ -6,15 +9,14 @@ from tests.support.fake_github.actions import World
 @pytest.fixture
 def make_world(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    worlds = []
+    numbers = itertools.count()
+    with contextlib.ExitStack() as worlds:
 
-    def make(*args, **options):
-        worlds.append(World(tmp_path / str(len(worlds)), *args, **options))
-        return worlds[-1]
+        def make(*args, **options):
+            world = World(tmp_path / str(next(numbers)), *args, **options)
+            return worlds.enter_context(contextlib.closing(world))
 
-    yield make
-    for world in worlds:
-        world.server.close()
+        yield make
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def test_a_record_and_an_anchor_are_added_and_the_old_records_stay(repo):
     assert rewritten == ["anchors.json", "summary.json"]
 
 
-def test_trunks_workflow_goes_on_and_the_closed_issue_remembers_what_it_told(released):
+def test_the_history_continues_without_reopening_the_closed_issue(released):
     world = released("trunk")
     (issue,) = world.hub.issues.values()
     record_trunk(world, {"src/a": 106.2})

@@ -17,9 +17,16 @@ LABEL = "benchmark -f"
 RENAMED = {"subject": "base_key", "sizes": "rows_digest"}
 
 
+def restored(released, name):
+    world = released(name)
+    for pull in world.hub.pulls.values():
+        world.replies(pull)  # The release posted these, so they do not count as unread.
+    return world
+
+
 @pytest.fixture
 def world(released):
-    world = released("pulls")
+    world = restored(released, "pulls")
     world.extra_rights = {"contents": "write"}
     return world
 
@@ -101,6 +108,7 @@ def test_an_override_carries_to_later_pushes_at_the_sizes_first_accepted(world):
     assert "> the new pass, à 6%: worth it" in world.report(pull)
     world.push(pull, {"src/a": 108.2})
     assert (world.state(pull), pull.labels) == ("failure", [])
+    world.expect_replies(pull, "goes beyond what write accepted")
 
 
 def test_taking_the_label_off_ends_an_override(world):
@@ -137,7 +145,7 @@ def test_a_push_stops_the_auto_merge_that_was_handed_over(world):
 
 
 def test_greens_of_report_mode_and_of_the_off_switch_get_their_verdicts_back(released):
-    world = released("modes")
+    world = restored(released, "modes")
     world.refresh()
     assert [world.status(pull) for pull in world.hub.pulls.values()] == [
         ("failure", "1 regression: +6.0% in a"),

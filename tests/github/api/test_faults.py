@@ -105,7 +105,7 @@ def test_a_locked_conversation_costs_the_comment_and_not_the_verdict(world, caps
     assert ("issue is locked" in said, "permissions" in said) == (True, False)
 
 
-def test_an_outage_ends_in_a_clear_error_with_the_verdict_set_and_a_rerun_completes_it(world):
+def test_a_rerun_posts_the_report_that_an_outage_prevented(world):
     pull = world.open(SLOWER)
     world.hub.comment(pull, "@bot benchmark")
     run = world.start()
@@ -166,7 +166,7 @@ def test_a_commit_that_takes_no_more_statuses_does_not_stop_a_sweep(world, capsy
 
 
 @pytest.mark.parametrize("alter", [lambda url: url.partition("#")[0], lambda url: url[:-3]])
-def test_a_link_that_github_alters_is_a_clear_error_and_the_off_switch_still_works(world, alter):
+def test_an_altered_status_link_is_an_error_that_the_off_switch_bypasses(world, alter):
     world.hub.alter_link = alter
     pull = world.hub.open(SLOWER)
     with pytest.raises(UserError, match=r"GitHub stored the link.*DRCOMPILE_MODE to off"):
@@ -198,7 +198,7 @@ def test_a_status_that_is_never_listed_is_a_clear_error(world):
         world.open(SLOWER)
 
 
-def test_a_diff_that_github_gives_up_on_leaves_no_commit_without_a_way_on(make_world):
+def test_a_diff_too_big_for_github_can_be_measured_or_overridden(make_world):
     world = make_world('paths = ["src/**"]')
     world.hub.refused_pages = (1,)
     pull = world.open({"notes.txt": "words"})

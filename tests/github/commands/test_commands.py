@@ -68,6 +68,7 @@ def test_a_setting_lets_the_author_ask_but_not_override(make_world):
     assert world.say(pull, "@bot benchmark", "stranger")
     world.say(pull, '@bot benchmark -f "trust me"', "stranger")
     assert world.state(pull) == "failure"
+    world.expect_replies(pull, "Starting a run needs write", "Overriding needs write")
 
 
 def test_a_fork_gets_its_comment_and_status(world):
@@ -127,6 +128,7 @@ def test_a_selection_replies_without_changing_the_status(world):
     world.say(pull, "@bot benchmark")
     world.say(pull, "@bot benchmark -k b")
     assert world.state(pull) == "failure"
+    world.expect_replies(pull, "No regression in 1 benchmark")
 
 
 def test_asking_again_measures_nothing(world):
@@ -143,12 +145,14 @@ def test_rerunning_or_reopening_does_not_replace_a_result(world):
     (run,) = world.say(pull, "@bot benchmark")
     run.again().finish({"a": 100})
     assert run.again().plan_job().end().plan is None
+    world.expect_replies(pull, "that verdict stands")
     assert world.state(pull) == "failure"
 
     pull.state = "closed"
     twin = world.open(head=pull.head)
     assert world.say(twin, "@bot benchmark") == []
     assert world.state(twin) == "failure"
+    world.expect_replies(twin, "that verdict stands")
 
 
 def test_new_settings_allow_measuring_again(world):

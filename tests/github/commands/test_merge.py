@@ -43,6 +43,7 @@ def test_force_overrides_first(world):
     assert world.say(pull, '@bot merge -f "fixes the release"') == []
     assert world.status(pull) == ("success", "Overridden by write: fixes the release")
     assert world.hub.merges == [pull.head]
+    world.expect_replies(pull, "It is merged.")
 
 
 def test_an_author_who_may_ask_may_not_merge(world):
@@ -79,6 +80,7 @@ def test_a_temporary_refusal_to_merge_is_retried(world):
     world.server.on("PUT .*/merge", lambda: setattr(world.hub, "merge_obstacle", None), skip=1)
     world.say(pull, "@bot merge")
     assert world.hub.merges == [pull.head]
+    world.expect_replies(pull, "It is merged.")
 
 
 @pytest.mark.parametrize("change", ["push", "retarget"])
@@ -111,6 +113,7 @@ def test_auto_merge_is_stopped_however_its_reply_is_worded(world, monkeypatch):
     assert pull.auto_merge_by == world.bot
     world.push(pull, {"notes.txt": "more"})
     assert pull.auto_merge_by is None
+    world.expect_replies(pull, "GitHub will merge it.", "Merge failed")
 
 
 def test_a_fault_just_after_auto_merge_is_stopped_does_not_lose_the_reply(world):

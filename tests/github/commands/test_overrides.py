@@ -49,6 +49,7 @@ def test_override_role_raises_the_role_needed(make_world):
     assert (world.state(pull), pull.labels) == ("pending", [])
     world.say(pull, FORCE, "maintain")
     assert world.state(pull) == "success"
+    world.expect_replies(pull, "needs maintain access", "was taken off")
 
 
 @pytest.mark.parametrize("verb", ["benchmark", "merge"])
@@ -88,6 +89,7 @@ def test_another_row_is_not_covered(world, red):
     world.say(red, FORCE)
     world.push(red, {"src/a": 100, "src/b": 103})
     assert (world.state(red), red.labels) == ("failure", [])
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 def test_an_override_survives_a_rebase_and_a_passing_commit(world, red):
@@ -112,6 +114,7 @@ def test_an_override_carries_from_a_commit_that_a_push_went_back_to(world, red):
     assert world.state(red) == "success"
     world.push(red, {"src/a": 110})
     assert world.state(red) == "failure"
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 def test_an_override_covers_one_commit_once_its_rows_are_lost(world, red):
@@ -164,6 +167,7 @@ def test_a_commit_that_github_saw_elsewhere_first_is_not_covered(world, red):
     world.hub.set_head(red, other.head)
     world.drain()
     assert world.state(red) == "pending"
+    world.expect_replies(red, "may have been pushed after you asked")
 
 
 def test_a_push_to_another_branch_does_not_prevent_an_override(world):
@@ -184,6 +188,7 @@ def test_a_push_while_it_is_being_written_is_measured(world, red):
     assert not any(
         s.state == "success" for s in world.hub.statuses[red.head] if s.context == "drcompile"
     )
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 def test_rerunning_its_job_after_the_label_came_off_grants_nothing(world, red):
@@ -193,6 +198,7 @@ def test_rerunning_its_job_after_the_label_came_off_grants_nothing(world, red):
     world.drain()
     run.again().plan_job()
     assert (world.state(red), red.labels) == ("failure", [])
+    world.expect_replies(red, "taken off after that comment")
 
 
 def test_a_new_base_branch_is_measured_before_it_counts(world, red):
@@ -203,6 +209,7 @@ def test_a_new_base_branch_is_measured_before_it_counts(world, red):
     assert world.state(red) == "pending"
     run.finish({"a": 120})
     assert (world.state(red), red.labels) == ("failure", [])
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 def test_editing_the_comment_widens_nothing(world, red):
@@ -214,11 +221,12 @@ def test_editing_the_comment_widens_nothing(world, red):
     world.push(red, {"src/a": 150})
     assert world.state(red) != "success"
     assert red.labels == []
+    world.expect_replies(red, "has ended or expired")
 
 
 def test_a_deleted_comment_comes_back_with_the_verdict(world, red):
     del red.comments[1]
-    world.say(red, "@bot help")
+    world.poke(red)
     assert "1 regression: +6.0% in a" in world.report(red)
     assert world.state(red) == "failure"
 
@@ -230,7 +238,7 @@ def test_a_status_from_a_person_is_not_the_log(world, red):
         url = each.url.replace(f",{other.number},", f",{red.number},")
         world.hub.set_status(red.head, each.context, each.state, each.description, url, "write")
     assert world.state(red) == "success"
-    world.say(red, "@bot help")
+    world.poke(red)
     assert world.state(red) == "failure"
 
 
@@ -245,6 +253,7 @@ def test_repeating_it_during_a_run_keeps_what_was_accepted(world, red):
     assert (world.state(red), red.labels) == ("success", [LABEL])
     world.push(red, {"src/a": 107.5})
     assert (world.state(red), red.labels) == ("failure", [])
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 @pytest.mark.parametrize("cost", [100, 103])
@@ -266,6 +275,7 @@ def test_repeating_it_accepts_each_row_at_its_largest(world, red):
     assert world.state(red) == "success"
     world.push(red, {"src/b": 107.5})
     assert world.state(red) == "failure"
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 def test_a_long_reason_is_kept_whole_across_pushes_and_in_the_history(world, red):
@@ -285,7 +295,7 @@ def test_a_reason_that_cannot_be_kept_whole_is_linked(world, red, loss):
     world.drain()
     if loss == "comment deleted":
         del red.comments[1]
-        world.say(red, "@bot help")
+        world.poke(red)
     link = f"{world.hub.url}/acme/models/pull/1#issuecomment-{given.id}"
     assert f"… ([in full]({link}))" in world.report(red)
 

@@ -58,6 +58,7 @@ def test_every_printed_command_works_when_pasted(make_world, mention):
     pages += [*world.replies(pull), history.usage(Settings(mention=mention))]
     commands = {command for page in pages for command in printed(page, mention)}
     assert len(commands) >= 10
+    world.ignore_replies()
     for command in commands:
         assert isinstance(parse(command, mention), Command), command
         comment = world.hub.comment(pull, command, "read")

@@ -25,7 +25,7 @@ def merged(world, files, *comments):
     return pull
 
 
-def test_a_record_has_the_pull_requests_in_its_range_and_the_overrides_that_let_them_in(world):
+def test_a_record_lists_its_pull_requests_with_their_overrides(world):
     first = record_trunk(world).plan.commit
     merged(world, {"src/a": 103}, "@bot benchmark", '@bot benchmark -f "the pass is worth it"')
     merged(world, {"src/b": 100.5}, "@bot benchmark", '@bot benchmark -f "just in case"')
@@ -65,7 +65,7 @@ def test_runs_that_race_for_the_branch_lose_nothing(world, newer_first):
     assert (summary(world).tip.commit, creep(world)) == (runs[1].plan.commit, 3)
 
 
-def test_faults_leave_no_half_a_record_and_the_next_run_covers_the_commits(world):
+def test_a_fault_leaves_no_partial_record(world):
     record_trunk(world)
     merged(world, {"src/a": 103}, '@bot benchmark -f "worth it"')
     world.server.on("/statuses", "502", times=TRIES)
@@ -80,7 +80,7 @@ def test_faults_leave_no_half_a_record_and_the_next_run_covers_the_commits(world
     assert creep(world) == 4
 
 
-def test_a_lost_shard_records_nothing_until_it_is_run_again_and_twice_is_harmless(make_world):
+def test_nothing_is_recorded_until_a_lost_shard_is_rerun(make_world):
     world = make_world('shards = 3\nruns-on = "perf"')
     world.hub.land({"src/a": 102, "src/b": 107})
     run = TrunkRun(world).plan_job()
@@ -99,7 +99,7 @@ def test_a_lost_shard_records_nothing_until_it_is_run_again_and_twice_is_harmles
     assert world.hub.branches[BRANCH] == tip
 
 
-def test_of_what_the_measure_job_hands_on_only_the_counts_are_believed(world):
+def test_only_the_counts_are_trusted_from_the_measure_job(world):
     older = world.hub.branches["main"]
     world.hub.land({"notes.txt": "words"})
     commit = world.hub.land({"src/a": 100.5}, subject="Honest")
@@ -163,7 +163,7 @@ def test_a_damaged_summary_is_made_again_and_a_newer_one_is_left_alone(world):
     assert world.hub.branches[BRANCH] == newer
 
 
-def test_a_workspace_that_a_pull_requests_run_left_shallow_will_do(world):
+def test_history_can_be_measured_in_a_shallow_workspace(world):
     world.hub.land({"src/a": 100.5})
     gone = world.hub.origin.commit(world.hub.branches["main"], {"notes.txt": "words"})
     run, workspace = TrunkRun(world).plan_job(), world.folder / "workspace"
@@ -176,7 +176,7 @@ def test_a_workspace_that_a_pull_requests_run_left_shallow_will_do(world):
     assert "ghs_" not in (workspace / ".git/config").read_text()
 
 
-def test_a_rewritten_trunk_carries_on_from_the_last_record_that_it_kept(world):
+def test_a_rewritten_branch_continues_from_its_last_remaining_record(world):
     kept = record_trunk(world, {"src/a": 100.5}).plan.commit
     record_trunk(world, {"src/a": 104})
     world.hub.branches["main"] = kept

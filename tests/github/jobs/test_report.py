@@ -48,7 +48,7 @@ def test_a_failure_to_render_changes_no_verdict(world, monkeypatch):
         (lambda raw: json.dumps(raw).replace("1000000000", "0"), "not valid"),
     ],
 )
-def test_spoilt_measurements_are_an_error_and_never_a_pass(world, spoil, said):
+def test_damaged_measurements_are_an_error(world, spoil, said):
     pull, run = started(world, {"notes.txt": "words"})
     run.upload(*run.parts())
     (file,) = run.measured.rglob("*.json")
@@ -93,7 +93,7 @@ def test_names_and_errors_stay_text(world, capsys):
     assert "##[" not in log
 
 
-def test_two_thousand_rows_fit_worst_first_carry_an_override_and_cost_no_more_calls(make_world):
+def test_two_thousand_rows_work_with_no_extra_requests(make_world):
     def calls(rows):
         names = [f"src/benchmark_with_quite_a_long_name_{n}" for n in range(rows)]
         world = make_world(files=dict.fromkeys(names, 100))

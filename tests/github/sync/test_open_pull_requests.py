@@ -14,7 +14,7 @@ def lose_events(world):
     world.refresh()
 
 
-def test_it_notices_a_new_base_branch(make_world):
+def test_a_sweep_notices_a_new_base_branch(make_world):
     world = make_world('skip-branches = ["scratch"]')
     world.hub.branches["scratch"] = world.hub.branches["main"]
     pull, states = world.open(SLOWER, base="scratch"), []
@@ -25,7 +25,7 @@ def test_it_notices_a_new_base_branch(make_world):
     assert states == ["pending", "success"]
 
 
-def test_it_notices_the_overrides_label_going_on_and_coming_off(world):
+def test_a_sweep_notices_changes_to_the_override_label(world):
     pull, states = world.open(SLOWER), []
     world.say(pull, "@bot benchmark")
     for change in (world.hub.label, world.hub.unlabel):
@@ -47,16 +47,14 @@ def test_a_visit_to_one_pull_request_does_not_vouch_for_another_with_its_commit(
     assert world.state(pull) == "pending"
 
 
-def test_a_quick_one_goes_on_past_its_first_page_only_if_that_shows_something_amiss(
-    make_world, monkeypatch
-):
+def test_a_quick_sweep_stops_at_a_first_page_with_nothing_stale(make_world, monkeypatch):
     monkeypatch.setattr(open_pull_requests, "_PAGE", 2)
     world = make_world(NARROW)
     pulls = [world.open({"src/a": 106 + n}) for n in range(3)]
 
     def queries():
         before = len(world.server.requests)
-        world.say(pulls[-1], "@bot help")
+        world.poke(pulls[-1])
         return sum("graphql" in each for each in world.server.requests[before:])
 
     at_rest = queries()
@@ -65,7 +63,7 @@ def test_a_quick_one_goes_on_past_its_first_page_only_if_that_shows_something_am
     assert {world.state(pull) for pull in pulls} == {"pending"}
 
 
-def test_greens_in_doubt_are_held_even_where_other_workflows_have_left_only_the_reserve(make_world):
+def test_doubtful_greens_go_pending_even_with_only_the_reserve_left(make_world):
     world = make_world(NARROW)
     pulls = [world.open({"src/a": 106 + n}) for n in range(2)]
     world.hub.budget = 200
@@ -77,7 +75,7 @@ def test_greens_in_doubt_are_held_even_where_other_workflows_have_left_only_the_
 @pytest.mark.parametrize(
     ("change", "state"), [("none", "success"), ("pushed", "pending"), ("unannounced", "pending")]
 )
-def test_an_earlier_releases_green_that_gets_no_visit_is_held_if_the_settings_have_changed(
+def test_an_unvisited_green_without_data_goes_pending_under_new_settings(
     make_world, monkeypatch, change, state
 ):
     world = make_world(NARROW)

@@ -74,6 +74,7 @@ def test_broken_settings_never_lower_the_right_to_override(make_world, broken):
     assert (world.state(pull), pull.labels) == ("error", [])
     world.change_settings('override-role = "admin"')
     assert world.state(pull) == "failure"
+    world.expect_replies(pull, "needs admin access", "was taken off")
 
 
 def test_broken_settings_end_no_override_and_take_off_no_label(make_world):
@@ -111,6 +112,7 @@ def test_an_override_that_was_carried_is_checked_again_under_a_tighter_threshold
     assert (world.state(given), world.state(carried)) == ("success", "pending")
     world.say(carried, "@bot benchmark")
     assert (world.state(carried), carried.labels) == ("failure", [])
+    world.expect_replies(carried, "goes beyond what write accepted")
 
 
 def test_a_job_that_read_the_old_settings_does_not_undo_the_new_ones(make_world):
@@ -119,14 +121,14 @@ def test_a_job_that_read_the_old_settings_does_not_undo_the_new_ones(make_world)
     assert world.state(world.open(SLOWER)) == "pending"
 
 
-def test_nor_does_a_sweep(world):
+def test_a_sweep_under_old_settings_does_not_undo_the_new_ones(world):
     pull = measured(world, SLOWER)
     world.server.on("POST /statuses", lambda: world.change_settings(""))
     world.change_settings('mode = "report"')
     assert world.state(pull) == "failure"
 
 
-def test_a_merge_does_not_go_by_a_result_that_the_settings_have_overtaken(make_world):
+def test_a_merge_ignores_a_result_under_old_settings(make_world):
     world = make_world('merge = "squash"\nthreshold = "10%"')
     world.extra_rights = {"contents": "write"}
     pull = world.open(SLOWER)
@@ -138,7 +140,7 @@ def test_a_merge_does_not_go_by_a_result_that_the_settings_have_overtaken(make_w
     assert "The settings have changed" in world.replies(pull)[-1]
 
 
-def test_nor_does_a_merge_queue(make_world):
+def test_a_merge_queue_ignores_a_result_under_old_settings(make_world):
     world = make_world('threshold = "10%"')
     pull = measured(world, SLOWER)
     world.configure("")
@@ -152,8 +154,10 @@ def test_settings_that_the_bot_merges_reach_the_others_with_no_event(make_world,
     world = make_world(f'merge = "squash"\n{NARROW}')
     world.extra_rights = {"contents": "write"}
     pull = world.open(SLOWER)
-    world.say(world.open({"pyproject.toml": f"[tool.drcompile]\n{WIDE}"}), command)
+    merged = world.open({"pyproject.toml": f"[tool.drcompile]\n{WIDE}"})
+    world.say(merged, command)
     assert (len(world.hub.merges), world.state(pull)) == (1, "pending")
+    world.expect_replies(merged, "It is merged.")
 
 
 def test_a_new_mention_reaches_the_commands_that_are_printed(world):
@@ -169,7 +173,7 @@ def test_an_event_on_one_pull_request_does_not_vouch_for_another_with_its_commit
     pull = world.open(SLOWER)
     other = world.open(head=pull.head, base="scratch")
     world.configure('skip-branches = ["scratch"]')
-    world.say(other, "@bot help")
+    world.poke(other)
     assert world.state(pull) == "pending"
 
 
@@ -182,7 +186,7 @@ def test_greens_beyond_a_sweeps_visits_are_held_until_later_events_restore_them(
     world.change_settings(WIDE)
     assert [world.state(pull) for pull in pulls] == ["pending", "pending", "success"]
     for _ in range(2):
-        world.say(pulls[2], "@bot help")
+        world.poke(pulls[2])
     assert [world.state(pull) for pull in pulls] == ["success", "pending", "success"]
 
 
@@ -205,7 +209,7 @@ def test_installing_leaves_a_reserve_of_requests_and_goes_on_later(make_world, m
     assert 250 <= hub.budget < 275
     assert 0 < sum(bool(world.status(pull)) for pull in pulls) < len(pulls)
     hub.budget = 1000
-    world.say(pulls[-1], "@bot help")
+    world.poke(pulls[-1])
     assert {world.state(pull) for pull in pulls} == {state}
 
 

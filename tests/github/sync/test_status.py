@@ -42,7 +42,7 @@ def test_the_true_merge_base_is_measured_and_trunk_may_move(world):
     (run,) = world.say(pull, "@bot benchmark")
     assert (run.plan.base, run.plan.target, run.plan.settings_commit) == (fork_point, tip, tip)
     world.hub.land({"src/a": 80})
-    world.say(pull, "@bot help")
+    world.poke(pull)
     assert world.state(pull) == "success"
 
 
@@ -51,6 +51,7 @@ def test_no_merge_base_is_an_error(world):
     assert world.say(pull, "@bot benchmark") == []
     assert world.status(pull)[0] == "error"
     assert "no merge base" in world.status(pull)[1]
+    world.expect_replies(pull, "no merge base")
 
 
 def test_a_stacked_pull_request_pays_only_for_its_own_change(world):
@@ -154,7 +155,7 @@ def test_a_forks_push_after_the_comment_is_not_run(world):
     assert world.say(pull, world.replies(pull)[0].split("`")[-2])
 
 
-def test_a_run_with_no_measurements_ends_in_error_with_a_link_and_can_be_asked_again(world):
+def test_a_run_with_no_measurements_is_an_error_that_can_be_retried(world):
     pull = world.open(SLOWER)
     world.hub.comment(pull, "@bot benchmark")
     run = world.start().report_job()
@@ -185,7 +186,7 @@ def test_an_error_is_not_retried_by_every_event(make_world):
     world = make_world("auto = true")
     pull = world.hub.open(SLOWER)
     world.start().report_job()
-    assert world.say(pull, "@bot help") == []
+    assert world.poke(pull) == []
     world.hub.label(pull, "benchmark")
     assert world.drain()
 
@@ -213,7 +214,7 @@ def test_the_variable_unblocks_every_pull_request_at_the_next_event(world, varia
     assert {world.state(pull) for pull in (red, waiting, other)} == {"success"}
 
     world.variable = ""
-    world.say(other, "@bot help")
+    world.poke(other)
     assert [world.state(pull) for pull in (red, waiting, other)] == [
         "failure",
         "pending",
@@ -246,9 +247,7 @@ def test_a_run_ends_in_the_mode_that_the_settings_have_by_then(make_world):
     assert world.state(pull) == "failure"
 
 
-def test_back_in_block_mode_no_pull_request_stays_green_for_want_of_a_visit(
-    make_world, monkeypatch
-):
+def test_returning_to_block_mode_leaves_no_unvisited_green(make_world, monkeypatch):
     monkeypatch.setitem(open_pull_requests._VISITS, "thorough", 1)
     world = make_world(f'mode = "report"\n{WATCHED}')
     pulls = [world.open(files) for files in (HARMLESS, SLOWER, SLOWER)]
@@ -266,7 +265,7 @@ def test_the_variable_can_make_report_mode_block(make_world):
     assert world.state(world.open(SLOWER)) == "pending"
 
 
-def test_bad_settings_are_an_error_that_names_them_and_that_a_maintainer_can_pass(make_world):
+def test_bad_settings_are_an_error_that_can_be_overridden(make_world):
     world = make_world('treshold = "2%"')
     pull = world.open(SLOWER)
     assert world.state(pull) == "error"

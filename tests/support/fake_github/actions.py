@@ -82,6 +82,7 @@ class World:
         self.server = Server(self.hub)
         self.variable, self.bot, self.extra_rights = "", BOT, {}
         self.sleeps = []
+        self._read_replies, self._checks_replies = set(), True
         if clone_of is None:
             usual = {"pyproject.toml": f"[tool.drcompile]\n{settings}", "src/a": 100, "src/b": 100}
             self.hub.land(usual | (files or {}))
@@ -139,9 +140,40 @@ class World:
         return self.hub.status(pull.head).state
 
     def replies(self, pull):
-        """What the bot said outside its main comment, less the markers."""
-        own = [each.body for each in pull.comments if each.by == self.bot]
-        return [body.partition("\n")[2] for body in own if "drcompile report" not in body[:30]]
+        """Read the bot's comments other than the report, without their markers."""
+        replies = self._replies(pull)
+        self._read_replies.update(reply.id for reply in replies)
+        return [reply.body.partition("\n")[2] for reply in replies]
+
+    def expect_replies(self, pull, *phrases):
+        """Read the unread replies, and check that there is one with each phrase, in order."""
+        unread = [reply for reply in self._replies(pull) if reply.id not in self._read_replies]
+        assert len(unread) == len(phrases), [reply.body for reply in unread]
+        for reply, phrase in zip(unread, phrases, strict=True):
+            assert phrase in reply.body, reply.body
+            self._read_replies.add(reply.id)
+
+    def poke(self, pull):
+        """Cause an event that asks for no change, by commenting `help`."""
+        runs = self.say(pull, f"{self.mention} help")
+        usage = self._replies(pull)[-1]
+        assert "| Command |" in usage.body, usage.body
+        self._read_replies.add(usage.id)
+        return runs
+
+    def ignore_replies(self):
+        self._checks_replies = False
+
+    def close(self):
+        """Stop the server, and fail if the bot replied without the test noticing."""
+        self.server.close()
+        replies = [reply for pull in self.hub.pulls.values() for reply in self._replies(pull)]
+        unread = [reply.body for reply in replies if reply.id not in self._read_replies]
+        assert not (self._checks_replies and unread), f"The test left replies unread: {unread}"
+
+    def _replies(self, pull):
+        own = [comment for comment in pull.comments if comment.by == self.bot]
+        return [comment for comment in own if "drcompile report" not in comment.body[:30]]
 
     def report(self, pull):
         (body,) = [

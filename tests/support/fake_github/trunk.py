@@ -1,4 +1,4 @@
-"""Trunk's workflow, in process. All is real but the counts, which come from `src/NAME`."""
+"""Runs drcompile-trunk.yml in process. All is real but the counts, which come from `src/NAME`."""
 
 from unittest.mock import patch
 
