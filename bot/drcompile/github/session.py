@@ -1,4 +1,4 @@
-"""What a job with a write token works with."""
+"""The context of a job that has a write token."""
 
 from dataclasses import dataclass, replace
 
@@ -11,28 +11,37 @@ from drcompile.github.api.reader import Reader
 
 @dataclass(frozen=True)
 class Session:
+    """A job's runner, its access to GitHub, and the settings that it works under."""
+
     runner: Runner
-    line: GitHubClient
+    client: GitHubClient
     reader: Reader
-    trunk: str
+    default_branch_sha: str
     """The commit of the default branch that the settings come from."""
     policy: Policy
 
     @property
     def job(self) -> JobContext:
-        """One that brings nothing to a pull request, and starts no run."""
+        """A job context with no command and no result, which starts no run."""
         runner = self.runner
         return JobContext(
             runner.run, runner.attempt, runner.run_url, runner.repository_url, self.policy
         )
 
-    def at(self, trunk: str) -> "Session":
-        """With the settings of that commit of the default branch."""
-        policy = self.reader.contents.policy(trunk, self.policy.variable)
-        return replace(self, trunk=trunk, policy=policy)
+    def at(self, default_branch_sha: str) -> "Session":
+        """Return this session with the settings of that commit of the default branch."""
+        policy = self.reader.contents.policy(default_branch_sha, self.policy.variable)
+        return replace(self, default_branch_sha=default_branch_sha, policy=policy)
 
 
-def open_session(runner: Runner, line: GitHubClient) -> Session:
-    reader = Reader(line, runner.run)
-    trunk = reader.trunk()
-    return Session(runner, line, reader, trunk, reader.contents.policy(trunk, runner.mode))
+def open_session(runner: Runner, client: GitHubClient) -> Session:
+    """Start a session with the settings at the tip of the default branch."""
+    reader = Reader(client, runner.run)
+    default_branch_sha = reader.default_branch_tip()
+    return Session(
+        runner,
+        client,
+        reader,
+        default_branch_sha,
+        reader.contents.policy(default_branch_sha, runner.mode),
+    )

@@ -1,10 +1,13 @@
-"""What the jobs of a workflow hand each other. Private, and read by the same version only."""
+"""What the jobs of a workflow pass to each other.
+
+The format is private, but a run can be under way during an upgrade, so its JSON keys stay.
+"""
 
 import base64
 import json
 from typing import Literal
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from drcompile.errors import UserError
 from drcompile.models.base import FrozenModel
@@ -12,16 +15,21 @@ from drcompile.models.history import Record, Sha
 
 
 class _Plan(FrozenModel):
+    model_config = ConfigDict(populate_by_name=True)
+
     format: Literal[1] = 1
     shards: int = 1
     attempt: int = 1
     """The attempt of the workflow run that made this plan. Older artifacts are not its own."""
 
     def encode(self) -> str:
-        return base64.b64encode(self.model_dump_json().encode()).decode()
+        """Return the plan as one line of text, for a job output."""
+        return base64.b64encode(self.model_dump_json(by_alias=True).encode()).decode()
 
 
 class Plan(_Plan):
+    """The pull request that a workflow run is to measure."""
+
     pull: int
     head: Sha
     base: Sha
@@ -29,14 +37,16 @@ class Plan(_Plan):
     target: Sha
     """The tip of the branch that the pull request is to be merged into."""
     settings_commit: Sha
-    subject: str
+    base_key: str = Field(alias="subject")
     """Stands for the base branch and the merge base in the log."""
     fork: bool = False
     patterns: tuple[str, ...] = ()
-    """Set for a run that only informs."""
+    """The `-k` patterns. A run that has any does not set the status."""
 
 
 class HistoryPlan(_Plan):
+    """The commit of the default branch that a workflow run is to record."""
+
     commit: Sha
     """The tip of the default branch, which the settings come from too."""
     history: Sha | None
@@ -58,6 +68,7 @@ class HistoryShardResult(FrozenModel):
 
 
 def read_plan(text: str) -> Plan | HistoryPlan:
+    """Decode the plan job's `plan` output."""
     try:
         fields = json.loads(base64.b64decode(text.strip(), validate=True))
         return TypeAdapter[Plan | HistoryPlan](Plan | HistoryPlan).validate_python(fields)

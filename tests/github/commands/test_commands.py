@@ -68,6 +68,7 @@ def test_a_setting_lets_the_author_ask_but_not_override(make_world):
     assert world.say(pull, "@bot benchmark", "stranger")
     world.say(pull, '@bot benchmark -f "trust me"', "stranger")
     assert world.state(pull) == "failure"
+    world.expect_replies(pull, "Starting a run needs write", "Overriding needs write")
 
 
 def test_a_fork_gets_its_comment_and_status(world):
@@ -109,7 +110,7 @@ def test_help_names_the_role_for_each_way_to_override(make_world):
     assert [line.endswith("| admin access |") for line in forcing] == [True] * 3
 
 
-def test_a_selection_informs_and_leaves_the_status(world):
+def test_a_selection_replies_without_changing_the_status(world):
     pull = world.open(SLOWER)
     (run,) = world.say(pull, "@bot benchmark -k b")
     assert run.plan.patterns == ("b",)
@@ -127,6 +128,7 @@ def test_a_selection_informs_and_leaves_the_status(world):
     world.say(pull, "@bot benchmark")
     world.say(pull, "@bot benchmark -k b")
     assert world.state(pull) == "failure"
+    world.expect_replies(pull, "No regression in 1 benchmark")
 
 
 def test_asking_again_measures_nothing(world):
@@ -138,17 +140,19 @@ def test_asking_again_measures_nothing(world):
     assert world.drain() == []
 
 
-def test_rerunning_jobs_or_reopening_is_no_second_roll(world):
+def test_rerunning_or_reopening_does_not_replace_a_result(world):
     pull = world.open(SLOWER)
     (run,) = world.say(pull, "@bot benchmark")
     run.again().finish({"a": 100})
     assert run.again().plan_job().end().plan is None
+    world.expect_replies(pull, "that verdict stands")
     assert world.state(pull) == "failure"
 
     pull.state = "closed"
     twin = world.open(head=pull.head)
     assert world.say(twin, "@bot benchmark") == []
     assert world.state(twin) == "failure"
+    world.expect_replies(twin, "that verdict stands")
 
 
 def test_new_settings_allow_measuring_again(world):
@@ -193,7 +197,7 @@ def test_the_label_measures_now_and_on_every_push(world):
 
 
 @pytest.mark.parametrize("label", ["benchmark", "benchmark -f"])
-def test_a_label_without_the_right_comes_off_with_a_word(world, label):
+def test_a_label_added_without_the_role_is_removed_with_a_reply(world, label):
     pull = world.open(SLOWER)
     world.hub.label(pull, label, "triage")
     assert world.drain() == []

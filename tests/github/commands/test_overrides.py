@@ -15,7 +15,7 @@ def red(world):
     return pull
 
 
-def test_it_goes_green_says_who_and_why_and_keeps_the_rows(world, red):
+def test_an_override_goes_green_with_its_author_and_reason(world, red):
     assert world.say(red, FORCE, "admin") == []
     assert world.status(red) == ("success", "Overridden by admin: the new pass is worth it")
     assert red.labels == [LABEL]
@@ -40,7 +40,7 @@ def test_the_label_overrides_too(world, red):
     assert world.status(red) == ("success", "Overridden by maintain: accepted by label")
 
 
-def test_a_setting_raises_the_right(make_world):
+def test_override_role_raises_the_role_needed(make_world):
     world = make_world('override-role = "maintain"')
     pull = world.open({"src/a": 106})
     world.say(pull, FORCE, "write")
@@ -49,11 +49,12 @@ def test_a_setting_raises_the_right(make_world):
     assert (world.state(pull), pull.labels) == ("pending", [])
     world.say(pull, FORCE, "maintain")
     assert world.state(pull) == "success"
+    world.expect_replies(pull, "needs maintain access", "was taken off")
 
 
 @pytest.mark.parametrize("verb", ["benchmark", "merge"])
 @pytest.mark.parametrize("reason", ["", " fine"])
-def test_it_needs_two_words_and_shows_an_example(world, red, verb, reason):
+def test_a_reason_needs_two_words(world, red, verb, reason):
     world.say(red, f"@bot {verb} -f{reason}")
     assert world.state(red) == "failure"
     assert f'`@bot {verb} -f "the new pass is worth it"`' in world.replies(red)[0]
@@ -66,7 +67,7 @@ def test_a_reason_stays_text(world, red):
     assert r"\<img src=x\> \[a\](b)" in world.report(red)
 
 
-def test_pushes_stay_green_within_what_was_accepted_and_steps_do_not_add_up(world, red):
+def test_small_slowdowns_cannot_add_up_under_an_override(world, red):
     world.say(red, FORCE)
     assert world.push(red, {"src/a": 106.8})
     assert (world.state(red), red.labels) == ("success", [LABEL])
@@ -88,9 +89,10 @@ def test_another_row_is_not_covered(world, red):
     world.say(red, FORCE)
     world.push(red, {"src/a": 100, "src/b": 103})
     assert (world.state(red), red.labels) == ("failure", [])
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
-def test_it_survives_a_rebase_and_a_passing_commit(world, red):
+def test_an_override_survives_a_rebase_and_a_passing_commit(world, red):
     world.say(red, FORCE)
     world.hub.land({"src/b": 150})
     world.hub.rebase(red)
@@ -102,7 +104,7 @@ def test_it_survives_a_rebase_and_a_passing_commit(world, red):
     assert world.status(red)[1].startswith("Overridden")
 
 
-def test_it_carries_from_a_commit_that_a_push_went_back_to(world, red):
+def test_an_override_carries_from_a_commit_that_a_push_went_back_to(world, red):
     earlier = red.head
     world.push(red, {"src/a": 120})
     world.say(red, "@bot benchmark")
@@ -112,15 +114,16 @@ def test_it_carries_from_a_commit_that_a_push_went_back_to(world, red):
     assert world.state(red) == "success"
     world.push(red, {"src/a": 110})
     assert world.state(red) == "failure"
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
-def test_it_promises_no_more_than_one_commit_once_the_sizes_are_gone(world, red):
+def test_an_override_covers_one_commit_once_its_rows_are_lost(world, red):
     del red.comments[1]
     world.say(red, FORCE)
     assert "This holds for this commit only." in world.report(red)
 
 
-def test_with_no_result_it_holds_for_that_commit_only(world):
+def test_an_override_without_a_result_covers_one_commit(world):
     pull = world.open({"src/a": 106})
     world.hub.comment(pull, "@bot benchmark")
     run = world.start()
@@ -130,10 +133,10 @@ def test_with_no_result_it_holds_for_that_commit_only(world):
     assert world.state(pull) == "success"
     assert world.push(pull, {"notes.txt": "words"}) == []
     assert (world.state(pull), pull.labels) == ("pending", [])
-    assert "held only for" in world.replies(pull)[0]
+    assert "covered only" in world.replies(pull)[0]
 
 
-def test_it_gets_past_an_error(world):
+def test_an_override_gets_past_an_error(world):
     pull = world.open({"src/a": 106})
     world.hub.comment(pull, "@bot benchmark")
     world.start().report_job()
@@ -144,7 +147,7 @@ def test_it_gets_past_an_error(world):
 
 @pytest.mark.parametrize("forced", [False, True])
 @pytest.mark.parametrize("by_label", [False, True])
-def test_a_push_that_races_it_is_not_covered(world, red, forced, by_label):
+def test_a_push_that_races_an_override_is_not_covered(world, red, forced, by_label):
     hub = world.hub
     worse = hub.origin.commit(hub.branches["main"] if forced else red.head, {"src/a": 200})
     if by_label:
@@ -164,9 +167,10 @@ def test_a_commit_that_github_saw_elsewhere_first_is_not_covered(world, red):
     world.hub.set_head(red, other.head)
     world.drain()
     assert world.state(red) == "pending"
+    world.expect_replies(red, "may have been pushed after you asked")
 
 
-def test_a_push_to_another_branch_does_not_spoil_it(world):
+def test_a_push_to_another_branch_does_not_prevent_an_override(world):
     pull = world.hub.open({"src/a": 106})
     world.hub.deliveries.clear()
     world.hub.comment(pull, FORCE)
@@ -184,6 +188,7 @@ def test_a_push_while_it_is_being_written_is_measured(world, red):
     assert not any(
         s.state == "success" for s in world.hub.statuses[red.head] if s.context == "drcompile"
     )
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 def test_rerunning_its_job_after_the_label_came_off_grants_nothing(world, red):
@@ -193,6 +198,7 @@ def test_rerunning_its_job_after_the_label_came_off_grants_nothing(world, red):
     world.drain()
     run.again().plan_job()
     assert (world.state(red), red.labels) == ("failure", [])
+    world.expect_replies(red, "taken off after that comment")
 
 
 def test_a_new_base_branch_is_measured_before_it_counts(world, red):
@@ -203,6 +209,7 @@ def test_a_new_base_branch_is_measured_before_it_counts(world, red):
     assert world.state(red) == "pending"
     run.finish({"a": 120})
     assert (world.state(red), red.labels) == ("failure", [])
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 def test_editing_the_comment_widens_nothing(world, red):
@@ -214,11 +221,12 @@ def test_editing_the_comment_widens_nothing(world, red):
     world.push(red, {"src/a": 150})
     assert world.state(red) != "success"
     assert red.labels == []
+    world.expect_replies(red, "has ended or expired")
 
 
 def test_a_deleted_comment_comes_back_with_the_verdict(world, red):
     del red.comments[1]
-    world.say(red, "@bot help")
+    world.poke(red)
     assert "1 regression: +6.0% in a" in world.report(red)
     assert world.state(red) == "failure"
 
@@ -230,7 +238,7 @@ def test_a_status_from_a_person_is_not_the_log(world, red):
         url = each.url.replace(f",{other.number},", f",{red.number},")
         world.hub.set_status(red.head, each.context, each.state, each.description, url, "write")
     assert world.state(red) == "success"
-    world.say(red, "@bot help")
+    world.poke(red)
     assert world.state(red) == "failure"
 
 
@@ -245,6 +253,7 @@ def test_repeating_it_during_a_run_keeps_what_was_accepted(world, red):
     assert (world.state(red), red.labels) == ("success", [LABEL])
     world.push(red, {"src/a": 107.5})
     assert (world.state(red), red.labels) == ("failure", [])
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
 @pytest.mark.parametrize("cost", [100, 103])
@@ -266,9 +275,10 @@ def test_repeating_it_accepts_each_row_at_its_largest(world, red):
     assert world.state(red) == "success"
     world.push(red, {"src/b": 107.5})
     assert world.state(red) == "failure"
+    world.expect_replies(red, "goes beyond what write accepted")
 
 
-def test_a_long_reason_is_kept_whole_from_push_to_push_and_in_trunks_record(world, red):
+def test_a_long_reason_is_kept_whole_across_pushes_and_in_the_history(world, red):
     reason = "the new pass is worth it, " * 5 + "see https://example.test/design/passes"
     world.say(red, f'@bot benchmark -f "{reason}"')
     world.push(red, {"src/a": 106.5})
@@ -285,13 +295,13 @@ def test_a_reason_that_cannot_be_kept_whole_is_linked(world, red, loss):
     world.drain()
     if loss == "comment deleted":
         del red.comments[1]
-        world.say(red, "@bot help")
+        world.poke(red)
     link = f"{world.hub.url}/acme/models/pull/1#issuecomment-{given.id}"
     assert f"… ([in full]({link}))" in world.report(red)
 
 
 @pytest.mark.parametrize("by_label", [False, True])
-def test_once_github_has_deleted_its_statuses_the_reply_says_that_it_expired(world, red, by_label):
+def test_an_override_whose_statuses_were_deleted_is_reported_as_expired(world, red, by_label):
     if by_label:
         world.hub.label(red, LABEL)
         world.drain()
@@ -309,7 +319,7 @@ def test_once_github_has_deleted_its_statuses_the_reply_says_that_it_expired(wor
 
 
 @pytest.mark.parametrize("given", ["comment", "label", "comment twice", "label, then comment"])
-def test_going_back_to_the_commit_does_not_revive_one_that_has_lapsed(world, red, given):
+def test_going_back_to_a_commit_does_not_revive_an_expired_override(world, red, given):
     first = red.head
     if "label" in given:
         world.hub.label(red, LABEL)

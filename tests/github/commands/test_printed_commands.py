@@ -4,11 +4,15 @@ import html
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from drcompile.config import Settings
-from drcompile.gate.commands.parser import Command, parse
+from drcompile.gate.commands.command_types import (
+    Command,
+    ForceMergeCommand,
+)
+from drcompile.gate.commands.parser import parse
 from drcompile.render.markdown import history, messages
 from tests.support.markdown import rendered
 
@@ -41,9 +45,7 @@ def test_the_workflow_drops_a_mention_with_an_invisible_character_in_it(world):
 
 
 @pytest.mark.parametrize("mention", ["@bot", "/perf"])
-def test_each_command_of_a_long_conversation_gets_past_the_workflow_and_is_understood(
-    make_world, mention
-):
+def test_every_printed_command_works_when_pasted(make_world, mention):
     world = make_world(f'mention = "{mention}"\nmerge = "squash"', mention=mention)
     pull, pages = world.open(SLOWER), []
     for said in (
@@ -56,6 +58,7 @@ def test_each_command_of_a_long_conversation_gets_past_the_workflow_and_is_under
     pages += [*world.replies(pull), history.usage(Settings(mention=mention))]
     commands = {command for page in pages for command in printed(page, mention)}
     assert len(commands) >= 10
+    world.ignore_replies()
     for command in commands:
         assert isinstance(parse(command, mention), Command), command
         comment = world.hub.comment(pull, command, "read")
@@ -67,9 +70,10 @@ PIECES = [*"\"“”»'`|\\ ", " -k ", " -f ", " abcdef0", "word", "<!--", "-->"
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+@example(" -k <!--")
 def test_a_command_that_repeats_a_reason_reads_back_as_the_same_command(middle):
     line = messages.command_line("@bot", "merge", "a" * 40, (), f"it is {middle} worth it")
     (command,) = printed(line)
     found = parse(command, "@bot")
-    assert (found.verb, found.commit, found.patterns) == ("merge", "a" * 12, ())
+    assert (type(found), found.commit) == (ForceMergeCommand, "a" * 12)
     assert found.reason.startswith("it is")

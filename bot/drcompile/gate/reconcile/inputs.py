@@ -1,8 +1,13 @@
-"""What a workflow job brings to a pull request: a command, a result, or neither."""
+"""What a workflow job adds to the state on GitHub: a command, a result, or neither."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from drcompile.gate.commands.command_types import (
+    Command,
+    ForceMergeCommand,
+    OverrideCommand,
+)
 from drcompile.gate.policy import Policy
 from drcompile.gate.state.blocking_rows import BlockingRows
 from drcompile.gate.state.log import LogEntry, RunFinished
@@ -13,65 +18,71 @@ from drcompile.render.totals import Totals
 
 @dataclass(frozen=True)
 class AuthorizedCommand:
-    """A command that has been allowed, and pinned to what it was given for."""
+    """A command that has been allowed, with the head and base that it was given for."""
 
+    command: Command
     head: str
-    subject: str
+    base_key: str
     by: str
     at: int
     source: str
-    reason: str | None = None
-    merge: bool = False
-    patterns: tuple[str, ...] = ()
+
+    @property
+    def override_reason(self) -> str | None:
+        """The reason given with `-f`, or None if the command is not an override."""
+        command = self.command
+        return command.reason if isinstance(command, OverrideCommand | ForceMergeCommand) else None
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """A finished run."""
+    """The result that a report job has to publish."""
 
     head: str
-    fact: RunFinished
-    sizes: BlockingRows
+    entry: RunFinished
+    blocking_rows: BlockingRows
     totals: Totals
     report: Report | None
     """None if it cannot be rendered."""
     context: RenderContext
 
-    def tells_of(self, fact: LogEntry | None) -> bool:
-        """A re-run of the report job alone delivers the first attempt's result again."""
-        if not isinstance(fact, RunFinished):
+    def matches(self, entry: LogEntry | None) -> bool:
+        """Whether the entry records this result, perhaps from another attempt of the report job."""
+        if not isinstance(entry, RunFinished):
             return False
         return (
-            fact.model_copy(update={"attempt": self.fact.attempt, "url": self.fact.url})
-            == self.fact
+            entry.model_copy(update={"attempt": self.entry.attempt, "url": self.entry.url})
+            == self.entry
         )
 
 
 @dataclass(frozen=True)
 class MergeResult:
-    """What GitHub made of a merge."""
+    """The outcome of an attempt to merge."""
 
     accepted: bool
     text: str
     auto_merge: bool = False
     """It was left to GitHub's auto-merge."""
     retry: bool = False
-    """GitHub refused it because it has yet to take in a new status or base."""
+    """GitHub refused it because it has yet to notice a new status or base."""
 
 
 @dataclass(frozen=True)
 class JobContext:
+    """The workflow job that is syncing a pull request, and what it has to add."""
+
     run: int
     attempt: int
     url: str
     repository_url: str
     policy: Policy
     may_start: bool = False
-    order: AuthorizedCommand | None = None
-    delivery: RunResult | None = None
+    authorized: AuthorizedCommand | None = None
+    run_result: RunResult | None = None
     commits: frozenset[str] = frozenset()
-    """Commits other than head whose status this job must leave right."""
+    """Commits other than head whose status this job must keep right."""
     merges: Mapping[str, MergeResult] = field(default_factory=dict)
     """The merges that this job has tried, by the source of the request."""
     replies: Mapping[str, str] = field(default_factory=dict)
-    """Comments that this job is to leave, by key."""
+    """The comments that this job is to post, by key."""

@@ -1,4 +1,4 @@
-"""The files that go from the measure jobs to a job that can write. They may hold anything."""
+"""Writes and reads shard results. A pull request's code can alter them, so none is trusted."""
 
 import contextlib
 import re
@@ -19,50 +19,68 @@ _NAME = re.compile(r"measurements-([0-9]{1,3})-([0-9]{1,3})\.json")
 _MAX_TOTAL_BYTES = 2 * MAX_BYTES
 
 
-def write_shard_result(folder: Path, part: Measurements | HistoryShardResult, attempt: int) -> None:
+def write_shard_result(
+    folder: Path, result: Measurements | HistoryShardResult, attempt: int
+) -> None:
+    """Write a shard's result into the folder that is uploaded as an artifact."""
     folder.mkdir(parents=True, exist_ok=True)
-    file = folder / f"measurements-{part.shard}-{attempt}.json"
-    # Moved into place whole, so that a killed job leaves nothing to be taken for a result.
-    draft = file.with_suffix(".part")
-    draft.write_text(part.model_dump_json(), encoding="utf-8")
-    draft.replace(file)
+    file = folder / f"measurements-{result.shard}-{attempt}.json"
+    # Renamed into place, so that a killed job leaves no partial file that looks like a result.
+    temporary = file.with_suffix(".part")
+    temporary.write_text(result.model_dump_json(), encoding="utf-8")
+    temporary.replace(file)
 
 
 def write_failure(
     folder: Path, plan: Plan | HistoryPlan, shard: int, error: str, attempt: int
 ) -> None:
-    """In place of a shard's measurements, so that the report can say what stopped them."""
-    known = {"shard": shard, "shards": plan.shards, "error": storable(error)}
+    """Write an error as a shard's result, so that the report can say what went wrong."""
+    result: Measurements | HistoryShardResult
     if isinstance(plan, Plan):
-        commits = {"base": plan.base, "head": plan.head}
-        write_shard_result(folder, Measurements.model_validate(known | commits), attempt)
+        result = failed_measurements(plan, shard, error)
     else:
-        write_shard_result(
-            folder, HistoryShardResult.model_validate(known | {"commit": plan.commit}), attempt
+        result = HistoryShardResult(
+            commit=plan.commit, shard=shard, shards=plan.shards, error=storable(error)
         )
+    write_shard_result(folder, result, attempt)
+
+
+def failed_measurements(plan: Plan, shard: int, error: str) -> Measurements:
+    """Return a shard result that holds only an error."""
+    return Measurements(
+        base=plan.base, head=plan.head, shard=shard, shards=plan.shards, error=storable(error)
+    )
 
 
 def read_shard_results(folder: Path, plan: Plan) -> list[Measurements]:
+    """Return the result of each shard that has one, checked against the plan."""
     files = _by_shard(folder, plan)
-    return [_first_good(each, partial(_read, shard, plan)) for shard, each in files.items()]
+    return [_first_good(attempts, partial(_read, shard, plan)) for shard, attempts in files.items()]
 
 
 def read_history_shard_results(folder: Path, plan: HistoryPlan) -> list[HistoryShardResult]:
+    """Return the result of each history shard that has one, checked against the plan."""
     files = _by_shard(folder, plan)
-    return [_first_good(each, partial(_read_trunk, shard, plan)) for shard, each in files.items()]
+    return [
+        _first_good(attempts, partial(_read_history, shard, plan))
+        for shard, attempts in files.items()
+    ]
 
 
 def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[int, list[Path]]:
-    """For each shard that has any.
+    """Return each shard's files, oldest attempt first.
 
-    A run keeps the files of all its attempts. A shard's first good one counts, so that re-running
-    a job can fill a gap but never replace a result.
+    A run keeps the files of all its attempts. A shard's first good one counts, so that re-running a
+    job can fill a gap but never replace a result.
     """
     files: dict[int, list[Path]] = {}
     for shard, attempt, file in sorted(_candidates(folder)):
         if attempt >= plan.attempt and 1 <= shard <= plan.shards:
             files.setdefault(shard, []).append(file)
-    if sum(file.stat().st_size for each in files.values() for file in each) > _MAX_TOTAL_BYTES:
+    if (
+        sum(file.stat().st_size for attempts in files.values() for file in attempts)
+        > _MAX_TOTAL_BYTES
+    ):
         raise UserError(
             f"The measurements are over the limit of {_MAX_TOTAL_BYTES // 2**20} MiB in all. "
             "Measure fewer benchmarks at once."
@@ -71,7 +89,7 @@ def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[int, list[Path]]:
 
 
 def _candidates(folder: Path) -> list[tuple[int, int, Path]]:
-    """At any depth: GitHub leaves out an artifact's own folder when it is the only one."""
+    """Find result files at any depth, since GitHub omits the folder of a lone artifact."""
     named = ((_NAME.fullmatch(file.name), file) for file in folder.rglob("measurements-*.json"))
     return [
         (int(name[1]), int(name[2]), file)
@@ -83,22 +101,26 @@ def _candidates(folder: Path) -> list[tuple[int, int, Path]]:
 def _first_good(files: list[Path], read: Callable[[Path], ShardResult]) -> ShardResult:
     for file in files[:-1]:
         with contextlib.suppress(UserError):
-            if (part := read(file)).error is None:
-                return part
+            if (result := read(file)).error is None:
+                return result
     return read(files[-1])
 
 
 def _read(shard: int, plan: Plan, file: Path) -> Measurements:
-    part = read_measurements(file.read_bytes())
-    claims = (part.base, part.head, part.shard, part.shards, part.dirty)
+    result = read_measurements(file.read_bytes())
+    claims = (result.base, result.head, result.shard, result.shards, result.dirty)
     if claims != (plan.base, plan.head, shard, plan.shards, False):
         raise UserError("The measurements are not of the commits that were planned. Measure again.")
-    return part
+    return result
 
 
-def _read_trunk(shard: int, plan: HistoryPlan, file: Path) -> HistoryShardResult:
-    part = read_file(HistoryShardResult, file.read_bytes(), f"What shard {shard} measured")
-    recorded = part.record.at.commit if part.record else plan.commit
-    if (part.commit, recorded, part.shard, part.shards) != (*[plan.commit] * 2, shard, plan.shards):
+def _read_history(shard: int, plan: HistoryPlan, file: Path) -> HistoryShardResult:
+    result = read_file(HistoryShardResult, file.read_bytes(), f"What shard {shard} measured")
+    recorded = result.record.at.commit if result.record else plan.commit
+    if (result.commit, recorded, result.shard, result.shards) != (
+        *[plan.commit] * 2,
+        shard,
+        plan.shards,
+    ):
         raise UserError("The measurements are not of the commit that was planned. Measure again.")
-    return part
+    return result

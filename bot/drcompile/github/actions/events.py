@@ -1,7 +1,8 @@
-"""The event that started a workflow run, cut down to what the gate needs of it."""
+"""Reads the event that started a workflow run, keeping only what the gate needs."""
 
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -9,22 +10,25 @@ from typing import Any, TypeVar
 from drcompile.errors import UserError
 from drcompile.github.actions.runner import Runner
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class CommentEvent:
-    pull: int
-    """The number of the pull request, or of the issue."""
+    """A new comment on a pull request or an issue."""
+
+    number: int
     comment: int
     by: str
-    body: str
+    body: str = field(repr=False)
     at: int
 
 
 @dataclass(frozen=True)
 class PullRequestEvent:
-    """Something happened to a pull request from this branch. What, the API will tell."""
+    """Something happened to a pull request from this branch. The event does not say what."""
 
     owner: str
     branch: str
@@ -33,6 +37,8 @@ class PullRequestEvent:
 
 @dataclass(frozen=True)
 class MergeGroupEvent:
+    """The merge queue made a commit that needs a status."""
+
     commit: str
     ref: str
     parent: str
@@ -40,19 +46,20 @@ class MergeGroupEvent:
 
 @dataclass(frozen=True)
 class RefreshEvent:
-    """Look over all open pull requests."""
+    """A reason to check all open pull requests: a schedule, a manual run or a push."""
 
     since: str | None = None
-    """For a push, where the branch stood before it."""
+    """For a push, the tip of the branch before it."""
 
 
 Event = CommentEvent | PullRequestEvent | MergeGroupEvent | RefreshEvent
 
 
 def read_event(runner: Runner) -> Event | None:
-    """None for an event that is none of the gate's business."""
+    """Return the job's event, or None if the gate ignores it."""
     name = runner.need("GITHUB_EVENT_NAME")
     if name in ("schedule", "workflow_dispatch"):
+        logger.debug("Read the %s event as a refresh", name)
         return RefreshEvent()
     if name not in _READERS:
         raise UserError(
@@ -63,20 +70,22 @@ def read_event(runner: Runner) -> Event | None:
 
 
 def read_issue_comment(runner: Runner) -> CommentEvent | None:
-    """For trunk's workflow: a new comment on an issue that is no pull request."""
+    """Return the job's event if it is a new comment on an issue that is not a pull request."""
     if runner.need("GITHUB_EVENT_NAME") != "issue_comment":
         return None
-    return _read(runner, "issue_comment", partial(_commented, on_pull=False))
+    return _read(runner, "issue_comment", partial(_comment_event, on_pull=False))
 
 
 def _read(runner: Runner, name: str, reader: Callable[[Any], T]) -> T:
     try:
-        return reader(runner.payload())
+        event = reader(runner.payload())
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"The {name} event lacks {error}. Re-run the job.") from None
+    logger.debug("Read the %s event as %r", name, event)
+    return event
 
 
-def _commented(payload: Any, on_pull: bool = True) -> CommentEvent | None:
+def _comment_event(payload: Any, on_pull: bool = True) -> CommentEvent | None:
     issue, comment = payload["issue"], payload["comment"]
     elsewhere = bool(issue.get("pull_request")) != on_pull
     if payload["action"] != "created" or elsewhere or not comment["user"]:
@@ -87,7 +96,7 @@ def _commented(payload: Any, on_pull: bool = True) -> CommentEvent | None:
     )
 
 
-def _woken(payload: Any) -> Event | None:
+def _workflow_run_event(payload: Any) -> Event | None:
     run = payload["workflow_run"]
     if run["event"] == "schedule":
         return RefreshEvent()
@@ -97,14 +106,14 @@ def _woken(payload: Any) -> Event | None:
     return PullRequestEvent(owner, run["head_branch"], run["head_sha"])
 
 
-def _queued(payload: Any) -> Event | None:
+def _merge_group_event(payload: Any) -> Event | None:
     group = payload["merge_group"]
     return MergeGroupEvent(group["head_sha"], group["head_ref"], group["base_sha"])
 
 
 _READERS: dict[str, Callable[[Any], Event | None]] = {
-    "issue_comment": _commented,
-    "workflow_run": _woken,
-    "merge_group": _queued,
+    "issue_comment": _comment_event,
+    "workflow_run": _workflow_run_event,
+    "merge_group": _merge_group_event,
     "push": lambda payload: RefreshEvent(payload.get("before")),
 }

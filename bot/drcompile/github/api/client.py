@@ -1,8 +1,14 @@
-"""The line to GitHub, and the one place that decides what is tried again."""
+"""The GitHub client, and the rules for which failed requests are retried.
+
+PyGithub makes the requests that it has models for. httpx makes the other REST requests, and all
+GraphQL requests.
+"""
 
 import contextlib
 import functools
+import itertools
 import json
+import logging
 import math
 import re
 import time
@@ -18,44 +24,49 @@ from github import Auth, Github, GithubException
 from drcompile.errors import UserError
 from drcompile.github.actions.runner import Runner, log
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 API_VERSION = "2022-11-28"
 TRIES = 8
+_PAGE_SIZE = 100
 # The hourly rate limit is the longest wait that GitHub asks for. The jobs time out after it.
-_PATIENCE = 65 * 60
-_trust = functools.cache(httpx.create_ssl_context)
+_MAX_RETRY_SECONDS = 65 * 60
+_ssl_context = functools.cache(httpx.create_ssl_context)
 
 
 class PermanentError(UserError):
-    """GitHub understood, and said no. Asking again would not help."""
+    """GitHub refused a request, and trying again would not help."""
 
-    def __init__(self, status: int, said: str) -> None:
-        self.status, self.said = status, said
-        step = (
+    def __init__(self, status: int, reason: str) -> None:
+        self.status, self.reason = status, reason
+        advice = (
             "Check the action's `token`, and the job's `permissions` against what "
             "`drcompile init` writes."
-            if self.lacks_right
-            else "Put that right, and re-run the job."
+            if self.lacks_permission
+            else "Fix that, and re-run the job."
         )
-        super().__init__(f"GitHub refused a request ({status}: {said}). {step}")
+        super().__init__(f"GitHub refused a request ({status}: {reason}). {advice}")
 
     @property
-    def lacks_right(self) -> bool:
-        """A 403 has many other reasons, and only its words tell them apart."""
-        about_rights = re.search("not accessible|permission", self.said, re.IGNORECASE)
+    def lacks_permission(self) -> bool:
+        """Whether the token is at fault. A 403 has other causes too, which only its text shows."""
+        about_rights = re.search("not accessible|permission", self.reason, re.IGNORECASE)
         return self.status in (401, 404) or (self.status == 403 and about_rights is not None)
 
 
 class TransientError(Exception):
-    """A fault that may pass. If the request was a write, it may still have taken effect."""
+    """A failure that may not recur. If the request was a write, it may still have taken effect."""
 
-    def __init__(self, said: str, wait: float | None = None) -> None:
-        super().__init__(said)
-        self.wait = wait
+    def __init__(self, summary: str, wait: float | None = None, reason: str = "") -> None:
+        super().__init__(summary)
+        self.wait, self.reason = wait, reason
 
 
 class GitHubClient:
+    """One job's connection to one repository."""
+
     def __init__(
         self,
         runner: Runner,
@@ -64,21 +75,29 @@ class GitHubClient:
     ) -> None:
         self._token = runner.need("DRCOMPILE_TOKEN")
         self._graphql_url = runner.need("GITHUB_GRAPHQL_URL")
-        self._http = httpx.Client(timeout=timeout, verify=_trust())
+        api_url = runner.need("GITHUB_API_URL").rstrip("/")
+        self._repo_url = f"{api_url}/repos/{runner.repository}"
+        self._http = httpx.Client(
+            headers={"Authorization": f"Bearer {self._token}"},
+            timeout=timeout,
+            verify=_ssl_context(),
+            event_hooks={"response": [_log_response]},
+        )
+        _log_pygithub_requests()
         self.sleep = sleep
         # PyGithub's own retry repeats a POST that took effect, so it is off.
         self._github = Github(
             auth=Auth.Token(self._token),
-            base_url=runner.need("GITHUB_API_URL").rstrip("/"),
+            base_url=api_url,
             timeout=timeout,  # type: ignore[arg-type]
             retry=None,
-            per_page=100,
+            per_page=_PAGE_SIZE,
             lazy=True,
             api_version=API_VERSION,
             seconds_between_requests=None,
             seconds_between_writes=None,
         )
-        self.last_set: dict[str, int] = {}
+        self.last_status_ids: dict[str, int] = {}
         """The id of the last status that this job has set on each commit."""
         self.name = runner.repository
         self.repo = self._github.get_repo(self.name)
@@ -87,19 +106,23 @@ class GitHubClient:
         self._github.close()
         self._http.close()
 
-    def spare(self, reserve: float) -> float:
-        """How many REST requests are left above that share of the hourly limit, as last told."""
+    def spare_requests(self, reserve: float) -> float:
+        """Return how many REST requests are left, keeping back a share of the hourly limit."""
         remaining, limit = self.repo.requester.rate_limiting
         return math.inf if limit < 0 else remaining - limit * reserve
 
     def retry(self, action: Callable[[], T]) -> T:
-        """For reads, and for writes that first read what is still to be written."""
+        """Call `action`, and call it again after a transient error.
+
+        It must be safe to repeat: a read, or a write that first checks whether it is still needed.
+        """
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(TransientError),
             wait=_wait,
-            stop=tenacity.stop_after_attempt(TRIES) | tenacity.stop_before_delay(_PATIENCE),
+            stop=tenacity.stop_after_attempt(TRIES)
+            | tenacity.stop_before_delay(_MAX_RETRY_SECONDS),
             sleep=self.sleep,
-            before_sleep=_announce,
+            before_sleep=_log_retry,
             reraise=True,
         )
         try:
@@ -110,7 +133,7 @@ class GitHubClient:
             ) from None
 
     def find(self, action: Callable[[], T]) -> T | None:
-        """As `retry`, with None for what does not exist."""
+        """Like `retry`, but return None for a 404."""
         try:
             return self.retry(action)
         except PermanentError as error:
@@ -118,28 +141,49 @@ class GitHubClient:
                 raise
             return None
 
-    def graphql(self, query: str, **variables: object) -> Any:
-        """One try."""
-        response = self._http.post(
-            self._graphql_url,
-            json={"query": query, "variables": variables},
-            headers={"Authorization": f"Bearer {self._token}"},
+    def get(self, path: str, **params: int) -> Any:
+        """Return the JSON at a REST path under the repository. Makes one try."""
+        return self._get(path, params).json()
+
+    def get_all(self, path: str) -> Iterator[Any]:
+        """Yield the items of a paged REST list. Makes one try for each page."""
+        for page in itertools.count(1):
+            response = self._get(path, {"per_page": _PAGE_SIZE, "page": page})
+            yield from response.json()
+            if "next" not in response.links:
+                return
+
+    def _get(self, path: str, params: Mapping[str, int]) -> httpx.Response:
+        response = self._http.get(
+            f"{self._repo_url}/{path}",
+            params=params,
+            headers={"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": API_VERSION},
+            follow_redirects=True,  # A renamed repository answers with a redirect.
         )
-        if response.status_code != 200:
-            is_json = "json" in response.headers.get("content-type", "")
-            said = _words(response.json()) if is_json else response.text[:200]
-            raise _fault(response.status_code, response.headers, said)
-        answer = response.json()
-        for error in answer.get("errors") or ():
+        # Both libraries draw on one rate limit, and PyGithub holds the newest figures for it.
+        with contextlib.suppress(KeyError, ValueError):
+            self.repo.requester.rate_limiting = (
+                int(response.headers["x-ratelimit-remaining"]),
+                int(response.headers["x-ratelimit-limit"]),
+            )
+        _raise_for_status(response)
+        return response
+
+    def graphql(self, query: str, **variables: object) -> Any:
+        """Return the data of a GraphQL query or mutation. Makes one try."""
+        response = self._http.post(self._graphql_url, json={"query": query, "variables": variables})
+        _raise_for_status(response)
+        body = response.json()
+        for error in body.get("errors") or ():
             kind = error.get("type", "")
             status = 429 if kind.startswith("RATE_LIMIT") else 403 if kind == "FORBIDDEN" else 422
             # A query that runs out of time is answered with 200, and these words.
             status = 502 if error["message"].startswith("Something went wrong") else status
-            raise _fault(status, response.headers, error["message"])
-        return answer["data"]
+            raise _error_for(status, response.headers, error["message"])
+        return body["data"]
 
     def login(self) -> str:
-        """REST has no route that tells an app's token whose it is."""
+        """Return the login that the token writes under. For an app, only GraphQL can tell."""
         login: str = self.retry(lambda: self.graphql("{ viewer { login } }"))["viewer"]["login"]
         is_app = self._token.startswith("ghs_")
         return f"{login.removesuffix('[bot]')}[bot]" if is_app else login
@@ -151,18 +195,25 @@ def translate_errors() -> Iterator[None]:
     try:
         yield
     except GithubException as error:
-        raise _fault(error.status, error.headers or {}, _words(error.data)) from None
+        raise _error_for(error.status, error.headers or {}, _reason_of(error.data)) from None
     except (requests.RequestException, httpx.HTTPError, json.JSONDecodeError) as error:
         raise TransientError(type(error).__name__) from None
 
 
-def _words(answer: object) -> str:
-    """GitHub's reason for a refusal. A 422 says "Validation Failed", and why in `errors`."""
-    if not isinstance(answer, dict):
+def _raise_for_status(response: httpx.Response) -> None:
+    if response.status_code != 200:
+        is_json = "json" in response.headers.get("content-type", "")
+        reason = _reason_of(response.json()) if is_json else response.text[:200]
+        raise _error_for(response.status_code, response.headers, reason)
+
+
+def _reason_of(body: object) -> str:
+    """Return GitHub's reason for a refusal. A 422 has the useful part in `errors`."""
+    if not isinstance(body, dict):
         return "no reason given"
-    errors = answer.get("errors") or []
+    errors = body.get("errors") or []
     details = "; ".join(map(_detail, errors if isinstance(errors, list) else [errors]))
-    return ": ".join(filter(None, [answer.get("message"), details]))[:1000] or "no reason given"
+    return ": ".join(filter(None, [body.get("message"), details]))[:1000] or "no reason given"
 
 
 def _detail(error: object) -> str:
@@ -172,22 +223,24 @@ def _detail(error: object) -> str:
     return str(error.get("message") or " ".join(parts))
 
 
-def _fault(status: int, headers: Mapping[str, str], said: str) -> Exception:
-    spent = headers.get("x-ratelimit-remaining") == "0"
+def _error_for(status: int, headers: Mapping[str, str], reason: str) -> Exception:
+    exhausted = headers.get("x-ratelimit-remaining") == "0"
     after = headers.get("retry-after", "")
-    if status == 429 or (status == 403 and (spent or after or "rate limit" in said.lower())):
+    if status == 429 or (status == 403 and (exhausted or after or "rate limit" in reason.lower())):
         if after.isdecimal():
             return TransientError("rate limit", int(after))
         reset = headers.get("x-ratelimit-reset", "")
-        known = spent and reset.isdecimal()
-        return TransientError("rate limit", max(int(reset) - _now(headers), 0) + 1 if known else 60)
+        has_reset = exhausted and reset.isdecimal()
+        return TransientError(
+            "rate limit", max(int(reset) - _now(headers), 0) + 1 if has_reset else 60
+        )
     if status >= 500 or status == 408:
-        return TransientError(f"HTTP {status}")
-    return PermanentError(status, said)
+        return TransientError(f"HTTP {status}", reason=reason)
+    return PermanentError(status, reason)
 
 
 def _now(headers: Mapping[str, str]) -> float:
-    """By GitHub's clock, which is the one that the limit resets by."""
+    """Return the time by GitHub's clock, which is the one that resets the rate limit."""
     try:
         return parsedate_to_datetime(headers.get("date", "")).timestamp()
     except ValueError:
@@ -201,6 +254,24 @@ def _wait(state: tenacity.RetryCallState) -> float:
     return tenacity.wait_exponential_jitter(max=60)(state)
 
 
-def _announce(state: tenacity.RetryCallState) -> None:
+def _log_retry(state: tenacity.RetryCallState) -> None:
     error = state.outcome.exception() if state.outcome else None
     log(f"GitHub failed ({error}). Trying again in {state.upcoming_sleep:.0f} s.")
+
+
+def _log_response(response: httpx.Response) -> None:
+    request = response.request
+    logger.debug("%s %s %d", request.method, request.url.raw_path.decode(), response.status_code)
+
+
+def _log_pygithub_requests() -> None:
+    """Copy urllib3's line for each request to our log. PyGithub's own log has the headers too."""
+    if logger.isEnabledFor(logging.DEBUG):
+        connections = logging.getLogger("urllib3.connectionpool")
+        connections.setLevel(logging.DEBUG)
+        connections.addFilter(_relog)
+
+
+def _relog(record: logging.LogRecord) -> bool:
+    logger.debug("%s", record.getMessage())
+    return False

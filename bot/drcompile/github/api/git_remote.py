@@ -1,14 +1,12 @@
-"""Speaking git to the repository on GitHub, with a token that is stored nowhere."""
+"""Runs git against the repository on GitHub, without storing the token."""
 
 import base64
 from collections.abc import Sequence
 from pathlib import Path
 
-import tenacity
-
-from drcompile.errors import UserError
 from drcompile.git.run import git
 from drcompile.github.actions.runner import Runner
+from drcompile.history.data_branch import retry_fetch
 
 
 def url(runner: Runner) -> str:
@@ -16,7 +14,7 @@ def url(runner: Runner) -> str:
 
 
 def credential(runner: Runner) -> dict[str, str]:
-    """For git's environment, which leaves it in no file and on no command line."""
+    """Return git's environment variables for the token, keeping it out of files and arguments."""
     secret = base64.b64encode(f"x-access-token:{runner.need('DRCOMPILE_TOKEN')}".encode()).decode()
     return {
         "GIT_CONFIG_COUNT": "1",
@@ -26,12 +24,7 @@ def credential(runner: Runner) -> dict[str, str]:
 
 
 def fetch(runner: Runner, repo: Path, options: Sequence[str], wanted: Sequence[str]) -> None:
+    """Fetch the `wanted` commits or refspecs from GitHub."""
     git(repo, "config", "remote.origin.url", url(runner))
     command = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", *options, "origin", *wanted)
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(UserError),
-        wait=tenacity.wait_exponential(),
-        stop=tenacity.stop_after_attempt(4),
-        reraise=True,
-    )
-    retrying(git, repo, *command, variables=credential(runner))
+    retry_fetch(git)(repo, *command, variables=credential(runner))

@@ -1,5 +1,6 @@
-"""Taking the steps that the gate asks for. Each is one try: `settle` reads again before another."""
+"""Makes the writes that the gate asks for."""
 
+import logging
 from functools import partial
 
 from drcompile.errors import UserError
@@ -18,6 +19,8 @@ from drcompile.gate.state.snapshot import OVERRIDE_LABEL, RUN_LABEL, Pull
 from drcompile.github.actions.runner import log
 from drcompile.github.api.client import GitHubClient, PermanentError
 
+logger = logging.getLogger(__name__)
+
 _LABELS = {
     RUN_LABEL: ("1d76db", "Dr. Compile measures this now, and on every push"),
     OVERRIDE_LABEL: ("d93f0b", "Dr. Compile's result is accepted as it stands"),
@@ -29,13 +32,15 @@ mutation($pull: ID!) {
 """
 
 
-def apply(line: GitHubClient, pull: Pull, step: Write) -> None:
-    issue = line.repo.get_issue(pull.number)
-    match step:
-        case AppendLog(commit, fact):
-            _set_with_data(line, commit, to_status(fact))
+def apply(client: GitHubClient, pull: Pull, write: Write) -> None:
+    """Make one write, without retrying: the sync loop reads again before another try."""
+    logger.debug("#%d: %s", pull.number, _describe(write))
+    issue = client.repo.get_issue(pull.number)
+    match write:
+        case AppendLog(commit, entry):
+            _set_with_data(client, commit, to_status(entry))
         case SetStatus(commit, status):
-            _set_with_data(line, commit, status)
+            _set_with_data(client, commit, status)
             log(f"{commit[:7]} is {status.state}: {status.description}")
         case UpsertComment(body=body, id=None):
             issue.create_comment(body)
@@ -48,21 +53,33 @@ def apply(line: GitHubClient, pull: Pull, step: Write) -> None:
         case SetLabel(name):
             issue.remove_from_labels(name)
         case StopAutoMerge():
-            line.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
+            client.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
 
 
-def set_status(line: GitHubClient, commit: str, status: Status) -> str:
-    """Returns the link as GitHub has stored it."""
-    made = line.repo.get_commit(commit).create_status(
+def _describe(write: Write) -> str:
+    """Name a write for the debug log, leaving out text that a pull request could have chosen."""
+    match write:
+        case AppendLog(commit, entry):
+            return f"log {type(entry).__name__} on {commit[:7]}"
+        case SetStatus(commit, status):
+            return f"set the status of {commit[:7]} to {status.state}"
+        case UpsertComment(key=key):
+            return f"write the comment {key}"
+    return repr(write)
+
+
+def set_status(client: GitHubClient, commit: str, status: Status) -> str:
+    """Set a commit status, and return its link as GitHub has stored it."""
+    created = client.repo.get_commit(commit).create_status(
         status.state, status.url, status.description, status.context
     )
-    line.last_set[commit] = made.id
-    return made.target_url or ""
+    client.last_status_ids[commit] = created.id
+    return created.target_url or ""
 
 
-def _set_with_data(line: GitHubClient, commit: str, status: Status) -> None:
-    """GitHub does not promise to keep the fragment of a link, and the log rests on it."""
-    stored = set_status(line, commit, status)
+def _set_with_data(client: GitHubClient, commit: str, status: Status) -> None:
+    """Set a status and check its link's fragment, which GitHub does not promise to keep."""
+    stored = set_status(client, commit, status)
     if links.read(stored)[1:] != links.read(status.url)[1:]:
         raise UserError(
             f'GitHub stored the link of a status as "{stored}", and not as "{status.url}". The '
@@ -71,24 +88,16 @@ def _set_with_data(line: GitHubClient, commit: str, status: Status) -> None:
         )
 
 
-def react(line: GitHubClient, pull: int, comment: int, content: str) -> None:
-    """GitHub keeps one reaction of a kind, so this can be repeated."""
-    target = line.repo.get_issue(pull).get_comment(comment)
-    try:
-        line.retry(lambda: target.create_reaction(content))
-    except UserError as error:
-        log(f"Could not react to the comment. {error}", "warning")
-
-
-def create_labels(line: GitHubClient) -> None:
+def create_labels(client: GitHubClient) -> None:
+    """Create the gate's labels in the repository, if they are missing."""
     for name in _LABELS:
         try:
-            line.retry(partial(_create_label, line, name))
+            client.retry(partial(_create_label, client, name))
         except PermanentError as error:
             if error.status != 422:  # Another job has just made it.
                 raise
 
 
-def _create_label(line: GitHubClient, name: str) -> None:
-    if line.find(lambda: line.repo.get_label(name).color) is None:
-        line.repo.create_label(name, *_LABELS[name])
+def _create_label(client: GitHubClient, name: str) -> None:
+    if client.find(lambda: client.repo.get_label(name).color) is None:
+        client.repo.create_label(name, *_LABELS[name])

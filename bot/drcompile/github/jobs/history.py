@@ -1,4 +1,4 @@
-"""The jobs before and after the measuring of trunk. Neither runs the project's code."""
+"""The plan and record jobs of drcompile-trunk.yml. Neither runs the project's code."""
 
 import tempfile
 from collections.abc import Sequence
@@ -27,8 +27,8 @@ from drcompile.trend.records import clipped, combined
 _EVENTS = ("schedule", "push", "workflow_dispatch", "issue_comment")
 
 
-def plan_trunk_job(session: Session) -> None:
-    """Always the tip as it is now, so that a run that waited or was dropped leaves no hole."""
+def plan_history_job(session: Session) -> None:
+    """Plan to measure the default branch's current tip, so that a dropped run leaves no gap."""
     _refuse_other_branches(session)
     if session.policy.mode == "off":
         log(messages.SWITCHED_OFF)
@@ -37,28 +37,35 @@ def plan_trunk_job(session: Session) -> None:
         raise UserError(session.policy.problem)
     history = session.reader.tip(BRANCH)
     if history and _up_to_date(session, history):
-        log(f"{session.trunk[:7]} is recorded already.")
+        log(f"{session.default_branch_sha[:7]} is recorded already.")
         return
-    log(f"Measuring {session.trunk[:7]}.")
+    log(f"Measuring {session.default_branch_sha[:7]}.")
     shards, attempt = session.policy.settings.shards, session.runner.attempt
-    plan = HistoryPlan(commit=session.trunk, history=history, shards=shards, attempt=attempt)
+    plan = HistoryPlan(
+        commit=session.default_branch_sha, history=history, shards=shards, attempt=attempt
+    )
     write_job_outputs(session, plan)
 
 
 def _up_to_date(session: Session, history: str) -> bool:
     try:
-        summary = session.line.retry(lambda: summary_at(session.line, history))
+        summary = session.client.retry(lambda: summary_at(session.client, history))
     except NewerFormatError:
         raise
-    except UserError:  # The records can do without it.
+    except UserError:  # The summary can be rebuilt from the records.
         return False
     # A record that gave no count at all is worth another try.
-    counted = any(track.last.commit == session.trunk for track in summary.benchmarks.values())
+    counted = any(
+        trend.last.commit == session.default_branch_sha for trend in summary.benchmarks.values()
+    )
     return counted and not checks_due(summary, session.policy.settings)
 
 
 def record_job(session: Session, plan: HistoryPlan | None, measured: Path) -> None:
-    """With no plan there may still be a command, or a week that has passed."""
+    """Add the measured commit to the history, and update the creep issue.
+
+    With no plan there may still be a command to act on, or an alert that has come due.
+    """
     _refuse_other_branches(session)
     runner = session.runner
     with remote_store(git_remote.url(runner), git_remote.credential(runner)) as store:
@@ -76,9 +83,9 @@ def record_job(session: Session, plan: HistoryPlan | None, measured: Path) -> No
 
 
 def _append(
-    session: Session, plan: HistoryPlan, parts: Sequence[HistoryShardResult], store: Store
+    session: Session, plan: HistoryPlan, results: Sequence[HistoryShardResult], store: Store
 ) -> None:
-    if (record := _whole(plan, parts)) is None:
+    if (record := _combine(plan, results)) is None:
         return
     record = _as_git_has_it(session, record, store)
     changes = commit_origins.add_pull_request_info(session, record.changes, list(record.steps))
@@ -88,41 +95,43 @@ def _append(
         raise UserError(f"{plan.commit[:7]} is recorded as not measurable. {record.error}")
 
 
-def _whole(plan: HistoryPlan, parts: Sequence[HistoryShardResult]) -> Record | None:
-    """A part of a record would read as if the other benchmarks had been removed."""
+def _combine(plan: HistoryPlan, results: Sequence[HistoryShardResult]) -> Record | None:
+    """Join the shards' records. All are needed, or missing benchmarks would read as removed."""
     later = "Re-run the failed jobs, or let the next run cover these commits."
-    arrived = {part.shard for part in parts}
+    arrived = {result.shard for result in results}
     if lost := [str(shard) for shard in range(1, plan.shards + 1) if shard not in arrived]:
         raise UserError(f"Shard {some(lost)} of {plan.shards} is missing. {later}")
-    for part in parts:
-        if part.error and not part.record:
-            raise UserError(f"Nothing was recorded. {part.error[:2000]} {later}")
-    records = [part.record for part in parts if part.record]
-    if any(part.selected for part in parts) and not any(record.error for record in records):
+    for result in results:
+        if result.error and not result.record:
+            raise UserError(f"Nothing was recorded. {result.error[:2000]} {later}")
+    records = [result.record for result in results if result.record]
+    if any(result.selected for result in results) and not any(record.error for record in records):
         measured = sorted(name for record in records for name in record.steps)
-        if any(sorted(map(clipped, part.selected)) != measured for part in parts):
+        if any(sorted(map(clipped, result.selected)) != measured for result in results):
             raise UserError("The shards disagree on the list of benchmarks. Re-run all jobs.")
     return combined(records) if records else None
 
 
 def _as_git_has_it(session: Session, record: Record, store: Store) -> Record:
-    """Only the counts are taken from the job that measured."""
+    """Check the record's commits against git. Only its counts come from the measure job."""
     contents, commit, claimed = store.contents(), record.at.commit, record.previous.commit
     recorded = {c: at for c, at in contents.positions.items() if c in (claimed, commit)}
     with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
         repo = Path(folder)
         git(repo, "init", "-q", "--bare", "--template=")
-        git_remote.fetch(session.runner, repo, ["--filter=tree:0"], [commit, session.trunk])
+        git_remote.fetch(
+            session.runner, repo, ["--filter=tree:0"], [commit, session.default_branch_sha]
+        )
         # Or git would go back, with no credential, for each commit that it finds it lacks.
         git(repo, "config", "--remove-section", "remote.origin")
         previous, at, changes = commits.place(repo, commit, recorded, contents.summary.tip)
     if previous.commit != claimed:
         raise UserError(
             f"{commit[:7]} was compared with {claimed[:7]}, which is neither its parent nor "
-            "an earlier record of trunk. Re-run all jobs."
+            "an earlier commit in the history. Re-run all jobs."
         )
-    known = {"at": at, "previous": previous, "changes": changes, "subject": changes[-1].subject}
-    return record.model_copy(update=known)
+    fields = {"at": at, "previous": previous, "changes": changes, "subject": changes[-1].subject}
+    return record.model_copy(update=fields)
 
 
 def _refuse_other_branches(session: Session) -> None:
@@ -130,6 +139,6 @@ def _refuse_other_branches(session: Session) -> None:
     branch = session.reader.default_branch
     if event not in _EVENTS or ref != f"refs/heads/{branch}":
         raise UserError(
-            f"Only runs of {branch} keep trunk's record, and this is a {event} run of {ref}. "
+            f"Only runs of {branch} write the history, and this is a {event} run of {ref}. "
             f"Start it on {branch}, with the triggers that `drcompile init` writes."
         )

@@ -1,9 +1,8 @@
-"""The measure job: the one that runs the project's code, and so holds no credential."""
+"""The measure job. It runs the project's code, and so holds no credential."""
 
 import contextlib
 import re
 from pathlib import Path
-from typing import Any
 
 from drcompile import watched_paths
 from drcompile.config import Settings, parse_settings
@@ -23,11 +22,11 @@ from drcompile.models.job_plan import HistoryPlan, HistoryShardResult, Plan
 from drcompile.models.measurements import Measurements
 from drcompile.text import storable
 
-_TRUNK = "refs/drcompile/trunk"
+_DEFAULT_BRANCH_REF = "refs/drcompile/trunk"
 
 
 def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
-    """A step of its own, so that the token is gone before any of that code runs."""
+    """Fetch the planned commits, in a step of its own so that the token is gone before they run."""
     repo.mkdir(parents=True, exist_ok=True)
     if not (repo / ".git").exists():
         git(repo, "init", "-q")
@@ -38,11 +37,14 @@ def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
         for commit in commits:
             lfs.download(repo, commit, git_remote.credential(runner))
         return
-    # Trunk comes whole, since an anchor can be any of its commits. A self-hosted runner's workspace
-    # may hold an earlier run's refs, and the shallow commits of pull requests.
-    for ref in (_TRUNK, HISTORY):
+    # The whole default branch is fetched, since an anchor can be any of its commits. A self-hosted
+    # runner's workspace may hold an earlier run's refs, and the shallow commits of pull requests.
+    for ref in (_DEFAULT_BRANCH_REF, HISTORY):
         git(repo, "update-ref", "-d", ref)
-    wanted = [f"{plan.commit}:{_TRUNK}", *([f"{plan.history}:{HISTORY}"] if plan.history else [])]
+    wanted = [
+        f"{plan.commit}:{_DEFAULT_BRANCH_REF}",
+        *([f"{plan.history}:{HISTORY}"] if plan.history else []),
+    ]
     shallow = git_path(repo, "shallow").exists()
     git_remote.fetch(runner, repo, ["--unshallow"] if shallow else [], wanted)
     if shallow:
@@ -59,7 +61,7 @@ def fetch(runner: Runner, plan: Plan | HistoryPlan, repo: Path) -> None:
 def measure_job(
     runner: Runner, plan: Plan, shard: str, repo: Path, folder: Path, progress: Progress
 ) -> Measurements:
-    """Whatever stops the measuring is written down too, so that the comment can say it."""
+    """Measure one shard of a pull request. An error is saved too, for the comment to show."""
     number = shard_number(shard, plan)
     try:
         _refuse_stored_credentials(repo)
@@ -77,41 +79,55 @@ def measure_job(
             shard=number,
             shards=plan.shards,
         )
-        part = measure(request, progress)
+        result = measure(request, progress)
     except UserError as error:
-        known = {"base": plan.base, "head": plan.head, "shard": number, "shards": plan.shards}
-        part = Measurements.model_validate({**known, "error": str(error)})
-    artifacts.write_shard_result(folder, part, runner.attempt)
-    return part
+        result = artifacts.failed_measurements(plan, number, str(error))
+    artifacts.write_shard_result(folder, result, runner.attempt)
+    return result
 
 
-def measure_trunk(
+def measure_history(
     runner: Runner, plan: HistoryPlan, shard: str, repo: Path, folder: Path, progress: Progress
 ) -> HistoryShardResult:
-    known: dict[str, Any] = {"shard": shard_number(shard, plan), "shards": plan.shards}
+    """Measure one shard of a commit on the default branch, and save the result or the error."""
+    number, record, error = shard_number(shard, plan), None, None
     selected: list[str] = []
     try:
         _refuse_stored_credentials(repo)
         settings = _trusted_settings(plan.commit, repo)
         record = measure_record(
-            Store(repo), plan.commit, settings, progress, listed=selected.extend, **known
+            Store(repo),
+            plan.commit,
+            settings,
+            progress,
+            listed=selected.extend,
+            shard=number,
+            shards=plan.shards,
         )
-        known |= {"record": record, "error": record and record.error}
-    except UserError as error:
-        known["error"] = storable(str(error))
-    part = HistoryShardResult(commit=plan.commit, selected=selected, **known)
-    artifacts.write_shard_result(folder, part, runner.attempt)
-    return part
+        error = record.error if record else None
+    except UserError as problem:
+        error = storable(str(problem))
+    result = HistoryShardResult(
+        commit=plan.commit,
+        shard=number,
+        shards=plan.shards,
+        selected=selected,
+        record=record,
+        error=error,
+    )
+    artifacts.write_shard_result(folder, result, runner.attempt)
+    return result
 
 
 def shard_number(shard: str, plan: Plan | HistoryPlan) -> int:
-    found = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", shard.strip() or "1/1")
-    if not found or int(found[2]) != plan.shards or not 1 <= int(found[1]) <= plan.shards:
+    """Parse the `shard` input, such as "2/4", and check it against the plan."""
+    match = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", shard.strip() or "1/1")
+    if not match or int(match[2]) != plan.shards or not 1 <= int(match[1]) <= plan.shards:
         raise UserError(
             f'The `shard` input is "{shard}", and the plan has {plan.shards}. Pass it '
             "`matrix.shard`, from the plan job's `matrix` output."
         )
-    return int(found[1])
+    return int(match[1])
 
 
 def _trusted_settings(commit: str, repo: Path) -> Settings:

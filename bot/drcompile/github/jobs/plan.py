@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from drcompile.errors import UserError
 from drcompile.gate import merge_queue
-from drcompile.gate.commands import parser
-from drcompile.gate.commands.authorize import CommandRequest, Reply, authorize
-from drcompile.gate.state import comment_data, gate_state
-from drcompile.gate.state.log import RunStarted
+from drcompile.gate.commands.command_types import (
+    SelectionCommand,
+)
+from drcompile.gate.commands.handlers import Reply, handle_on_pull_request
+from drcompile.gate.state import gate_state
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.github.actions.events import (
     CommentEvent,
@@ -21,100 +22,89 @@ from drcompile.github.actions.events import (
 from drcompile.github.actions.runner import log
 from drcompile.github.api import writer
 from drcompile.github.session import Session
+from drcompile.github.sync import comments
 from drcompile.github.sync.open_pull_requests import sync_open_pull_requests
-from drcompile.github.sync.pull_request import SyncResult, sync_pull_request
+from drcompile.github.sync.pull_request import sync_pull_request
 from drcompile.models.job_plan import HistoryPlan, Plan
 
 
 def plan_job(session: Session) -> None:
-    trigger = read_event(session.runner)
+    """Handle the event, output a plan if it needs a run, then sweep the other pull requests."""
+    event = read_event(session.runner)
     if session.policy.problem:
         log(session.policy.problem, "warning")
-    plan = handle_event(session, trigger)
+    plan = handle_event(session, event)
     if plan:
         log(f"Measuring #{plan.pull}: {plan.head[:7]} against {plan.base[:7]}.")
         write_job_outputs(session.at(plan.settings_commit), plan)
     try:
-        writer.create_labels(session.line)
-        if isinstance(trigger, RefreshEvent):
-            sync_open_pull_requests(session, thorough=True, since=trigger.since)
+        writer.create_labels(session.client)
+        if isinstance(event, RefreshEvent):
+            sync_open_pull_requests(session, thorough=True, since=event.since)
         else:
             sync_open_pull_requests(session, thorough=False)
     except UserError as error:
-        if isinstance(trigger, RefreshEvent):
+        if isinstance(event, RefreshEvent):
             raise
         log(f"The labels and the other pull requests were left as they are. {error}", "warning")
 
 
-def handle_event(session: Session, trigger: Event | None) -> Plan | None:
-    match trigger:
+def handle_event(session: Session, event: Event | None) -> Plan | None:
+    """Sync whatever the event is about, and return a plan if this workflow run is to measure."""
+    match event:
         case CommentEvent():
-            return _on_comment(session, trigger)
+            return _on_comment(session, event)
         case PullRequestEvent():
-            return _on_wake(session, trigger)
+            return _on_pull_request(session, event)
         case MergeGroupEvent():
-            _on_queue(session, trigger)
+            _on_merge_group(session, event)
     return None
 
 
 def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
-    line, reader = session.line, session.reader
-    command = parser.parse(event.body, session.policy.settings.mention)
-    if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
-        log("The comment holds no command.")
+    if (request := comments.read_command(session, event)) is None:
         return None
-    ask = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
-    snapshot = reader.with_sightings(reader.snapshot(event.pull), event.at)
-    session = session.at(snapshot.trunk)
-    decision = authorize(ask, snapshot, session.policy)
-    refused = isinstance(decision, Reply) and decision.refused
-    writer.react(line, event.pull, event.comment, "confused" if refused else "+1")
-    # Even a refused command makes up for events that GitHub did not deliver.
+    reader = session.reader
+    role = reader.role(event.by)
+    snapshot = reader.with_workflow_start_times(reader.snapshot(event.number), event.at)
+    session = session.at(snapshot.default_branch_sha)
+    decision = handle_on_pull_request(request, role, snapshot, session.policy)
+    comments.acknowledge(session, event, isinstance(decision, Reply) and decision.refused)
+    # Even a refused command syncs the pull request, in case GitHub dropped an earlier event.
     job = replace(session.job, may_start=True, commits=frozenset({snapshot.pull.head}))
     if isinstance(decision, Reply):
-        job = replace(job, replies={ask.source: decision.text})
+        job = replace(job, replies={request.source: decision.text})
     else:
-        job = replace(job, order=decision)
-    settled = sync_pull_request(line, reader, event.pull, job, snapshot)
-    if job.order and job.order.patterns:
-        return _plan(session, snapshot, job.order.patterns)
-    return _own_run(session, settled)
+        job = replace(job, authorized=decision)
+    synced = sync_pull_request(session.client, reader, event.number, job, snapshot)
+    if job.authorized and isinstance(job.authorized.command, SelectionCommand):
+        return _plan(session, snapshot, job.authorized.command.patterns)
+    return _plan(session, synced.to_measure) if synced.to_measure else None
 
 
-def _on_wake(session: Session, event: PullRequestEvent) -> Plan | None:
+def _on_pull_request(session: Session, event: PullRequestEvent) -> Plan | None:
     plan = None
     numbers = session.reader.pulls_from(event.owner, event.branch)
-    if not numbers:  # It was closed, and so has no more say in a commit that others have too.
+    if not numbers:  # It was closed, so it no longer counts for a commit that others share.
         for number in sorted(session.reader.log(event.commit).shared_with):
-            sync_pull_request(session.line, session.reader, number, session.job)
-    # Each pull request from one branch sends a wake-up of its own, so each gets its run.
+            sync_pull_request(session.client, session.reader, number, session.job)
+    # Each pull request from one branch sends its own event, so each gets its run.
     for number in numbers:
         job = replace(session.job, may_start=plan is None)
-        settled = sync_pull_request(session.line, session.reader, number, job)
-        plan = plan or _own_run(session, settled)
+        synced = sync_pull_request(session.client, session.reader, number, job)
+        if plan is None and synced.to_measure:
+            plan = _plan(session, synced.to_measure)
     return plan
 
 
-def _on_queue(session: Session, event: MergeGroupEvent) -> None:
-    verdicts = {}
+def _on_merge_group(session: Session, event: MergeGroupEvent) -> None:
+    states = {}
     for number in merge_queue.members(event.ref, event.parent, session.reader.queue_refs()):
-        last = sync_pull_request(session.line, session.reader, number, session.job).last
+        last = sync_pull_request(session.client, session.reader, number, session.job).last
         if not last.pull.merged:  # One that was ahead may have landed meanwhile.
-            verdicts[number] = gate_state.state_of(last.logs[last.pull.head].facts, number)
-    status = merge_queue.queue_status(verdicts, session.runner.run_url, session.policy)
-    session.line.retry(lambda: writer.set_status(session.line, event.commit, status))
-
-
-def _own_run(session: Session, settled: SyncResult) -> Plan | None:
-    """Of two jobs that start a run at once, the log picks one."""
-    snapshot = settled.at_start or settled.last
-    run = replace(snapshot, logs=settled.last.logs).deciding_run
-    ours = (session.runner.run, session.runner.attempt)
-    return (
-        _plan(session, snapshot)
-        if isinstance(run, RunStarted) and (run.run, run.attempt) == ours
-        else None
-    )
+            states[number] = gate_state.state_of(last.logs[last.pull.head].entries, number)
+    status = merge_queue.queue_status(states, session.runner.run_url, session.policy)
+    session.client.retry(lambda: writer.set_status(session.client, event.commit, status))
 
 
 def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) -> Plan:
@@ -126,16 +116,17 @@ def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) 
         head=snapshot.pull.head,
         base=comparison.merge_base,
         target=comparison.target,
-        settings_commit=snapshot.trunk,
-        subject=snapshot.subject,
+        settings_commit=snapshot.default_branch_sha,
+        base_key=snapshot.base_key,
         fork=snapshot.pull.fork,
         patterns=patterns,
-        shards=session.at(snapshot.trunk).policy.settings.shards,
+        shards=session.at(snapshot.default_branch_sha).policy.settings.shards,
         attempt=session.runner.attempt,
     )
 
 
 def write_job_outputs(session: Session, plan: Plan | HistoryPlan) -> None:
+    """Output the plan and the matrix of shards for the measure jobs."""
     labels = session.policy.settings.runs_on
     runner = labels[0] if len(labels) == 1 else labels
     shards = [f"{shard}/{plan.shards}" for shard in range(1, plan.shards + 1)]

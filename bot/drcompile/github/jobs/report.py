@@ -1,8 +1,5 @@
 """The report job: judge what was measured, and publish it. It runs no pull request's code."""
 
-import contextlib
-import gc
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,25 +30,16 @@ from drcompile.render.markdown.comment import body
 from drcompile.render.totals import totals_of
 
 
-@contextlib.contextmanager
-def _no_full_collections() -> Iterator[None]:
-    """Every sample lives until the job ends, so walking them all for garbage finds none."""
-    young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, 10**9)
-    try:
-        yield
-    finally:
-        gc.set_threshold(young, middle, old)
-
-
-@_no_full_collections()
 def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -> Report | None:
-    """No plan means that the plan job died. This one then ends whatever that left open."""
+    """Judge the shard results and publish the report.
+
+    No plan means that the plan job died. This job then ends any run that it left open.
+    """
     plan = plan or handle_event(session, read_event(session.runner))
     if plan is None:
         return None
     settings = session.reader.contents.policy(plan.settings_commit).settings
-    report, parts = _judge(plan, settings, measured)
+    report, shard_results = _judge(plan, settings, measured)
     context = RenderContext(
         repo_url=session.runner.repository_url,
         pull=plan.pull,
@@ -66,19 +54,19 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
         if plan.patterns:
             preface = _reply(session, plan, report, context)
         else:
-            delivery = _delivery(session, plan, settings, report, context)
-            preface = _deliver(session, plan, delivery)
+            run_result = _run_result(session, plan, settings, report, context)
+            preface = _publish(session, plan, run_result)
     finally:
-        report_files.write(session.runner, out, report, parts, context, preface)
+        report_files.write(session.runner, out, report, shard_results, context, preface)
     return report
 
 
 def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[Measurements]]:
     try:
-        parts = artifacts.read_shard_results(folder, plan)
-        if parts:
-            report = judge(parts, settings)
-            return report.model_copy(update={"base": plan.base, "head": plan.head}), parts
+        shard_results = artifacts.read_shard_results(folder, plan)
+        if shard_results:
+            report = judge(shard_results, settings)
+            return report.model_copy(update={"base": plan.base, "head": plan.head}), shard_results
         error = messages.RUN_DIED
     except UserError as problem:
         error = str(problem)
@@ -88,56 +76,56 @@ def _judge(plan: Plan, settings: Settings, folder: Path) -> tuple[Report, list[M
     return Report(base=plan.base, head=plan.head, outcome="error", error=error), []
 
 
-def _rows(report: Report, context: RenderContext, limit: int) -> str:
+def _render(report: Report, context: RenderContext, limit: int) -> str:
     try:
         return body(report, context, limit)
-    except Exception as problem:  # The verdict does not wait on its wording.
+    except Exception as problem:  # A rendering bug must not prevent the status.
         log(f"Rendering the comment failed: {problem!r}", "warning")
         return ""
 
 
-def _delivery(
+def _run_result(
     session: Session, plan: Plan, settings: Settings, report: Report, context: RenderContext
 ) -> RunResult:
-    found = blocking_rows.blocking_rows_of(report)
-    fact = RunFinished(
+    rows = blocking_rows.blocking_rows_of(report)
+    entry = RunFinished(
         text=log_description(messages.result(report)),
         url=session.runner.run_url,
         pull=plan.pull,
-        subject=plan.subject,
+        base_key=plan.base_key,
         run=session.runner.run,
         attempt=session.runner.attempt,
         settings=settings_digest(settings),
         outcome=report.outcome,
-        sizes=blocking_rows.digest(found),
+        rows_digest=blocking_rows.digest(rows),
     )
-    renders = bool(_rows(report, context, comment_data.MAX_CHARACTERS))
+    renders = bool(_render(report, context, comment_data.MAX_CHARACTERS))
     return RunResult(
-        plan.head, fact, found, totals_of(report), report if renders else None, context
+        plan.head, entry, rows, totals_of(report), report if renders else None, context
     )
 
 
-def _deliver(session: Session, plan: Plan, delivery: RunResult) -> str:
-    """Returns a word for the full report, if this result is not the one that counts."""
-    job = replace(session.job, delivery=delivery, commits=frozenset({plan.head}))
-    job, last = _settle(session, plan, job)
+def _publish(session: Session, plan: Plan, run_result: RunResult) -> str:
+    """Publish the result. Return a preface for the full report if it did not decide the status."""
+    job = replace(session.job, run_result=run_result, commits=frozenset({plan.head}))
+    job, last = _sync(session, plan, job)
     for other in sorted(last.logs[plan.head].shared_with):
-        sync_pull_request(session.line, session.reader, other, job)
+        sync_pull_request(session.client, session.reader, other, job)
     if last.pull.merged:
         _sweep_after_merge(replace(session, policy=job.policy))
         return ""
-    if last.settings != delivery.fact.settings:
+    if last.settings != run_result.entry.settings:
         return messages.OUTDATED_RUN
-    deciding = gate_state.deciding_run(last.logs[plan.head].facts, plan.subject, last.settings)
+    deciding = gate_state.deciding_run(last.logs[plan.head].entries, plan.base_key, last.settings)
     return (
         messages.second_opinion(deciding.url)
-        if deciding and not delivery.tells_of(deciding)
+        if deciding and not run_result.matches(deciding)
         else ""
     )
 
 
 def _sweep_after_merge(session: Session) -> None:
-    """It may have brought new settings, and a merge by the job's token starts no workflow."""
+    """Sweep for any new settings that were merged, since this token's merge starts no workflow."""
     try:
         sync_open_pull_requests(session, thorough=False)
     except UserError as error:
@@ -147,23 +135,24 @@ def _sweep_after_merge(session: Session) -> None:
 def _reply(session: Session, plan: Plan, report: Report, context: RenderContext) -> str:
     top = messages.selection(plan.patterns, messages.result(report))
     room = comment_data.MAX_CHARACTERS - len(top) - 100
-    text = f"{top}\n\n{_rows(report, context, room)}"
+    text = f"{top}\n\n{_render(report, context, room)}"
     job = replace(session.job, replies={f"selection-{session.runner.run}": text})
-    _settle(session, plan, job)
+    _sync(session, plan, job)
     return messages.ONLY_INFORMS
 
 
-def _settle(session: Session, plan: Plan, job: JobContext) -> tuple[JobContext, Snapshot]:
-    """A run keeps the variable as it was at its start, and must not undo a change of it.
+def _sync(session: Session, plan: Plan, job: JobContext) -> tuple[JobContext, Snapshot]:
+    """Sync the pull request, under the newest known value of DRCOMPILE_MODE.
 
-    The plan job set the status under this run's variable, so a status under another is newer. That
-    does not hold for a re-run of this job alone.
+    A workflow run keeps the variable as it was at its start, and must not undo a change to it. The
+    plan job set the status under this run's value, so a status under another is newer. That does
+    not hold for a re-run of this job alone.
     """
     first = session.reader.snapshot(plan.pull, job.commits)
     if status := first.logs[first.pull.head].required:
-        stamp = status_data_of(status)
-        newer = (plan.attempt == job.attempt and not stamp.inferred) or stamp.mode == "off"
-        if newer and stamp.variable != job.policy.forced_mode:
-            policy = session.reader.contents.policy(first.trunk, stamp.variable or "")
+        data = status_data_of(status)
+        newer = (plan.attempt == job.attempt and not data.inferred) or data.mode == "off"
+        if newer and data.variable != job.policy.forced_mode:
+            policy = session.reader.contents.policy(first.default_branch_sha, data.variable or "")
             job = replace(job, policy=policy)
-    return job, sync_pull_request(session.line, session.reader, plan.pull, job, first).last
+    return job, sync_pull_request(session.client, session.reader, plan.pull, job, first).last

@@ -1,4 +1,4 @@
-"""The report in full: the job's summary, and the files of its artifact."""
+"""Writes the full report: the job's summary, and the files of its artifact."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,11 +18,11 @@ def write(
     runner: Runner,
     folder: Path,
     report: Report,
-    parts: Sequence[Measurements],
+    shard_results: Sequence[Measurements],
     context: RenderContext,
     preface: str,
 ) -> None:
-    """The verdict is out by now, so a part that fails costs only itself."""
+    """Write each form of the report. One that fails is skipped, since the status is already set."""
 
     def save(name: str, content: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,7 @@ def write(
         "the summary": lambda: runner.summarise(preface + _summary(report, context)),
         "report.json": lambda: save("report.json", report.model_dump_json(indent=2)),
         "report.md": lambda: save("report.md", preface + comment(report, context)),
-        "report.html": lambda: save("report.html", page(report, parts, context)),
+        "report.html": lambda: save("report.html", page(report, shard_results, context)),
     }
     for name, writer in writers.items():
         try:

@@ -1,4 +1,4 @@
-"""Keeping the one issue about trunk up to date, and acting on the command that it takes."""
+"""Keeps the creep issue up to date, and acts on the commands given there."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,16 +8,15 @@ from github.Issue import Issue as RemoteIssue
 
 from drcompile.errors import UserError
 from drcompile.gate import creep_issue
-from drcompile.gate.commands import parser
-from drcompile.gate.commands.authorize import CommandRequest, Reply, authorize_anchor
+from drcompile.gate.commands.handlers import CommandRequest, Reply, handle_on_creep_issue
 from drcompile.gate.creep_issue import Issue, IssueContent
 from drcompile.gate.state import comment_data
 from drcompile.gate.state.snapshot import first_with_key
 from drcompile.github.actions.events import CommentEvent
 from drcompile.github.actions.runner import log
-from drcompile.github.api import writer
 from drcompile.github.api.client import PermanentError
 from drcompile.github.session import Session
+from drcompile.github.sync import comments
 from drcompile.history.store import Store
 from drcompile.models.history_summary import Summary
 from drcompile.render.context import RenderContext
@@ -28,42 +27,44 @@ _ISSUES_ARE_OFF = 410
 
 
 def sync_creep_issue(session: Session, summary: Callable[[], Summary]) -> None:
-    """As with a pull request: read, write what is missing, and read again."""
-    work = _Work(session, summary)
+    """Read the issue, write what is missing, and repeat until nothing is."""
+    sync = _IssueSync(session, summary)
     try:
-        if not any(session.line.retry(work.round) for _ in range(_ROUNDS)):
+        if not any(session.client.retry(sync.round) for _ in range(_ROUNDS)):
             log("The issue kept changing. The next run brings it up to date.", "warning")
     except PermanentError as error:
         if error.status != _ISSUES_ARE_OFF:
             raise
-        if work.now and work.now.matters:
-            log(f"{work.now.title}. Issues are off, so see this job's summary.", "warning")
+        if sync.content and sync.content.alerts:
+            log(f"{sync.content.title}. Issues are off, so see this job's summary.", "warning")
     finally:
-        if work.now:
-            session.runner.summarise(f"## {work.now.title}\n\n{work.now.text}\n")
+        if sync.content:
+            session.runner.summarise(f"## {sync.content.title}\n\n{sync.content.text}\n")
 
 
 @dataclass
-class _Work:
+class _IssueSync:
     session: Session
     summary: Callable[[], Summary]
-    now: IssueContent | None = None
+    content: IssueContent | None = None
     written: dict[int, Issue] = field(default_factory=dict)
 
     def round(self) -> bool:
-        """Whether nothing was missing."""
-        session, repo = self.session, self.session.line.repo
-        self.now = creep_issue.issue_content(
+        """Read and write once. Return whether nothing was missing."""
+        session, repo = self.session, self.session.client.repo
+        self.content = creep_issue.issue_content(
             self.summary(), session.policy.settings, datetime.now(UTC), _context(session)
         )
         # GitHub's list can lag behind an issue that has just been opened.
         issues = self.written | _own_issues(session)
-        missing = creep_issue.missing_writes([issues[n] for n in sorted(issues)], self.now)
+        missing = creep_issue.missing_writes(
+            [issues[number] for number in sorted(issues)], self.content
+        )
         for issue in missing:
             if issue.number is None:
-                made = repo.create_issue(issue.title, issue.body)
-                self.written[made.number] = _issue(made)
-                log(f"Opened #{made.number}: {issue.title}")
+                created = repo.create_issue(issue.title, issue.body)
+                self.written[created.number] = _issue(created)
+                log(f"Opened #{created.number}: {issue.title}")
             else:
                 repo.get_issue(issue.number).edit(
                     issue.title, issue.body, state="open" if issue.open else "closed"
@@ -73,10 +74,10 @@ class _Work:
 
 
 def _own_issues(session: Session) -> dict[int, Issue]:
-    """By marker and by author, since anybody can paste a marker."""
-    listed = session.line.repo.get_issues(state="all", creator=session.reader.bot)
-    ours = (each for each in listed if comment_data.key_of(each.body or "") == creep_issue.KEY)
-    return {each.number: _issue(each) for each in ours}
+    """Return the bot's creep issues. The author is checked, as anybody can paste a marker."""
+    listed = session.client.repo.get_issues(state="all", creator=session.reader.bot)
+    ours = (issue for issue in listed if comment_data.key_of(issue.body or "") == creep_issue.KEY)
+    return {issue.number: _issue(issue) for issue in ours}
 
 
 def _issue(issue: RemoteIssue) -> Issue:
@@ -84,41 +85,41 @@ def _issue(issue: RemoteIssue) -> Issue:
 
 
 def on_comment(session: Session, event: CommentEvent, store: Store) -> None:
-    line, reader = session.line, session.reader
-    command = parser.parse(event.body, session.policy.settings.mention)
-    if command is None or (event.by == reader.bot and comment_data.key_of(event.body)):
-        log("The comment holds no command.")
+    """Carry out a command on the creep issue, once, and bring the issue up to date."""
+    if (request := comments.read_command(session, event)) is None:
         return
-    if event.pull not in line.retry(lambda: _own_issues(session)):
+    client, reader, key = session.client, session.reader, request.source
+    if event.number not in client.retry(lambda: _own_issues(session)):
         log("That issue is not the bot's own.")
         return
-    ask = CommandRequest(command, event.comment, event.by, reader.role(event.by), event.at)
 
     def answered() -> bool:
-        return first_with_key(reader.comments(event.pull), ask.source) is not None
+        return first_with_key(reader.comments(event.number), key) is not None
 
-    if not line.retry(answered):
-        answer = _carry_out(session, ask, store)
-        writer.react(line, event.pull, event.comment, "confused" if answer.refused else "+1")
-        body, issue = (
-            f"{comment_data.marker(ask.source)}\n{answer.text}",
-            line.repo.get_issue(event.pull),
-        )
+    if not client.retry(answered):
+        reply = _carry_out(session, request, store)
+        comments.acknowledge(session, event, reply.refused)
+        issue = client.repo.get_issue(event.number)
+        body = f"{comment_data.marker(key)}\n{reply.text}"
         try:
-            line.retry(lambda: answered() or issue.create_comment(body))
+            client.retry(lambda: answered() or issue.create_comment(body))
         except PermanentError as error:
-            log(f"Could not reply on #{event.pull}. {error}", "warning")
+            log(f"Could not reply on #{event.number}. {error}", "warning")
     sync_creep_issue(session, store.summary)
 
 
-def _carry_out(session: Session, ask: CommandRequest, store: Store) -> Reply:
-    order = authorize_anchor(ask, session.policy)
-    if isinstance(order, Reply):
-        return order
+def _carry_out(session: Session, request: CommandRequest, store: Store) -> Reply:
+    command = handle_on_creep_issue(request, session.reader.role(request.by), session.policy)
+    if isinstance(command, Reply):
+        return command
     try:
         before = store.summary()
         after = store.move_anchor(
-            order.commit, order.patterns, by=ask.by, reason=order.reason or "", source=ask.source
+            command.commit,
+            command.patterns,
+            by=request.by,
+            reason=command.reason,
+            source=request.source,
         )
     except UserError as error:
         return Reply(history.anchor_stays(str(error)))

@@ -1,11 +1,12 @@
-"""Looking over open pull requests for statuses that no event of their own will put right.
+"""Sweeps the open pull requests for statuses that went out of date without an event.
 
-They get none when the gate is installed, when its settings or its variable change, or when a runner
-dies, and some events are never delivered. What a sweep leaves undone still shows in the statuses,
-so the next one goes on with it.
+A pull request gets no event when the gate is installed, when its settings or its variable change,
+or when a runner dies, and some events are never delivered. What a sweep leaves undone still shows
+in the statuses, so the next sweep continues with it.
 """
 
 import contextlib
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -20,17 +21,19 @@ from drcompile.github.session import Session
 from drcompile.github.sync.pull_request import sync_pull_request
 from drcompile.text import counted
 
+logger = logging.getLogger(__name__)
+
 _PAGE = 100
-# Any event may bring a quick sweep, with a run waiting behind it.
+# How many commits a sweep syncs. Every event starts a quick one, and a run may be waiting.
 _VISITS = {"thorough": 40, "quick": 3}
 # A visit mostly takes 15 requests, and more where it has a comment or a label to change.
 _VISIT_COST = 25
 # All of a repository's workflows share the hourly limit, so this much of it is left to them.
 _RESERVE = 0.25
-# A wrong green can be merged, so holding one goes further.
-_LAST_RESERVE = 0.05
+# A wrong green can be merged, so setting one to pending may use most of the reserve.
+_EMERGENCY_RESERVE = 0.05
 # The requests that reading the settings again takes.
-_LAST_LOOK = 2
+_SETTINGS_COST = 2
 _PASSES = 3
 _OPEN_PULLS = """
 query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: String) {
@@ -55,76 +58,86 @@ query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: S
 
 
 def sync_open_pull_requests(session: Session, thorough: bool, since: str | None = None) -> None:
-    """`since` is where the default branch stood before the push that started this job."""
-    before = session.at(since or session.trunk).policy
+    """Fix stale statuses. `since` is the default branch's tip before the push that started this."""
+    before = session.at(since or session.default_branch_sha).policy
     # This job may have merged new settings, and a merge by its token starts no workflow.
-    session = session.at(session.reader.last_trunk or session.trunk)
+    session = session.at(session.reader.last_default_branch_sha or session.default_branch_sha)
     for _ in range(_PASSES):
-        if not _pass(session, thorough, session.policy.fingerprint != before.fingerprint):
+        if not _sweep(session, thorough, session.policy.fingerprint != before.fingerprint):
             return
-        # The sweep for a change of settings meanwhile may have come before this one's writes.
-        before, session = session.policy, session.at(session.reader.trunk())
+        # If the settings changed meanwhile, these writes may have undone that change's own sweep.
+        before, session = session.policy, session.at(session.reader.default_branch_tip())
         if session.policy == before:
             return
 
 
-def _pass(session: Session, thorough: bool, new_settings: bool) -> bool:
-    """Whether anything was amiss."""
+def _sweep(session: Session, thorough: bool, new_settings: bool) -> bool:
+    """Make one pass over the open pull requests. Return whether any status was stale."""
     policy, url = session.policy, session.runner.run_url
     listing = _open_pulls(session)
     pulls = list(islice(listing, _PAGE))
-    amiss = stale_statuses.stale_statuses(pulls, policy, thorough, new_settings) or any(
+    any_stale = stale_statuses.stale_statuses(pulls, policy, thorough, new_settings) or any(
         stale_statuses.unblocked(pull, policy, url) for pull in pulls
     )
-    if amiss or thorough or new_settings or policy.mode == "off":
-        pulls += listing  # In full first, since a visit can move a pull request to another page.
+    if any_stale or thorough or new_settings or policy.mode == "off":
+        pulls += listing  # All pages first: a visit can move a pull request to another page.
     # A status that blocks wrongly comes before one that is only missing.
     pulls.sort(key=lambda pull: pull.status is None)
-    green = {p.head: status for p in pulls if (status := stale_statuses.unblocked(p, policy, url))}
+    green = {
+        pull.head: status
+        for pull in pulls
+        if (status := stale_statuses.unblocked(pull, policy, url))
+    }
     due = stale_statuses.stale_statuses(pulls, policy, thorough, new_settings)
     left = _set_all(session, green, _RESERVE)
     left += _visit(session, due, _VISITS["thorough" if thorough else "quick"])
     if left:
         waiting = counted(left, "more pull request")
-        log(f"{waiting} must wait for a later event, or for a run by hand.", "warning")
+        log(f"{waiting} must wait for a later event, or for a manual run.", "warning")
     return bool(green or due)
 
 
-def _visit(session: Session, due: Sequence[StaleStatus], most: int) -> int:
-    """Returns how many are left. A doubtful green that is left goes pending, in one request."""
-    held = stale_statuses.pending_status(session.policy, session.runner.run_url)
-    doubtful = [each.head for each in due if each.trouble == Staleness.MAY_BE_WRONGLY_GREEN]
-    _set_all(session, dict.fromkeys(doubtful[most:], held), _LAST_RESERVE)
-    doubtful, visited = doubtful[:most], 0
+def _visit(session: Session, due: Sequence[StaleStatus], max_visits: int) -> int:
+    """Sync the most urgent commits, and return how many pull requests are left.
+
+    A doubtful green that is not synced is set to pending, which takes only one request.
+    """
+    pending = stale_statuses.pending_status(session.policy, session.runner.run_url)
+    doubtful = [stale.head for stale in due if stale.staleness == Staleness.MAY_BE_WRONGLY_GREEN]
+    _set_all(session, dict.fromkeys(doubtful[max_visits:], pending), _EMERGENCY_RESERVE)
+    doubtful, visited = doubtful[:max_visits], 0
     try:
-        for each in due[:most]:
-            if session.line.spare(_RESERVE) < _VISIT_COST * len(each.pulls) + len(doubtful):
+        for stale in due[:max_visits]:
+            if session.client.spare_requests(_RESERVE) < _VISIT_COST * len(stale.pulls) + len(
+                doubtful
+            ):
                 break
-            with _passing_over(f"#{each.pulls[0]}"):
-                for number in each.pulls:
-                    sync_pull_request(session.line, session.reader, number, session.job)
-                doubtful = [head for head in doubtful if head != each.head]
+            logger.debug("Visiting %s: %s", stale.head[:7], stale.staleness.name)
+            with _skip_if_refused(f"#{stale.pulls[0]}"):
+                for number in stale.pulls:
+                    sync_pull_request(session.client, session.reader, number, session.job)
+                doubtful = [head for head in doubtful if head != stale.head]
             visited += 1
     finally:
-        _set_all(session, dict.fromkeys(doubtful, held), _LAST_RESERVE)
-    return sum(len(each.pulls) for each in due[visited:])
+        _set_all(session, dict.fromkeys(doubtful, pending), _EMERGENCY_RESERVE)
+    return sum(len(stale.pulls) for stale in due[visited:])
 
 
 def _set_all(session: Session, statuses: Mapping[str, Status], reserve: float) -> int:
-    """Returns how many are left."""
-    for place, (commit, status) in enumerate(statuses.items()):
-        if session.line.spare(reserve) <= _LAST_LOOK:
-            return len(statuses) - place
-        with _passing_over(commit[:7]):
-            session.line.retry(partial(set_status, session.line, commit, status))
-        if place >= 20:
-            session.line.sleep(1)  # GitHub allows 80 writes a minute.
+    """Set statuses while the rate limit allows, and return how many are left."""
+    for index, (commit, status) in enumerate(statuses.items()):
+        if session.client.spare_requests(reserve) <= _SETTINGS_COST:
+            return len(statuses) - index
+        with _skip_if_refused(commit[:7]):
+            session.client.retry(partial(set_status, session.client, commit, status))
+        if index >= 20:
+            session.client.sleep(1)  # GitHub allows 80 writes a minute.
     return 0
 
 
 @contextlib.contextmanager
-def _passing_over(what: str) -> Iterator[None]:
-    """One commit that can take no more statuses must not keep all the others waiting."""
+def _skip_if_refused(what: str) -> Iterator[None]:
+    """Skip a commit that can take no more statuses, so that the others still get theirs."""
     try:
         yield
     except PermanentError as error:
@@ -134,20 +147,22 @@ def _passing_over(what: str) -> Iterator[None]:
 
 
 def _open_pulls(session: Session) -> Iterator[OpenPull]:
-    owner, name = session.line.name.split("/")
-    ask = partial(session.line.graphql, _OPEN_PULLS, owner=owner, name=name, context=STATUS_CONTEXT)
+    owner, name = session.client.name.split("/")
+    query = partial(
+        session.client.graphql, _OPEN_PULLS, owner=owner, name=name, context=STATUS_CONTEXT
+    )
     after, more = None, True
     while more:
-        answer = session.line.retry(partial(ask, size=_PAGE, after=after))
+        answer = session.client.retry(partial(query, size=_PAGE, after=after))
         page = answer["repository"]["pullRequests"]
         for node in page["nodes"]:
             commits = node["commits"]["nodes"]
-            found = ((commits[0]["commit"]["status"] if commits else None) or {}).get("context")
-            status = found and Status(
+            context = ((commits[0]["commit"]["status"] if commits else None) or {}).get("context")
+            status = context and Status(
                 STATUS_CONTEXT,
-                found["state"].lower(),
-                found["description"] or "",
-                found["targetUrl"] or session.runner.run_url,
+                context["state"].lower(),
+                context["description"] or "",
+                context["targetUrl"] or session.runner.run_url,
             )
             labels = frozenset(label["name"].lower() for label in node["labels"]["nodes"])
             yield OpenPull(node["number"], node["headRefOid"], node["baseRefName"], labels, status)
