@@ -21,7 +21,7 @@ class _Handler(logging.Handler):
             print_err(record.getMessage())
             return
         source = record.name.removeprefix("drcompile.")
-        print_err(f"debug {record.relativeCreated / 1000:.1f}s {source}: {record.getMessage()}")
+        print_err(f"debug {record.relativeCreated / 1000:.1f}s {source}: {self.format(record)}")
 
 
 def start_logging() -> None:
