@@ -19,7 +19,7 @@ from drcompile.git.run import read_file
 from drcompile.history import comparisons, record
 from drcompile.measure.compare import rules_for_precision
 from drcompile.models.measurements import Measurements
-from tests.support.history.modelled import sampled
+from tests.support.history.modelled import NOISES, sampled
 from tests.support.reports import measurements
 from tests.support.repos import Result
 
@@ -41,7 +41,7 @@ class ModelledComparison:
             return Measurements(**commits, error=str(error))
         rules = rules_for_precision(precision) if precision else request.settings.rules("area")
         counts = [self.count(commit) for commit in commits.values()]
-        return measurements(sampled(counts, rules, self.chance), **commits)
+        return measurements(sampled(counts, rules, NOISES[0], self.chance), **commits)
 
     def count(self, commit):
         loop = re.search(rb"range\((\d+)\)", read_file(self.request.repo, commit, "shapes.py"))

@@ -3,8 +3,6 @@ import itertools
 import pytest
 
 from drcompile.config import Rules
-from drcompile.judge.estimate import estimate, rounds_of
-from drcompile.judge.noise_source import describe_noise
 from drcompile.judge.verdict import UnfinishedError, judge_row, pairs_wanted
 from drcompile.models.measurements import BenchmarkSamples, BreakOrRecompile, SideSamples
 from tests.support.reports import CRASHES, around, changed_by, cycling, sampled, working

@@ -1,17 +1,30 @@
 """Runs drcompile-trunk.yml in process. All is real but the counts, which come from `src/NAME`."""
 
+import contextlib
+from dataclasses import replace
 from unittest.mock import patch
 
 from drcompile.github.actions.runner import Runner
 from drcompile.github.jobs.history import plan_history_job, record_job
 from drcompile.github.jobs.measure import fetch, measure_history
-from drcompile.history import record
+from drcompile.history import comparisons, record
 from drcompile.measure.progress import Progress
 from drcompile.models.history import BRANCH, SUMMARY, Record, read_file
 from drcompile.models.history_summary import read_summary
 from drcompile.models.job_plan import read_plan
 from tests.support.fake_github.actions import WorkflowRun, made_up
 from tests.support.fake_github.origin import git
+
+
+class _MadeUpComparison:
+    def __init__(self, origin, request):
+        self.origin, self.request = origin, request
+
+    def sample(self, names=(), precision=None):
+        request = self.request
+        if names:
+            request = replace(request, patterns=tuple(names), shard=1, shards=1)
+        return made_up(self.origin, request, request.shard)
 
 
 class TrunkRun(WorkflowRun):
@@ -36,10 +49,13 @@ class TrunkRun(WorkflowRun):
         runner, workspace = Runner(self.variables("measure")), self.world.folder / "workspace"
         fetch(runner, self.plan, workspace)
 
-        def measure(request, _):
-            return made_up(self.world.hub.origin, request, request.shard)
+        def prepare(request, _):
+            return contextlib.nullcontext(_MadeUpComparison(self.world.hub.origin, request))
 
-        with patch.multiple(record, measure=measure, choose_counter=lambda: None):
+        with (
+            patch.object(comparisons, "prepare", prepare),
+            patch.object(record, "choose_counter", lambda: None),
+        ):
             for shard in shards or range(1, self.plan.shards + 1):
                 name, folder = f"{shard}/{self.plan.shards}", self.measured / str(shard)
                 measure_history(runner, self.plan, name, workspace, folder, Progress())
