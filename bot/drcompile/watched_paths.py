@@ -93,7 +93,7 @@ def unmatched(settings: Settings, files: Collection[str]) -> list[str]:
     ]
 
 
-def wanted(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
+def watches(settings: Settings, benchmark: str, files: Sequence[str]) -> bool:
     """Whether these changed files need this benchmark to run.
 
     A change to the suite needs every benchmark. The measuring code checks for that itself.

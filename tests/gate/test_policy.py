@@ -103,10 +103,10 @@ def test_a_benchmarks_own_paths_are_watched_and_select_only_it():
     settings = Settings(paths=["core"], benchmarks={"onnx_*": {"paths": ["onnx"]}})
     assert watched_paths.is_watched(settings, ["onnx/a.py"])
     chosen = [
-        watched_paths.wanted(settings, name, ["onnx/a.py"]) for name in ("onnx_export", "other")
+        watched_paths.watches(settings, name, ["onnx/a.py"]) for name in ("onnx_export", "other")
     ]
     assert chosen == [True, False]
-    assert watched_paths.wanted(settings, "onnx_export", ["uv.lock"])
+    assert watched_paths.watches(settings, "onnx_export", ["uv.lock"])
 
 
 @pytest.mark.parametrize(

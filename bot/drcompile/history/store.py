@@ -12,14 +12,13 @@ from drcompile.config import check_patterns, matching
 from drcompile.errors import UserError
 from drcompile.git.run import git
 from drcompile.history.data_branch import Branch, BranchState, Edit
-from drcompile.models.base import FrozenModel
+from drcompile.models.base import FrozenModel, NewerFormatError
 from drcompile.models.history import (
     ANCHORS,
     BRANCH,
     SUMMARY,
     Anchor,
     Anchors,
-    NewerFormatError,
     Record,
     file_text,
     read_file,

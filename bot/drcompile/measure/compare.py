@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
@@ -37,6 +37,7 @@ from drcompile.measure.suite.selection import (
 )
 from drcompile.models.measurements import Environment, Measurements
 from drcompile.text import storable
+from drcompile.watched_paths import watches
 
 logger = logging.getLogger(__name__)
 
@@ -56,8 +57,8 @@ class Request:
     patterns: tuple[str, ...] = ()
     settings_from: str | None = None
     """The commit that has the settings, or WORKING_TREE. Its benchmarks are the last resort."""
-    wanted: Callable[[Settings, str, Sequence[str]], bool] | None = None
-    """Whether a benchmark watches any of the changed files. If none does, all are measured."""
+    only_watched: bool = False
+    """Measure only the benchmarks whose `paths` match a changed file, or all if none does."""
     shard: int = 1
     shards: int = 1
     own_settings: bool = False
@@ -239,13 +240,13 @@ class _Prepared:
         return match_benchmarks(at_base, at_head, suites.base, suites.head)
 
     def _select(self, request: Request) -> list[SelectedBenchmark]:
-        benchmarks, changed, wanted = self._benchmarks, self._space.changed, request.wanted
+        benchmarks, changed = self._benchmarks, self._space.changed
         if request.patterns:
             return select_by_name(benchmarks, request.patterns)
         # Any file of the suite may be a helper to any benchmark.
-        if wanted is None or not self._suites.paths.isdisjoint(changed):
+        if not request.only_watched or not self._suites.paths.isdisjoint(changed):
             return benchmarks
-        watching = [item for item in benchmarks if wanted(self._settings, item.name, changed)]
+        watching = [item for item in benchmarks if watches(self._settings, item.name, changed)]
         return watching or benchmarks
 
     def _changed_lines(self) -> dict[str, list[tuple[int, int]]]:

@@ -10,7 +10,6 @@ from pydantic.dataclasses import dataclass
 
 from drcompile.errors import UserError
 from drcompile.models.base import FrozenModel, Model, read_versioned
-from drcompile.models.base import NewerFormatError as NewerFormatError
 from drcompile.models.measurements import Count
 from drcompile.models.report import Verdict
 

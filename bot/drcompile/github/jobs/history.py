@@ -17,7 +17,8 @@ from drcompile.github.session import Session
 from drcompile.github.sync import creep_issue
 from drcompile.history import commits
 from drcompile.history.store import Store, remote_store
-from drcompile.models.history import BRANCH, NewerFormatError, Record
+from drcompile.models.base import NewerFormatError
+from drcompile.models.history import BRANCH, Record
 from drcompile.models.job_plan import HistoryPlan, HistoryShardResult
 from drcompile.render.markdown import messages
 from drcompile.text import some

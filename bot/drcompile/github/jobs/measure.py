@@ -4,7 +4,6 @@ import contextlib
 import re
 from pathlib import Path
 
-from drcompile import watched_paths
 from drcompile.config import Settings, parse_settings
 from drcompile.errors import UserError
 from drcompile.git import lfs
@@ -75,7 +74,7 @@ def measure_job(
             target=plan.target,
             patterns=plan.patterns,
             settings_from=plan.settings_commit,
-            wanted=watched_paths.wanted,
+            only_watched=True,
             shard=number,
             shards=plan.shards,
         )
