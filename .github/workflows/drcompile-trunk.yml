@@ -1,4 +1,4 @@
-# Keeps trunk's record on the branch drcompile-history, and one issue about slow creep.
+# Records the default branch's history on drcompile-history, and keeps one issue about creep.
 name: Dr. Compile trunk
 
 on: # zizmor: ignore[dangerous-triggers]

@@ -9,7 +9,7 @@ import pytest
 
 from drcompile.errors import UserError
 from drcompile.history import data_branch
-from drcompile.history.commits import place
+from drcompile.history.commits import locate
 from drcompile.history.store import Store, remote_store
 from drcompile.models.history import BRANCH, Record, RecordedResult, file_text, read_file
 from drcompile.models.history_summary import read_summary
@@ -232,8 +232,8 @@ def test_shards_that_started_from_different_records_keep_their_own_base():
 def test_a_rewritten_branch_continues_after_the_old_tip(repo):
     kept, _, dropped = (repo.commit({"file": str(number)}) for number in range(3))
     recorded = {kept: 1, dropped: 3}
-    tip = place(repo.path, dropped, {}, None)[1]
-    assert place(repo.path, repo.git("rev-parse", "HEAD~"), recorded, tip)[1].position == 2
+    tip = locate(repo.path, dropped, {}, None)[1]
+    assert locate(repo.path, repo.git("rev-parse", "HEAD~"), recorded, tip)[1].position == 2
     repo.git("reset", "-q", "--hard", kept)
-    previous, at, _ = place(repo.path, repo.commit({"file": "new"}), recorded, tip)
+    previous, at, _ = locate(repo.path, repo.commit({"file": "new"}), recorded, tip)
     assert (previous.commit, at.position) == (kept, 4)

@@ -14,7 +14,7 @@ from drcompile.config import parse_settings
 from drcompile.git.run import merge_base
 from drcompile.judge.report import judge
 from drcompile.measure import compare, single_tree
-from drcompile.measure.counter.choose import Choice, Counter, SelfTestResult
+from drcompile.measure.counter.choose import Counter, CounterChoice, SelfTestResult
 
 # It is read as the Valgrind tool is. It has no `drcompile_wake`, so it gives no profiles.
 SOURCE = """
@@ -65,7 +65,9 @@ def standing_in():
     """Make measurements in this process use the stand-in counter."""
     with pytest.MonkeyPatch.context() as patch:
         for module in (compare, single_tree):
-            patch.setattr(module, "choose_counter", lambda: Choice(counter(), SelfTestResult(1, 1)))
+            patch.setattr(
+                module, "choose_counter", lambda: CounterChoice(counter(), SelfTestResult(1, 1))
+            )
         yield
 
 

@@ -59,7 +59,7 @@ def findings() -> Iterator[Finding]:
 
 def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, float], int]:
     """The mean time of a sample under each, and the mean of our counts."""
-    side, (entry,) = tree.side, tree.entries
+    side, (benchmark,) = tree.side, tree.benchmarks
     variables = {"PYTHONHASHSEED": "1", "CUDA_VISIBLE_DEVICES": ""}
     options = BenchmarkOptions(cold=False, profiled=False, allocator=None, allocator_seed=0)
     seconds, counts = defaultdict(list), []
@@ -67,7 +67,7 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
         started = {n: servers.start(side, c, variables, torch=True) for n, c in counters.items()}
         processes = {
             name: stack.enter_context(
-                server.start_benchmark(entry.file, entry.name, _PATIENCE, options=options)
+                server.start_benchmark(benchmark.file, benchmark.name, _PATIENCE, options=options)
             )
             for name, server in started.items()
         }

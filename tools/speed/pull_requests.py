@@ -156,8 +156,10 @@ def _is_explained(report: Report) -> bool:
 
 def _balance(repo: Path, costs: dict[str, float]) -> Finding:
     with open_tree(repo, "main", SETTINGS, NAMES, Progress()) as tree:
-        entries = tree.entries
-    for entry in entries:
-        print_err(f"{entry.name}: cost={entry.seconds:g}, and took {costs[entry.name]:.0f} s")
-    ours, best = shards.longest(entries, costs, SHARDS), shards.best_longest(costs, SHARDS)
+        benchmarks = tree.benchmarks
+    for benchmark in benchmarks:
+        print_err(
+            f"{benchmark.name}: cost={benchmark.seconds:g}, and took {costs[benchmark.name]:.0f} s"
+        )
+    ours, best = shards.longest(benchmarks, costs, SHARDS), shards.best_longest(costs, SHARDS)
     return at_most(f"The longest of {SHARDS} shards, beside the best split", ours, best, 1.25)

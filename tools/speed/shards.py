@@ -6,10 +6,10 @@ from drcompile.measure.suite.collect import BenchmarkInfo
 from drcompile.measure.suite.selection import SelectedBenchmark, shard_of
 
 
-def longest(entries: Sequence[BenchmarkInfo], costs: Mapping[str, float], shards: int) -> float:
-    lineup = [SelectedBenchmark(entry) for entry in entries]
-    slices = (shard_of(lineup, shard, shards) for shard in range(1, shards + 1))
-    return max(sum(costs[each.entry.name] for each in mine) for mine in slices)
+def longest(benchmarks: Sequence[BenchmarkInfo], costs: Mapping[str, float], shards: int) -> float:
+    selected = [SelectedBenchmark(benchmark) for benchmark in benchmarks]
+    slices = (shard_of(selected, shard, shards) for shard in range(1, shards + 1))
+    return max(sum(costs[item.name] for item in shard) for shard in slices)
 
 
 def best_longest(costs: Mapping[str, float], shards: int) -> float:

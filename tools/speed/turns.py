@@ -61,7 +61,7 @@ class Job(Generic[Result]):
             return False
         self._stopped_at = time.perf_counter()
         processes.stop(self._pid)
-        # Reading it is dear, so it is done on nobody's clock.
+        # Reading it is slow, so it is left out of every job's time.
         self.peak_memory = max(self.peak_memory, processes.memory(self._pid))
         return True
 

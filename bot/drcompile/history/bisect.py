@@ -100,7 +100,7 @@ def _single_benchmark(
     if not any(wildcard in pattern for wildcard in "*?["):
         return pattern
     with open_tree(repo, bad, settings, [pattern], progress) as tree:
-        names = [info.name for info in tree.entries]
+        names = [info.name for info in tree.benchmarks]
     if len(names) > 1:
         raise UserError(f"-k matches {some(names)}. Name one of them.")
     return names[0]

@@ -59,7 +59,7 @@ def describe(repo: Path, commits: Sequence[str]) -> list[tuple[datetime, LandedC
     return described
 
 
-def place(
+def locate(
     repo: Path, commit: str, recorded: Mapping[str, int], tip: CommitRef | None
 ) -> tuple[CommitRef, CommitRef, list[LandedCommit]]:
     """Find a commit's position in the history.

@@ -47,7 +47,7 @@ def measure_record(
     the benchmarks of all shards together.
     """
     contents, commit = store.contents(), resolve(store.repo, commit)
-    previous, current, changes = commits.place(
+    previous, current, changes = commits.locate(
         store.repo, commit, contents.positions, contents.summary.tip
     )
     request = Request(

@@ -163,8 +163,8 @@ def _read_events(
     check_unique_names(collected)
     failed = any(result.error for result in results)
     # The worker may have read a pattern as a glob before it found a benchmark of that exact name.
-    unwanted = collected.entries.keys() - select_names(
-        collected.entries, patterns, check=not failed
+    unwanted = collected.benchmarks.keys() - select_names(
+        collected.benchmarks, patterns, check=not failed
     )
     return [_for_the_user(result, target) for result in results if result.name not in unwanted]
 

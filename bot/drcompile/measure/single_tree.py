@@ -28,7 +28,7 @@ class Tree:
 
     repo: Path
     side: Side
-    entries: list[BenchmarkInfo]
+    benchmarks: list[BenchmarkInfo]
     """The benchmarks that were asked for."""
     names: set[str]
     """The names of all benchmarks in the suite."""
@@ -54,8 +54,10 @@ def open_tree(
         for file, error in collected.broken.items():
             raise UserError(side.failure or f"{file} does not import. Fix it:\n{error}")
         check_settings(settings, collected, side.files)
-        names = select_names(sorted(collected.entries), patterns)
-        yield Tree(repo, side, [collected.entries[name] for name in names], {*collected.entries})
+        names = select_names(sorted(collected.benchmarks), patterns)
+        yield Tree(
+            repo, side, [collected.benchmarks[name] for name in names], {*collected.benchmarks}
+        )
 
 
 def count_tree(
@@ -64,7 +66,7 @@ def count_tree(
     """Count the benchmarks that are not skipped. Also return the hooks that torch lacks."""
     imports = ImportCheck(tree.repo, [tree.side], (), ())
     sampler = Sampler(choose_counter().counter, settings.timeout, imports, progress)
-    benchmarks = [info for info in tree.entries if not info.skipped]
+    benchmarks = [info for info in tree.benchmarks if not info.skipped]
     guards = [info for info in benchmarks if info.metric == GUARDS]
     count_tasks = [SampleTask(info, tree.side, samples) for info in benchmarks]
     timing_tasks = [SampleTask(info, tree.side, kind="uncounted") for info in guards]

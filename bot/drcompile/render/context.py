@@ -42,7 +42,7 @@ class RenderContext:
     pending: int = 0
     selection: bool = False
     """The run measured only what `-k` selected, and sets no status."""
-    trunk: HistoryContext | None = None
+    history: HistoryContext | None = None
     change: str = "this PR"
     """What to call the change that was measured."""
 

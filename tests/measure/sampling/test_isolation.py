@@ -8,7 +8,7 @@ import pytest
 from drcompile.config import Settings
 from drcompile.judge.report import judge
 from drcompile.measure import compare
-from drcompile.measure.counter.choose import NO_COUNTER, Choice, SelfTestResult
+from drcompile.measure.counter.choose import NO_COUNTER, CounterChoice, SelfTestResult
 from tests.support.repos import SETTINGS, library
 from tests.support.stand_in_counter import TINY_TORCH, compare_natively
 
@@ -52,7 +52,9 @@ def test_an_installed_copy_is_never_measured_in_place_of_head(
 
 
 def test_a_counter_that_stops_after_its_self_test_is_an_error(make_repo, monkeypatch):
-    monkeypatch.setattr(compare, "choose_counter", lambda: Choice(NO_COUNTER, SelfTestResult(1, 1)))
+    monkeypatch.setattr(
+        compare, "choose_counter", lambda: CounterChoice(NO_COUNTER, SelfTestResult(1, 1))
+    )
     settings = Settings(suite=("benchmarks",))
     measured = compare.measure(compare.Request(make_repo().path, "main", "main", settings))
     report = judge([measured], settings)

@@ -79,7 +79,7 @@ def test_an_import_failure_is_fixed_once_a_later_commit_has_counts():
         history = HistoryContext(
             mark(2), {"a": BenchmarkTrend(mark(0), mark(last), mark(0))}, {}, ahead
         )
-        return "".join(breakages(["benchmarks/a.py"], RenderContext(trunk=history)))
+        return "".join(breakages(["benchmarks/a.py"], RenderContext(history=history)))
 
     assert "no longer fails" in breakage_text(2, {mark(2).commit})
     assert breakage_text(2, set()) == breakage_text(1, {mark(2).commit}) == ""

@@ -18,7 +18,7 @@ _QUICK_VALGRIND = (3, 23)
 def doctor(debug: Debug = False) -> None:
     """Say which counter this machine gets, and test it on a loop of known length."""
     choice = choose_counter()
-    name, self_test = choice.counter.name, choice.proof
+    name, self_test = choice.counter.name, choice.self_test
     lines = [f"Counter:  {name}"]
     if choice.why_not_hardware:
         lines.append(f"          No hardware counter: {choice.why_not_hardware}.")

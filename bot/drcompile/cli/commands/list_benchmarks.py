@@ -27,7 +27,7 @@ def list_benchmarks(
         live_progress() as progress,
         open_tree(project.repo, None, project.settings, patterns or [], progress, python) as tree,
     ):
-        benchmarks = tree.entries
+        benchmarks = tree.benchmarks
     table = plain_table(["Benchmark", "Counts", "Where"], ["Threshold"])
     table.columns[0].no_wrap = True
     for benchmark in benchmarks:
@@ -39,6 +39,6 @@ def list_benchmarks(
             if rules.unstable
             else f"{rules.threshold:g}%"
         )
-        cells = benchmark.name, _COUNTS[benchmark.metric], benchmark.place, threshold
+        cells = benchmark.name, _COUNTS[benchmark.metric], benchmark.location, threshold
         table.add_row(*(Text(one_line(cell)) for cell in cells))
     print_out(table)

@@ -67,7 +67,7 @@ def run(
         results, missing_hooks = count_tree(tree, project.settings, samples, progress)
     rows = [
         CountedBenchmark(info.name, info.metric, results.get(info.name), info.skipped)
-        for info in tree.entries
+        for info in tree.benchmarks
     ]
     counts = {
         (row.name, row.metric): [sample.count for sample in row.series.samples]

@@ -125,7 +125,7 @@ def _as_git_has_it(session: Session, record: Record, store: Store) -> Record:
         )
         # Or git would go back, with no credential, for each commit that it finds it lacks.
         git(repo, "config", "--remove-section", "remote.origin")
-        previous, at, changes = commits.place(repo, commit, recorded, contents.summary.tip)
+        previous, at, changes = commits.locate(repo, commit, recorded, contents.summary.tip)
     if previous.commit != claimed:
         raise UserError(
             f"{commit[:7]} was compared with {claimed[:7]}, which is neither its parent nor "

@@ -47,7 +47,7 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
         mention=session.policy.settings.mention,
         report_only=session.policy.mode != "block",
         selection=bool(plan.patterns),
-        trunk=for_report(session, plan.base, report),
+        history=for_report(session, plan.base, report),
     )
     preface = ""
     try:

@@ -98,15 +98,15 @@ def self_test(counter: Counter, python: str = sys.executable) -> SelfTestResult:
 
 
 @dataclass(frozen=True)
-class Choice:
+class CounterChoice:
     """The chosen counter, with the result of its self-test."""
 
     counter: Counter
-    proof: SelfTestResult
+    self_test: SelfTestResult
     why_not_hardware: str | None = None
 
 
-def choose_counter(hardware: Counter = HARDWARE) -> Choice:
+def choose_counter(hardware: Counter = HARDWARE) -> CounterChoice:
     """Choose the hardware counter if it works, or else Valgrind. DRCOMPILE_COUNTER forces one."""
     if sys.platform != "linux":
         raise UserError("Counting needs Linux. Here, use `drcompile run --no-count`.")
@@ -121,7 +121,7 @@ def choose_counter(hardware: Counter = HARDWARE) -> Choice:
             why_not = str(error)
         else:
             logger.debug("Using the hardware counter, which passed its self-test")
-            return Choice(hardware, result)
+            return CounterChoice(hardware, result)
     if wanted == "hardware":
         raise UserError(f"There is no hardware counter: {why_not}. Unset DRCOMPILE_COUNTER.")
     try:
@@ -130,7 +130,7 @@ def choose_counter(hardware: Counter = HARDWARE) -> Choice:
         raise UserError(f"There is no hardware counter ({why_not}). {error}") from None
     logger.debug("Using %s, and not the hardware counter: %s", counter.name, why_not)
     try:
-        return Choice(counter, self_test(counter), why_not)
+        return CounterChoice(counter, self_test(counter), why_not)
     except UserError as error:
         raise UserError(
             f"The counter on {counter.name} does not count: {error}. "

@@ -78,7 +78,7 @@ class _Sampling:
 
     def __init__(self, benchmark: SelectedBenchmark, rules: Rules, report_size: int) -> None:
         self._benchmark, self._rules, self._report_size = benchmark, rules, report_size
-        self.info = benchmark.entry
+        self.info = benchmark.info
         self.by_side = {"base": SideSamples(), "head": SideSamples()}
         self.tries = 1
 

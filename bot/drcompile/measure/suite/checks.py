@@ -38,7 +38,7 @@ def check_settings(settings: Settings, collected: CollectedSuite, files: Mapping
     suite = find_suite("", files, settings)
     names = [
         name
-        for name, info in collected.entries.items()
+        for name, info in collected.benchmarks.items()
         if (suite.builtin if PurePosixPath(info.file).is_absolute() else info.file in suite.files)
     ]
     check_names(names, settings.benchmarks, "In [tool.drcompile.benchmarks],")

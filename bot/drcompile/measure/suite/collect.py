@@ -38,7 +38,7 @@ class BenchmarkInfo:
     """Why it cannot run on this machine."""
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         """Its file and line, as messages show them."""
         file = Path(self.file)
         return f"builtin/{file.name}:{self.line}" if file.is_absolute() else f"{file}:{self.line}"
@@ -53,7 +53,7 @@ class BenchmarkInfo:
 class CollectedSuite:
     """One side's benchmarks by name, and the problems met while finding them."""
 
-    entries: dict[str, BenchmarkInfo] = field(default_factory=dict)
+    benchmarks: dict[str, BenchmarkInfo] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
     """The error of each file that does not import."""
     clashes: list[str] = field(default_factory=list)
@@ -61,14 +61,14 @@ class CollectedSuite:
 
     def add(self, benchmark: BenchmarkInfo) -> None:
         """Add a benchmark, or record a clash if its name is taken."""
-        if first := self.entries.get(benchmark.name):
+        if first := self.benchmarks.get(benchmark.name):
             self.clashes.append(
-                f'Two benchmarks are named "{benchmark.name}": {first.place} and '
-                f"{benchmark.place}. Rename one, or give it `name=`."
+                f'Two benchmarks are named "{benchmark.name}": {first.location} and '
+                f"{benchmark.location}. Rename one, or give it `name=`."
             )
         else:
-            self.entries[benchmark.name] = benchmark
-        if len(self.entries) > MAX_BENCHMARKS:
+            self.benchmarks[benchmark.name] = benchmark
+        if len(self.benchmarks) > MAX_BENCHMARKS:
             raise UserError(
                 f"The suite is over the limit of {MAX_BENCHMARKS:,} benchmarks. Narrow `suite`."
             )

@@ -13,7 +13,7 @@ from drcompile.measure.suite.install import Suite
 class SelectedBenchmark:
     """A benchmark of a comparison, and what the change does to it."""
 
-    entry: BenchmarkInfo
+    info: BenchmarkInfo
     """The version that runs on both sides: the merge base's, unless only head has one."""
     added: bool = False
     deleted: bool = False
@@ -22,7 +22,7 @@ class SelectedBenchmark:
 
     @property
     def name(self) -> str:
-        return self.entry.name
+        return self.info.name
 
 
 def match_benchmarks(
@@ -32,19 +32,21 @@ def match_benchmarks(
     # Any file of the suite may be a helper to any other.
     suite_changed = base_suite.files_and_helpers != head_suite.files_and_helpers
     benchmarks = []
-    for name, info in base.entries.items():
-        at_head = head.entries.get(name) or (info if info.file in head.broken else None)
+    for name, info in base.benchmarks.items():
+        at_head = head.benchmarks.get(name) or (info if info.file in head.broken else None)
         edited = at_head if suite_changed and at_head and at_head.file in head_suite.files else None
         benchmarks.append(SelectedBenchmark(info, deleted=at_head is None, edited=edited))
-    for name, info in head.entries.items():
-        if name not in base.entries:
+    for name, info in head.benchmarks.items():
+        if name not in base.benchmarks:
             # The benchmarks of a file that the merge base cannot import are not new.
             existed = info.file in base.broken
             edited = info if existed and suite_changed else None
             benchmarks.append(SelectedBenchmark(info, added=not existed, edited=edited))
     # A benchmark that has moved to another file does not test the file that it left.
-    infos = [benchmark.entry for benchmark in benchmarks]
-    covered = {info.file for info in infos if head.entries.get(info.name, info).file == info.file}
+    infos = [benchmark.info for benchmark in benchmarks]
+    covered = {
+        info.file for info in infos if head.benchmarks.get(info.name, info).file == info.file
+    }
     for file in dict.fromkeys([*base.broken, *head.broken]):
         if file not in covered and (file in head.broken or file not in head_suite.paths()):
             # Neither side could list this file's benchmarks, so the file takes their place.
@@ -77,9 +79,9 @@ def shard_of(
     """
     loads = [0.0] * shards
     assigned = []
-    for benchmark in sorted(benchmarks, key=lambda item: (-item.entry.seconds, item.name)):
+    for benchmark in sorted(benchmarks, key=lambda item: (-item.info.seconds, item.name)):
         lightest = loads.index(min(loads))
-        loads[lightest] += benchmark.entry.seconds
+        loads[lightest] += benchmark.info.seconds
         if lightest == shard - 1:
             assigned.append(benchmark)
     return assigned

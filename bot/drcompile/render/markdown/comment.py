@@ -210,7 +210,9 @@ def _section(
     parts = []
     if verdict == "broken_trunk":
         parts = history.breakages([row.name for row in rows], context)
-        parts += [] if all(history.is_fixed(row.name, context.trunk) for row in rows) else [_REBASE]
+        parts += (
+            [] if all(history.is_fixed(row.name, context.history) for row in rows) else [_REBASE]
+        )
     if measured := [row for row in rows if row.base_count or row.head_count]:
         parts.append(table(_COLUMNS, map(_cells, measured)))
     if verdict != "unchanged":

@@ -192,7 +192,7 @@ def _not_gating_section(not_gating: Benchmarks, context: RenderContext, rows: in
 
 def creep_remark(context: RenderContext) -> str | None:
     """Tell a pull request that the default branch is over its creep budget, if it is."""
-    if not context.trunk or not (over_budget := context.trunk.creeping):
+    if not context.history or not (over_budget := context.history.creeping):
         return None
     search = urlencode({"q": 'is:issue in:title "Dr. Compile" budget'})
     sizes = _changes_by_benchmark(
@@ -211,7 +211,7 @@ def breakages(names: Sequence[str], context: RenderContext) -> list[str]:
     """
     by_sentence: dict[str, list[str]] = defaultdict(list)
     for name in names:
-        if context.trunk and (sentence := _breakage(name, context.trunk, context)):
+        if context.history and (sentence := _breakage(name, context.history, context)):
             by_sentence[sentence].append(code(name, 100))
     return [f"{some(benchmarks)}: {sentence}" for sentence, benchmarks in by_sentence.items()]
 
