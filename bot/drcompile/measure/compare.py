@@ -77,23 +77,29 @@ def measure(request: Request, progress: Progress | None = None) -> Measurements:
 @contextlib.contextmanager
 def prepare(request: Request, progress: Progress) -> Iterator["Comparison"]:
     """Check out and build both sides and find their benchmarks. Leaving the block deletes them."""
-    context = _Context(base=request.base, head=request.head or "")
     with contextlib.ExitStack() as stack:
-        prepared: _Prepared | str
-        try:
-            space = stack.enter_context(workspace(request.repo, request.base, request.head))
-            prepared = _Prepared(request, space, progress, context)
-        except (UserError, OSError) as error:
-            prepared = _error_message(error)
-        yield Comparison(request, context, prepared)
+        yield Comparison(request, progress, stack)
 
 
 class Comparison:
     """Two prepared sides, which can be sampled any number of times."""
 
-    def __init__(self, request: Request, context: "_Context", prepared: "_Prepared | str") -> None:
-        """`prepared` is the error message if the sides could not be prepared."""
-        self._request, self._context, self._prepared = request, context, prepared
+    def __init__(self, request: Request, progress: Progress, stack: contextlib.ExitStack) -> None:
+        """Prepare the sides. Closing `stack` deletes them."""
+        self._request, self._progress, self._stack = request, progress, stack
+        self._sampled = False
+        self._prepared = self._prepare()
+
+    def _prepare(self) -> "_Prepared | str":
+        """Return new sides, or the error message if they cannot be prepared."""
+        request = self._request
+        self._context = _Context(base=request.base, head=request.head or "")
+        try:
+            self._stack.close()
+            space = self._stack.enter_context(workspace(request.repo, request.base, request.head))
+            return _Prepared(request, space, self._progress, self._context)
+        except (UserError, OSError) as error:
+            return _error_message(error)
 
     def sample(self, names: Sequence[str] = (), precision: float | None = None) -> Measurements:
         """Take new samples, from new processes. What stops that is in the result's `error`.
@@ -102,6 +108,10 @@ class Comparison:
         benchmark is sampled until it has a verdict under the settings. With one, it is sampled
         until its change is clearly below or above that many percent, and profiled if above.
         """
+        if self._sampled and isinstance(self._prepared, _Prepared) and not self._prepared.reset():
+            logger.debug("Preparing the sides again, since a benchmark overwrote their files")
+            self._prepared = self._prepare()
+        self._sampled = True
         request = self._request
         if names:
             request = replace(request, patterns=tuple(names), shard=1, shards=1)
@@ -170,12 +180,8 @@ class _Prepared:
         context["suite_size"] = len(names)
         context["exact_tables"] = [name for name in names if name in settings.benchmarks]
         self._settings = settings.for_names(context["exact_tables"])
-        self._sampled = False
 
     def sample(self, request: Request, precision: float | None, context: _Context) -> Measurements:
-        if self._sampled:
-            self._sides = [self._reset(side) for side in self._sides]
-        self._sampled = True
         space, sides, suites, settings = self._space, self._sides, self._suites, self._settings
         selected = self._select(request)
         context["selected"] = names = sorted(benchmark.name for benchmark in selected)
@@ -208,9 +214,19 @@ class _Prepared:
             ],
         )
 
-    def _reset(self, side: Side) -> Side:
-        """Undo an earlier sampling, in which only head ran the edited benchmarks."""
-        side.sandboxes.clean_checkout()
+    def reset(self) -> bool:
+        """Undo a sampling, in which only head ran the edited benchmarks.
+
+        Returns False if a benchmark overwrote or deleted a file, which cannot be undone.
+        """
+        for side in self._sides:
+            side.sandboxes.clean_checkout()
+        if any(side.sandboxes.shared_files for side in self._sides):
+            return False
+        self._sides = [self._with_new_sandboxes(side) for side in self._sides]
+        return True
+
+    def _with_new_sandboxes(self, side: Side) -> Side:
         sandboxes = Sandboxes(side.folder, side.variables, self._settings.env)
         sandboxes.note_checkout()
         return replace(side, sandboxes=sandboxes)

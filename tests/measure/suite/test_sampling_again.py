@@ -35,3 +35,14 @@ def test_a_file_left_by_an_edited_benchmark_does_not_reach_the_next_sampling(mak
         (first,), (second,) = comparison.sample().runs, comparison.sample().runs
     assert first.edited is not None
     assert counts(second.head) == counts(second.base) == counts(first.head)
+
+
+def test_a_file_overwritten_by_an_edited_benchmark_does_not_reach_the_next_sampling(make_repo):
+    repeats = "lambda: [shapes.work() for _ in SIZE.read_text()]"
+    header = "import pathlib, shapes; SIZE = pathlib.Path(__file__).parents[1] / 'size.txt'"
+    repo = make_repo({"benchmarks/plain.py": benchmark(repeats, header), "size.txt": "x"})
+    repo.branch({"benchmarks/plain.py": benchmark("lambda: SIZE.write_text('xxx')", header)})
+    with standing_in(), prepare_change(repo) as comparison:
+        (first,), (second,) = comparison.sample().runs, comparison.sample().runs
+    assert first.edited is not None
+    assert counts(second.head) == counts(second.base) == counts(first.head)
