@@ -27,6 +27,15 @@ def test_the_debug_log_shows_what_a_benchmark_prints_as_text(make_repo, options,
     assert "s3cr3t-value" not in result.err
 
 
+def test_the_debug_log_has_all_of_a_failed_setups_output_without_secrets(make_repo):
+    setup = 'setup = "echo first $MY_TOKEN; seq 500; exit 3"\nenv = ["MY_TOKEN"]'
+    repo = make_repo({"pyproject.toml": SETTINGS + setup})
+    result = repo.run("list", "-v", env={"MY_TOKEN": "s3cr3t-value"})
+    assert result.status == 2
+    assert "setup on head: first ***\n" in result.err
+    assert "s3cr3t-value" not in result.err
+
+
 @pytest.mark.parametrize("keep", [True, False])
 def test_the_workspace_of_a_failed_setup_is_kept_only_if_asked(make_repo, tmp_path, keep):
     repo = make_repo({"pyproject.toml": f'{SETTINGS}setup = "echo no compiler; exit 3"'})

@@ -53,6 +53,8 @@ def run_setup(
                 end_session(process)
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)  # The only way without /proc.
+    if logger.isEnabledFor(logging.DEBUG):
+        _log_output(log, variables)
     if problem is None:
         return None
     return "\n".join([*_last_lines(log, variables), problem])
@@ -105,6 +107,13 @@ def _activity(session: int, log: Path) -> tuple[int, int] | None:
     """Return the size of the log and the CPU time so far, or None on a system without /proc."""
     ticks = [sum(map(int, fields[11:15])) for _, fields in statuses() if int(fields[3]) == session]
     return (log.stat().st_size if log.exists() else 0, sum(ticks)) if ticks else None
+
+
+def _log_output(log: Path, variables: Mapping[str, str]) -> None:
+    """Copy all that `setup` printed to the debug log, since a hosted runner keeps no workspace."""
+    with contextlib.suppress(OSError):
+        for line in _hide_secrets(log.read_text("utf-8", "replace"), variables).splitlines():
+            logger.debug("setup on %s: %s", log.parent.name, line)
 
 
 def _last_lines(log: Path, variables: Mapping[str, str]) -> list[str]:
