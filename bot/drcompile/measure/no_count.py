@@ -12,7 +12,6 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from drcompile.config import Settings
 from drcompile.errors import UserError
@@ -31,6 +30,7 @@ from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import find_suite
 from drcompile.models.no_count_result import NoCountResult
 from drcompile.resources import WORKER
+from drcompile.worker.protocol import NoCountEvent, NoCountRequest
 
 logger = logging.getLogger(__name__)
 
@@ -60,9 +60,8 @@ def open_target(repo: Path, settings: Settings, named_python: str | None) -> Ite
     files = {path: "" for path in sorted(listed.split("\0")) if (repo / path).is_file()}
     check_suite_patterns(settings, files)
     in_place = {str(repo / root / name) for root in import_roots(repo) for name in settings.overlay}
-    if in_place.issuperset(
-        interpreter.folders.values()
-    ):  # No overlay, or it is built in place already.
+    # Either there is no overlay, or it is built in place already.
+    if in_place.issuperset(interpreter.folders.values()):
         yield RunTarget(interpreter.executable, repo, files)
         return
     # An overlay links built files into the tree, and the user's tree must stay untouched.
@@ -87,8 +86,8 @@ def run_without_counting(
     variables = {"TORCHINDUCTOR_COMPILE_THREADS": "1", **passed_variables(settings.env)}
     with tempfile.TemporaryDirectory(prefix="drcompile-", ignore_cleanup_errors=True) as folder:
         request, events_file = Path(folder, "request.json"), Path(folder, "results.jsonl")
-        fields = {
-            "first": [str(target.tree / root) for root in roots],
+        fields: NoCountRequest = {
+            "path_prepend": [str(target.tree / root) for root in roots],
             "files": [str(target.tree / path) for path in suite.paths()],
             "patterns": list(patterns),
             "folder": folder,
@@ -138,23 +137,24 @@ def _run_child(command: list[str], tree: Path, variables: Mapping[str, str]) -> 
 
 
 def _read_events(
-    events: Sequence[dict[str, Any]], status: int, target: RunTarget, patterns: Sequence[str]
+    events: Sequence[NoCountEvent], status: int, target: RunTarget, patterns: Sequence[str]
 ) -> list[NoCountResult]:
     collected, results, running = CollectedSuite(), [], []
     for event in events:
-        match event:
-            case {"stopped": True}:
-                raise KeyboardInterrupt
-            case {"fatal": message}:
-                raise UserError(message)
-            case {"began": name}:
-                running.append(name)
-            case {"ended": _}:
-                running.pop()
-            case {"declared": info}:
-                collected.add(BenchmarkInfo(**info | {"file": _relative(info["file"], target)}))
-            case {"trial": fields}:
-                results.append(NoCountResult(**fields))
+        if "stopped" in event:
+            raise KeyboardInterrupt
+        if "fatal" in event:
+            raise UserError(event["fatal"])
+        if "began" in event:
+            running.append(event["began"])
+        elif "ended" in event:
+            running.pop()
+        elif "declared" in event:
+            declared = event["declared"]
+            file = _relative(declared["file"], target)
+            collected.add(BenchmarkInfo(declared["name"], file, line=declared["line"]))
+        else:
+            results.append(NoCountResult.model_validate(event["result"]))
     if running:
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         results.append(

@@ -264,13 +264,44 @@ class SampleResult(Observation):
 class NoCountRequest(TypedDict):
     """What `drcompile run --no-count` asks of entry/no_count.py, in a file instead of a socket."""
 
-    first: list[str]
-    """Folders for the start of the import path."""
+    path_prepend: list[str]
     files: list[str]
     patterns: list[str]
     folder: str
     results: str
     """The file to append events to."""
+
+
+class DeclarationEvent(TypedDict):
+    """Where a benchmark is declared."""
+
+    name: str
+    file: str
+    line: int
+
+
+class NoCountOutcome(TypedDict, total=False):
+    """What running one benchmark gave. These are the fields of the driver's `NoCountResult`."""
+
+    name: str
+    work: dict[str, int]
+    sites: list[Site]
+    missing_hooks: list[str]
+    skipped: str
+    error: str
+
+
+class NoCountEvent(TypedDict, total=False):
+    """One line of a `NoCountRequest`'s results. It has exactly one of these fields."""
+
+    declared: DeclarationEvent
+    began: str
+    """The name of a benchmark or file. Without a matching `ended`, the process died in it."""
+    ended: str
+    result: NoCountOutcome
+    stopped: bool
+    """The user interrupted the run."""
+    fatal: str
 
 
 Request = StartRequest | CollectRequest | BenchmarkRequest | Resume | SampleRequest

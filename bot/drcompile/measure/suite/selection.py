@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from drcompile.measure.suite.checks import select_names
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import Suite
+from drcompile.models.measurements import is_import_failure
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def select_by_name(
     If they select none, return the files that do not import, which may hold what was asked for.
     """
     by_name = {benchmark.name: benchmark for benchmark in benchmarks}
-    broken_files = [name for name in by_name if name.endswith(".py")]
+    broken_files = [name for name in by_name if is_import_failure(name)]
     use_broken_files = broken_files and not select_names(by_name, patterns, check=False)
     names = set(broken_files if use_broken_files else select_names(by_name, patterns))
     return [benchmark for benchmark in benchmarks if benchmark.name in names]

@@ -24,10 +24,9 @@ from ..errors import WORKER_FOLDER, BenchmarkError, UnsupportedEnvironment, desc
 from ..sampling import sample
 
 if TYPE_CHECKING:
-    from ..protocol import NoCountRequest
+    from ..protocol import NoCountEvent, NoCountOutcome, NoCountRequest
 
 _INTERRUPTS = (KeyboardInterrupt, bdb.BdbQuit)
-_SHOWN = ("work", "sites", "missing_hooks")
 
 
 def main(request_file: str) -> None:
@@ -36,17 +35,17 @@ def main(request_file: str) -> None:
         request: NoCountRequest = json.load(file)
     faulthandler.enable(all_threads=False)
     sys.dont_write_bytecode = True  # This is the user's own working tree.
-    sys.path[:0] = request["first"]
+    sys.path[:0] = request["path_prepend"]
     inherited = filter(None, [os.environ.get("PYTHONPATH")])
-    os.environ["PYTHONPATH"] = os.pathsep.join([*request["first"], *inherited])
+    os.environ["PYTHONPATH"] = os.pathsep.join([*request["path_prepend"], *inherited])
     runner = _Runner(request)
     try:
         for path in request["files"]:
             runner.run_file(path)
     except _INTERRUPTS:
-        runner.record(stopped=True)
+        runner.record({"stopped": True})
     except UnsupportedEnvironment as error:
-        runner.record(fatal=str(error))
+        runner.record({"fatal": str(error)})
 
 
 class _Runner:
@@ -56,7 +55,7 @@ class _Runner:
         self._request = request
         self._count = 0
 
-    def record(self, **event: object) -> None:
+    def record(self, event: NoCountEvent) -> None:
         with open(self._request["results"], "a", encoding="utf-8") as file:
             file.write(json.dumps(event) + "\n")
 
@@ -66,12 +65,12 @@ class _Runner:
 
     def _run_benchmark(self, benchmark: Benchmark) -> None:
         name = benchmark.name
-        self.record(declared={"name": name, "file": benchmark.file, "line": benchmark.line})
+        self.record({"declared": {"name": name, "file": benchmark.file, "line": benchmark.line}})
         if not _is_wanted(name, self._request["patterns"]):
             return
         with self._attempt(name):
             if reason := loader.skip_reason(benchmark):
-                self.record(trial={"name": name, "skipped": reason})
+                self.record({"result": {"name": name, "skipped": reason}})
                 return
             print(f"Running {name}", file=sys.stderr, flush=True)
             self._count += 1
@@ -80,12 +79,17 @@ class _Runner:
                 observation = sample.run_uncounted(benchmark, folder)
             finally:
                 gc.enable()
-            shown = {key: value for key, value in observation.items() if key in _SHOWN}
-            self.record(trial={"name": name, **shown})
+            result: NoCountOutcome = {
+                "name": name,
+                "work": observation["work"],
+                "sites": observation.get("sites", []),
+                "missing_hooks": observation.get("missing_hooks", []),
+            }
+            self.record({"result": result})
 
     @contextlib.contextmanager
     def _attempt(self, name: str) -> Iterator[None]:
-        self.record(began=name)
+        self.record({"began": name})
         try:
             yield
         except (*_INTERRUPTS, UnsupportedEnvironment):
@@ -93,8 +97,8 @@ class _Runner:
         except (Exception, SystemExit) as error:
             if not isinstance(error, BenchmarkError):
                 _print_traceback(error)
-            self.record(trial={"name": name, "error": describe(error)})
-        self.record(ended=name)
+            self.record({"result": {"name": name, "error": describe(error)}})
+        self.record({"ended": name})
 
 
 def _is_wanted(name: str, patterns: list[str]) -> bool:
