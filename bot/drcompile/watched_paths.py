@@ -72,7 +72,7 @@ def edits_suite(
 ) -> bool:
     """Whether a changed file is part of the suite in any of the trees, before or after the change.
 
-    `branch` is the target branch's settings. Its suite may be the one that is measured.
+    `branch` is the base branch's settings. Its suite may be the one that is measured.
     """
     suites = [settings]
     if branch:

@@ -124,7 +124,7 @@ def _what_is_missing(shards: Sequence[Measurements], rows: Sequence[Row]) -> str
     if all(_was_not_measured(row) for row in rows):
         return (
             "Nothing was measured: every benchmark fails on both sides or was skipped. "
-            "Fix them on the target branch, or run on a machine that has what they need."
+            "Fix them on the base branch, or run on a machine that has what they need."
         )
     informative = any(shard.informative for shard in shards)
     if not informative and not any(row.blocks and row.error for row in rows):

@@ -53,7 +53,7 @@ class Request:
     """None is the working tree."""
     settings: Settings
     target: str | None = None
-    """The target branch's tip. Its benchmarks are used if the merge base has none."""
+    """The base branch's tip. Its benchmarks are used if the merge base has none."""
     patterns: tuple[str, ...] = ()
     settings_from: str | None = None
     """The commit that has the settings, or WORKING_TREE. Its benchmarks are the last resort."""
@@ -248,7 +248,7 @@ class _Prepared:
             side.sandboxes.note_checkout()
         at_base, at_head = collect(own_suites, request.settings.timeout)
         clean_checkouts(self._sides)
-        # The target branch's settings may name a benchmark that is newer than this change.
+        # The base branch's settings may name a benchmark that is newer than this change.
         to_validate = request.settings if request.own_settings else suites.head_settings
         if to_validate and suites.head.commit == self._space.commits["head"]:
             check_settings(to_validate, at_head, head.files)

@@ -183,7 +183,7 @@ def test_broken_trunk_says_since_when_and_whether_it_is_fixed(world):
     fixed = record_trunk(world, {"src/b": 100}).plan.commit
     said = told(broke)
     assert f"{broke}) (2023-11-14), and **fixed** as of [`{fixed[:7]}`]" in said
-    assert "once the target branch has a fix" not in said
+    assert "once the base branch has a fix" not in said
 
     # The record has not seen it break again.
     broke_again = world.hub.land({"src/b": 0})

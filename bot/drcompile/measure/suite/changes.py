@@ -58,7 +58,7 @@ def find_suites(
     notes = []
     if target and settings_from and (extended := _with_target_suite(space, settings, target)):
         settings = extended
-        notes.append("The target branch keeps its benchmarks elsewhere, so its own `suite` ran.")
+        notes.append("The base branch keeps its benchmarks elsewhere, so its own `suite` ran.")
 
     base = at_merge_base = find_suite(space.commits["base"], space.files["base"], settings)
     searched = settings
@@ -109,7 +109,7 @@ def _with_patterns(settings: Settings, patterns: Iterable[str]) -> Settings:
 
 
 def _with_target_suite(space: Workspace, settings: Settings, target: str) -> Settings | None:
-    """Add the target branch's own `suite`, if its benchmarks are not where `settings` look.
+    """Add the base branch's own `suite`, if its benchmarks are not where `settings` look.
 
     That is the case on a release branch after the default branch has moved its benchmarks.
     """
@@ -127,7 +127,7 @@ def _with_target_suite(space: Workspace, settings: Settings, target: str) -> Set
 def _to_validate(
     head: Settings, base: Settings, in_force: Settings, searched: tuple[str, ...]
 ) -> Settings | None:
-    """Return head's settings, without inherited values that the target branch has since changed.
+    """Return head's settings, without inherited values that the base branch has since changed.
 
     None if head's `suite` names files that were not searched for benchmarks.
     """

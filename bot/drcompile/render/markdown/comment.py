@@ -36,7 +36,7 @@ _SECTIONS: dict[Verdict, tuple[str, str]] = {
     "unchanged": ("UNCHANGED", "within the threshold"),
     "skipped": ("SKIPPED", "cannot run on this machine"),
 }
-_REBASE = "👉 **Rebase** once the target branch has a fix, and these will be checked again."
+_REBASE = "👉 **Rebase** once the base branch has a fix, and these will be checked again."
 _SAME_COMMIT = (
     "Head and the merge base are the same commit, so no change was measured. The arguments may be "
     "swapped: the base comes first, and then the head that has the change."
