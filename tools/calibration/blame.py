@@ -28,7 +28,7 @@ class _Result:
     error: float | None
     """How far the worse side's profile is from that side's count, before it is scaled to it."""
     unscaled: float
-    """`explained`, from the profiles as they were taken. Scaling alone makes them add up."""
+    """The explained share before the profiles are scaled, since scaling makes them add up."""
 
     @property
     def percent(self) -> float:

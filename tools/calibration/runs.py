@@ -14,7 +14,7 @@ from tools.calibration.cases.case import Case, make_repository, measure_case
 def measure_all(
     cases: Sequence[Case], results: Path, repository: Callable[[Path], Path] = make_repository
 ) -> dict[str, Measurements]:
-    """By name. A case that already has a file in `results` is read from it."""
+    """Return each case's samples by name. A case with a file in `results` is read from it."""
     results.mkdir(parents=True, exist_ok=True)
     files = {case.name: results / f"{case.name}.json" for case in cases}
     if waiting := [case for case in cases if not files[case.name].exists()]:

@@ -21,7 +21,7 @@ def _series(count):
 
 
 def _measurements(rows=100):
-    """One row in ten regresses."""
+    """Make up measurements in which one benchmark in ten regresses."""
     machine = Environment(machine="x86_64", counter="hardware", python="3.12.0")
     runs = [
         BenchmarkSamples(

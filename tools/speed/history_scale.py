@@ -65,7 +65,7 @@ def mark(position: int) -> CommitRef:
 
 
 def records(count: int) -> Iterator[Record]:
-    """Noise on every ratio, and now and then a step, a failure, an override or a new Python."""
+    """Make up noisy records, with an occasional slowdown, failure, override or new Python."""
     draw, anchor = random.Random(0), mark(0).commit
     levels = {f"benchmark_{number:03}": 1.0 for number in range(BENCHMARKS)}
 
@@ -111,7 +111,7 @@ def records(count: int) -> Iterator[Record]:
 
 
 def build(repo: Path, count: int) -> list[Record]:
-    """Returns a few more records, which follow those on the branch."""
+    """Build a history branch of `count` records, and return a few more that follow them."""
     repo.mkdir()
     git(repo, "init", "-q")
     git(repo, "config", "remote.origin.url", "https://github.com/OWNER/REPO")
@@ -146,7 +146,7 @@ class _QuietHandler(http.server.SimpleHTTPRequestHandler):
 
 
 def browsing(browser: Browser, site: Path) -> Figures:
-    """Medians, each from an empty cache, over loopback with no compression."""
+    """Measure median page loads, from an empty cache, over loopback with no compression."""
     handler = functools.partial(_QuietHandler, directory=str(site))
     seen: dict[str, list[float]] = {}
     pages = {
@@ -170,7 +170,7 @@ def browsing(browser: Browser, site: Path) -> Figures:
 
 
 def storing(repo: Path, following: list[Record]) -> Figures:
-    """Appending as the job does it: from an empty repository, through git's own transport."""
+    """Measure appending as the job does it: from an empty repository, by git's own transport."""
     branch = size_of(repo / ".git/objects")
     read = int(git(repo, "cat-file", "-s", f"{BRANCH}:{SUMMARY}"))
     seconds = []

@@ -13,7 +13,7 @@ def can_list() -> bool:
 
 
 def family(pid: int) -> list[int]:
-    """Parents first. Workers lead sessions of their own, so no one signal reaches them all."""
+    """List a process and its descendants, parents first. No single signal reaches them all."""
     children = []
     with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
@@ -22,7 +22,7 @@ def family(pid: int) -> list[int]:
 
 
 def stop(pid: int) -> None:
-    """Until none is awake, since one may be half-way through a fork."""
+    """Stop a process and its descendants, repeating in case one was in the middle of a fork."""
     while True:
         members = family(pid)
         _send(members, signal.SIGSTOP)
@@ -41,7 +41,7 @@ def kill(pid: int) -> None:
 
 
 def memory(pid: int) -> int:
-    """In bytes. A page that forks share counts once, and libraries are not shared with others."""
+    """Return the bytes that a process and its descendants use, counting shared pages once."""
     own, mapped = 0, 0
     for member in family(pid):
         found = re.findall(r"^(\w+): +(\d+) kB", _read(member, "smaps_rollup"), re.MULTILINE)
@@ -58,7 +58,7 @@ def _send(pids: list[int], number: int) -> None:
 
 
 def _is_awake(pid: int) -> bool:
-    """Not state D: that is how the parent of a stopped `vfork` waits."""
+    """Whether a process can run. The parent of a stopped `vfork` waits in state D, and cannot."""
     return _read(pid, "stat").rpartition(") ")[2].startswith(("R", "S"))
 
 

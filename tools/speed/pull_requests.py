@@ -144,7 +144,7 @@ def _pull_request(repo: Path, branch: str, clock: Clock) -> _Outcome:
 
 
 def _verdicts(report: Report) -> dict[str, str]:
-    """A row that crashes on both sides blocks nothing, and would make any run look quick."""
+    """Return the verdicts, to check that no crash on both sides made the run look quick."""
     return {row.name: row.verdict for row in report.rows}
 
 

@@ -99,7 +99,7 @@ def _comparing(count: int, clock: Clock) -> float:
 
 
 def _jobs() -> list[_Jobs]:
-    """For each of ROWS. They take turns of equal work, so that a noisy machine favours neither."""
+    """Run the jobs for each size in ROWS, in turns, so that a noisy machine favours neither."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, no_proxy="127.0.0.1"))
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
@@ -116,7 +116,7 @@ def _jobs() -> list[_Jobs]:
 
 @contextlib.contextmanager
 def _repository(rows: int) -> Iterator[Callable[[], _Jobs]]:
-    """On the tests' fake GitHub, with made-up counts. Every row is a regression."""
+    """Set up a repository on the tests' fake GitHub, in which every benchmark regresses."""
     names = [f"src/benchmark_{number}" for number in range(rows)]
     with tempfile.TemporaryDirectory(prefix="drcompile-bench-") as folder:
         world, costs = World(Path(folder), files=dict.fromkeys(names, 100)), itertools.count(104)

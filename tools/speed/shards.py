@@ -13,18 +13,18 @@ def longest(benchmarks: Sequence[BenchmarkInfo], costs: Mapping[str, float], sha
 
 
 def best_longest(costs: Mapping[str, float], shards: int) -> float:
-    """Exact: every split is tried that could still beat the best so far."""
-    dearest_first = sorted(costs.values(), reverse=True)
-    best = sum(dearest_first)
+    """Return the longest shard of the best split, trying every split that could be better."""
+    slowest_first = sorted(costs.values(), reverse=True)
+    best = sum(slowest_first)
 
     def place(at: int, loads: tuple[float, ...]) -> None:
         nonlocal best
-        if at == len(dearest_first):
+        if at == len(slowest_first):
             best = max(loads)
             return
         for load in sorted(set(loads)):
             shard = loads.index(load)
-            after = (*loads[:shard], load + dearest_first[at], *loads[shard + 1 :])
+            after = (*loads[:shard], load + slowest_first[at], *loads[shard + 1 :])
             if max(after) < best:
                 place(at + 1, after)
 

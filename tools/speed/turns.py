@@ -22,7 +22,7 @@ _FORKS = multiprocessing.get_context("fork")
 
 
 class Job(Generic[Result]):
-    """`turn` is in seconds. In proportion to the jobs' lengths, it makes them end together.
+    """Work that runs for `turn` seconds at a time. Turns in proportion to length end together.
 
     Memory is read after each turn. To compare two jobs' peaks, give them equal turns, and the
     longer job more `in_a_row`.
@@ -38,7 +38,7 @@ class Job(Generic[Result]):
         self._pid = 0
 
     def clock(self) -> float:
-        """It stands still during the others' turns."""
+        """Read this job's clock, which stands still during the other jobs' turns."""
         while True:
             waited: float = self._waited.value
             now = time.perf_counter()
@@ -46,7 +46,7 @@ class Job(Generic[Result]):
                 return now - waited
 
     def take_turn(self) -> bool:
-        """Whether it needs another."""
+        """Run the job for one turn, and return whether it needs another."""
         if self._pid:
             self._waited.value += time.perf_counter() - self._stopped_at
             processes.resume(self._pid)
@@ -87,7 +87,7 @@ class Job(Generic[Result]):
 
 
 def take_turns(*jobs: Job[Any]) -> None:
-    """Each then has its `result`."""
+    """Run the jobs in turn until each has its `result`."""
     if not processes.can_list():
         sys.exit("This kernel lists no child processes. Use one with CONFIG_PROC_CHILDREN.")
     waiting: Sequence[Job[Any]] = jobs

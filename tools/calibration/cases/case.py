@@ -16,14 +16,14 @@ SETTINGS = Settings(suite=("benchmarks/quick.py",), overlay=("torch",))
 THRESHOLDS = (1.0, 0.5, 0.3)
 
 Edit = Callable[[str], str]
-"""From a file's text to its new text."""
+"""Turns a file's text into its new text."""
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     edits: Mapping[str, Edit]
-    """By path in the repository."""
+    """The edit to each file, by its path in the repository."""
     benchmarks: tuple[str, ...]
     settings: Settings = SETTINGS
 
@@ -43,7 +43,7 @@ def make_repository(folder: Path) -> Path:
 
 
 def measure_case(repo: Path, case: Case, progress: Progress) -> Measurements:
-    """By the same path as a real pull request."""
+    """Commit a case's edits, and measure them as a pull request would be."""
     files = {path: edit((repo / path).read_text("utf-8")) for path, edit in case.edits.items()}
     add_branch(repo, case.name, case.name, files)
     commits = resolve(repo, "main"), resolve(repo, case.name)

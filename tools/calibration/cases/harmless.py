@@ -11,14 +11,14 @@ INDUCTOR = ("inductor",)
 
 
 def commented(source: str) -> str:
-    """A comment above every function, which moves every line."""
+    """Add a comment above every function, which moves every line."""
     return re.sub(
         r"(?m)^\n\n(?=def |class )", "\n\n# Keep this in step with its callers.\n", source
     )
 
 
 def documented(source: str) -> str:
-    """A longer module docstring, which moves addresses."""
+    """Lengthen the module docstring, which moves addresses."""
     note = "This module is internal, and may change in any release. " * 40
     return f"{source}\n__doc__ = (__doc__ or '') + {note!r}\n"
 
@@ -48,7 +48,7 @@ def importing(module: str) -> Edit:
 
 
 def moved(function: str) -> Edit:
-    """To the end of its file."""
+    """Return an edit that moves a function to the end of its file."""
 
     def edit(source: str) -> str:
         (node,) = [n for n in ast.parse(source).body if getattr(n, "name", None) == function]

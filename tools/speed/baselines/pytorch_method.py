@@ -25,11 +25,11 @@ class Script:
     """One of PyTorch's files."""
 
     file: str
-    """Ours, which declares its benchmarks."""
+    """The file of the built-in suite that declares the same benchmarks."""
     names: tuple[str, ...]
     fresh_cache: bool = False
     compiles_in_set_up: bool = False
-    """That compile is then the first iteration."""
+    """Whether the set-up compiles, which then counts as the first iteration."""
 
 
 _AOT = [
@@ -40,7 +40,7 @@ _AOT = [
 _LOOPS = "add_loop_eager", "add_loop_eager_dynamic", "add_loop_inductor"
 _LINEARS = "basic_modules_ListOfLinears_eager", "basic_modules_ListOfLinears_inductor"
 SUBSET = Script("aotdispatcher.py", ("aotdispatcher_partitioner_cpu2",))
-"""The one that also runs under Callgrind."""
+"""The one script that also runs under Callgrind."""
 SCRIPTS = [
     Script("loops.py", _LOOPS, fresh_cache=True),
     Script("modules.py", _LINEARS, fresh_cache=True),
@@ -86,7 +86,7 @@ def run(
 
 
 def scaled_up(native: Sequence[Times], subset: Times, slowed: Times, most: float) -> float:
-    """Seconds for all, if each part slows as the subset's did. Child processes do not slow.
+    """Estimate the seconds for all scripts, if each slows as the subset did, but no child does.
 
     Iterations slow by `most` at most, since small ones overstate Callgrind's fixed costs.
     """

@@ -30,7 +30,7 @@ def no_tool() -> Counter:
 
 
 def callgrind(folder: Path) -> Counter:
-    """It instruments only the region, and leaves its counts in `folder`."""
+    """Return a counter that runs Callgrind on the measured region, writing to `folder`."""
     library = str(folder / "switch.so")
     build = [find_compiler(), "-shared", "-fPIC", f"-I{find_valgrind().include}", "-xc", "-"]
     subprocess.run([*build, "-o", library], input=_SWITCH, text=True, check=True)
@@ -44,7 +44,7 @@ def callgrind_total(folder: Path) -> int:
 
 
 def _stock(tool: str, spec: CounterSpec, *options: str) -> Counter:
-    """With the variables that make torch work under Valgrind, and run as fast as under ours."""
+    """Return a counter for one of Valgrind's own tools, with the variables that ours uses."""
     variables = valgrind_counter().variables
     del variables["VALGRIND_LIB"]
     launcher = str(find_valgrind().launcher), "-q", f"--tool={tool}", *options
