@@ -126,7 +126,7 @@ def test_an_override_covers_its_size_plus_the_threshold(row, worse):
 @pytest.mark.parametrize("packed", ["", " AAAA", " eNo=", " A"])
 def test_a_corrupt_comment_marker_reads_as_empty(packed):
     assert (
-        comment_data.read(f"<!-- drcompile report{packed} -->").memory
+        comment_data.read(f"<!-- drcompile report{packed} -->").metadata
         == comment_data.CommentMetadata()
     )
 
