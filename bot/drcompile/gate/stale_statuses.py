@@ -22,6 +22,8 @@ class OpenPull:
     labels: frozenset[str]
     """In lower case."""
     status: Status | None
+    base_key: str | None = None
+    """None unless its merge base was looked up, which takes a request."""
 
 
 class Staleness(IntEnum):
@@ -74,12 +76,14 @@ def _staleness(group: Sequence[OpenPull], policy: Policy, thorough: bool) -> Sta
         return Staleness.MISSING if blocks else None
     data, numbers = status_data_of(status), {pull.number for pull in group}
     branches = {branch_digest(pull.base_branch) for pull in group}
+    bases = {pull.base_key for pull in group if pull.base_key}
     labelled = {pull.number for pull in group if OVERRIDE_LABEL in pull.labels}
     # Its inputs are unchanged, though some of its pull requests may have left the commit.
     still_valid = (
         data.policy == policy.fingerprint
         and numbers <= data.pulls
         and branches <= data.branches
+        and bases <= data.bases
         and data.overridden & numbers <= labelled
     )
     if blocks and status.state == "success":
@@ -96,6 +100,18 @@ def _staleness(group: Sequence[OpenPull], policy: Policy, thorough: bool) -> Sta
         return None if current and data.mode == "block" else Staleness.OUT_OF_DATE
     # In report mode only the description can be wrong, and a placeholder's claims nothing.
     return Staleness.OUT_OF_DATE if data.policy and not current else None
+
+
+def trusted_greens(pulls: Sequence[OpenPull], policy: Policy) -> set[int]:
+    """Return the pull requests that may merge, and whose status only a new merge base can undo."""
+    if policy.mode != "block":
+        return set()
+    stale = {status.head for status in stale_statuses(pulls, policy, False, False)}
+    return {
+        pull.number
+        for pull in pulls
+        if pull.status and pull.status.state == "success" and pull.head not in stale
+    }
 
 
 def pending_status(policy: Policy, url: str) -> Status:

@@ -25,6 +25,47 @@ def test_a_sweep_notices_a_new_base_branch(make_world):
     assert states == ["pending", "success"]
 
 
+def green_thanks_to_its_first_commit(world):
+    """Open a green pull request whose second commit undoes the gain of its first."""
+    gain = world.hub.origin.commit(world.hub.branches["main"], {"src/a": 90})
+    pull = world.open(head=world.hub.origin.commit(gain, {"src/a": 100, **HARMLESS}))
+    world.say(pull, "@bot benchmark")
+    assert world.state(pull) == "success"
+    return pull, gain
+
+
+def test_a_sweep_notices_a_new_merge_base(world):
+    pull, gain = green_thanks_to_its_first_commit(world)
+    world.hub.branches["main"] = gain
+    lose_events(world)
+    assert world.state(pull) == "pending"
+    world.say(pull, "@bot benchmark")
+    assert world.state(pull) == "failure"
+
+
+def test_an_unchanged_merge_base_costs_one_request_and_keeps_the_green(world):
+    def requests_of_a_sweep():
+        before = len(world.server.requests)
+        lose_events(world)
+        return len(world.server.requests) - before
+
+    pull, _ = green_thanks_to_its_first_commit(world)
+    world.hub.land({"src/b": 90})
+    alone = requests_of_a_sweep()
+    other = world.open(HARMLESS)
+    world.say(other, "@bot benchmark")
+    assert requests_of_a_sweep() == alone + 1
+    assert {world.state(pull), world.state(other)} == {"success"}
+
+
+def test_merge_bases_are_looked_up_with_half_the_rate_limit_at_most(world):
+    for number in range(3):
+        world.say(world.open({"notes.txt": str(number)}), "@bot benchmark")
+    world.hub.budget, before = 500, len(world.server.requests)
+    lose_events(world)
+    assert not [each for each in world.server.requests[before:] if "compare" in str(each)]
+
+
 def test_a_sweep_notices_changes_to_the_override_label(world):
     pull, states = world.open(SLOWER), []
     world.say(pull, "@bot benchmark")

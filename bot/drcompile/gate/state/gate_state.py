@@ -144,6 +144,7 @@ def required_status(log: Sequence[LogEntry], pulls: Iterable[int], policy: Polic
         policy=policies.pop() if len(policies) == 1 else "",
         pulls=frozenset(states),
         branches=frozenset(state.seen.branch for state in states.values()) - {""},
+        bases=frozenset(state.seen.base_key for state in states.values()),
         overridden=frozenset(number for number, state in states.items() if state.override),
     )
     return status_with_data(data, text, worst.shown.url, policy)

@@ -40,6 +40,8 @@ class StatusData(FrozenModel):
     """The pull requests whose verdicts it stands for."""
     branches: Annotated[frozenset[str], BeforeValidator(_split)] = frozenset()
     """The digests of their base branches."""
+    bases: Annotated[frozenset[str], BeforeValidator(_split)] = frozenset()
+    """Their base keys, which also depend on the merge base."""
     overridden: Annotated[frozenset[int], BeforeValidator(_split)] = frozenset()
     """The pull requests that an override covers."""
     mode: Mode = "block"

@@ -87,7 +87,8 @@ class Reader:
 
     def _under_settings(self, pull: Pull) -> Snapshot:
         """Start a snapshot with fresh settings, so that a slow job cannot undo a change to them."""
-        comparison = self._comparison(pull)
+        # The pull request's own `base.sha` lags behind the branch.
+        comparison = self.comparison(self.tip(pull.base_branch), pull.head)
         targets_default_branch = pull.base_branch == self.default_branch
         default_branch_sha = (
             comparison.target
@@ -192,15 +193,14 @@ class Reader:
     def _tip(self, branch: str) -> str:
         return self._repo.get_git_ref(f"heads/{branch}").object.sha
 
-    def _comparison(self, pull: Pull) -> Comparison:
-        # The pull request's own `base.sha` lags behind the branch.
-        target = self.tip(pull.base_branch)
+    def comparison(self, target: str | None, head: str) -> Comparison:
+        """Compare a commit with the tip of its base branch, which is None if that was deleted."""
         if target is None:
             return Comparison(None, None, None)
-        if (target, pull.head) not in self._comparisons:
-            comparison = self._client.find(lambda: self._compare(target, pull.head))
-            self._comparisons[target, pull.head] = comparison or Comparison(target, None, None)
-        return self._comparisons[target, pull.head]
+        if (target, head) not in self._comparisons:
+            comparison = self._client.find(lambda: self._compare(target, head))
+            self._comparisons[target, head] = comparison or Comparison(target, None, None)
+        return self._comparisons[target, head]
 
     def _compare(self, target: str, head: str) -> Comparison:
         first = self._compare_page(target, head, 1)
@@ -230,9 +230,8 @@ class Reader:
         return sorted(events.values(), key=lambda event: event.id)
 
     def comments(self, number: int) -> list[Comment]:
-        """Return the bot's comments, oldest first. The author is checked, as anybody can paste a
-        marker.
-        """
+        """Return the bot's comments, oldest first."""
+        # The author is checked because anybody can paste a marker.
         own = {
             comment.id: Comment(comment.id, comment.body)
             for comment in self._repo.get_issue(number).get_comments()

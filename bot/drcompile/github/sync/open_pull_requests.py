@@ -8,12 +8,13 @@ in the statuses, so the next sweep continues with it.
 import contextlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 
 from drcompile.gate import stale_statuses
 from drcompile.gate.stale_statuses import OpenPull, Staleness, StaleStatus
-from drcompile.gate.state.log import STATUS_CONTEXT, Status
+from drcompile.gate.state.log import STATUS_CONTEXT, Status, base_key_of
 from drcompile.github.actions.runner import log
 from drcompile.github.api.client import PermanentError
 from drcompile.github.api.writer import set_status
@@ -32,6 +33,8 @@ _VISIT_COST = 25
 _RESERVE = 0.25
 # A wrong green can be merged, so setting one to pending may use most of the reserve.
 _EMERGENCY_RESERVE = 0.05
+# Merge bases seldom change without an event, so looking them up leaves more.
+_LOOKUP_RESERVE = 0.5
 # The requests that reading the settings again takes.
 _SETTINGS_COST = 2
 _PASSES = 3
@@ -81,6 +84,8 @@ def _sweep(session: Session, thorough: bool, new_settings: bool) -> bool:
     )
     if any_stale or thorough or new_settings or policy.mode == "off":
         pulls += listing  # All pages first: a visit can move a pull request to another page.
+    if thorough:
+        pulls = list(_with_merge_bases(session, pulls))
     # A status that blocks wrongly comes before one that is only missing.
     pulls.sort(key=lambda pull: pull.status is None)
     green = {
@@ -95,6 +100,21 @@ def _sweep(session: Session, thorough: bool, new_settings: bool) -> bool:
         waiting = counted(left, "more pull request")
         log(f"{waiting} must wait for a later event, or for a manual run.", "warning")
     return bool(green or due)
+
+
+def _with_merge_bases(session: Session, pulls: Sequence[OpenPull]) -> Iterator[OpenPull]:
+    """Look up the merge bases of green pull requests, while the rate limit allows.
+
+    GitHub sends no event when a base branch is force-pushed, or gains a pull request's commits.
+    """
+    greens = stale_statuses.trusted_greens(pulls, session.policy)
+    tip = cache(session.reader.tip)
+    for pull in pulls:
+        if pull.number in greens and session.client.spare_requests(_LOOKUP_RESERVE) > 0:
+            merge_base = session.reader.comparison(tip(pull.base_branch), pull.head).merge_base
+            yield replace(pull, base_key=base_key_of(pull.base_branch, merge_base))
+        else:
+            yield pull
 
 
 def _visit(session: Session, due: Sequence[StaleStatus], max_visits: int) -> int:
