@@ -7,6 +7,7 @@ a timer, the code runs as it does in any other sample.
 from __future__ import annotations
 
 import ctypes
+import itertools
 import random
 import signal
 import sys
@@ -69,8 +70,10 @@ class StackMeter(Meter):
 
         def spin() -> int:
             before = self.read()
-            for _ in range(20_000):
-                repr(before)
+            # The loop allocates nothing, so its own cost is the same in every run. A difference
+            # between two runs would be taken for the cost of the ticks.
+            for _ in itertools.repeat(None, 100_000):
+                callable(before)
             return self.read() - before
 
         gap, self._gap = self._gap, MIN_GAP * 3
