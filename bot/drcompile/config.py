@@ -171,6 +171,7 @@ class Settings(_Table):
     """GitHub allows at most 256 jobs in a matrix."""
     runs_on: Annotated[Strings, Field(min_length=1)] = ("ubuntu-latest",)
     self_hosted_forks: bool = False
+    count_all: bool = False
 
     def rules(self, name: str) -> Rules:
         """Return one benchmark's settings. Every matching table applies, and a later one wins."""

@@ -40,7 +40,9 @@ def bisect(
     """Search the commits from `good` to `bad` for the one that made a benchmark slower."""
     shas = _commits_between(repo, good, bad)
     name = _single_benchmark(repo, shas[-1], pattern, settings, progress)
-    request = Request(repo, shas[0], shas[-1], settings, target=shas[-1], patterns=(name,))
+    request = Request(
+        repo, shas[0], shas[-1], settings, target=shas[-1], patterns=(name,), skippable=(name,)
+    )
     changes = [change for _, change in commits.describe(repo, shas[1:])]
     with contextlib.closing(Comparisons(request, progress)) as comparisons:
         bisector = _Bisector(comparisons, shas, progress)
@@ -148,7 +150,7 @@ class _Bisector:
             raise _NotComparableError(measurements.error)
         run = measurements.runs[0]
         result = assess(run, rules_for_precision(precision), len(measurements.selected))
-        if result.observed is None:
+        if result.observed is None and not run.unaffected:
             raise _NotComparableError(_why_no_counts(run.name, result, base, head))
         if not measurements.informative:
             raise _NotComparableError(
@@ -156,7 +158,7 @@ class _Bisector:
                 "packages. Choose a benchmark that imports this project, or set `setup`, "
                 "`overlay` or `helpers`."
             )
-        return measurements, rounded_percent(result.observed.change)
+        return measurements, rounded_percent(result.observed.change) if result.observed else 0.0
 
 
 def _why_no_counts(name: str, result: Assessment, base: str, head: str) -> str:

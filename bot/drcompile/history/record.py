@@ -17,7 +17,7 @@ from drcompile.measure.compare import Request
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.progress import Progress
 from drcompile.models.history import Record, RecordedResult
-from drcompile.models.history_summary import Summary
+from drcompile.models.history_summary import BenchmarkTrend, Summary
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Row
 from drcompile.trend.creep import checks_due
@@ -50,8 +50,18 @@ def measure_record(
     previous, current, changes = commits.locate(
         store.repo, commit, contents.positions, contents.summary.tip
     )
+    # A benchmark is counted until the history has a count of it.
+    trends = contents.summary_at(previous.position).benchmarks
     request = Request(
-        store.repo, previous.commit, commit, settings, target, shard=shard, shards=shards
+        store.repo,
+        previous.commit,
+        commit,
+        settings,
+        target,
+        shard=shard,
+        shards=shards,
+        skippable={name for name, trend in trends.items() if trend.count},
+        one_pair=False,
     )
     with contextlib.closing(Comparisons(request, progress)) as comparisons:
         recorder = _Recorder(comparisons, commit, settings, progress)
@@ -61,7 +71,7 @@ def measure_record(
             choose_counter()
             subject = changes[-1].subject
             blank = Record(at=current, previous=previous, subject=subject, changes=changes)
-            record = recorder.compare(blank, contents, listed)
+            record = recorder.compare(blank, trends, contents, listed)
         elif shard > 1:
             return None
         assert record is not None
@@ -83,7 +93,11 @@ class _Recorder:
     progress: Progress
 
     def compare(
-        self, blank: Record, contents: StoreContents, listed: Callable[[list[str]], None]
+        self,
+        blank: Record,
+        trends: Mapping[str, BenchmarkTrend],
+        contents: StoreContents,
+        listed: Callable[[list[str]], None],
     ) -> Record:
         """Fill in a record with each benchmark's change since the last commit that has counts."""
         previous = blank.previous.commit
@@ -101,7 +115,6 @@ class _Recorder:
 
         # What landed while a benchmark was broken or flaky shows against its last good commit.
         gaps = defaultdict(list)
-        trends = contents.summary_at(blank.previous.position).benchmarks
         for name, result in results.items():
             works = result.verdict == "fixed" or result.change_percent is not None
             if works and name in trends and trends[name].last.commit != previous:

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import get_args
 
-from drcompile.models.measurements import BreakOrRecompile, CompileStat, Sample
+from drcompile.models.measurements import BreakOrRecompile, CompileStat, Observed
 from drcompile.models.report import CompileStatChange
 
 
 def compile_stat_changes(
-    base: Sequence[Sample], head: Sequence[Sample], block_on: Collection[str]
+    base: Sequence[Observed], head: Sequence[Observed], block_on: Collection[str]
 ) -> list[CompileStatChange]:
     """List the statistics that differ between the sides.
 

@@ -9,7 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from drcompile.judge.estimate import TYPICAL_STDEV, Estimate, RoundCounts, estimate, t_critical
+from drcompile.judge.estimate import (
+    TYPICAL_STDEV,
+    Estimate,
+    RoundCounts,
+    estimate,
+    percent,
+    t_critical,
+)
 
 # Pairs of samples in each round. Nothing blocks before seven pairs. A count that flips between two
 # levels puts all of head's samples on the upper level and all of base's on the lower one once in
@@ -23,6 +30,12 @@ UNCHANGED_SIGMAS = 3.0
 NOISY_FACTOR = 3.0
 # A gap between the sides is not chance if it is this multiple of the range of base's samples.
 SEPARATION_FACTOR = 4.0
+# One pair can pass a benchmark if its calls moved by less than the first share of the threshold,
+# and its count by less than the second.
+STEADY_CALLS, STEADY_COUNT = 0.1, 1 / 3
+# One pair can settle a change that is this many percentage points past the threshold, if the calls
+# moved by at least half as much in each of PROBES pairs of probes. That makes seven pairs again.
+LARGE_POINTS, PROBES = 5.0, sum(ROUNDS[:2]) - 1
 
 CountVerdict = Literal["unchanged", "regression", "improvement", "flaky"]
 
@@ -37,14 +50,20 @@ class MoreSamples:
 Decision = CountVerdict | MoreSamples
 
 
-def decide(rounds: Sequence[RoundCounts], threshold: float, report_size: int) -> Decision:
+def decide(
+    rounds: Sequence[RoundCounts], threshold: float, report_size: int, calls: Sequence[float] = ()
+) -> Decision:
     """Give the verdict that the counts so far support, or ask for another round.
 
     `threshold` is in percent. `report_size` is the number of benchmarks in all shards together.
+    `calls` is the log change in the number of Python calls, in each pair of probes.
     """
+    expected = expected_verdict(calls, threshold)
     if not rounds:
-        return MoreSamples(ROUNDS[0])
+        return MoreSamples(1 if expected else ROUNDS[0])
     observed = estimate(rounds)
+    if expected and observed.pairs == 1:
+        return expected if _bears_out(observed, expected, threshold) else MoreSamples(1)
     last = len(rounds) >= len(ROUNDS)
     more = MoreSamples(ROUNDS[min(len(rounds), len(ROUNDS) - 1)])
     if observed.pairs < ROUNDS[0] and not last:
@@ -76,6 +95,36 @@ def decide(rounds: Sequence[RoundCounts], threshold: float, report_size: int) ->
     if confirmed and _cannot_converge(observed, log_threshold):
         return "flaky"
     return more
+
+
+def expected_verdict(calls: Sequence[float], threshold: float) -> CountVerdict | None:
+    """The verdict that one pair of samples can confirm, given these changes in calls."""
+    if calls and max(map(abs, calls)) < STEADY_CALLS * math.log1p(threshold / 100):
+        return "unchanged"
+    if len(calls) >= PROBES and calls_moved_far(calls, threshold):
+        return "regression" if calls[0] > 0 else "improvement"
+    return None
+
+
+def calls_moved_far(calls: Sequence[float], threshold: float) -> bool:
+    """Whether every pair of probes points to a large change, in the same direction."""
+    least = _large_change(threshold) / 2
+    return bool(calls) and (min(calls) > least or max(calls) < -least)
+
+
+def _large_change(threshold: float) -> float:
+    return math.log1p((threshold + LARGE_POINTS) / 100)
+
+
+def _bears_out(observed: Estimate, expected: CountVerdict, threshold: float) -> bool:
+    """Whether a single pair of samples confirms what the probes point to."""
+    if expected == "unchanged":
+        size, log_threshold = abs(observed.change), math.log1p(threshold / 100)
+        far_inside = size < STEADY_COUNT * log_threshold
+        return far_inside and size + UNCHANGED_SIGMAS * observed.error < log_threshold
+    if expected == "regression":
+        return observed.change > _large_change(threshold)
+    return percent(observed.change) < -threshold - LARGE_POINTS
 
 
 def _is_significant(observed: Estimate, log_threshold: float, report_size: int, last: bool) -> bool:

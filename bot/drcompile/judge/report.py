@@ -8,8 +8,8 @@ from typing import get_args
 from drcompile.config import Settings
 from drcompile.explain.annotate import with_causes
 from drcompile.judge.verdict import UnfinishedError, judge_row
-from drcompile.models.measurements import Environment, Measurements
-from drcompile.models.report import Drift, Outcome, PackageChange, Report, Row, Verdict
+from drcompile.models.measurements import BenchmarkSamples, Environment, Measurements
+from drcompile.models.report import Drift, Outcome, PackageChange, Reach, Report, Row, Verdict
 from drcompile.text import some
 
 # Drift needs this median change, this share of benchmarks rising, and this many benchmarks.
@@ -50,6 +50,8 @@ def judge(shards: Sequence[Measurements], settings: Settings) -> Report:
         error=error,
         dirty=first.dirty,
         suite_size=max(first.suite_size, len(first.selected)),
+        reach=_reach(shards),
+        probe_only=any(run.probe_only for run in first.runs),
         environment=first.head_environment,
         packages=_package_changes(first.base_environment, first.head_environment),
         drift=_drift(rows),
@@ -121,7 +123,8 @@ def _what_is_missing(shards: Sequence[Measurements], rows: Sequence[Row]) -> str
         return f"There are too few samples to judge {some(missing, _MAX_NAMES)}. Measure again."
     if not rows:
         return "No benchmark was measured. Check `suite` in [tool.drcompile]."
-    if all(_was_not_measured(row) for row in rows):
+    runs = {run.name: run for shard in shards for run in shard.runs}
+    if all(_was_not_measured(row, runs[row.name]) for row in rows):
         return (
             "Nothing was measured: every benchmark fails on both sides or was skipped. "
             "Fix them on the base branch, or run on a machine that has what they need."
@@ -137,9 +140,22 @@ def _what_is_missing(shards: Sequence[Measurements], rows: Sequence[Row]) -> str
     return None
 
 
-def _was_not_measured(row: Row) -> bool:
-    never_ran = row.verdict == "removed" and not row.base_samples and not row.head_samples
+def _was_not_measured(row: Row, run: BenchmarkSamples) -> bool:
+    ran = any(side.samples or side.probes for side in (run.base, run.head))
+    never_ran = row.verdict in ("removed", "not_counted") and not ran
     return never_ran or row.verdict in ("broken_trunk", "skipped")
+
+
+def _reach(shards: Sequence[Measurements]) -> Reach | None:
+    if not all(shard.may_skip for shard in shards):
+        return None
+    runs = (run for shard in shards for run in shard.runs)
+    # A shard with no benchmarks has not looked at the change.
+    first, *others = [shard.not_run or [] for shard in shards if shard.runs] or [[]]
+    return Reach(
+        benchmarks=sum(not run.unaffected and not run.skipped for run in runs),
+        not_run=sorted(set(first).intersection(*others), key=lambda f: (f.file, f.line)),
+    )
 
 
 def _package_changes(base: Environment | None, head: Environment | None) -> list[PackageChange]:
@@ -160,7 +176,8 @@ def _drift(rows: Sequence[Row]) -> Drift | None:
         row.change_percent or 0 for row in rows if row.verdict == "unchanged" and not row.work
     ]
     rising = sum(change > 0 for change in changes)
-    if len(changes) < max(DRIFT_ROWS, len(rows) / 2) or rising < DRIFT_SHARE * len(changes):
+    reached = sum(row.verdict != "unaffected" for row in rows)
+    if len(changes) < max(DRIFT_ROWS, reached / 2) or rising < DRIFT_SHARE * len(changes):
         return None
     median = statistics.median(changes)
     if median < DRIFT_PERCENT:

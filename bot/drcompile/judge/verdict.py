@@ -1,6 +1,7 @@
 """One benchmark's verdict, and whether it needs more samples first."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from drcompile.config import Rules
@@ -8,12 +9,13 @@ from drcompile.judge.compile_stats import compile_stat_changes, why_not_faster
 from drcompile.judge.decision_rule import ROUNDS, MoreSamples, decide
 from drcompile.judge.estimate import Estimate, estimate, percent, rounds_of
 from drcompile.judge.noise_source import describe_noise
+from drcompile.judge.probe_evidence import call_changes, describe_calls
 from drcompile.models.measurements import BenchmarkSamples, SideSamples
 from drcompile.models.report import BLOCKING, CompileStatChange, Row, Verdict
 
 # A crash counts once a new process has repeated it.
 TRIES = 2
-_GATING: frozenset[Verdict] = BLOCKING | {"unchanged", "improvement"}
+_GATING: frozenset[Verdict] = BLOCKING | {"unchanged", "improvement", "unaffected"}
 
 
 class UnfinishedError(Exception):
@@ -41,33 +43,47 @@ def fails(side: SideSamples) -> bool:
 
 def pairs_wanted(run: BenchmarkSamples, rules: Rules, report_size: int) -> int:
     """How many pairs of samples to take next, from new processes. 0 once there is a verdict."""
-    if run.skipped or fails(run.base) or fails(run.head):
+    if run.skipped or run.unaffected or run.probe_only or fails(run.base) or fails(run.head):
         return 0
-    decision = decide(rounds_of(run.base.samples, run.head.samples), rules.threshold, report_size)
+    rounds = rounds_of(run.base.samples, run.head.samples)
+    decision = decide(rounds, rules.threshold, report_size, call_changes(run))
     if isinstance(decision, MoreSamples):
         return decision.pairs
+    if decision == "regression":
+        return 0
     rounds_taken = {sample.round for sample in (*run.base.samples, *run.head.samples)}
     changes = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
     must_repeat = any(change.blocks for change in changes) or run.head.errors
     return ROUNDS[0] if must_repeat and len(rounds_taken) < TRIES else 0
 
 
+def probe_in_doubt(run: BenchmarkSamples, rules: Rules) -> bool:
+    """Whether the probes show a failure or a blocking rise, which a new process must repeat."""
+    changes = compile_stat_changes(run.base.probes, run.head.probes, rules.block_on)
+    return bool(run.base.errors or run.head.errors) or any(change.blocks for change in changes)
+
+
 def assess(run: BenchmarkSamples, rules: Rules, report_size: int) -> Assessment:
     """Give a benchmark its verdict. Raises UnfinishedError if it needs more samples."""
     if pairs_wanted(run, rules, report_size):
         raise UnfinishedError
-    if run.skipped:
+    if run.unaffected:
+        result = Assessment("unaffected")
+    elif run.probe_only:
+        result = _from_probes(run, rules)
+    elif run.skipped:
         result = Assessment("skipped", run.skipped)
     elif fails(run.base) or fails(run.head):
         result = _from_errors(run)
     else:
         result = _from_counts(run, rules, report_size)
     gates = result.verdict in _GATING
-    if run.edited and fails(run.edited) and result.verdict not in ("broken_trunk", "failure"):
+    broken = fails(run.head) and (fails(run.base) or result.verdict == "failure")
+    if run.edited and fails(run.edited) and not broken:
         gates = True
         note = "This pull request's version of it fails."
         result = replace(result, verdict="failure", note=note, error=run.edited.errors[-1])
-    elif run.deleted and result.verdict not in BLOCKING:
+    elif run.deleted and result.verdict not in BLOCKING and not run.probe_only:
         result = replace(result, verdict="removed")
     if rules.unstable and result.verdict in BLOCKING:
         note = f"It is marked unstable. Otherwise its verdict would be {result.verdict}."
@@ -139,24 +155,45 @@ def _from_errors(run: BenchmarkSamples) -> Assessment:
     return Assessment("failure", error=error)
 
 
+def _from_probes(run: BenchmarkSamples, rules: Rules) -> Assessment:
+    """Assess a benchmark in a comparison that counts nothing."""
+    if fails(run.head):
+        result = _from_errors(run)
+        if result.verdict in BLOCKING:
+            return replace(result, verdict="failure")
+        return Assessment("not_counted", "It fails on the merge base too.", result.error)
+    if fails(run.base):
+        return Assessment("not_counted", "It runs only on head.")
+    changes = tuple(compile_stat_changes(run.base.probes, run.head.probes, rules.block_on))
+    if note := _why_blocked(changes):
+        return Assessment("regression", note, stat_changes=changes)
+    return Assessment("not_counted", run.skipped, stat_changes=changes)
+
+
+def _why_blocked(changes: Sequence[CompileStatChange]) -> str | None:
+    kinds = " and ".join(change.kind.replace("_", " ") for change in changes if change.blocks)
+    return f"The settings block any rise in {kinds}." if kinds else None
+
+
 def _from_counts(run: BenchmarkSamples, rules: Rules, report_size: int) -> Assessment:
     """Assess a benchmark that ran on both sides."""
     rounds = rounds_of(run.base.samples, run.head.samples)
-    verdict = decide(rounds, rules.threshold, report_size)
+    verdict = decide(rounds, rules.threshold, report_size, call_changes(run))
     if isinstance(verdict, MoreSamples):
         raise UnfinishedError
     observed = estimate(rounds)
     changes = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
     note = None
-    if verdict != "regression" and any(change.blocks for change in changes):
-        kinds = " and ".join(change.kind.replace("_", " ") for change in changes if change.blocks)
-        verdict, note = "regression", f"The settings block any rise in {kinds}."
+    if verdict != "regression" and (note := _why_blocked(changes)):
+        verdict = "regression"
     elif verdict == "flaky":
         note = describe_noise(run, observed)
     elif verdict == "regression" and observed.margin > observed.change / 2:
         note = f"Even head's best sample is over the threshold. {describe_noise(run, observed)}"
     elif verdict == "improvement" and (note := why_not_faster(changes)):
         verdict = "unchanged"
+    elif verdict != "unchanged" and observed.pairs == 1:
+        note = describe_calls(run)
     elif errors := run.head.errors or run.base.errors:
         last_line = errors[-1].strip().rpartition("\n")[2]
         note = f"One try failed, and a new process did not repeat it: {last_line}"

@@ -35,7 +35,7 @@ def shared_file_notes(
 ) -> list[str]:
     """Describe the files that the sides or the samples shared, which can hide a slowdown."""
     boxes = [side.sandboxes for side in sides]
-    counted = [run.name for run in runs if run.head.samples]
+    counted = [run.name for run in runs if run.head.samples or run.head.probes]
     failed = any(run.head.errors for run in runs)
     names_by_note = {
         "Both sides loaded {} from your own checkout, so a change to what that reads or is "

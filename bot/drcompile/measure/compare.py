@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
@@ -12,13 +12,16 @@ from drcompile.errors import UserError
 from drcompile.git.run import changed_lines
 from drcompile.measure import caveats, machine
 from drcompile.measure.build.inputs import unbuilt_notes
-from drcompile.measure.counter.choose import choose_counter
+from drcompile.measure.counter.choose import NO_COUNTER, choose_counter
 from drcompile.measure.environment.bytecode import byte_compile, python_files
 from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.workspace import Workspace, workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
+from drcompile.measure.reach.coverage import Coverage
+from drcompile.measure.reach.prober import ProbePlan
+from drcompile.measure.reach.side_diff import why_all_reached
 from drcompile.measure.sampling.profile_merge import within_budget
 from drcompile.measure.sampling.rounds import clean_checkouts
 from drcompile.measure.sampling.run_suite import SuiteRunner
@@ -66,6 +69,19 @@ class Request:
     base_python: str | None = None
     head_python: str | None = None
     profile_all: bool = False
+    skippable: Collection[str] | None = None
+    """The benchmarks that may be `unaffected`. None is all, unless there are `patterns`."""
+    one_pair: bool = True
+    """Whether one pair of samples may decide. That gives a verdict, but not a precise change."""
+    probe_only: bool = False
+
+    def may_skip(self, name: str) -> bool:
+        """Whether a benchmark goes uncounted if the change cannot reach it."""
+        if self.probe_only:
+            return True
+        if self.settings.count_all or self.profile_all:
+            return False
+        return not self.patterns if self.skippable is None else name in self.skippable
 
 
 def measure(request: Request, progress: Progress | None = None) -> Measurements:
@@ -104,9 +120,10 @@ class Comparison:
     def sample(self, names: Sequence[str] = (), precision: float | None = None) -> Measurements:
         """Take new samples, from new processes. What stops that is in the result's `error`.
 
-        `names` takes the place of the request's patterns and shard. Without a `precision`, each
-        benchmark is sampled until it has a verdict under the settings. With one, it is sampled
-        until its change is clearly below or above that many percent, and profiled if above.
+        `names` takes the place of the request's patterns and shard, and those are all counted.
+        Without a `precision`, each benchmark is sampled until it has a verdict under the settings.
+        With one, it is sampled until its change is clearly below or above that many percent, and
+        profiled if above.
         """
         if self._sampled and isinstance(self._prepared, _Prepared) and not self._prepared.reset():
             logger.debug("Preparing the sides again, since a benchmark overwrote their files")
@@ -114,7 +131,7 @@ class Comparison:
         self._sampled = True
         request = self._request
         if names:
-            request = replace(request, patterns=tuple(names), shard=1, shards=1)
+            request = replace(request, patterns=tuple(names), skippable=(), shard=1, shards=1)
         context = self._context.copy()
         context["shard"], context["shards"] = request.shard, request.shards
         if isinstance(self._prepared, str):
@@ -163,7 +180,7 @@ class _Prepared:
         context["changed_suite"] = self._suites.changed_files
         context["changed_settings"] = self._suites.changed_settings
 
-        self._counter = choose_counter().counter
+        self._counter = NO_COUNTER if request.probe_only else choose_counter().counter
         pythons = {"base": request.base_python, "head": request.head_python}
         base, head = self._sides = prepare_sides(space, settings, pythons, progress)
         context["base_environment"] = self._environment(base)
@@ -192,7 +209,19 @@ class _Prepared:
         rules = {name: fixed_rules or settings.rules(name) for name in names}
         imports = ImportCheck(space.repo, sides, space.changed, suites.paths)
         sampler = Sampler(self._counter, settings.timeout, imports, self._progress)
-        runner = SuiteRunner(sides, suites, self._installer, sampler, rules, request.profile_all)
+        one_pair = request.one_pair and precision is None and not request.probe_only
+        coverage = Coverage(sides[1], set(space.changed) - suites.paths)
+        runner = SuiteRunner(
+            sides,
+            suites,
+            self._installer,
+            sampler,
+            rules,
+            request.profile_all,
+            ProbePlan(request.may_skip, one_pair, request.probe_only),
+            why_all_reached(space, sides),
+            coverage,
+        )
         runs, replaced = runner.run(benchmarks)
         caveats.check_same_hooks(sampler)
 
@@ -206,6 +235,8 @@ class _Prepared:
             informative=imports.used_checkout or two_pythons or base != head,
             unmeasured=caveats.unmeasured(space, suites, replaced, imports),
             changed_lines=self._changed_lines() if profiled else {},
+            may_skip=all(map(request.may_skip, names)),
+            not_run=coverage.not_run(runs),
             notes=[
                 *caveats.shared_file_notes(space, sides, runs, imports),
                 *(unbuilt_notes(space) if no_setup else []),

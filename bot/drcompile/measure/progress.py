@@ -9,3 +9,6 @@ class Progress:
 
     def sampled(self, name: str, side: str, count: int | None) -> None:
         """Report a finished sample. `count` is None if it failed or was not counted."""
+
+    def provisional(self, name: str, percent: float, pairs: int) -> None:
+        """Report a benchmark's change so far, which more samples may correct."""

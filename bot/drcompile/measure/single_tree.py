@@ -14,7 +14,8 @@ from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.workspace import workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
-from drcompile.measure.sampling.sampler import Sampler, SampleTask
+from drcompile.measure.sampling.sampler import Sampler
+from drcompile.measure.sampling.workers import SampleTask
 from drcompile.measure.suite.checks import check_settings, check_suite_patterns, select_names
 from drcompile.measure.suite.collect import BenchmarkInfo, collect
 from drcompile.measure.suite.install import find_suite

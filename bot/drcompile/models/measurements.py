@@ -15,7 +15,9 @@ MAX_BYTES = 128 * 2**20
 Count = Annotated[int, Field(strict=True, gt=0, lt=2**62)]
 NonNegativeInt = Annotated[int, Field(ge=0, lt=2**62)]
 
-CompileStat = Literal["graphs", "graph_breaks", "recompiles", "graph_nodes", "child_processes"]
+CompileStat = Literal[
+    "graphs", "graph_breaks", "recompiles", "graph_nodes", "traced_steps", "child_processes"
+]
 
 
 class BreakOrRecompile(FrozenModel):
@@ -29,28 +31,52 @@ class BreakOrRecompile(FrozenModel):
     source: str | None = None
 
 
-class Sample(FrozenModel):
-    """One instruction count of one benchmark, and what the compiler did during it."""
+class Observed(FrozenModel):
+    """What the compiler did during one call of a benchmark."""
+
+    work: dict[CompileStat, NonNegativeInt] = {}
+    sites: list[BreakOrRecompile] = []
+    threads: list[str] = []
+    """Threads other than the main one that were alive during the call."""
+
+
+class Probe(Observed):
+    """One call of a benchmark with no counter."""
+
+    calls: NonNegativeInt
+    """How many Python calls it made."""
+
+
+class Sample(Observed):
+    """One instruction count of one benchmark."""
 
     count: Count
     round: NonNegativeInt = 0
     """Which round of sampling took it. Two rounds never share a process or a hash seed."""
-    work: dict[CompileStat, NonNegativeInt] = {}
-    sites: list[BreakOrRecompile] = []
-    threads: list[str] = []
-    """Threads other than the main one that were alive while counting."""
 
 
 class SideSamples(FrozenModel):
     """The samples and errors of one benchmark on one side."""
 
     samples: list[Sample] = []
+    probes: list[Probe] = []
     errors: list[str] = []
     """The last lines of each crash or timeout, at most one per round."""
     refused: bool = False
     """An error means that the benchmark cannot be counted, not that its code is broken."""
     profile: OptionalProfile = None
     guard_latency_us: float | None = None
+
+    def joined(self, new: "SideSamples") -> "SideSamples":
+        """Add newer results to these."""
+        return SideSamples(
+            samples=self.samples + new.samples,
+            probes=self.probes + new.probes,
+            errors=self.errors + new.errors,
+            refused=self.refused or new.refused,
+            profile=new.profile or self.profile,
+            guard_latency_us=new.guard_latency_us or self.guard_latency_us,
+        )
 
 
 class BenchmarkSamples(FrozenModel):
@@ -68,6 +94,10 @@ class BenchmarkSamples(FrozenModel):
     """Head's own version on head, if head changed the benchmark's files."""
     skipped: str | None = None
     """Why it cannot run on this machine."""
+    unaffected: bool = False
+    """The probe showed that the change cannot reach it."""
+    probe_only: bool = False
+    """The comparison counts nothing, so the probes and their errors give the verdict."""
 
 
 class Environment(FrozenModel):
@@ -89,6 +119,14 @@ class Unmeasured(FrozenModel):
     suite: both sides ran one version of it. lfs: it is a Git LFS pointer. other_copy: a module of
     the same name was loaded from elsewhere.
     """
+
+
+class ChangedFunction(FrozenModel):
+    """A function or method that head adds or edits."""
+
+    file: str
+    function: str
+    line: NonNegativeInt
 
 
 class Measurements(FrozenModel):
@@ -119,6 +157,10 @@ class Measurements(FrozenModel):
     """Names of the settings that head changes."""
     changed_lines: dict[str, list[tuple[int, int]]] = {}
     """For each changed Python file, the first and last line of each change at head."""
+    may_skip: bool = False
+    """Benchmarks that the change cannot reach were not counted."""
+    not_run: list[ChangedFunction] | None = None
+    """The changed functions that none of `runs` ran or traced. None if that is not known."""
     notes: list[str] = []
     base_setup_log: str | None = None
     """The end of the log of `setup`, if it failed on the merge base."""

@@ -6,7 +6,13 @@
 from typing import Literal
 
 from drcompile.models.base import FrozenModel
-from drcompile.models.measurements import BreakOrRecompile, CompileStat, Environment, Unmeasured
+from drcompile.models.measurements import (
+    BreakOrRecompile,
+    ChangedFunction,
+    CompileStat,
+    Environment,
+    Unmeasured,
+)
 
 Verdict = Literal[
     "regression",
@@ -18,8 +24,10 @@ Verdict = Literal[
     "unstable",
     "new",
     "removed",
+    "not_counted",
     "unchanged",
     "improvement",
+    "unaffected",
     "skipped",
 ]
 Outcome = Literal["pass", "blocked", "error"]
@@ -115,6 +123,15 @@ class Drift(FrozenModel):
     rows: int
 
 
+class Reach(FrozenModel):
+    """How much of the suite a change reaches, and how much of the change the suite runs."""
+
+    benchmarks: int
+    """How many benchmarks the change may affect."""
+    not_run: list[ChangedFunction] = []
+    """The changed functions that no benchmark runs. Empty if that is not known."""
+
+
 class Report(FrozenModel):
     """The outcome of a comparison, with one row per benchmark."""
 
@@ -127,6 +144,10 @@ class Report(FrozenModel):
     error: str | None = None
     dirty: bool = False
     suite_size: int = 0
+    reach: Reach | None = None
+    """None if every benchmark was to be counted."""
+    probe_only: bool = False
+    """Nothing was counted, as `--no-count` asks."""
     environment: Environment | None = None
     packages: list[PackageChange] = []
     drift: Drift | None = None

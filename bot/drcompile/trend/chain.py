@@ -194,7 +194,9 @@ class _Chain:
             base = record.previous if point.gap else benchmark.last
             point = point._replace(since=base)
             _update_rises(benchmark, point, base, record.at, changes)
-        benchmark.last, benchmark.level, benchmark.count = record.at, point.level, result.head_count
+        if result.verdict == "unaffected" and point.count is None:
+            point = point._replace(count=benchmark.count)
+        benchmark.last, benchmark.level, benchmark.count = record.at, point.level, point.count
         benchmark.unchecked += 1
         benchmark.unmeasured = []
         if name in record.checks:

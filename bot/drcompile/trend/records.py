@@ -28,6 +28,8 @@ def platform_of(environment: Environment) -> Platform:
 
 def result_of(row: Row, benchmark: BenchmarkSamples, quarantined: bool) -> RecordedResult:
     """Convert a report's row to what the history stores of it."""
+    if row.verdict == "unaffected":
+        return RecordedResult(row.verdict, change_percent=0.0, quarantined=quarantined)
     # If the edited benchmark fails, the old version still has counts, but no later record can build
     # on them.
     if row.change_percent is None or row.verdict == "flaky" or row.error:

@@ -48,12 +48,24 @@ CounterSpec = NoCounterSpec | ValgrindSpec | HardwareSpec
 # Starting and ending processes
 
 
+class ProbeOptions(TypedDict):
+    """What a probe looks out for."""
+
+    folder: str
+    """The side's folder. Code from elsewhere cannot have changed, and is not reported."""
+    paths: list[str]
+    """The changed files, and the folders above them."""
+    names: list[str]
+    """The names that the change adds to a module or class, or removes."""
+
+
 class StartRequest(TypedDict):
-    """Tells a new fork server its import path, and whether to import torch."""
+    """Tells a new fork server its import path, whether to import torch, and whether to probe."""
 
     path_prepend: list[str]
     path_append: list[str]
     torch: bool
+    probe: ProbeOptions | None
 
 
 class Ready(TypedDict):
@@ -211,6 +223,40 @@ class CallProfile(_Pass):
     calls: list[CallRow]
 
 
+# Probes
+
+CodeByFile = dict[str, list[tuple[int, str]]]
+"""For each file, the first line and the name of some of its code. A module's line is 0."""
+
+
+class FileUses(TypedDict):
+    """Which of `ProbeOptions.paths` Python opened, tested for or listed."""
+
+    read: list[str]
+    tested: list[str]
+    listed: list[str]
+
+
+class Trace(FileUses):
+    """All that a process used, from its start to the end of the measured call."""
+
+    ran: CodeByFile
+    """The code that ran, or that Dynamo traced."""
+    inspected: CodeByFile
+    """The functions whose code object was fetched."""
+    signatures: CodeByFile
+    """The functions whose signature was inspected."""
+    imported_in_call: list[str]
+    uses: list[tuple[str, str | None]]
+    """The uses of `ProbeOptions.names`, as `name_uses` gives them."""
+    calls: int
+    """The number of Python calls in the measured call."""
+    traced_steps: int | None
+    """The bytecode instructions that Dynamo traced in it, if Dynamo is loaded."""
+    unseen: str | None
+    """Why other code may have run too."""
+
+
 # Samples
 
 
@@ -244,6 +290,7 @@ class _OptionalResults(TypedDict, total=False):
     used_hooks: list[str]
     missing_hooks: list[str]
     profile: StackProfile | CallProfile
+    trace: Trace
 
 
 class Observation(_OptionalResults):

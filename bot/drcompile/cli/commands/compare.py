@@ -1,6 +1,8 @@
 """`drcompile compare`."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -42,6 +44,13 @@ BasePython = Annotated[
 HeadPython = Annotated[
     str | None, typer.Option(metavar="PYTHON", help="Run head in this environment.")
 ]
+CountAll = Annotated[
+    bool, typer.Option("--all", help="Count the benchmarks that the change cannot reach too.")
+]
+NoCount = Annotated[
+    bool,
+    typer.Option("--no-count", help="Only compare graphs, breaks, recompiles and traced steps."),
+]
 
 
 def compare(
@@ -56,16 +65,23 @@ def compare(
     head_python: HeadPython = None,
     debug: Debug = False,
     keep_workspace: KeepWorkspace = False,
+    count_all: CountAll = False,
+    no_count: NoCount = False,
 ) -> None:
     """Measure HEAD against its merge base with BASE."""
     clear_outputs(json, markdown, html)
     shards: list[Measurements] = []
     settings = Settings()
     try:
+        if count_all and no_count:
+            raise UserError("--all counts every benchmark, and --no-count counts none. Choose one.")
+        if no_count and not hasattr(os, "fork"):
+            raise UserError("`compare` needs Linux or macOS. On Windows, run it under WSL.")
         with _repository(bool(base_python and head_python and not base)) as repo:
             project = open_project(config, repo)
             settings = project.settings
             request = request_for(project, base, head, patterns or [], base_python, head_python)
+            request = replace(request, skippable=() if count_all else None, probe_only=no_count)
             report, *shards = measure_and_judge(request)
     except UserError as error:
         # The files are still written, or an older result would be mistaken for this one.

@@ -38,17 +38,22 @@ def why_build_again(space: Workspace) -> str | None:
     return None
 
 
-def unbuilt_notes(space: Workspace) -> list[str]:
-    """Warn a project with no `setup` about a change to native code or dependencies."""
-    missed = [path for path in space.changed if is_native(path) or is_dependency_file(path)]
-    if "pyproject.toml" in missed:
+def native_or_dependency_changes(space: Workspace) -> list[str]:
+    """List the changed files that are native code, or that say which packages are installed."""
+    paths = [path for path in space.changed if is_native(path) or is_dependency_file(path)]
+    if "pyproject.toml" in paths:
         before, after = map(_dependencies, _build_tables(space))
         if before == after:
-            missed.remove("pyproject.toml")
+            paths.remove("pyproject.toml")
+    return paths
+
+
+def unbuilt_notes(space: Workspace) -> list[str]:
+    """Warn a project with no `setup` about a change to native code or dependencies."""
     return [
         f"`{path}` changes, but no `setup` ran, so both sides ran the same packages and "
         "binaries. To measure such changes, let `setup` in [tool.drcompile] build each side."
-        for path in missed[:1]
+        for path in native_or_dependency_changes(space)[:1]
     ]
 
 

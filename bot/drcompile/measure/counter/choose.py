@@ -109,7 +109,7 @@ class CounterChoice:
 def choose_counter(hardware: Counter = HARDWARE) -> CounterChoice:
     """Choose the hardware counter if it works, or else Valgrind. DRCOMPILE_COUNTER forces one."""
     if sys.platform != "linux":
-        raise UserError("Counting needs Linux. Here, use `drcompile run --no-count`.")
+        raise UserError("Counting needs Linux. Here, add `--no-count` to `run` or `compare`.")
     wanted = os.environ.get("DRCOMPILE_COUNTER", "").strip().lower()
     if wanted not in ("", "hardware", "valgrind"):
         raise UserError(f'DRCOMPILE_COUNTER is "{wanted}". Set it to hardware or valgrind.')

@@ -3,14 +3,16 @@
 import itertools
 import logging
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from drcompile.config import Rules
 from drcompile.judge import collisions
+from drcompile.judge.decision_rule import expected_verdict
+from drcompile.judge.probe_evidence import call_changes
 from drcompile.judge.verdict import TRIES, Assessment, assess, pairs_wanted
 from drcompile.measure.environment.side import Side
-from drcompile.measure.sampling.profile_merge import PASSES
-from drcompile.measure.sampling.sampler import Round, Sampler, SampleTask
+from drcompile.measure.sampling.sampler import Round, Sampler
+from drcompile.measure.sampling.workers import SampleTask
 from drcompile.measure.suite.collect import BenchmarkInfo
 from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.models.measurements import BenchmarkSamples, SideSamples
@@ -24,10 +26,11 @@ def sample_until_decided(
     sides: Sequence[Side],
     benchmarks: Sequence[SelectedBenchmark],
     rules: Mapping[str, Rules],
+    probe: Callable[[Sequence[SelectedBenchmark]], list[BenchmarkSamples]],
     *,
     profile_all: bool = False,
 ) -> list[BenchmarkSamples]:
-    """Sample the benchmarks until each has a verdict. Profile the regressions, or all if asked.
+    """Probe and sample until each benchmark has a verdict. Profile regressions, or all if asked.
 
     `rules` covers every benchmark of the report, including those of other shards. If samples turn
     out to have left files for each other, all are taken again, one at a time.
@@ -35,7 +38,9 @@ def sample_until_decided(
     for side in sides:
         side.sandboxes.note_checkout()
     while True:
-        runs = _sample_rounds(sampler, sides, benchmarks, rules, profile_all)
+        probed = zip(benchmarks, probe(benchmarks), strict=True)
+        starts = [(benchmark.info, run) for benchmark, run in probed]
+        runs = _sample_rounds(sampler, sides, starts, rules, profile_all)
         if not clean_checkouts(sides):
             return runs
         sampler.progress.stage("Starting again, since samples left files for each other")
@@ -68,7 +73,7 @@ def try_edited(
                 zip(pending, current.run("Trying the edited benchmarks", tasks), strict=True)
             )
         for info, result in tried:
-            results[info.name] = _joined(results[info.name], result)
+            results[info.name] = results[info.name].joined(result)
         pending = [info for info, result in tried if result.errors]
     return results
 
@@ -76,23 +81,17 @@ def try_edited(
 class _Sampling:
     """One benchmark's samples so far, and what it needs next."""
 
-    def __init__(self, benchmark: SelectedBenchmark, rules: Rules, report_size: int) -> None:
-        self._benchmark, self._rules, self._report_size = benchmark, rules, report_size
-        self.info = benchmark.info
-        self.by_side = {"base": SideSamples(), "head": SideSamples()}
+    def __init__(
+        self, info: BenchmarkInfo, probed: BenchmarkSamples, rules: Rules, report_size: int
+    ) -> None:
+        self._probed, self._rules, self._report_size = probed, rules, report_size
+        self.info = info
+        self.by_side = {"base": probed.base, "head": probed.head}
         self.tries = 1
 
     @property
     def run(self) -> BenchmarkSamples:
-        return BenchmarkSamples(
-            name=self.info.name,
-            metric=self.info.metric,
-            base=self.by_side["base"],
-            head=self.by_side["head"],
-            added=self._benchmark.added,
-            deleted=self._benchmark.deleted,
-            skipped=self.info.skipped,
-        )
+        return self._probed.model_copy(update=self.by_side)
 
     def pairs_wanted(self) -> int:
         return pairs_wanted(self.run, self._rules, self._report_size)
@@ -112,33 +111,44 @@ class _Sampling:
                 self.by_side[side] = result.model_copy(update={"samples": []})
 
     def count_task(self, side: Side) -> SampleTask:
-        return SampleTask(self.info, side, self.pairs_wanted(), tries=self.tries)
+        # A regression that the probes expect is profiled at once, which saves a second warm-up.
+        expected = expected_verdict(call_changes(self.run), self._rules.threshold)
+        profile = expected == "regression" and not self.by_side[side.name].samples
+        return SampleTask(self.info, side, self.pairs_wanted(), profile=profile, tries=self.tries)
 
-    def profile_task(self, side: Side) -> SampleTask:
+    def needs_second_pair(self) -> bool:
+        """Whether a single pair of samples was taken, and did not decide."""
+        single = all(len(side.samples) == 1 for side in self.by_side.values())
+        return single and self.pairs_wanted() == 1
+
+    def profile_tasks(self, sides: Sequence[Side]) -> list[SampleTask]:
         expected_count = self.by_side["head"].samples[-1].count
-        return SampleTask(
-            self.info, side, len(PASSES), kind="profile", expected_count=expected_count
-        )
+        return [
+            SampleTask(self.info, side, 0, profile=True, expected_count=expected_count)
+            for side in sides
+            if not self.by_side[side.name].profile
+        ]
+
+    def drop_profiles(self) -> None:
+        for side, result in self.by_side.items():
+            self.by_side[side] = result.model_copy(update={"profile": None})
 
 
 def _sample_rounds(
     sampler: Sampler,
     sides: Sequence[Side],
-    benchmarks: Sequence[SelectedBenchmark],
+    probed: Sequence[tuple[BenchmarkInfo, BenchmarkSamples]],
     rules: Mapping[str, Rules],
     profile_all: bool,
 ) -> list[BenchmarkSamples]:
-    states = {
-        benchmark.name: _Sampling(benchmark, rules[benchmark.name], len(rules))
-        for benchmark in benchmarks
-    }
+    states = {info.name: _Sampling(info, run, rules[info.name], len(rules)) for info, run in probed}
 
     def take(current: Round, stage: str, tasks: list[SampleTask], *, keep_errors: bool) -> None:
         for task, result in zip(tasks, current.run(stage, tasks), strict=True):
             if not keep_errors:
                 result = result.model_copy(update={"errors": [], "refused": False})
             by_side = states[task.benchmark.name].by_side
-            by_side[task.side.name] = _joined(by_side[task.side.name], result)
+            by_side[task.side.name] = by_side[task.side.name].joined(result)
 
     for number in itertools.count():
         undecided = [state for state in states.values() if state.pairs_wanted()]
@@ -148,6 +158,9 @@ def _sample_rounds(
             stage = "Confirming in new processes" if number else "Counting"
             counts = [state.count_task(side) for state in undecided for side in sides]
             take(current, stage, counts, keep_errors=True)
+            short = [state for state in undecided if state.needs_second_pair()]
+            counts = [state.count_task(side) for state in short for side in sides]
+            take(current, "Counting a second pair", counts, keep_errors=True)
             profiles: list[SampleTask] = []
             timings: list[SampleTask] = []
             for state in undecided:
@@ -158,20 +171,12 @@ def _sample_rounds(
                 result = state.assess()
                 logger.debug("Round %d: %s is %s", number, state.info.name, result.verdict)
                 if result.observed and (profile_all or result.verdict == "regression"):
-                    profiles += [state.profile_task(side) for side in sides]
+                    profiles += state.profile_tasks(sides)
+                else:
+                    state.drop_profiles()
                 if state.info.metric == GUARDS:
                     timings += [SampleTask(state.info, side, kind="uncounted") for side in sides]
             # A profile or a timing that fails must not change a verdict.
             take(current, "Profiling", profiles, keep_errors=False)
             take(current, "Timing guards", timings, keep_errors=False)
     return [state.run for state in states.values()]
-
-
-def _joined(old: SideSamples, new: SideSamples) -> SideSamples:
-    return SideSamples(
-        samples=old.samples + new.samples,
-        errors=old.errors + new.errors,
-        refused=old.refused or new.refused,
-        profile=new.profile or old.profile,
-        guard_latency_us=new.guard_latency_us or old.guard_latency_us,
-    )

@@ -1,17 +1,22 @@
 """Sampling benchmarks with the same version of the suite's files on both sides."""
 
+import functools
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from drcompile.config import Rules
 from drcompile.measure.environment.side import Side
+from drcompile.measure.reach.coverage import Coverage
+from drcompile.measure.reach.prober import ProbePlan, Prober
+from drcompile.measure.reach.side_diff import diff_sides
 from drcompile.measure.sampling.rounds import sample_until_decided, try_edited
 from drcompile.measure.sampling.sampler import Sampler
 from drcompile.measure.suite.changes import Suites
 from drcompile.measure.suite.install import Suite, SuiteInstaller, shared_versions
 from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.models.measurements import BenchmarkSamples
+from drcompile.reach.decide import Changes
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +32,10 @@ class SuiteRunner:
     rules: Mapping[str, Rules]
     """The rules of every benchmark in the report, by name."""
     profile_all: bool
+    probe_plan: ProbePlan
+    reaches_all: str | None
+    """A change that is known to affect every benchmark."""
+    coverage: Coverage
 
     def run(
         self, benchmarks: Sequence[SelectedBenchmark]
@@ -66,9 +75,16 @@ class SuiteRunner:
             versions = shared_versions(suite, other, {*owner.files, *suite_paths}, left_out)
             for side in self.sides:
                 self.installer.install(side, versions)
+            # Comparing the sides opens their files, so it comes before the watch.
+            probe = functools.partial(self._probe, self._changes(benchmarks))
             with self.installer.watching_replaced() as used:
                 runs = sample_until_decided(
-                    self.sampler, self.sides, benchmarks, self.rules, profile_all=self.profile_all
+                    self.sampler,
+                    self.sides,
+                    benchmarks,
+                    self.rules,
+                    probe,
+                    profile_all=self.profile_all,
                 )
             foreign = {path for side_name, path in used if side_name == owner.name} - suite_paths
             if not foreign:
@@ -76,3 +92,16 @@ class SuiteRunner:
             logger.debug("Restarting without %s, which %s does not have", foreign, owner.name)
             left_out |= foreign
         return [], set()
+
+    def _changes(self, benchmarks: Sequence[SelectedBenchmark]) -> Changes:
+        if not any(self.probe_plan.may_skip(benchmark.name) for benchmark in benchmarks):
+            return Changes(reaches_all="every benchmark is to be counted")
+        return diff_sides(self.sides, self.reaches_all)
+
+    def _probe(
+        self, changes: Changes, benchmarks: Sequence[SelectedBenchmark]
+    ) -> list[BenchmarkSamples]:
+        prober = Prober(self.sampler, self.sides, changes, self.probe_plan, self.rules)
+        probed = prober.probe(benchmarks)
+        self.coverage.add(changes, probed)
+        return [each.run for each in probed]

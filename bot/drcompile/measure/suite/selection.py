@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from drcompile.measure.suite.checks import select_names
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import Suite
-from drcompile.models.measurements import is_import_failure
+from drcompile.models.measurements import BenchmarkSamples, is_import_failure
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,16 @@ class SelectedBenchmark:
     @property
     def name(self) -> str:
         return self.info.name
+
+    def no_samples(self) -> BenchmarkSamples:
+        """Its result before anything has run."""
+        return BenchmarkSamples(
+            name=self.name,
+            metric=self.info.metric,
+            added=self.added,
+            deleted=self.deleted,
+            skipped=self.info.skipped,
+        )
 
 
 def match_benchmarks(

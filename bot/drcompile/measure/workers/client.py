@@ -25,10 +25,12 @@ from drcompile.worker.protocol import (
     CollectedFile,
     Exited,
     Imported,
+    ProbeOptions,
     Ready,
     SampleRequest,
     SampleResult,
     SetUpDone,
+    StartRequest,
     SupervisorStarted,
     WarmedUp,
 )
@@ -67,7 +69,13 @@ class ForkServer:
     """A worker process that forks benchmark processes. Any thread may ask for one."""
 
     def __init__(
-        self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
+        self,
+        side: Side,
+        counter: Counter,
+        variables: Mapping[str, str],
+        *,
+        torch: bool,
+        probe: ProbeOptions | None,
     ) -> None:
         self.side, self._emulated = side, bool(counter.launcher)
         self._sandbox = side.sandboxes.open()
@@ -89,11 +97,26 @@ class ForkServer:
         )
         self._channel.close_worker_ends()
         self._channel.send(
-            {"path_prepend": side.path_prepend, "path_append": side.path_append, "torch": torch}
+            StartRequest(
+                path_prepend=side.path_prepend,
+                path_append=side.path_append,
+                torch=torch,
+                probe=probe,
+            )
         )
         self._lock = threading.Lock()
         self._ready = self._closed = False
         self._failure: Exception | None = None
+
+    def wait(self, seconds: float = IMPORT_SECONDS) -> None:
+        """Wait until it is ready to fork. Raises if it could not start."""
+        with self._lock:
+            if self._closed:
+                raise WorkerError("Stopped.")
+            if not self._ready and self._failure is None:
+                self._await_start(seconds)
+            if self._failure:
+                raise type(self._failure)(*self._failure.args)
 
     def collect(self, file: str, seconds: float) -> CollectedFile:
         """Import a file in a new process, and return the benchmarks that it declares."""
@@ -150,13 +173,10 @@ class ForkServer:
 
     def _request_fork(self, channel: Channel, seconds: float) -> None:
         """Pass the worker's ends of a channel to the fork server, which forks to serve them."""
+        self.wait(seconds)
         with self._lock:
             if self._closed:
                 raise WorkerError("Stopped.")
-            if not self._ready and self._failure is None:
-                self._await_start(seconds)
-            if self._failure:
-                raise type(self._failure)(*self._failure.args)
             try:
                 socket.send_fds(self._channel.socket, [b"."], channel.worker_ends)
             except OSError:
@@ -223,13 +243,19 @@ class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
         self.closed = False
 
     def start(
-        self, side: Side, counter: Counter, variables: Mapping[str, str], *, torch: bool
+        self,
+        side: Side,
+        counter: Counter,
+        variables: Mapping[str, str],
+        *,
+        torch: bool,
+        probe: ProbeOptions | None = None,
     ) -> ForkServer:
         """Start a fork server, which imports torch first if `torch` is set."""
         with self._lock:
             if self.closed:
                 raise WorkerError("Stopped.")
-            self._servers.append(ForkServer(side, counter, variables, torch=torch))
+            self._servers.append(ForkServer(side, counter, variables, torch=torch, probe=probe))
             return self._servers[-1]
 
     def __exit__(self, *error: object) -> None:

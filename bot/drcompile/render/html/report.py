@@ -14,7 +14,7 @@ from drcompile.models.report import Report
 from drcompile.render import numbers
 from drcompile.render.context import RenderContext, location
 from drcompile.render.html.templates import D3, asset, script_json, template
-from drcompile.render.markdown import causes, details
+from drcompile.render.markdown import causes, details, reach
 from drcompile.render.markdown.comment import headline
 
 # The most frames in one flame graph, and in all of them. A frame takes about 25 bytes.
@@ -39,6 +39,7 @@ def page(report: Report, shards: Sequence[Measurements], context: RenderContext)
         location=location,
         causes=causes,
         details=details,
+        reach=reach,
         numbers=numbers,
         style=Markup(asset("look.css") + asset("page.css")),
         scripts=[Markup(script) for script in scripts],

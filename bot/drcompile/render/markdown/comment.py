@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from drcompile.models.report import BLOCKING, Outcome, Report, Row, Verdict
 from drcompile.render import numbers
 from drcompile.render.context import RenderContext
-from drcompile.render.markdown import details, history
+from drcompile.render.markdown import details, history, reach
 from drcompile.render.markdown.fit import longest_that_fits
 from drcompile.render.markdown.syntax import code, escape, folded, table
 from drcompile.render.totals import Totals, totals_of
@@ -34,14 +34,23 @@ _SECTIONS: dict[Verdict, tuple[str, str]] = {
     "removed": ("REMOVED", "deleted by this PR"),
     "improvement": ("IMPROVEMENT", "confirmed in new processes"),
     "unchanged": ("UNCHANGED", "within the threshold"),
+    "not_counted": ("NOT COUNTED", "the change may affect these"),
+    "unaffected": ("UNAFFECTED", "the change cannot reach these"),
     "skipped": ("SKIPPED", "cannot run on this machine"),
 }
+# These are folded under a plain title, and what is notable about their rows is shown above.
+_ORDINARY: tuple[Verdict, ...] = ("unchanged", "not_counted", "unaffected")
 _REBASE = "👉 **Rebase** once the base branch has a fix, and these will be checked again."
 _SAME_COMMIT = (
     "Head and the merge base are the same commit, so no change was measured. The arguments may be "
     "swapped: the base comes first, and then the head that has the change."
 )
 _NONE_CHECKED = "No benchmark was checked, so a slowdown would have been missed. See why below."
+_NOT_COUNTED = "No instructions were counted, so a slowdown may have been missed."
+_UNAFFECTED = (
+    "An unaffected benchmark was run on both sides and used nothing that changed, so it was not "
+    "counted."
+)
 _COLUMNS = ("Benchmark", "Base (instr.)", "Head (instr.)", "Change", "Threshold", "Samples")
 # No row takes fewer characters than this.
 _SHORTEST_ROW = 6
@@ -97,6 +106,8 @@ def headline_of(outcome: Outcome, totals: Totals, context: RenderContext) -> str
 def _passing(totals: Totals, asides: Sequence[str], context: RenderContext) -> str:
     if totals.same_commit:
         return "⚠️ Head and the merge base are the same commit. Are the arguments swapped?"
+    if not_counted := totals.tally.get("not_counted"):
+        return f"🔎 Nothing blocks so far ({not_counted:,} Not Counted)"
     if 0 < totals.checked < totals.rows:
         asides = [f"{totals.checked:,} of {totals.rows:,} Checked", *asides]
     if totals.unmeasured:
@@ -169,14 +180,23 @@ def _results(report: Report, context: RenderContext, shown: int) -> Results:
     }
     parts += [section for verdict, section in sections.items() if verdict in BLOCKING]
     # A change in compile statistics matters even if the count is unchanged, so it is not folded.
-    parts += details.about_rows(groups["unchanged"], report.head, context)
+    parts += details.about_rows(groups["unchanged"] + groups["not_counted"], report.head, context)
     parts.append(_reproduce(report, context))
     below = [*details.remarks(report), history.creep_remark(context)]
     below += [section for verdict, section in sections.items() if verdict not in BLOCKING]
+    if functions := reach.not_run(report, context, _functions_shown(report, shown)):
+        below.append(folded(functions[0], functions[1:]))
     return Results(_joined(parts), _joined([*below, _how_measured(report, context)]))
 
 
+def _functions_shown(report: Report, rows_shown: int) -> int:
+    """Shorten the list of functions as soon as rows are left out to make the comment fit."""
+    return reach.MAX_FUNCTIONS if rows_shown >= len(report.rows) else 3
+
+
 def _pass_line(totals: Totals) -> str:
+    if totals.tally.get("not_counted"):
+        return _NOT_COUNTED
     if not totals.checked:
         return _NONE_CHECKED
     if totals.checked < totals.rows:
@@ -193,9 +213,14 @@ def _commits_line(report: Report, totals: Totals, context: RenderContext) -> str
     line += f" with merge base {code(details.short(report.base))}." if report.base else "."
     if not report.rows:
         return line
-    suite = counted(max(report.suite_size, totals.rows), "benchmark")
+    size = max(report.suite_size, totals.rows)
+    suite = counted(size, "benchmark")
     if context.selection:
         return f"{line} Selected: {totals.rows:,} of {suite}."
+    if reached := reach.how_many(report):
+        line += f" {reached}"
+        if totals.checked == size or report.probe_only:
+            return line
     verb = "gates" if totals.checked == 1 else "gate"
     return f"{line} {totals.checked:,} of {suite} {verb} this PR."
 
@@ -215,10 +240,13 @@ def _section(
         )
     if measured := [row for row in rows if row.base_count or row.head_count]:
         parts.append(table(_COLUMNS, map(_cells, measured)))
-    if verdict != "unchanged":
+    if verdict not in _ORDINARY:
         parts += details.about_rows(rows, report.head, context)
     if without_details := [
-        row for row in rows if not (row.base_count or row.head_count or row.note or row.error)
+        row
+        for row in rows
+        if not (row.base_count or row.head_count)
+        and (verdict in _ORDINARY or not (row.note or row.error))
     ]:
         parts.append("\n".join(f"- {code(row.name)}" for row in without_details))
     if total > len(rows):
@@ -226,8 +254,8 @@ def _section(
         parts.append(f"{total - len(rows):,} more in the {full}.")
     if verdict in BLOCKING:
         return "\n\n".join([f"**{title}**: {meaning}", *parts])
-    if verdict == "unchanged":
-        return folded(f"{total:,} unchanged", parts)
+    if verdict in _ORDINARY:
+        return folded(f"{total:,} {title.lower()}", parts)
     return folded(f"<b>{title}</b> ({total:,}): {meaning}", parts)
 
 
@@ -253,6 +281,7 @@ def _reproduce(report: Report, context: RenderContext) -> str | None:
     fetch = f"git fetch origin pull/{context.pull}/head && " if context.pull else ""
     commits = [report.base] if report.dirty else [report.base, report.head]
     words = [*map(details.short, commits), "-k", glob.escape(blocking[0].name[:200])]
+    words += ["--no-count"] if report.probe_only else []
     return f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}"
 
 
@@ -268,14 +297,17 @@ def _how_measured(report: Report, context: RenderContext) -> str | None:
         if "torch" in environment.packages
         else ""
     )
-    return folded(
-        "How this was measured",
-        [
-            "CPU instructions in user space, on one machine for both sides: "
-            f"{escape(environment.machine, 100)}, "
-            f"with Python {escape(environment.python, 20)}{torch}. "
-            f"Counter: {escape(environment.counter, 40)}. "
-            "Each sample has its own random memory layout. Samples are shown as base + head, "
-            f"and ± is a 95% confidence interval in percentage points. {link}".strip()
-        ],
+    where = (
+        f"on one machine for both sides: {escape(environment.machine, 100)}, "
+        f"with Python {escape(environment.python, 20)}{torch}."
     )
+    sentences = [
+        f"CPU instructions in user space, {where} Counter: {escape(environment.counter, 40)}.",
+        "Each sample has its own random memory layout. Samples are shown as base + head, and ± is "
+        "a 95% confidence interval in percentage points.",
+    ]
+    if report.probe_only:
+        sentences = [f"Each benchmark was run with no counter, {where}"]
+    if any(row.verdict == "unaffected" for row in report.rows):
+        sentences.append(_UNAFFECTED)
+    return folded("How this was measured", [" ".join([*sentences, link]).strip()])

@@ -17,6 +17,8 @@ def findings(bisection: Bisection) -> list[RenderableType]:
     """Show the commits that were tried, the one that caused the increase, and its causes."""
     name, bad = one_line(bisection.whole.name), bisection.commits[-1].commit
     span = f"{bisection.good[:7]} to {bad[:7]}, {counted(len(bisection.commits), 'commit')}"
+    if bisection.whole.verdict == "unaffected":
+        return [f"{name} runs nothing that changed from {span}."]
     if not bisection.rose:
         return [f"{name} has no significant increase: {_change(bisection.whole)} from {span}."]
     parts: list[RenderableType] = [f"{name} rose {_change(bisection.whole)} from {span}."]

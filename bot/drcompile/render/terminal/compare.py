@@ -11,11 +11,13 @@ from rich.text import Text
 from drcompile.models.report import Report, Row
 from drcompile.render import numbers
 from drcompile.render.context import RenderContext
-from drcompile.render.markdown import details
+from drcompile.render.markdown import details, reach
 from drcompile.render.markdown.comment import headline
 from drcompile.text import one_line
 
-_COLOURS = {"improvement": "green", "fixed": "green", "unchanged": "", "skipped": "dim"}
+_MAX_FUNCTIONS = 10
+_COLOURS = {"improvement": "green", "fixed": "green", "unchanged": "", "not_counted": ""}
+_COLOURS |= {"unaffected": "dim", "skipped": "dim"}
 
 
 def plain_table(left: Iterable[str], right: Iterable[str] = ()) -> Table:
@@ -47,17 +49,21 @@ def for_terminal(report: Report) -> RenderableType:
     )
     parts: list[RenderableType] = [
         Text(headline(report, context), style="bold"),
-        Text(f"Head is {head}, and the merge base is {details.short(report.base)}.\n"),
+        Text(f"Head is {head}, and the merge base is {details.short(report.base)}."),
+        *map(Text, filter(None, [reach.how_many(report)])),
+        Text(),
     ]
     if packages := details.moved_packages(report):
         parts += [prose([packages]), Text()]
     if report.rows:
-        columns = "Verdict", "Base (instr.)", "Head (instr.)", "Change", "Samples"
+        columns = ["Verdict", "Base (instr.)", "Head (instr.)", "Change", "Samples"]
+        columns = columns[: 1 if report.probe_only else None]
         table = plain_table(["Benchmark"], columns)
         for row in report.rows:
-            table.add_row(*_cells(row))
+            table.add_row(*_cells(row)[: 1 + len(columns)])
         parts += [table, Text()]
     paragraphs = [*details.about_rows(report.rows, report.head, context), *details.remarks(report)]
+    paragraphs += reach.not_run(report, context, _MAX_FUNCTIONS)
     return Group(*parts, *([prose(paragraphs)] if paragraphs else []))
 
 

@@ -172,7 +172,8 @@ def _rise(rise: Rise) -> list[str]:
 
 
 def _notable(result: RecordedResult) -> str:
-    words = [result.verdict.replace("_", " ")] * (result.verdict not in ("unchanged", "skipped"))
+    ordinary = result.verdict in ("unchanged", "unaffected", "skipped")
+    words = [] if ordinary else [result.verdict.replace("_", " ")]
     if result.clear and result.change_percent is not None and not health.fails(result):
         since = f" since {result.base[:7]}" if result.base else ""
         words.append(_change(result.change_percent, result.margin) + since)

@@ -34,6 +34,7 @@ from ..sampling.memory_layout import install_allocator
 from ..sampling.seeds import pin_random, pin_seeds
 
 if TYPE_CHECKING:
+    from ..probing.recorder import Recorder
     from ..protocol import (
         Answer,
         BenchmarkRequest,
@@ -87,6 +88,12 @@ def _extend_import_path(prepend: list[str], append: list[str]) -> None:
 def _serve_forks(channel: Channel) -> None:
     start: StartRequest = channel.receive()
     _extend_import_path(start["path_prepend"], start["path_append"])
+    recorder = None
+    if start["probe"]:
+        from ..probing.recorder import Recorder
+
+        recorder = Recorder(start["probe"])
+        recorder.start()
     pin_seeds()  # Libraries make generators of their own as they are imported.
     if start["torch"]:
         from .. import torch_adapter
@@ -98,18 +105,18 @@ def _serve_forks(channel: Channel) -> None:
             with contextlib.suppress(ChildProcessError):
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
-            if _fork():
+            if _fork_worker():
                 for descriptor in descriptors:
                     os.close(descriptor)
             else:
                 os.close(channel.socket.detach())
-                _supervise(*descriptors)
+                _supervise(recorder, *descriptors)
     finally:
         # The driver has gone, perhaps killed. A hung sample would never notice.
         kill_descendants(os.getpid())
 
 
-def _supervise(connection: int, output: int) -> NoReturn:
+def _supervise(recorder: Recorder | None, connection: int, output: int) -> NoReturn:
     try:
         os.setpgid(0, 0)
         adopt_orphans()
@@ -118,8 +125,8 @@ def _supervise(connection: int, output: int) -> NoReturn:
         os.close(output)
         channel = Channel(connection)
         channel.send({"supervisor": os.getpid()})
-        if not (child := _fork()):
-            _report_errors(channel, lambda: _serve_benchmark(channel))
+        if not (child := _fork_worker()):
+            _report_errors(channel, lambda: _serve_benchmark(channel, recorder))
             os._exit(0)
         # Wait for the process, not the socket, which a crashed process's child may hold open.
         while (ended := os.wait())[0] != child:
@@ -130,7 +137,7 @@ def _supervise(connection: int, output: int) -> NoReturn:
         os._exit(0)
 
 
-def _serve_benchmark(channel: Channel) -> None:
+def _serve_benchmark(channel: Channel, recorder: Recorder | None) -> None:
     request: CollectRequest | BenchmarkRequest = channel.receive()
     os.environ.update(request["variables"])
     tempfile.tempdir = None
@@ -145,18 +152,20 @@ def _serve_benchmark(channel: Channel) -> None:
         # A later import would load standard modules that a cold benchmark has to pay for.
         from ..profiling import passes  # noqa: F401
     loader.provide_api()
-    if options["cold"]:
+    if options["cold"] and not recorder:  # New copies of modules would lack the recorder's hooks.
         forget_own_imports()
 
     def serve(benchmark: Benchmark) -> None:
-        steps = _steps(channel, benchmark, request["folder"])
+        steps = _steps(channel, benchmark, request["folder"], recorder)
         sample.run(benchmark, steps, benchmark.warm_up, benchmark.set_up)
 
     with once_imported("random", pin_random):
         loader.with_benchmark(request["file"], request["name"], serve)
 
 
-def _steps(channel: Channel, benchmark: Benchmark, folder: str) -> sample.Steps:
+def _steps(
+    channel: Channel, benchmark: Benchmark, folder: str, recorder: Recorder | None
+) -> sample.Steps:
     """Warm up, then take a sample for each request.
 
     A sample's fork continues from here, so it is still inside a PyTorch script's own loop.
@@ -178,10 +187,10 @@ def _steps(channel: Channel, benchmark: Benchmark, folder: str) -> sample.Steps:
     channel.send({"forkable": forkable, "inherits_warm_up": inherits, "written": written})
     request: SampleRequest
     while request := channel.receive():
-        if request["fork"] and (pid := _fork()):
+        if request["fork"] and (pid := _fork_worker()):
             channel.send({"exit": os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])})
             continue
-        result = yield from sample.take(benchmark, request)
+        result = yield from sample.take(benchmark, request, recorder)
         if os.getpid() in _worker_pids:
             channel.send({**result, "modules": _module_files()})
         break
@@ -210,7 +219,7 @@ def _is_stdlib_or_worker(name: str, file: str) -> bool:
     return name.partition(".")[0] in sys.stdlib_module_names or file.startswith(WORKER_FOLDER)
 
 
-def _fork() -> int:
+def _fork_worker() -> int:
     if not (pid := os.fork()):
         _worker_pids.append(os.getpid())
     return pid

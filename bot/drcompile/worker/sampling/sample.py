@@ -20,6 +20,7 @@ from .memory_layout import randomize_layout
 from .seeds import pin_seeds
 
 if TYPE_CHECKING:
+    from ..probing.recorder import Recorder
     from ..protocol import Observation, SampleRequest
 
 Steps = Generator[None, SetUp, None]
@@ -75,8 +76,10 @@ def warm_up(
     return written
 
 
-def take(benchmark: Benchmark, request: SampleRequest) -> Generator[None, SetUp, Observation]:
-    """Take one sample: randomize the layout, set up, and count the call."""
+def take(
+    benchmark: Benchmark, request: SampleRequest, recorder: Recorder | None
+) -> Generator[None, SetUp, Observation]:
+    """Take one sample: randomize the layout, set up, and count the call or record it."""
     meter = Meter(open_counter(request["counter"]))
     if request["profile"]:
         from ..profiling import passes
@@ -89,8 +92,12 @@ def take(benchmark: Benchmark, request: SampleRequest) -> Generator[None, SetUp,
     if inherits and benchmark.metric == WHOLE_CALL:
         # Refill CPython's caches, which randomizing emptied, or that would dominate a short call.
         _set_up((yield))()
-    result = observe(benchmark.metric, _set_up((yield)), meter)
+    call = _set_up((yield))
+    with recorder.call() if recorder else contextlib.nullcontext():
+        result = observe(benchmark.metric, call, meter)
     del padding
+    if recorder:
+        result["trace"] = recorder.result(result["work"]["child_processes"])
     if request["profile"]:
         result["profile"] = passes.result(meter)
     return result

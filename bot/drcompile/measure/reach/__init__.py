@@ -1,0 +1,1 @@
+"""Probing both sides, to find the benchmarks that a change can affect."""

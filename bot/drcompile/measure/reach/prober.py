@@ -1,0 +1,205 @@
+"""Probing benchmarks on both sides, before any is counted."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+
+from drcompile.config import Rules
+from drcompile.judge.decision_rule import PROBES, calls_moved_far
+from drcompile.judge.probe_evidence import call_changes
+from drcompile.judge.verdict import probe_in_doubt
+from drcompile.measure.build.file_watch import watching
+from drcompile.measure.counter.choose import NO_COUNTER
+from drcompile.measure.environment.side import Side
+from drcompile.measure.reach.traces import Finding, TraceReader
+from drcompile.measure.sampling.sampler import Sampler, failed, sites_of
+from drcompile.measure.sampling.workers import (
+    SampleTask,
+    WorkerOptions,
+    Workers,
+    new_hash_seed,
+    run_longest_first,
+)
+from drcompile.measure.suite.selection import SelectedBenchmark
+from drcompile.measure.workers.channel import WorkerError
+from drcompile.measure.workers.client import ForkServers
+from drcompile.models.measurements import BenchmarkSamples, Probe, SideSamples
+from drcompile.reach.decide import Changes, why_paths_differ
+from drcompile.worker.collect.decorator import COMPILE_TIME
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ProbePlan:
+    """What the probes of a comparison are for."""
+
+    may_skip: Callable[[str], bool]
+    """Whether the benchmark with this name may go uncounted if the change cannot reach it."""
+    guide_sampling: bool
+    """Their numbers of calls may let one pair of samples decide."""
+    probe_only: bool
+    """Nothing will be counted."""
+
+
+@dataclass
+class Probed:
+    """One benchmark's probes so far."""
+
+    benchmark: SelectedBenchmark
+    run: BenchmarkSamples
+    findings: list[Finding] = field(default_factory=list)
+    reason: str | None = None
+    """Why it must be counted, apart from the findings."""
+
+    def why_reached(self) -> str | None:
+        """Return why the change may affect the benchmark, or None if it cannot."""
+        if self.reason or not self.findings or self.run.base.errors or self.run.head.errors:
+            return self.reason or "the probe did not run on both sides"
+        first, *others = self.findings
+        reasons = [finding.reason for finding in self.findings]
+        reasons += [why_paths_differ(first.path, other.path) for other in others]
+        return next(filter(None, reasons), None)
+
+
+class Prober:
+    """Probes two sides that differ by `changes`."""
+
+    def __init__(
+        self,
+        sampler: Sampler,
+        sides: Sequence[Side],
+        changes: Changes,
+        plan: ProbePlan,
+        rules: Mapping[str, Rules],
+    ) -> None:
+        self._sampler, self._sides, self._changes = sampler, sides, changes
+        self._plan, self._rules = plan, rules
+        emulated = bool(sampler.counter.launcher)
+        self._readers = {side.name: TraceReader(side, changes, emulated=emulated) for side in sides}
+        self._modules: dict[Side, set[tuple[str, str]]] = {side: set() for side in sides}
+
+    def probe(self, benchmarks: Sequence[SelectedBenchmark]) -> list[Probed]:
+        """Probe the benchmarks for which that can save work, and mark the unaffected ones."""
+        everything = [
+            Probed(each, each.no_samples(), reason=self._reason(each)) for each in benchmarks
+        ]
+        wanted = [each for each in everything if self._is_wanted(each)]
+        # With a hash seed of its own for each side, a path that depends on the seed can show.
+        with self._workers(same_seed=False) as workers:
+            with self._watching_data() as opened:
+                self._run(workers, "Probing", wanted)
+            if self._plan.guide_sampling:
+                large = [each for each in wanted if self._moved_far(each.run)]
+                self._run(workers, "Probing large changes again", large, PROBES - 1)
+        if opened:
+            self._find_readers([each for each in wanted if not each.why_reached()], min(opened))
+        if self._plan.probe_only:
+            in_doubt = [x for x in wanted if probe_in_doubt(x.run, self._rules[x.run.name])]
+            with self._workers(same_seed=True) as workers:
+                self._run(workers, "Confirming in new processes", in_doubt)
+        # This reads changed files, so it must not be watched.
+        for side, modules in self._modules.items():
+            for name, file in sorted(modules):
+                self._sampler.import_check.check(side, {name: file})
+        for each in everything:
+            each.run = self._finished(each)
+        return everything
+
+    def _reason(self, benchmark: SelectedBenchmark) -> str | None:
+        if not self._plan.may_skip(benchmark.name):
+            return "that was asked for"
+        if benchmark.added:
+            return "head adds it"
+        if benchmark.info.gpu:
+            return "the probe does not see into Triton's compile workers"
+        return self._changes.reaches_all
+
+    def _is_wanted(self, probed: Probed) -> bool:
+        info = probed.benchmark.info
+        guides = self._plan.guide_sampling and info.metric == COMPILE_TIME
+        return not info.skipped and (
+            self._plan.probe_only or guides or self._plan.may_skip(info.name)
+        )
+
+    def _moved_far(self, run: BenchmarkSamples) -> bool:
+        return calls_moved_far(call_changes(run), self._rules[run.name].threshold)
+
+    def _finished(self, probed: Probed) -> BenchmarkSamples:
+        run, reason = probed.run, probed.why_reached()
+        logger.debug("%s is %s", run.name, f"counted, since {reason}" if reason else "unaffected")
+        update: dict[str, object] = {"unaffected": not reason, "probe_only": self._plan.probe_only}
+        if not self._plan.probe_only:
+            # The probe itself may be what failed, so only the counted runs can say.
+            guides = self._plan.guide_sampling and not (run.base.errors or run.head.errors)
+            for name, side in (("base", run.base), ("head", run.head)):
+                update[name] = SideSamples(probes=side.probes if guides or not reason else [])
+        return run.model_copy(update=update)
+
+    def _find_readers(self, candidates: Sequence[Probed], path: str) -> None:
+        """Find which benchmarks opened a changed data file, by watching one at a time."""
+        with self._workers(same_seed=False) as workers:
+            by_servers = {path}
+            if sys.platform == "linux":
+                with self._watching_data() as by_servers:
+                    workers.start_shared_servers(self._tasks(candidates, 1))
+            for each in candidates:
+                opened = by_servers
+                if not opened:
+                    with self._watching_data() as opened:
+                        self._run(workers, "Probing for changed data files", [each])
+                each.reason = f"it may have opened {min(opened)}" if opened else None
+
+    def _watching_data(self) -> AbstractContextManager[set[str]]:
+        """Watch the changed data files, which native code and other programs open unseen."""
+        paths = () if self._changes.reaches_all else self._changes.data
+        return watching((path, side.folder / path) for side in self._sides for path in paths)
+
+    @contextlib.contextmanager
+    def _workers(self, *, same_seed: bool) -> Iterator[Workers]:
+        # The counter's variables stay, since they choose the code that torch runs for the CPU.
+        native = replace(self._sampler.counter, spec=NO_COUNTER.spec, launcher=())
+        seed = new_hash_seed()
+        options = WorkerOptions(
+            native,
+            self._sampler.timeout,
+            {"base": seed, "head": seed if same_seed else new_hash_seed()},
+            probes={name: reader.options for name, reader in self._readers.items()},
+        )
+        with ForkServers() as servers:
+            yield Workers(servers, options)
+
+    def _tasks(self, probed: Sequence[Probed], runs: int) -> list[SampleTask]:
+        return [SampleTask(x.benchmark.info, side, runs) for x in probed for side in self._sides]
+
+    def _run(self, workers: Workers, stage: str, probed: Sequence[Probed], runs: int = 1) -> None:
+        if not probed:
+            return
+        tasks, by_name = self._tasks(probed, runs), {each.run.name: each for each in probed}
+        self._sampler.progress.stage(stage, len(tasks) * runs)
+        results = run_longest_first(lambda x: self._run_task(workers, x), tasks, workers.servers)
+        for task, (result, findings) in zip(tasks, results, strict=True):
+            each, side = by_name[task.benchmark.name], task.side.name
+            each.run = each.run.model_copy(update={side: getattr(each.run, side).joined(result)})
+            each.findings += findings
+
+    def _run_task(self, workers: Workers, task: SampleTask) -> tuple[SideSamples, list[Finding]]:
+        side, probes, findings = task.side, [], []
+        try:
+            for result in workers.results(task):
+                trace, work = result["trace"], dict(result["work"])
+                if self._plan.probe_only and trace["traced_steps"] is not None:
+                    work["traced_steps"] = trace["traced_steps"]
+                sites, threads = sites_of(side, result), result["threads"]
+                probes.append(Probe(calls=trace["calls"], work=work, sites=sites, threads=threads))
+                findings.append(self._readers[side.name].read(trace, result["modules"]))
+                self._modules[side].update(result["modules"].items())
+                self._sampler.note_hooks(side, result)
+                self._sampler.report(task, None)
+        except WorkerError as error:
+            self._sampler.report(task, None)
+            return failed(side, error), findings
+        return SideSamples(probes=probes), findings

@@ -1,0 +1,157 @@
+"""Recording the code that a process runs, traces or inspects, from its start to its last sample."""
+
+from __future__ import annotations
+
+import contextlib
+import cProfile
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from types import CodeType, FrameType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+from ..errors import WORKER_FOLDER
+from ..sampling.cold_imports import once_imported
+from .file_access import FileAccess
+from .name_uses import name_uses
+from .unseen_work import UnseenWork
+
+if TYPE_CHECKING:
+    from ..protocol import ProbeOptions, Trace
+
+MODULE = 0
+"""The line number that stands for a module's top-level code."""
+
+
+class Recorder:
+    """Records one process and its forks. It cannot be stopped, since audit hooks are permanent."""
+
+    def __init__(self, options: ProbeOptions) -> None:
+        self._options = options
+        self._files, self._unseen = FileAccess(options["paths"]), UnseenWork()
+        self._before_call, self._in_call = _profiler(), _profiler()
+        # By id, since code objects from two files can be equal.
+        self._traced: dict[int, CodeType] = {}
+        self._inspected: dict[int, CodeType] = {}
+        self._signatures: dict[int, CodeType] = {}
+        self._in_threads: dict[int, CodeType] = {}
+        self._fetching = threading.local()
+        self._can_trace = True
+        self._hooks = contextlib.ExitStack()
+
+    def start(self) -> None:
+        """Install the hooks. Call this before any of the project's code is imported."""
+        self._files.start()
+        self._record_source_reads()
+        self._hooks.enter_context(once_imported("torch._dynamo", self._hook_dynamo))
+        threading.setprofile(self._on_thread_event)
+        handlers = {"object.__getattr__": self._on_attribute}
+        handlers |= self._files.handlers() | self._unseen.handlers()
+
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers:
+                handlers[event](*arguments)
+
+        self._own_functions = [audit, *handlers.values(), *self._files.functions()]
+        sys.addaudithook(audit)
+        self._before_call.enable()
+
+    @contextlib.contextmanager
+    def call(self) -> Iterator[None]:
+        """Record the block, which is the measured call, apart from what came before it."""
+        self._before_call.disable()
+        self._in_call.enable()
+        try:
+            yield
+        finally:
+            self._in_call.disable()
+
+    def result(self, children: int) -> Trace:
+        """Describe what was recorded. `children` is how many child processes the call had."""
+        in_call = list(_calls(self._in_call))
+        codes = [code for code, _ in (*_calls(self._before_call), *in_call)]
+        codes += [*self._traced.values(), *self._in_threads.copy().values()]
+        unseen = self._unseen.describe(codes, children)
+        if not self._can_trace:
+            unseen = "this torch does not tell which functions Dynamo traces"
+        steps = None
+        if "torch._dynamo" in sys.modules:
+            from .. import torch_adapter
+
+            steps = sum(calls for code, calls in in_call if torch_adapter.is_tracing_step(code))
+        modules = (code for code, _ in in_call if code.co_name == "<module>")
+        return {
+            "ran": self._lines(codes),
+            "inspected": self._lines(self._inspected.copy().values()),
+            "signatures": self._lines(self._signatures.copy().values()),
+            "imported_in_call": list(self._lines(modules)),
+            "uses": name_uses(codes, set(self._options["names"])),
+            "calls": sum(
+                n for code, n in in_call if not code.co_filename.startswith(WORKER_FOLDER)
+            ),
+            "traced_steps": steps,
+            "unseen": unseen,
+            **self._files.result(),
+        }
+
+    def _lines(self, codes: Iterable[CodeType]) -> dict[str, list[tuple[int, str]]]:
+        """Give the first line and the name of the code in each of the side's files."""
+        by_name: dict[str, set[tuple[int, str]]] = {}
+        for code in codes:
+            line = MODULE if code.co_name == "<module>" else code.co_firstlineno
+            by_name.setdefault(code.co_filename, set()).add((line, code.co_name))
+        by_file: dict[str, list[tuple[int, str]]] = {}
+        for name, lines in by_name.items():
+            file = name if name.startswith("<") else self._files.real_path(name)
+            if file.startswith(self._options["folder"] + os.sep):
+                by_file.setdefault(file, []).extend(lines)
+        return by_file
+
+    def _on_thread_event(self, frame: FrameType, event: str, _: object) -> None:
+        if event == "call":
+            code = frame.f_code
+            self._in_threads[id(code)] = code
+
+    def _on_attribute(self, owner: object, name: str) -> None:
+        """Note a function whose code is fetched, as by Numba, Triton and TorchScript."""
+        if name != "__code__" or type(owner) is not FunctionType or vars(self._fetching):
+            return
+        self._fetching.busy = True
+        try:
+            code = owner.__code__
+            for_signature = sys._getframe(2).f_code.co_name == "_signature_from_function"
+            (self._signatures if for_signature else self._inspected)[id(code)] = code
+        finally:
+            del self._fetching.busy
+
+    def _record_source_reads(self) -> None:
+        """Take asking for a class's or a module's source as reading its file."""
+        find_source = inspect.findsource
+
+        def recorded(owner: Any) -> Any:
+            if inspect.isclass(owner) or inspect.ismodule(owner):
+                self._files.note_read(inspect.getfile(owner))
+            return find_source(owner)
+
+        vars(inspect)["findsource"] = recorded
+
+    def _hook_dynamo(self, _: object) -> None:
+        from .. import torch_adapter
+
+        def on_trace(code: CodeType) -> None:
+            self._traced[id(code)] = code
+
+        self._can_trace = torch_adapter.watch_tracing(on_trace)
+        # These run in the middle of compiled code, where Dynamo would compile them too.
+        with contextlib.suppress(AttributeError):
+            torch_adapter.never_compile(*self._own_functions, self._on_thread_event)
+
+
+def _profiler() -> cProfile.Profile:
+    return cProfile.Profile(subcalls=False, builtins=False)
+
+
+def _calls(profiler: cProfile.Profile) -> Iterator[tuple[CodeType, int]]:
+    return ((e.code, e.callcount) for e in profiler.getstats() if isinstance(e.code, CodeType))
