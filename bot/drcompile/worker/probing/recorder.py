@@ -8,7 +8,7 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ class Recorder:
     def __init__(self, options: ProbeOptions) -> None:
         self._options = options
         self._files, self._unseen = FileAccess(options["paths"]), UnseenWork()
-        self._before_call, self._in_call = _profiler(), _profiler()
+        self._outside_call, self._in_call = _profiler(), _profiler()
         # By id, since code objects from two files can be equal.
         self._traced: dict[int, CodeType] = {}
         self._inspected: dict[int, CodeType] = {}
@@ -56,22 +56,23 @@ class Recorder:
 
         self._own_functions = [audit, *handlers.values(), *self._files.functions()]
         sys.addaudithook(audit)
-        self._before_call.enable()
+        self._outside_call.enable()
 
-    @contextlib.contextmanager
-    def call(self) -> Iterator[None]:
-        """Record the block, which is the measured call, apart from what came before it."""
-        self._before_call.disable()
+    def record_call(self, call: Callable[[], object]) -> object:
+        """Make the measured call, and record it apart from the rest."""
+        self._outside_call.disable()
         self._in_call.enable()
         try:
-            yield
+            return call()
         finally:
             self._in_call.disable()
+            self._outside_call.enable()
 
     def result(self, children: int) -> Trace:
         """Describe what was recorded. `children` is how many child processes the call had."""
+        self._outside_call.disable()
         in_call = list(_calls(self._in_call))
-        codes = [code for code, _ in (*_calls(self._before_call), *in_call)]
+        codes = [code for code, _ in (*_calls(self._outside_call), *in_call)]
         codes += [*self._traced.values(), *self._in_threads.copy().values()]
         unseen = self._unseen.describe(codes, children)
         if not self._can_trace:

@@ -31,8 +31,9 @@ class UnseenWork:
 
     def handlers(self) -> dict[str, Callable[..., None]]:
         """The function that handles each audit event."""
-        return {
-            **dict.fromkeys(("os.fork", "os.forkpty", "os.system", "os.exec"), self._on_process),
+        starts = ("os.fork", "os.forkpty", "os.system", "os.exec")
+        handlers: dict[str, Callable[..., None]] = dict.fromkeys(starts, self._on_process)
+        return handlers | {
             "subprocess.Popen": self._on_program,
             "os.posix_spawn": self._on_program,
             "sys.setprofile": self._on_profile_hook,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import os
 import shutil
@@ -93,8 +94,9 @@ def take(
         # Refill CPython's caches, which randomizing emptied, or that would dominate a short call.
         _set_up((yield))()
     call = _set_up((yield))
-    with recorder.call() if recorder else contextlib.nullcontext():
-        result = observe(benchmark.metric, call, meter)
+    if recorder:
+        call = functools.partial(recorder.record_call, call)
+    result = observe(benchmark.metric, call, meter)
     del padding
     if recorder:
         result["trace"] = recorder.result(result["work"]["child_processes"])
