@@ -29,7 +29,7 @@ lint: .venv/.dev
 # The long measurements. `make calibrate RESUME=1` keeps the cases that are done.
 calibrate: .venv/.runtime
 	$(if $(RESUME),,rm -rf build/calibration)
-	.venv/bin/python -m tools.calibration build/calibration
+	.venv/bin/python -m tools.calibration build/calibration $(PARTS)
 
 calibrate-history: .venv/.runtime
 	$(if $(RESUME),,rm -rf build/history)

@@ -1,41 +1,68 @@
-"""`python -m tools.calibration FOLDER` measures what FOLDER lacks, and prints the tables."""
+"""`python -m tools.calibration FOLDER [PART ...]` measures what FOLDER lacks, and prints tables."""
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from drcompile.cli.output import write
 from drcompile.measure.signals import treat_signals_as_interrupts
 from tools.calibration import accuracy, blame
+from tools.calibration.accuracy import Summary, reports_by_threshold
 from tools.calibration.cases import harmless, plain, slowdowns
 from tools.calibration.runs import measure_all
-from tools.calibration.simulation import counts_of
+from tools.calibration.simulation import RECORDED, counts_of
 
 
-def main(results: Path) -> int:
-    treat_signals_as_interrupts()
+def _plain(results: Path) -> Iterator[Summary]:
     edits = measure_all(plain.HARMLESS, results, plain.make_repository)
     steps = measure_all(plain.STEPS, results, plain.make_repository)
-    harmless_runs = measure_all(harmless.CASES, results)
-    planted = measure_all(slowdowns.CASES, results)
-    counts = counts_of(harmless_runs)
-    write(results / "counts.json", json.dumps(counts) + "\n")
-    reports = accuracy.reports_by_threshold
-    summaries = [
-        accuracy.harmless_summary(
-            "Harmless changes to torch", reports(harmless.CASES, harmless_runs)
-        ),
-        accuracy.noise_summary(counts),
-        accuracy.harmless_summary("Harmless changes to plain code", reports(plain.HARMLESS, edits)),
-        accuracy.step_summary(reports(plain.STEPS, steps)),
-        accuracy.noise_summary(counts_of(edits), accuracy.LEAST_STEADY),
-        accuracy.simulation_summary(counts),
-        blame.summary(planted),
-    ]
+    reports = reports_by_threshold(plain.HARMLESS, edits)
+    yield accuracy.harmless_summary("Harmless changes to plain code", reports)
+    yield accuracy.step_summary(reports_by_threshold(plain.STEPS, steps))
+    yield accuracy.noise_summary(counts_of(edits), accuracy.LEAST_STEADY)
+
+
+def _harmless(results: Path) -> Iterator[Summary]:
+    reports = reports_by_threshold(harmless.CASES, measure_all(harmless.CASES, results))
+    yield accuracy.harmless_summary("Harmless changes to torch", reports)
+
+
+def _noise(results: Path) -> Iterator[Summary]:
+    counts = counts_of(measure_all(harmless.NOISE, results))
+    write(results / RECORDED.name, json.dumps(counts) + "\n")
+    yield accuracy.noise_summary(counts)
+
+
+def _simulation(results: Path) -> Iterator[Summary]:
+    """Simulate on the counts of the part `noise` if it has run, and else on the recorded ones."""
+    measured = results / RECORDED.name
+    counts = json.loads((measured if measured.exists() else RECORDED).read_text())
+    yield accuracy.simulation_summary(counts)
+
+
+def _slowdowns(results: Path) -> Iterator[Summary]:
+    yield blame.summary(measure_all(slowdowns.CASES, results))
+
+
+PARTS = {
+    "plain": _plain,
+    "harmless": _harmless,
+    "noise": _noise,
+    "simulation": _simulation,
+    "slowdowns": _slowdowns,
+}
+
+
+def main(results: Path, parts: list[str]) -> int:
+    if unknown := [part for part in parts if part not in PARTS]:
+        sys.exit(f"There is no part {unknown[0]}. Choose from {', '.join(PARTS)}.")
+    treat_signals_as_interrupts()
+    summaries = [summary for part in parts or PARTS for summary in PARTS[part](results)]
     print("\n\n".join(table for table, _ in summaries))
     missed = [target for _, targets in summaries for target in targets]
     print("", *(f"MISSED: {target}" for target in missed), sep="\n")
     return int(bool(missed))
 
 
-sys.exit(main(Path(sys.argv[1])))
+sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))

@@ -43,6 +43,7 @@ def harmless_summary(title: str, reports: Mapping[float, Sequence[Report]]) -> S
         largest = max((row.change_percent or 0 for row in rows), key=abs)
         shares = {
             "Rows flaky": sum(row.verdict == "flaky" for row in rows),
+            "Rows decided by one pair": sum(row.pairs == 1 for row in rows),
             "Rows decided by two pairs": sum(row.pairs == 2 for row in rows),
             "95% intervals that hold zero": covered,
         }

@@ -1,5 +1,6 @@
 """Error rates of the decision rule, on noise resampled from real counts."""
 
+import functools
 import json
 import math
 import random
@@ -8,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from drcompile.judge.decision_rule import CountVerdict, Decision, MoreSamples, decide
+from drcompile.judge.decision_rule import PROBES, CountVerdict, Decision, MoreSamples, decide
 from drcompile.judge.estimate import RoundCounts
 from drcompile.models.measurements import Measurements
 from tools.calibration.cases.case import THRESHOLDS
@@ -81,6 +82,11 @@ def first_look(rounds: Sequence[RoundCounts], threshold: float, rows: int) -> De
     return "regression" if head - base > math.log1p(threshold / 100) else "unchanged"
 
 
+def with_calls(percent: float) -> Rule:
+    """The rule for a benchmark whose probes all show this change in Python calls."""
+    return functools.partial(decide, calls=[math.log1p(percent / 100)] * PROBES)
+
+
 def simulate_benchmark(
     noise: Noise, percent: float, threshold: float, rows: int, draw: random.Random, rule: Rule
 ) -> CountVerdict:
@@ -89,7 +95,9 @@ def simulate_benchmark(
     while isinstance(decision := rule(rounds, threshold, rows), MoreSamples):
         shift = math.log1p(percent / 100) + draw.choice(noise.offsets)
         base, head = (draw.choices(noise.residuals, k=decision.pairs) for _ in range(2))
-        rounds.append((base, [x + shift for x in head]))
+        # A single pair that does not decide gets a second one in the same round.
+        first = rounds.pop() if rounds and len(rounds[0][0]) == 1 else ((), ())
+        rounds.append(([*first[0], *base], [*first[1], *(x + shift for x in head)]))
     return decision
 
 
@@ -160,4 +168,15 @@ SCENARIOS = [
     Scenario("One row of 500 is at 1.5 times the threshold", 500, 10_000, 0.99, 2, step=1.5),
     Scenario("One row of 20 is at half the threshold", 20, 10_000, 0, 0.01, step=0.5),
     Scenario("Harmless, 20 rows: any row flaky", 20, 5_000, 0, 0.01, verdict="flaky"),
+    Scenario("Harmless, 20 rows with the same calls", 20, 20_000, 0, 0.001, rule=with_calls(0)),
+    Scenario("Harmless, 20 rows with 10% more calls", 20, 5_000, 0, 0.001, rule=with_calls(10)),
+    Scenario(
+        "One row of 20 is at 1.5 times the threshold, with the same calls",
+        20,
+        10_000,
+        0.99,
+        2,
+        step=1.5,
+        rule=with_calls(0),
+    ),
 ]

@@ -7,12 +7,14 @@ from drcompile.measure import machine
 from drcompile.measure.counter.choose import valgrind_counter
 from drcompile.measure.signals import treat_signals_as_interrupts
 from drcompile.render.markdown.syntax import table
-from tools.speed import one_sample, pull_requests, scaling
+from tools.speed import library, one_sample, pull_requests, reach, scaling
 
 PARTS = {
     "scaling": scaling.findings,
     "sample": one_sample.findings,
     "pull-request": pull_requests.findings,
+    "library": library.findings,
+    "reach": reach.findings,
 }
 
 

@@ -1,6 +1,6 @@
 """One row of the table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,21 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
+def ratio(what: str, ours: float, baseline: float) -> Finding:
+    return Finding(what, duration(ours), duration(baseline), f"{ours / baseline:.2f}×")
+
+
 def at_most(what: str, ours: float, baseline: float, most: float) -> Finding:
-    ratio = ours / baseline
-    times = duration(ours), duration(baseline)
-    return Finding(what, *times, f"{ratio:.2f}×", f"{most:g}× at most", ratio <= most)
+    held = ours <= most * baseline
+    return replace(ratio(what, ours, baseline), target=f"{most:g}× at most", held=held)
 
 
 def faster(what: str, ours: float, baseline: float, least: float) -> Finding:
     ratio = baseline / ours
     times = duration(ours), duration(baseline)
     return Finding(what, *times, f"{ratio:.1f}× faster", f"{least:g}× or more", ratio >= least)
+
+
+def unless(held: bool, what: str) -> list[Finding]:
+    """A missed target if a timed run did not give the result that it should."""
+    return [] if held else [Finding(what, "no", "", "", held=False)]

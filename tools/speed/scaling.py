@@ -89,7 +89,8 @@ def _comparing(count: int, clock: Clock) -> float:
             (repo / "work.py").write_text(source)
             git(repo, "add", "--all")
             git(repo, "commit", "-q", "--no-gpg-sign", "-m", remark, variables=BOT_IDENTITY)
-        request = Request(repo, resolve(repo, "HEAD~"), resolve(repo, "HEAD"), _SETTINGS)
+        commits = resolve(repo, "HEAD~"), resolve(repo, "HEAD")
+        request = Request(repo, *commits, _SETTINGS, skippable=())
         began = clock()
         report = judge([measure(request)], _SETTINGS)
         seconds = clock() - began

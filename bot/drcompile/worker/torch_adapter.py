@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
 import importlib.util
 import linecache
@@ -11,7 +10,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from types import CodeType, SimpleNamespace
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -34,7 +33,6 @@ BACKWARD_SIGNAL = "torch._dynamo.callback:CallbackTrigger.LAZY_BACKWARD"
 GUARD_HOOK = "torch._dynamo.guards:profile_guard_manager"
 BREAK_HOOK = "torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break"
 RECOMPILE_HOOK = "torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"
-TRACE_HOOK = "torch._dynamo.symbolic_convert:InstructionTranslatorBase.__init__"
 OWN_COUNTERS = (
     "torch._C:_instruction_counter.start",
     "torch._C:_instruction_counter.end",
@@ -108,31 +106,6 @@ def never_compile(*functions: Any) -> None:
     for function in functions:
         if hasattr(function, "__code__"):
             torch._dynamo.eval_frame.skip_code(function.__code__)
-
-
-def watch_tracing(on_trace: Callable[[CodeType], None]) -> bool:
-    """From now on, pass on each function that Dynamo traces. False if this torch lacks the hook."""
-    target = _find(TRACE_HOOK)
-    original: Any = target and getattr(*target)
-    if not target or "f_code" not in getattr(
-        getattr(original, "__code__", None), "co_varnames", ()
-    ):
-        return False
-
-    @functools.wraps(original)
-    def recorded(tracer: Any, *args: Any, **kwargs: Any) -> None:
-        for value in (*args, *kwargs.values()):
-            if type(value) is CodeType:
-                on_trace(value)
-        original(tracer, *args, **kwargs)
-
-    setattr(*target, recorded)
-    return True
-
-
-def is_tracing_step(code: CodeType) -> bool:
-    """Whether this is the function that Dynamo calls for each bytecode instruction it traces."""
-    return code.co_name == "step" and code.co_filename.endswith("_dynamo/symbolic_convert.py")
 
 
 def _find(hook: str) -> tuple[Any, str] | None:

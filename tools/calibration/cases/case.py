@@ -26,6 +26,9 @@ class Case:
     """The edit to each file, by its path in the repository."""
     benchmarks: tuple[str, ...]
     settings: Settings = SETTINGS
+    may_skip: bool = False
+    """Whether a benchmark may be `unaffected`. A harmless case would then measure nothing."""
+    one_pair: bool = True
 
 
 def replacing(old: str, new: str) -> Edit:
@@ -47,4 +50,12 @@ def measure_case(repo: Path, case: Case, progress: Progress) -> Measurements:
     files = {path: edit((repo / path).read_text("utf-8")) for path, edit in case.edits.items()}
     add_branch(repo, case.name, case.name, files)
     commits = resolve(repo, "main"), resolve(repo, case.name)
-    return measure(Request(repo, *commits, case.settings, patterns=case.benchmarks), progress)
+    request = Request(
+        repo,
+        *commits,
+        case.settings,
+        patterns=case.benchmarks,
+        skippable=case.benchmarks if case.may_skip else (),
+        one_pair=case.one_pair,
+    )
+    return measure(request, progress)

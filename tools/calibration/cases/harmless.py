@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 
 from tools.calibration.cases.case import Case, Edit
 
@@ -94,3 +95,5 @@ CASES = [
     _case("move-in-shapes", "fx/experimental/symbolic_shapes", moved("has_free_symbols"), SHAPES),
     _case("move-in-bytecode", "_dynamo/bytecode_transformation", moved("update_offsets")),
 ]
+# It takes two samples from one process to tell a sample's noise from the process's offset.
+NOISE = [replace(case, name=f"{case.name}-noise", one_pair=False) for case in CASES]

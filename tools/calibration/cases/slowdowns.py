@@ -159,4 +159,7 @@ SLOWDOWNS = [
     ),
 ]
 
-CASES = [Case(each.name, {each.file: each.edit}, (each.benchmark,)) for each in SLOWDOWNS]
+# Skipping is on, so that a slowdown which it hid would show as not blocked.
+CASES = [
+    Case(each.name, {each.file: each.edit}, (each.benchmark,), may_skip=True) for each in SLOWDOWNS
+]

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import WORKER_FOLDER
 from ..sampling.cold_imports import once_imported
+from .dynamo_tracing import is_tracing_step, never_trace, watch_tracing
 from .file_access import FileAccess
 from .name_uses import name_uses
 from .unseen_work import UnseenWork
@@ -39,6 +40,7 @@ class Recorder:
         self._in_threads: dict[int, CodeType] = {}
         self._fetching = threading.local()
         self._can_trace = True
+        self._own_functions: list[Callable[..., object]] = [self._on_thread_event]
         self._hooks = contextlib.ExitStack()
 
     def start(self) -> None:
@@ -54,7 +56,7 @@ class Recorder:
             if event in handlers:
                 handlers[event](*arguments)
 
-        self._own_functions = [audit, *handlers.values(), *self._files.functions()]
+        self._own_functions += [audit, *handlers.values(), *self._files.functions()]
         sys.addaudithook(audit)
         self._outside_call.enable()
 
@@ -79,9 +81,7 @@ class Recorder:
             unseen = "this torch does not tell which functions Dynamo traces"
         steps = None
         if "torch._dynamo" in sys.modules:
-            from .. import torch_adapter
-
-            steps = sum(calls for code, calls in in_call if torch_adapter.is_tracing_step(code))
+            steps = sum(calls for code, calls in in_call if is_tracing_step(code))
         modules = (code for code, _ in in_call if code.co_name == "<module>")
         return {
             "ran": self._lines(codes),
@@ -138,16 +138,13 @@ class Recorder:
 
         vars(inspect)["findsource"] = recorded
 
-    def _hook_dynamo(self, _: object) -> None:
-        from .. import torch_adapter
-
+    def _hook_dynamo(self, dynamo: object) -> None:
         def on_trace(code: CodeType) -> None:
             self._traced[id(code)] = code
 
-        self._can_trace = torch_adapter.watch_tracing(on_trace)
+        self._can_trace = watch_tracing(dynamo, on_trace)
         # These run in the middle of compiled code, where Dynamo would compile them too.
-        with contextlib.suppress(AttributeError):
-            torch_adapter.never_compile(*self._own_functions, self._on_thread_event)
+        never_trace(dynamo, self._own_functions)
 
 
 def _profiler() -> cProfile.Profile:
