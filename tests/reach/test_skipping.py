@@ -169,7 +169,7 @@ HARMLESS = {
     "a method that nothing calls": edited(
         WORK + "class A:\n    def m(self):\n        spin(SOME)\n"
     ),
-    "a new function": ({}, {"shapes.py": "def other(): ...\n" + WORK}),
+    "a new function": ({}, {"shapes.py": "def perimeter(): ...\n" + WORK}),
     "a module that nothing imports": edited(WORK, extra_py="SIZE = SOME\n"),
     "the README": edited(WORK, README_md="SOME"),
     "a new test": ({}, {"tests/test_shapes.py": "def test_work(): ...\n"}),

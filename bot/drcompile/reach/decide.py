@@ -128,6 +128,8 @@ def _in_loaded_module(
             yield f"it uses the name {name}, which {path} adds or removes"
     if source.names and introspects("names"):
         yield f"it lists or computes names, and {path} adds or removes {min(source.names)}"
+    if any(f.signature_changed for f in source.functions) and introspects("annotations"):
+        yield f"it reads annotations, and a signature in {path} changed"
     if source.docstrings and introspects("docstrings"):
         yield f"it reads docstrings, and one in {path} changed"
 

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 
 from drcompile.reach.source_diff import Span, outer_functions, parse, span_of
 
-Introspection = Literal["names", "docstrings", "processor"]
-"""Listing names or computing them, reading docstrings, or asking what the processor supports."""
+Introspection = Literal["names", "docstrings", "annotations", "processor"]
+"""Listing or computing names, reading docstrings or annotations, or asking about the processor."""
 
 TOP_LEVEL: Span = (0, 0)
 _LOOKUPS = {"getattr", "hasattr"}
@@ -18,6 +18,7 @@ _PATTERNS: dict[Introspection, re.Pattern[str]] = {
         "|__getattribute__|getmembers.*|getattr_static|attrgetter|methodcaller"
     ),
     "docstrings": re.compile("__doc__|getdoc"),
+    "annotations": re.compile("__annotations__|get_annotations|get_type_hints"),
     "processor": re.compile(
         r"(?i).*(avx|(?<![a-z])(amx|sve|cpuid)(?![a-z])|cpu_?(features|capabilit|info)).*"
         "|get_capabilities"

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MODULE = 0
 """The line number that stands for a module's top-level code."""
+_ATTRIBUTES = {"__code__", "__defaults__", "__kwdefaults__"}
 
 
 class Recorder:
@@ -116,23 +117,31 @@ class Recorder:
             self._in_threads[id(code)] = code
 
     def _on_attribute(self, owner: object, name: str) -> None:
-        """Note a function whose code is fetched, as by Numba, Triton and TorchScript."""
-        if name != "__code__" or type(owner) is not FunctionType or vars(self._fetching):
+        """Note a function whose defaults or code are fetched, as by Numba and TorchScript."""
+        if name not in _ATTRIBUTES or type(owner) is not FunctionType or vars(self._fetching):
             return
         self._fetching.busy = True
         try:
             code = owner.__code__
-            for_signature = sys._getframe(2).f_code.co_name == "_signature_from_function"
+            caller = sys._getframe(2).f_code.co_name
+            for_signature = name != "__code__" or caller == "_signature_from_function"
             (self._signatures if for_signature else self._inspected)[id(code)] = code
         finally:
             del self._fetching.busy
 
     def _record_source_reads(self) -> None:
-        """Take asking for a class's or a module's source as reading its file."""
+        """Take asking for source code as reading its file.
+
+        torch only compiles or quotes a function's source, so then just that function is inspected.
+        """
         find_source = inspect.findsource
 
         def recorded(owner: Any) -> Any:
-            if inspect.isclass(owner) or inspect.ismodule(owner):
+            caller = sys._getframe(1)
+            while caller.f_back and caller.f_globals is vars(inspect):
+                caller = caller.f_back
+            by_torch = caller.f_globals.get("__name__", "").startswith("torch.")
+            if inspect.isclass(owner) or inspect.ismodule(owner) or not by_torch:
                 self._files.note_read(inspect.getfile(owner))
             return find_source(owner)
 
