@@ -38,6 +38,12 @@ def test_an_edit_belongs_to_the_outermost_function_and_has_each_sides_lines():
     assert not change.names
 
 
+def test_a_new_parameter_changes_only_the_signature():
+    change = diff("def f(x=dict()): ...\n", "def f(x=dict(), y=1): ...\n")
+    assert not change.top_level
+    assert [function.signature_changed for function in change.functions] == [True]
+
+
 @pytest.mark.parametrize(
     ("added", "name"), [(G, "g"), ("LIMIT = 3\n", "LIMIT"), ("from os import path\n", "path")]
 )
@@ -73,6 +79,8 @@ def test_other_module_and_class_code_changes_the_top_level(base, head):
         ("def f(o):\n    return getattr(o, 'size', 0), o.eval()\n", "names", set()),
         ("ALL = dir()\n", "names", {TOP_LEVEL}),
         ("def f(o):\n    return o.__doc__\n", "docstrings", {(1, 2)}),
+        ("def f():\n    return hash('a') % 2\n", "hashes", {(1, 2)}),
+        ("def __hash__(self):\n    return hash(self.key)\n", "hashes", set()),
         ("def f():\n    return has_avx512()\n", "processor", {(1, 2)}),
     ],
 )

@@ -108,6 +108,8 @@ def _reasons(changes: Changes, usage: Usage, introspects: Introspects) -> Iterat
     docstrings = any(source.docstrings for source in changes.sources.values())
     if usage.unseen and (changes_code or docstrings or changes.one_sided):
         yield usage.unseen
+    if changes_code and introspects("hashes"):
+        yield "it uses hashes, so another hash seed may take another path"
     if changes_code and introspects("processor"):
         yield "it asks what the processor supports, and the counter's answer may differ"
 

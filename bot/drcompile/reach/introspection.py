@@ -7,8 +7,8 @@ from typing import Literal, get_args
 
 from drcompile.reach.source_diff import Span, outer_functions, parse, span_of
 
-Introspection = Literal["names", "docstrings", "annotations", "processor"]
-"""Listing or computing names, reading docstrings or annotations, or asking about the processor."""
+Introspection = Literal["names", "docstrings", "annotations", "processor", "hashes"]
+"""What such code depends on. "names" means that it lists names or computes them."""
 
 TOP_LEVEL: Span = (0, 0)
 _LOOKUPS = {"getattr", "hasattr"}
@@ -19,13 +19,14 @@ _PATTERNS: dict[Introspection, re.Pattern[str]] = {
     ),
     "docstrings": re.compile("__doc__|getdoc"),
     "annotations": re.compile("__annotations__|get_annotations|get_type_hints"),
+    "hashes": re.compile("hash|PYTHONHASHSEED"),
     "processor": re.compile(
         r"(?i).*(avx|(?<![a-z])(amx|sve|cpuid)(?![a-z])|cpu_?(features|capabilit|info)).*"
         "|get_capabilities"
     ),
 }
 # As attributes these are ordinary methods, such as `model.eval()`.
-_ONLY_AS_BUILTINS = {"dir", "vars", "globals", "locals", "eval", "exec"}
+_ONLY_AS_BUILTINS = {"dir", "vars", "globals", "locals", "eval", "exec", "hash"}
 
 
 def introspection_in(source: bytes) -> dict[Introspection, set[Span]]:
@@ -37,7 +38,8 @@ def introspection_in(source: bytes) -> dict[Introspection, set[Span]]:
     found: dict[Introspection, set[Span]] = {kind: set() for kind in _PATTERNS}
     parts: list[tuple[Span, list[ast.stmt]]] = [(TOP_LEVEL, tree.body)]
     for _, function in list(outer_functions(tree)):
-        parts.append((span_of(function), function.body))
+        if function.name != "__hash__":  # It passes hashes on, and decides nothing by them.
+            parts.append((span_of(function), function.body))
         function.body = []
     for span, statements in parts:
         names = {name for statement in statements for name in _identifiers(statement)}

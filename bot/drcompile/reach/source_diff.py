@@ -126,6 +126,8 @@ class _Outline:
                 self._add(body, f"{prefix}{node.name}.")
                 self.statements.append("end of the class")
             elif values := _bound_values(node, in_class=bool(prefix)):
+                if isinstance(node, FunctionNode):
+                    self.statements += map(ast.dump, _evaluated(node))
                 for name, value in values.items():
                     self.bindings[prefix + name].append(_Binding(value, len(self.statements)))
             elif not isinstance(node, ast.Pass):
@@ -144,9 +146,10 @@ def _remove_docstrings(tree: ast.Module) -> list[str]:
 
 
 def _bound_values(node: ast.stmt, *, in_class: bool) -> dict[str, str]:
-    """Describe the value that a statement gives each name. Empty if it may do anything more."""
+    """Describe the value that a statement gives each name. Empty if it is not that simple."""
     if isinstance(node, FunctionNode):
-        return {node.name: "a function"} if _is_plain(node) else {}
+        plain = all(_last_name(each) in _PLAIN_DECORATORS for each in node.decorator_list)
+        return {node.name: "a function"} if plain else {}
     if in_class:  # A dataclass, an enum or a metaclass gives meaning to any attribute.
         return {}
     match node:
@@ -161,16 +164,13 @@ def _bound_values(node: ast.stmt, *, in_class: bool) -> dict[str, str]:
     return {}
 
 
-def _is_plain(function: FunctionNode) -> bool:
-    """Whether defining the function does nothing but bind its name."""
+def _evaluated(function: FunctionNode) -> Iterator[ast.expr]:
+    """Yield the defaults and annotations that may do something when the function is defined."""
     arguments = function.args
     defaults = filter(None, (*arguments.defaults, *arguments.kw_defaults))
-    evaluated = (node for part in (arguments, function.returns) if part for node in ast.walk(part))
-    return (
-        all(_last_name(decorator) in _PLAIN_DECORATORS for decorator in function.decorator_list)
-        and all(map(_is_literal, defaults))
-        and not any(isinstance(node, ast.Call | ast.NamedExpr) for node in evaluated)
-    )
+    yield from (default for default in defaults if not _is_literal(default))
+    parts = (node for part in (arguments, function.returns) if part for node in ast.walk(part))
+    yield from (node for node in parts if isinstance(node, ast.Call | ast.NamedExpr))
 
 
 def _is_literal(node: ast.expr) -> bool:

@@ -81,17 +81,17 @@ class TraceReader:
         return any(
             any_within(lines, self._introspection(path)[kind])
             for path, lines in usage.ran.items()
-            if self._is_searched(path, kind)
+            if self._is_searched(path)
         )
 
-    def _is_searched(self, path: str, kind: Introspection) -> bool:
+    def _is_searched(self, path: str) -> bool:
         """Whether a file is the project's own. In torch itself, only changed files are searched.
 
         All of torch would always match. What it does to its own modules shows in the code path.
         """
         source = self._side.source_of(self._prefix + path)
         if source.startswith("torch/"):
-            return path in self._changes.sources and kind != "processor"
+            return path in self._changes.sources
         return source in self._side.files or (
             path.startswith("tree/") and "/site-packages/" not in path
         )
