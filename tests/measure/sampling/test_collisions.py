@@ -30,7 +30,7 @@ class Colliding:
     __exit__ = lambda *_: None  # noqa: E731
 
     def run(self, _, tasks):
-        return [SideSamples() if task.kind == "profile" else self.series(task) for task in tasks]
+        return [self.series(task) if task.samples else SideSamples() for task in tasks]
 
     def factor(self):
         return 1.08 if next(self.runs) % 5 == 1 else 1
@@ -58,8 +58,9 @@ class Noisy(Colliding):
 def verdict_from(sampler, threshold="1%"):
     settings = Settings.model_validate({"threshold": threshold})
     sides = [type("Side", (), {"name": name}) for name in ("base", "head")]
-    benchmarks = [SelectedBenchmark(BenchmarkInfo("area", "plain.py", WHOLE_CALL))]
-    (run,) = _sample_rounds(sampler, sides, benchmarks, {"area": settings.rules("area")}, False)
+    area = SelectedBenchmark(BenchmarkInfo("area", "plain.py", WHOLE_CALL))
+    probed = [(area.info, area.no_samples())]
+    (run,) = _sample_rounds(sampler, sides, probed, {"area": settings.rules("area")}, False)
     return judge_row(run, settings.rules("area"), 1).verdict
 
 

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 # Functions whose access to a file says nothing about the benchmark, by module. They load code,
-# quote lines for messages, look for packages, or hash torch's source for a cache key.
+# quote lines and name functions for messages, look for packages, or hash torch's source for a cache key.
 _NOT_READING = {
     "importlib._bootstrap_external": {"get_code", "_fill_cache"},
     "importlib.metadata": {"children", "mtime"},
     "linecache": {"updatecache", "checkcache"},
+    "torch._dynamo.funcname_cache": {"_add_file"},
     "torch._inductor.codecache": {"build_code_hash"},
 }
 
