@@ -1,3 +1,4 @@
+# drcompile template 2. `drcompile init --update` reads this line.
 name: Dr. Compile
 
 # All but merge_group run the default branch's copy of this file. No job that can write runs a
@@ -27,7 +28,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 70 # Long enough to wait out a rate limit.
     permissions:
-      actions: read
+      actions: write # To cancel a run that a push has superseded.
       contents: read # `merge` needs write, here and in the report job.
       issues: write
       pull-requests: write

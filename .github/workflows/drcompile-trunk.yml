@@ -1,3 +1,4 @@
+# drcompile template 2. `drcompile init --update` reads this line.
 # Records the default branch's history on drcompile-history, and keeps one issue about creep.
 name: Dr. Compile trunk
 

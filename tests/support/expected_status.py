@@ -57,6 +57,8 @@ class Comparison:
     files: tuple = field(compare=False)
     changes: dict = field(compare=False)
     """In percent, by benchmark."""
+    trees: tuple = field(compare=False)
+    """Of the merge base and of head."""
 
 
 class Expected:
@@ -66,7 +68,22 @@ class Expected:
         """Comparisons with a result, each with the rules that its run was planned under."""
         self.last_run = {}
         """For such a pair, its newest run: "running", or how it failed, "crash" or "vanish"."""
+        self.reused = {}
+        """For such a pair, the comparison whose run it has taken over."""
         self.end_override()
+
+    def _run_of(self, comparison):
+        judging = self.rules.judging
+        return self.reused.get((comparison, judging), comparison), judging
+
+    def may_reuse(self, comparison):
+        """The comparisons with the same trees that have had a run under these rules."""
+        return [
+            other
+            for other, judging in [*self.measured, *self.last_run]
+            if judging == self.rules.judging
+            and (other.branch, other.trees) == (comparison.branch, comparison.trees)
+        ]
 
     def end_override(self):
         self.given_for, self.accepted = set(), {}
@@ -74,7 +91,7 @@ class Expected:
     def result(self, comparison):
         """The percentage of each row that blocks. None if it is not measured under these rules."""
         rules = self.rules
-        if (comparison, rules.judging) not in self.measured:
+        if self._run_of(comparison) not in self.measured:
             return None
         return {
             name: size
@@ -115,7 +132,7 @@ class Expected:
             return {"error"}
         if rows is not None:
             return {"failure" if rows else "success"}
-        if run := self.last_run.get((comparison, rules.judging)):
+        if run := self.last_run.get(self._run_of(comparison)):
             return _STATES_WITHOUT_RESULT[run]
         watched = (rules.watched, "pyproject.toml")
         return {"pending" if any(f.startswith(watched) for f in comparison.files) else "success"}

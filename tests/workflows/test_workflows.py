@@ -68,7 +68,8 @@ def test_jobs_that_can_write_run_the_action_and_nothing_else(name):
     assert [(s["uses"], s["with"]["job"]) for s in job["steps"]] == [("acme/drcompile@v1", name)]
     assert job["runs-on"] == "ubuntu-latest"
     writes = {right for right, level in job["permissions"].items() if level == "write"}
-    assert writes == {"issues", "pull-requests", "statuses"}
+    cancels = {"actions"} if name == "plan" else set()
+    assert writes == {"issues", "pull-requests", "statuses"} | cancels
 
 
 def test_only_the_record_job_can_push_and_it_runs_only_the_action():

@@ -1,6 +1,7 @@
 """The context of a job that has a write token."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from drcompile.gate.policy import Policy
 from drcompile.gate.reconcile.inputs import JobContext
@@ -16,9 +17,18 @@ class Session:
     runner: Runner
     client: GitHubClient
     reader: Reader
-    default_branch_sha: str
-    """The commit of the default branch that the settings come from."""
-    policy: Policy
+    variable: str
+    """The value of DRCOMPILE_MODE."""
+    pinned_sha: str | None = None
+
+    @property
+    def default_branch_sha(self) -> str:
+        """The commit that the settings come from: by default, the first tip that the job read."""
+        return self.pinned_sha or self.reader.repository.tip
+
+    @cached_property
+    def policy(self) -> Policy:
+        return self.reader.contents.policy(self.default_branch_sha, self.variable)
 
     @property
     def job(self) -> JobContext:
@@ -30,18 +40,9 @@ class Session:
 
     def at(self, default_branch_sha: str) -> "Session":
         """Return this session with the settings of that commit of the default branch."""
-        policy = self.reader.contents.policy(default_branch_sha, self.policy.variable)
-        return replace(self, default_branch_sha=default_branch_sha, policy=policy)
+        return replace(self, pinned_sha=default_branch_sha)
 
 
 def open_session(runner: Runner, client: GitHubClient) -> Session:
-    """Start a session with the settings at the tip of the default branch."""
-    reader = Reader(client, runner.run)
-    default_branch_sha = reader.default_branch_tip()
-    return Session(
-        runner,
-        client,
-        reader,
-        default_branch_sha,
-        reader.contents.policy(default_branch_sha, runner.mode),
-    )
+    """Start a session. It makes no request, since reading a pull request brings the settings."""
+    return Session(runner, client, Reader(client, runner.run), runner.mode)

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import shutil
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -13,13 +14,14 @@ from drcompile.resources import shipped
 from drcompile.scaffold.detect import DetectedProject
 
 EXAMPLE = "benchmarks/compile_example.py"
+UNPINNED_NOTE = "# zizmor: ignore[unpinned-uses]"
 
 
 def workflow(
     name: str, action: str, mention: str, project: DetectedProject, *, each_push: bool = False
 ) -> str:
     """Render one of the workflow files."""
-    uses = action if is_pinned(action) else f"{action} # zizmor: ignore[unpinned-uses]"
+    uses = action if is_pinned(action) else f"{action} {UNPINNED_NOTE}"
     text = _render(name, uses=uses, project=project, each_push=each_push)
     return text.replace("'@bot'", f"'{mention}'")
 
@@ -38,6 +40,18 @@ def create_file(repo: Path, name: str, text: str) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, "utf-8")
     print(f"wrote  {name}")
+
+
+def replace_file(file: Path, text: str) -> None:
+    """Replace a file's text in one step, so that a full disk cannot cut it short."""
+    target = file.resolve()
+    temporary = target.with_name(f".{target.name}.part")
+    try:
+        temporary.write_bytes(text.encode(errors="surrogateescape"))
+        shutil.copymode(target, temporary)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def starting_settings(before: bytes, project: DetectedProject) -> bytes:

@@ -1,5 +1,7 @@
 """Under a failing API: no duplicate, and no lost verdict."""
 
+import re
+
 import pytest
 import requests
 
@@ -60,7 +62,7 @@ def test_a_comment_whose_answer_never_comes_is_posted_once(world, monkeypatch, f
     assert "1 Regression" in world.report(pull)
 
 
-@pytest.mark.parametrize("request_", ["GET /pulls/1 ", "POST /statuses", "viewer"])
+@pytest.mark.parametrize("request_", ["OnePull", "POST /statuses", "viewer"])
 @pytest.mark.parametrize(
     ("fault", "seconds"), [("429", 7), ("secondary limit", 60), ("hourly limit", 1801)]
 )
@@ -134,7 +136,7 @@ def test_a_plan_job_that_dies_is_ended_by_the_report_job(world):
 
 def test_trouble_with_other_pull_requests_does_not_stop_a_run(world):
     pull = world.open(SLOWER)
-    world.server.on("pullRequests", "502", times=TRIES)
+    world.server.on("OpenPulls", "502", times=TRIES)
     world.say(pull, "@bot benchmark")
     assert world.state(pull) == "failure"
 
@@ -186,7 +188,7 @@ def test_reads_that_lag_behind_writes_repeat_nothing(make_world):
         world.say(pull, '@bot benchmark -f "worth it"')
         assert world.push(pull, {"src/a": 120})
         assert bool(world.sleeps) == bool(lag)
-        writes = [each for each in world.server.requests if not each.startswith("GET")]
+        writes = [each for each in world.server.requests if not re.match("GET|POST /api", each)]
         return world.status(pull), pull.labels, world.replies(pull), writes
 
     assert story(2) == story(0)
@@ -202,6 +204,8 @@ def test_a_diff_too_big_for_github_can_be_measured_or_overridden(make_world):
     world = make_world('paths = ["src/**"]')
     world.hub.refused_pages = (1,)
     pull = world.open({"notes.txt": "words"})
+    assert world.state(pull) == "success"
+    world.push(pull, {"src/b": 106})
     assert world.state(pull) == "pending"
 
     world.hub.refused_pages = (1, 2)

@@ -53,7 +53,7 @@ def test_an_author_who_may_ask_may_not_merge(world):
     assert "Merging needs write access" in world.replies(pull)[0]
 
 
-@pytest.mark.parametrize("moment", ["GET /pulls/1 ", "PUT .*/merge"])
+@pytest.mark.parametrize("moment", ["OnePull", "PUT .*/merge"])
 def test_a_push_during_the_run_fails_the_merge(world, moment):
     pull = world.open(HARMLESS)
     world.hub.comment(pull, "@bot merge")

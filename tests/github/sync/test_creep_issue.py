@@ -149,7 +149,7 @@ def test_a_comment_mentions_creep_from_one_small_file_and_blocks_nobody(world):
     assert "+6.0% in `a`. This PR did not cause that" in world.report(pull)
     assert len(requests) == len(without)
     read = [each for each in requests if "/contents/" in each]
-    assert read == ["GET /contents/pyproject.toml", f"GET /contents/{SUMMARY}"]
+    assert read == [f"GET /contents/{SUMMARY}"]
 
     text = world.hub.origin.read(world.hub.branches[BRANCH], SUMMARY)
     world.hub.land({SUMMARY: text.replace("{", "{" + " " * 2**20, 1)}, BRANCH)

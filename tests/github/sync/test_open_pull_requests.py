@@ -94,9 +94,11 @@ def test_a_quick_sweep_stops_at_a_first_page_with_nothing_stale(make_world, monk
     pulls = [world.open({"src/a": 106 + n}) for n in range(3)]
 
     def queries():
-        before = len(world.server.requests)
+        pages = []
+        world.server.traps.clear()
+        world.server.on("OpenPulls", lambda: pages.append(1), times=99)
         world.poke(pulls[-1])
-        return sum("graphql" in each for each in world.server.requests[before:])
+        return len(pages)
 
     at_rest = queries()
     world.configure(WIDE)

@@ -9,6 +9,7 @@ A few seeds seldom meet a given change of settings in a given state, so a tour m
 
 import os
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -39,14 +40,16 @@ class Story:
         self.hub.branches["release"] = self.hub.branches["main"]
         self.rules_at = {self.hub.branches["main"]: self.usual}
         self.pull = self.hub.open({"src/a": 106}, fork=self.random.random() < 0.3)
-        self.heads, self.running = [self.pull.head], []
+        self.heads, self.running, self.newest_run = [self.pull.head], [], {}
 
     def compare(self, head, branch, base):
         origin = self.hub.origin
         before, after = (origin.numbers_in(each, "src") for each in (base, head))
         changes = {name: round(100 * (after[name] / before[name] - 1), 2) for name in before}
         files = tuple(names[-1] for names in origin.changes(base, head))
-        return Comparison(head, branch, base, files, changes)
+        return Comparison(
+            head, branch, base, files, changes, (origin.tree(base), origin.tree(head))
+        )
 
     @property
     def comparison(self):
@@ -59,12 +62,32 @@ class Story:
         judging = self.rules_at[plan.settings_commit].judging
         return self.compare(plan.head, branch, plan.base), judging
 
+    def is_superseded(self, run):
+        return f"POST /actions/runs/{run.record.id}/cancel" in self.world.server.requests
+
+    def note_runs(self):
+        """Forget the cancelled runs. If the bot says that it reuses one, check that it may."""
+        expected, comparison = self.expected, self.comparison
+        for key, run in self.newest_run.items():
+            if self.is_superseded(run):
+                expected.last_run.pop(key, None)
+        key = (comparison, expected.rules.judging)
+        expected.reused.pop(key, None)
+        comments = "".join(comment.body for comment in self.pull.comments)
+        if said := re.search(rf"`{comparison.head[:7]}` reuses the run of `(\w+)`", comments):
+            sources = [c for c in expected.may_reuse(comparison) if c.head.startswith(said[1])]
+            assert sources
+            expected.reused[key] = sources[0]
+
     # What people do
 
     def push(self):
         cost = self.random.choice([100, 106, 106.5, 112])
         file = self.random.choice(["src/a", "src/a", "src/b", "notes.txt"])
         self.heads.append(self.hub.push(self.pull, {file: cost}))
+
+    def amend(self):
+        self.heads.append(self.hub.amend(self.pull))
 
     def rebase(self):
         self.hub.land({"other.txt": self.hub.now}, self.pull.base)
@@ -120,15 +143,17 @@ class Story:
             self.running.append(run) if run.plan else run.end()
             if run.plan and not run.plan.patterns:
                 self.expected.last_run[self.planned(run.plan)] = "running"
+                self.newest_run[self.planned(run.plan)] = run
 
     def finish(self, ending="counts"):
         if not self.running:
             return
         run = self.running.pop(self.random.randrange(len(self.running)))
-        if ending == "counts" and not run.plan.patterns:
-            self.expected.measured.add(self.planned(run.plan))
-        elif not run.plan.patterns:
-            self.expected.last_run[self.planned(run.plan)] = ending
+        if not run.plan.patterns and not self.is_superseded(run):
+            if ending == "counts":
+                self.expected.measured.add(self.planned(run.plan))
+            else:
+                self.expected.last_run[self.planned(run.plan)] = ending
         {"counts": run.finish, "crash": run.report_job, "vanish": run.end}[ending]()
 
     def crash(self):
@@ -136,13 +161,16 @@ class Story:
 
     def fault(self):
         fault = self.random.choice([*FAULTS, "502 after", "502 after", "dropped after"])
-        where = self.random.choice(["^GET", "^POST /statuses", "^(POST|PATCH|DELETE) /issues"])
+        where = self.random.choice(
+            ["^GET|query ", "^POST /(statuses|actions)", "^(POST|PATCH|DELETE) /issues"]
+        )
         self.world.server.on(where, fault, skip=self.random.randrange(4))
 
     def weights(self):
         return {
             **dict.fromkeys([self.rebase, self.retarget, self.toggle_label], 1),
             **dict.fromkeys([self.crash, self.unforce], 1),
+            self.amend: 2,
             **dict.fromkeys([self.push, self.fault, self.force, self.change_settings], 3),
             **dict.fromkeys([self.ask, self.finish], 4),
         }
@@ -160,6 +188,7 @@ class OrderlyStory(Story):
     def check(self):
         while self.hub.deliveries:
             self.deliver()
+        self.note_runs()
         expected, comparison = self.expected, self.comparison
         expected.review_override(comparison)
         states = {"success"} if expected.is_overridden(comparison) else expected.states(comparison)
@@ -201,7 +230,7 @@ class RacingStory(Story):
     def note_override(self, by):
         comparison = self.comparison
         if by == "maintain":
-            seen = any(each == comparison for each, _ in self.expected.measured)
+            seen = any(each.trees == comparison.trees for each, _ in self.expected.measured)
             self.expected.override(comparison, comparison.changes if seen else None)
 
     def go_back(self):
@@ -210,9 +239,9 @@ class RacingStory(Story):
 
     def interleave(self):
         steps = [self.deliver, self.deliver, self.finish, self.push, self.force, self.unforce]
-        step = self.random.choice([*steps, self.change_settings])
+        step = self.random.choice([*steps, self.amend, self.change_settings])
         where = self.random.choice(
-            ["^GET /(pulls|issues|commits)", "^(POST|PATCH|DELETE) /(?!api)"]
+            ["^GET /(issues|commits)|query (OnePull|PullsFrom)", "^(POST|PATCH|DELETE) /(?!api)"]
         )
         self.world.server.on(where, step, skip=self.random.randrange(4))
 
@@ -226,6 +255,7 @@ class RacingStory(Story):
         self.world.server.traps.clear()
         if "Measuring" in self.world.status(self.pull)[1]:
             self.world.refresh()  # A run vanished, which no event tells of.
+        self.note_runs()
         state, description = self.world.status(self.pull)
         assert "Measuring" not in description
         if "Overridden" in description:

@@ -130,21 +130,23 @@ def test_a_late_run_for_an_old_commit_leaves_the_newer_verdict(world):
     pull = world.open(HARMLESS)
     world.hub.comment(pull, "@bot benchmark")
     slow = world.start()
+    slow.upload(*slow.parts())  # So the push comes too late to stop it.
     world.push(pull, SLOWER)
     world.say(pull, "@bot benchmark")
     before = world.report(pull)
-    slow.finish()
+    slow.report_job()
     assert (world.state(pull), world.report(pull)) == ("failure", before)
     assert world.hub.status(slow.plan.head).state == "success"
 
 
-def test_a_verdict_stays_with_its_commit_when_a_push_races_the_plan(world):
+def test_a_push_that_races_the_plan_gets_neither_its_run_nor_its_verdict(world):
     pull = world.open(HARMLESS)
     asked_for = pull.head
     world.server.on("POST /statuses", lambda: world.hub.push(pull, SLOWER))
-    (run,) = world.say(pull, "@bot benchmark")
-    assert run.plan.head == asked_for
-    assert (world.hub.status(asked_for).state, world.state(pull)) == ("success", "pending")
+    assert world.say(pull, "@bot benchmark") == []
+    assert "to measure this commit" in world.hub.status(asked_for).description
+    assert "to measure this commit" in world.status(pull)[1]
+    assert not any(run.cancelled for run in world.hub.runs.values())
 
 
 def test_a_forks_push_after_the_comment_is_not_run(world):

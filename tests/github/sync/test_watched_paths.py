@@ -88,3 +88,18 @@ def test_code_is_watched_in_its_old_place_after_the_default_branch_moved_it(make
     heads = [hub.origin.commit(old, files) for files in ({"src/a": 106}, {"README.md": "words"})]
     states = [world.state(world.open(head=head, base=base)) for head in heads]
     assert states == ["pending", "success"]
+
+
+def test_a_change_of_thousands_of_files_is_told_apart_in_two_requests(make_world):
+    world = make_world(PATHS)
+    pull = world.open({f"docs/{n}": "" for n in range(3001)})
+    assert (world.state(pull), trees_read(world)) == ("success", 2)
+    docs = pull.head
+    for files in ({"src/a": 106}, {"src/a": None, "moved": 100}, {"uv.lock": "torch"}):
+        world.hub.set_head(pull, world.hub.origin.commit(docs, files))
+        world.drain()
+        assert world.state(pull) == "pending"
+    world.hub.truncates_trees = True
+    world.hub.set_head(pull, docs)
+    world.drain()
+    assert world.state(pull) == "pending"

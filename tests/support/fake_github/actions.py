@@ -261,6 +261,8 @@ class WorkflowRun:
         return self.end()
 
     def finish(self, head_costs=None):
+        if self.record.cancelled:  # Its measure jobs are stopped, and `always()` runs the report.
+            return self.report_job()
         return self.upload(*self.parts(head_costs)).report_job() if self.plan else self.end()
 
     def end(self):
@@ -270,5 +272,5 @@ class WorkflowRun:
     def again(self):
         """A new attempt. The plan stays unless its job is run again."""
         self.attempt += 1
-        self.record.status = "in_progress"
+        self.record.status, self.record.cancelled = "in_progress", False
         return self

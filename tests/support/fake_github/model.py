@@ -48,6 +48,7 @@ class WorkflowRun:
     branch: str = "main"
     owner: str = OWNER
     status: str = "in_progress"
+    cancelled: bool = False
 
 
 @dataclass(eq=False)
@@ -113,6 +114,8 @@ class Hub:
         """How many reads of its list miss a status or a comment that the API has just taken."""
         self.unlisted = {}
         self.alter_link = lambda url: url
+        self.alter_text = lambda text: text
+        """What GraphQL makes of a file's text."""
 
     def tick(self):
         self.now += 1
@@ -144,6 +147,11 @@ class Hub:
     def rebase(self, pull):
         return self.set_head(pull, self.origin.replay(pull.head, self.branches[pull.base]))
 
+    def amend(self, pull):
+        """Force-push the same tree as one new commit on the merge base."""
+        base = self.origin.merge_base(self.branches[pull.base], pull.head)
+        return self.set_head(pull, self.origin.amend(pull.head, base))
+
     def set_head(self, pull, head):
         forced = self.origin.merge_base(pull.head, head) != pull.head
         pull.head = head
@@ -160,6 +168,10 @@ class Hub:
 
     def close(self, pull):
         pull.state = "closed"
+        self.wake(pull)
+
+    def reopen(self, pull):
+        pull.state = "open"
         self.wake(pull)
 
     def expire(self):

@@ -24,6 +24,7 @@ class Origin:
         self._made, self._served = 0, {}
         # Commits never change, so neither do the answers about them.
         self._ask = cache(lambda *args: git(path, *args))
+        self.text = cache(self._text)
 
     def commit(self, parent, files, subject="Change"):
         """A file given as None is deleted."""
@@ -43,6 +44,10 @@ class Origin:
             _, mode, _, blob, kind, name = line.split(maxsplit=5)
             changes.append(f"D {name}" if kind == "D" else f"M {mode} {blob} {name}")
         return self._import(onto, changes)
+
+    def amend(self, head, parent):
+        """Head's tree, as a new commit on `parent`."""
+        return self._import(parent, [f'M 040000 {self.tree(head)} ""'])
 
     def _import(self, parent, changes, subject="Change"):
         self._made += 1
@@ -88,15 +93,23 @@ class Origin:
         return self._ask("cat-file", "blob", f"{commit}:{path}")
 
     def entries(self, commit):
-        """The type and the path of everything in it."""
+        """The mode, type, hash and path of everything in it."""
         lines = self._ask("ls-tree", "-r", "-t", commit).splitlines()
-        return [(line.split()[1], line.partition("\t")[2]) for line in lines]
+        return [line.split(maxsplit=3) for line in lines]
+
+    def tree(self, commit):
+        return self._ask("rev-parse", f"{commit}^{{tree}}")
 
     def blob_at(self, commit, path):
         return self._ask("rev-parse", f"{commit}:{path}")
 
     def blob(self, name):
         return self._ask("cat-file", "blob", name)
+
+    def _text(self, blob):
+        """Exactly, with any white space at its ends."""
+        data = subprocess.check_output(["git", "-C", self.path, "cat-file", "blob", blob])
+        return data.decode(errors="replace")
 
     def numbers_in(self, commit, folder):
         found = self._ask("grep", "-e", "", commit, "--", folder) or ""

@@ -76,6 +76,7 @@ def status(status):
 def issue_event(event):
     return {
         "id": event.id,
+        "node_id": f"EV_{event.id}",
         "event": event.kind,
         "actor": user(event.by),
         "created_at": stamp(event.at),

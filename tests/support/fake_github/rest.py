@@ -118,7 +118,8 @@ def get_file(call, path):
 def get_tree(call, commit):
     assert "recursive" in call.query
     cut = call.hub.truncates_trees
-    entries = [{"type": kind, "path": path} for kind, path in call.hub.origin.entries(commit)]
+    keys = ("mode", "type", "sha", "path")
+    entries = [dict(zip(keys, each, strict=True)) for each in call.hub.origin.entries(commit)]
     return shaped("GitTree", {"tree": entries[:1] if cut else entries, "truncated": cut})
 
 
@@ -141,16 +142,8 @@ def compare(call, base, head):
         for _, *names in call.hub.origin.changes(merge_base, head)[:300]
         if page == 1
     ]
-    return shaped("CommitComparison", {"merge_base_commit": {"sha": merge_base}, "files": files})
-
-
-@route("GET", "/pulls", "pull-requests")
-def list_pulls(call):
-    return [
-        shaped("PullRequestSimple", payloads.pull(call.hub, pull))
-        for pull in call.hub.pulls.values()
-        if (pull.state, f"{pull.owner}:{pull.branch}") == (call.query["state"], call.query["head"])
-    ]
+    commit = {"sha": merge_base, "commit": {"tree": {"sha": call.hub.origin.tree(merge_base)}}}
+    return shaped("CommitComparison", {"merge_base_commit": commit, "files": files})
 
 
 @route("GET", "/commits/{}/pulls", "pull-requests")
@@ -297,11 +290,6 @@ def remove_label(call, number, name):
     return [shaped("Label", {"name": name}) for name in pull.labels]
 
 
-@route("GET", "/labels/{}", "issues")
-def get_label(call, name):
-    return shaped("Label", {"name": name, "color": _found(call.hub.labels.get(name))})
-
-
 @route("POST", "/labels", "issues")
 def create_label(call):
     check_request("ReposOwnerRepoLabelsPostBody", call.body)
@@ -320,6 +308,15 @@ def list_runs(call):
     listed = [payloads.workflow_run(call.hub, run) for run in runs]
     values = {"total_count": len(listed), "workflow_runs": listed}
     return shaped("ReposOwnerRepoActionsRunsGetResponse200", values)
+
+
+@route("POST", "/actions/runs/{}/cancel", "actions")
+def cancel_run(call, id):
+    run = _found(call.hub.runs.get(int(id)))
+    if run.status == "completed":
+        raise Refusal(409, "Cannot cancel a workflow run that is completed.")
+    run.cancelled = True
+    return {}
 
 
 @route("GET", "/actions/runs/{}", "actions")

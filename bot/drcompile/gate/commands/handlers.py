@@ -228,7 +228,7 @@ class _Checks:
 
     def has_no_result(self) -> Reply | None:
         run, head = self.snapshot.deciding_run, self.snapshot.pull.head
-        if not isinstance(run, RunFinished) or run.outcome == "error":
+        if not isinstance(run, RunFinished) or run.outcome == "error" or run.reused_from:
             return None
         text = messages.already_measured(head, run.text, run.url, self.policy.settings.mention)
         return Reply(text, refused=False)

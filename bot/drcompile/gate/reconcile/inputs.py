@@ -78,6 +78,7 @@ class JobContext:
     repository_url: str
     policy: Policy
     may_start: bool = False
+    may_cancel: bool = False
     authorized: AuthorizedCommand | None = None
     run_result: RunResult | None = None
     commits: frozenset[str] = frozenset()

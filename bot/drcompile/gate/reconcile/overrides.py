@@ -208,7 +208,7 @@ def _carry(pending: PendingWrites, given: ActiveOverride) -> str | None:
         return None
     measured = (
         run_result.blocking_rows
-        if run_result and run_result.matches(run)
+        if run_result and run_result.entry.rows_digest == run.rows_digest
         else metadata.find_by_digest(run.rows_digest)
     )
     if measured is None:

@@ -6,7 +6,7 @@ from typing import TypedDict
 from drcompile.gate.reconcile.inputs import AuthorizedCommand, JobContext
 from drcompile.gate.reconcile.writes import AppendLog, UpsertComment, Write
 from drcompile.gate.state import comment_data, gate_state
-from drcompile.gate.state.log import LogEntry, RunFinished, Status, log_description
+from drcompile.gate.state.log import LogEntry, RunFinished, RunStarted, Status, log_description
 from drcompile.gate.state.snapshot import Snapshot, first_with_key
 
 
@@ -34,7 +34,8 @@ class PendingWrites:
     @property
     def commits(self) -> list[str]:
         """Head, then the other commits whose status this job must keep right."""
-        return [self.head, *sorted(self.job.commits - {self.head})]
+        written = {write.commit for write in self.writes if isinstance(write, AppendLog)}
+        return [self.head, *sorted((self.job.commits | written) - {self.head})]
 
     @property
     def authorized(self) -> AuthorizedCommand | None:
@@ -57,6 +58,11 @@ class PendingWrites:
     def state(self, commit: str | None = None) -> gate_state.GateState | None:
         """Return the pull request's state on a commit, by default its head."""
         return gate_state.state_of(self.log(commit or self.head), self.snapshot.pull.number)
+
+    def run_under_way(self, commit: str) -> RunStarted | None:
+        """Return the run that the pull request's state on a commit is waiting for."""
+        state = self.state(commit)
+        return state.entry if state and isinstance(state.entry, RunStarted) else None
 
     def required_status(self, commit: str) -> Status | None:
         """Return a commit's status. A pull request that left it counts only if no other has it."""

@@ -4,7 +4,7 @@ It never looks at which event started the job. So the next event makes up for a 
 event changes nothing, and a job is done when this returns no writes.
 """
 
-from drcompile.gate.reconcile import merges, overrides, report_comment, runs
+from drcompile.gate.reconcile import cancel, merges, overrides, report_comment, reuse, runs
 from drcompile.gate.reconcile.inputs import JobContext
 from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import (
@@ -28,7 +28,11 @@ def reconcile(snapshot: Snapshot, job: JobContext) -> tuple[list[Write], Merge |
     active = snapshot.pull.open and job.policy.mode != "off"
     if active:
         runs.log_head(pending)
-    runs.log_finished_runs(pending)
+    runs.log_result(pending)
+    if job.policy.mode != "off":
+        reuse.reconcile(pending)
+    runs.log_dead_run(pending)
+    cancel.reconcile(pending)
     if active:
         override = overrides.reconcile(pending)
         runs.start(pending, runs.reconcile_label(pending), override[1] if override else None)

@@ -7,7 +7,13 @@ from drcompile.gate.reconcile.overrides import ActiveOverride
 from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.state import blocking_rows, comment_data, gate_state
 from drcompile.gate.state.comment_data import CommentMetadata, ReportComment
-from drcompile.gate.state.log import HeadSeen, OverrideGranted, RunFinished, RunStarted
+from drcompile.gate.state.log import (
+    HeadSeen,
+    OverrideGranted,
+    RunFinished,
+    RunStarted,
+    RunSuperseded,
+)
 from drcompile.gate.state.snapshot import first_with_key
 from drcompile.models.report import BLOCKING, Outcome
 from drcompile.render.context import RenderContext
@@ -20,6 +26,7 @@ from drcompile.render.totals import Totals
 # results stay.
 _SPARE = 8000
 _EARLIER_ROWS = 100
+_EARLIER_TREES = 20
 
 
 def update(pending: PendingWrites, active: ActiveOverride | None) -> None:
@@ -84,12 +91,38 @@ def _updated_metadata(
     return metadata.model_copy(
         update={
             "awaiting": state.entry.run if isinstance(state.entry, RunStarted) else None,
+            "measuring": _measuring(pending),
+            "measured": _measured(pending, state),
+            "superseded": _superseded(pending),
             "overridden": active[0] if active else None,
             "reason": next(
                 (reason for reason in reasons if comment_data.reason_digest(reason) == whole), ""
             ),
         }
     )
+
+
+def _measuring(pending: PendingWrites) -> str | None:
+    """Return the commit being measured for head, or else one whose run has yet to be cancelled."""
+    if run := pending.run_under_way(pending.head):
+        return run.reused_from or pending.head
+    earlier = pending.snapshot.report_comment.metadata.measuring
+    return earlier if earlier and pending.run_under_way(earlier) else None
+
+
+def _measured(pending: PendingWrites, state: gate_state.GateState) -> dict[str, str]:
+    measured, trees = pending.snapshot.report_comment.metadata.measured, pending.snapshot.trees
+    if isinstance(state.entry, HeadSeen) or not trees or not pending.snapshot.pull.open:
+        return measured
+    others = [(key, commit) for key, commit in measured.items() if key != trees]
+    return dict([*others[-_EARLIER_TREES:], (trees, state.entry.reused_from or pending.head)])
+
+
+def _superseded(pending: PendingWrites) -> tuple[int, int] | None:
+    metadata = pending.snapshot.report_comment.metadata
+    log = pending.log(metadata.measuring) if metadata.measuring else []
+    runs = [(entry.run, entry.attempt) for entry in log if isinstance(entry, RunSuperseded)]
+    return runs[-1] if runs else metadata.superseded
 
 
 def _with_run_result(
@@ -102,7 +135,8 @@ def _with_run_result(
         return old
     assert isinstance(state.entry, RunFinished)
     newer = isinstance(head.entry, RunFinished) or old.metadata.run > run_result.entry.run
-    if run_result.head != pending.head and newer:
+    reused = isinstance(head.entry, RunFinished) and head.entry.reused_from == run_result.head
+    if run_result.head != pending.head and newer and not reused:
         return old
     accepted = old.metadata.accepted_by(active[1]) if active else []
     metadata = old.metadata.model_copy(
@@ -151,6 +185,11 @@ def _sections(
         parts.append(f"{_why_no_result(pending)} {how_to_measure}".strip())
     elif not (current and shown.rows):
         parts.append(messages.latest_status(pending.head, entry.text, entry.url))
+    if not isinstance(entry, HeadSeen) and entry.reused_from:
+        parts.append(messages.same_trees(pending.head, entry.reused_from))
+        if gate_state.is_conclusive(entry):
+            fork = pending.snapshot.pull.fork
+            parts[-1] += f" {messages.not_measured(pending.head, settings.mention, fork)}"
     if shown.rows:
         advice = _advice(pending, state, override, shown.metadata) if current else None
         rows = comment_data.enclose(shown.rows, advice)

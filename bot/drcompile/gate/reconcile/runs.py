@@ -61,14 +61,17 @@ def is_outdated(pending: PendingWrites) -> bool:
     return any(run.settings != pending.snapshot.settings for run in runs)
 
 
-def log_finished_runs(pending: PendingWrites) -> None:
-    """Log the job's own result, and an error for a run that ended without reporting."""
+def log_result(pending: PendingWrites) -> None:
+    """Log the job's own result."""
     run_result = pending.job.run_result
     if run_result and run_result.entry not in pending.log(run_result.head):
         pending.append(run_result.head, run_result.entry)
-    state = pending.state()
-    run = state and state.entry
-    if isinstance(run, RunStarted) and run.run in pending.snapshot.dead_runs:
+
+
+def log_dead_run(pending: PendingWrites) -> None:
+    """Log an error for head's run, if it ended without reporting."""
+    run = pending.run_under_way(pending.head)
+    if run and run.run in pending.snapshot.dead_runs:
         died = RunFinished(
             text=log_description(messages.RUN_DIED),
             url=run.url,
@@ -78,6 +81,7 @@ def log_finished_runs(pending: PendingWrites) -> None:
             attempt=run.attempt,
             settings=run.settings,
             outcome="error",
+            reused_from=run.reused_from,
         )
         pending.append(pending.head, died)
 
@@ -106,9 +110,17 @@ def start(
     job = pending.job
     if not job.may_start or job.policy.problem or pending.snapshot.comparison.merge_base is None:
         return
+    # The report job repeats a plan job that was cancelled, and must not take on the newer commit.
+    if pending.snapshot.report_comment.metadata.superseded == (job.run, job.attempt):
+        return
     if _should_start(pending, label, override):
-        fields = pending.entry_fields(messages.RUNNING)
-        started = RunStarted(**fields, run=job.run, attempt=job.attempt, settings=job.policy.digest)
+        started = RunStarted(
+            **pending.entry_fields(messages.RUNNING),
+            run=job.run,
+            attempt=job.attempt,
+            settings=job.policy.digest,
+            trees=pending.snapshot.trees,
+        )
         pending.append(pending.head, started)
 
 
@@ -119,11 +131,12 @@ def _should_start(
     assert state is not None
     run = None if isinstance(state.entry, HeadSeen) else state.entry
     rerun = run is not None and run.run == job.run and run.attempt < job.attempt
-    if run:
-        concluded = state.phase in ("pass", "blocked")
-        if concluded or (state.phase == "running" and not rerun):
-            return False
-    match authorized.command if authorized else None:
+    command = authorized.command if authorized else None
+    if run and gate_state.is_conclusive(run):
+        return bool(run.reused_from) and isinstance(command, BenchmarkCommand)
+    if state.phase == "running" and not rerun:
+        return False
+    match command:
         case BenchmarkCommand():
             return True
         case MergeCommand():

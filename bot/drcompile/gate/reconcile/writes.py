@@ -60,4 +60,11 @@ class StopAutoMerge:
     """Turn off GitHub's auto-merge."""
 
 
-Write = AppendLog | SetStatus | UpsertComment | DeleteComment | SetLabel | StopAutoMerge
+@dataclass(frozen=True)
+class CancelRun:
+    """Cancel a workflow run."""
+
+    run: int
+
+
+Write = AppendLog | SetStatus | UpsertComment | DeleteComment | SetLabel | StopAutoMerge | CancelRun

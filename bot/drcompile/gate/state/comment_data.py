@@ -50,6 +50,12 @@ class CommentMetadata(FrozenModel):
     same_commit: bool = False
     awaiting: int | None = None
     """The run that is due to write its result here."""
+    measuring: Sha | None = None
+    """The commit whose run is under way, so that a push can cancel it."""
+    measured: dict[str, Sha] = Field(default_factory=dict)
+    """The commit that was last measured for each recent key of trees, oldest first."""
+    superseded: tuple[int, int] | None = None
+    """The last run and attempt that a push has superseded."""
     overridden: Sha | None = None
     """The commit whose log holds the active override."""
     reason: str = ""
@@ -108,8 +114,8 @@ def reason_digest(reason: str) -> str:
 
 
 def result_name(commit: str, result: RunFinished) -> str:
-    """Return the identifier of one attempt's result for a commit."""
-    return f"{commit[:16]}-{result.run}-{result.attempt}"
+    """Return the identifier of one attempt's result for a commit, or of the result it reuses."""
+    return f"{(result.reused_from or commit)[:16]}-{result.run}-{result.attempt}"
 
 
 def key_of(comment: str) -> str | None:

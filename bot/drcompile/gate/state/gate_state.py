@@ -11,8 +11,10 @@ from drcompile.gate.state.log import (
     Need,
     OverrideGranted,
     OverrideRevoked,
+    RunAwaited,
     RunFinished,
     RunStarted,
+    RunSuperseded,
     Status,
     StatusState,
 )
@@ -96,13 +98,27 @@ def deciding_run(
 
     So measuring again never replaces a result, and a slow old run never replaces a newer one. Runs
     count whichever pull request started them, so reopening one does not get a new result either.
-    Empty `settings` stand for those of the newest run.
+    Empty `settings` stand for those of the newest run. A reused run counts only while the commit
+    has none of its own.
     """
+    superseded = {(entry.run, entry.attempt) for entry in log if isinstance(entry, RunSuperseded)}
+    entries = [
+        entry
+        for entry in runs_of(log, base_key)
+        if settings in ("", entry.settings)
+        and (is_conclusive(entry) or (entry.run, entry.attempt) not in superseded)
+    ]
+    if own := [entry for entry in entries if not entry.reused_from]:
+        return _deciding_own_run(own)
+    return next(filter(is_conclusive, entries), entries[-1] if entries else None)
+
+
+def _deciding_own_run(
+    entries: Sequence[RunStarted | RunFinished],
+) -> RunStarted | RunFinished | None:
     current: RunStarted | RunFinished | None = None
     conclusive: dict[str, RunFinished] = {}
-    for entry in runs_of(log, base_key):
-        if settings not in ("", entry.settings):
-            continue
+    for entry in entries:
         if isinstance(entry, RunFinished):
             if entry.outcome != "error":
                 conclusive.setdefault(entry.settings, entry)
@@ -116,6 +132,32 @@ def deciding_run(
         ):
             current = entry
     return current and conclusive.get(current.settings, current)
+
+
+def is_conclusive(run: RunStarted | RunFinished) -> bool:
+    """Whether the run has passed or blocked its commit."""
+    return isinstance(run, RunFinished) and run.outcome != "error"
+
+
+def may_reuse(run: RunStarted | RunFinished | None) -> bool:
+    """Whether a commit with this deciding run can still take another commit's."""
+    return run is None or (bool(run.reused_from) and not is_conclusive(run))
+
+
+def run_of_trees(
+    log: Sequence[LogEntry], trees: str, settings: str
+) -> RunStarted | RunFinished | None:
+    """Return the deciding run among the commit's own that measured these trees."""
+    for entry in reversed(log):
+        if isinstance(entry, RunStarted) and not entry.reused_from and entry.trees == trees != "":
+            run = deciding_run(log, entry.base_key, settings)
+            return run if run and not run.reused_from else None
+    return None
+
+
+def awaited_by(log: Sequence[LogEntry]) -> set[int]:
+    """Return the pull requests with another head that have waited for a run of this commit."""
+    return {entry.pull for entry in log if isinstance(entry, RunAwaited)}
 
 
 def live_overrides(log: Sequence[LogEntry], pull: int) -> list[OverrideGranted]:

@@ -76,6 +76,10 @@ class RunStarted(LogEntry):
     run: int
     attempt: int
     settings: str
+    trees: str = ""
+    """What the run measures: see `trees_key_of`. Empty if that is not known."""
+    reused_from: str = ""
+    """If the entry is a copy, the commit with the same trees that is being measured."""
 
 
 class RunFinished(LogEntry):
@@ -91,6 +95,25 @@ class RunFinished(LogEntry):
     outcome: Outcome
     rows_digest: str = ""
     """The digest of the rows that block. Empty if the run never got to report."""
+    reused_from: str = ""
+    """If the entry is a copy, the commit with the same trees that was measured."""
+
+
+class RunSuperseded(LogEntry):
+    """Nobody needs the run any more. Unless it still gives a result, it counts as never started."""
+
+    tag = "Superseded"
+    positions = ("pull", "base_key", "run", "attempt")
+
+    run: int
+    attempt: int
+
+
+class RunAwaited(LogEntry):
+    """This pull request waits for a run that another started, as its head has the same trees."""
+
+    tag = "Awaited"
+    positions = ("pull", "base_key")
 
 
 class OverrideGranted(LogEntry):
@@ -160,6 +183,8 @@ _KINDS = {
         HeadSeen,
         RunStarted,
         RunFinished,
+        RunSuperseded,
+        RunAwaited,
         OverrideGranted,
         OverrideRevoked,
         MergeRequested,
@@ -171,6 +196,12 @@ _KINDS = {
 def base_key_of(branch: str, merge_base: str | None) -> str:
     """Hash a base branch and a merge base. A result holds only for that pair."""
     return hashlib.sha256(f"{branch}\0{merge_base}".encode()).hexdigest()[:16]
+
+
+def trees_key_of(branch: str, merge_base_tree: str, head_tree: str) -> str:
+    """Hash a base branch and the trees of both sides. Commits with one key measure the same."""
+    # An author chooses the trees, so the key is too long to search for a collision.
+    return hashlib.sha256(f"{branch}\0{merge_base_tree}\0{head_tree}".encode()).hexdigest()[:40]
 
 
 def branch_digest(branch: str) -> str:

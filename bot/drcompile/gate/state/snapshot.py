@@ -13,6 +13,7 @@ from drcompile.gate.state.log import (
     RunStarted,
     Status,
     base_key_of,
+    trees_key_of,
 )
 
 RUN_LABEL = "benchmark"
@@ -42,6 +43,8 @@ class Pull:
     pushed_at: int | None = None
     """The last push to any branch of the head repository."""
     auto_merge_by: str | None = None
+    head_tree: str | None = None
+    """None if GitHub did not tell."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Comparison:
     merge_base: str | None
     files: tuple[str, ...] | None
     """None if GitHub cut the list short."""
+    merge_base_tree: str | None = None
 
 
 @dataclass(frozen=True)
@@ -112,8 +116,9 @@ class Snapshot:
     settings: str
     """The digest of the settings, or `BROKEN`."""
     logs: Mapping[str, Log]
-    """The logs of head, of the job's other commits, and of the last overridden commit."""
+    """The logs of head, of the job's other commits, and of those that they refer to."""
     events: Sequence[IssueEvent] = ()
+    """Read only for a command, one of the gate's labels or an override. Nothing else uses them."""
     comments: Sequence[Comment] = ()
     """The bot's own comments, oldest first."""
     roles: Mapping[str, Role] = field(default_factory=dict)
@@ -132,6 +137,27 @@ class Snapshot:
         return gate_state.deciding_run(
             self.logs[self.pull.head].entries, self.base_key, self.settings
         )
+
+    @property
+    def trees(self) -> str:
+        """The key of the trees on both sides. Empty if either is not known."""
+        base, head = self.comparison.merge_base_tree, self.pull.head_tree
+        return trees_key_of(self.pull.base_branch, base, head) if base and head else ""
+
+    @property
+    def same_trees_commit(self) -> str | None:
+        """Another commit that the comment says was measured with these trees, if head needs one."""
+        commit = self.report_comment.metadata.measured.get(self.trees)
+        needed = gate_state.may_reuse(self.deciding_run)
+        return commit if needed and commit != self.pull.head else None
+
+    @property
+    def reuse_sources(self) -> set[str]:
+        """The commits whose runs head is waiting for, or could reuse."""
+        state = gate_state.state_of(self.logs[self.pull.head].entries, self.pull.number)
+        runs = (self.deciding_run, state and state.entry)
+        awaited = (run.reused_from for run in runs if isinstance(run, RunStarted))
+        return set(filter(None, [*awaited, self.same_trees_commit]))
 
     @cached_property
     def report_comment(self) -> comment_data.ReportComment:

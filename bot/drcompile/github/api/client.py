@@ -33,6 +33,7 @@ TRIES = 8
 _PAGE_SIZE = 100
 # The hourly rate limit is the longest wait that GitHub asks for. The jobs time out after it.
 _MAX_RETRY_SECONDS = 65 * 60
+_GRAPHQL_ERRORS = {"FORBIDDEN": 403, "NOT_FOUND": 404}
 _ssl_context = functools.cache(httpx.create_ssl_context)
 
 
@@ -108,6 +109,8 @@ class GitHubClient:
 
     def spare_requests(self, reserve: float) -> float:
         """Return how many REST requests are left, keeping back a share of the hourly limit."""
+        if self.repo.requester.rate_limiting[1] < 0:
+            self.retry(self.repo.complete)  # Only a REST answer carries the figures.
         remaining, limit = self.repo.requester.rate_limiting
         return math.inf if limit < 0 else remaining - limit * reserve
 
@@ -176,17 +179,21 @@ class GitHubClient:
         body = response.json()
         for error in body.get("errors") or ():
             kind = error.get("type", "")
-            status = 429 if kind.startswith("RATE_LIMIT") else 403 if kind == "FORBIDDEN" else 422
+            status = 429 if kind.startswith("RATE_LIMIT") else _GRAPHQL_ERRORS.get(kind, 422)
             # A query that runs out of time is answered with 200, and these words.
             status = 502 if error["message"].startswith("Something went wrong") else status
             raise _error_for(status, response.headers, error["message"])
         return body["data"]
 
-    def login(self) -> str:
-        """Return the login that the token writes under. For an app, only GraphQL can tell."""
-        login: str = self.retry(lambda: self.graphql("{ viewer { login } }"))["viewer"]["login"]
-        is_app = self._token.startswith("ghs_")
-        return f"{login.removesuffix('[bot]')}[bot]" if is_app else login
+    def query(self, query: str, **variables: object) -> Any:
+        """Return the data of a GraphQL query about this repository, retrying if need be."""
+        owner, name = self.name.split("/")
+        return self.retry(lambda: self.graphql(query, owner=owner, name=name, **variables))
+
+    @property
+    def is_app(self) -> bool:
+        """Whether the token is an app's, as a workflow's own is."""
+        return self._token.startswith("ghs_")
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 """Reads a commit's settings and its list of files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from drcompile import watched_paths
@@ -17,12 +17,29 @@ class Contents:
 
     def __init__(self, client: GitHubClient) -> None:
         self._client = client
-        self._pyproject, self._tree = cache(self._read_pyproject), cache(self._read_tree)
+        self._pyprojects: dict[str, bytes | None] = {}
+        self._tree = cache(self._read_tree)
         self.check_file_lists = cache(self._check_file_lists)
 
     def policy(self, commit: str, variable: str = "") -> Policy:
         """Return the policy at a commit. `variable` is the value of DRCOMPILE_MODE."""
-        return read_policy(self._pyproject(commit), variable)
+        if commit not in self._pyprojects:
+            self._pyprojects[commit] = self._read_pyproject(commit)
+        return read_policy(self._pyprojects[commit], variable)
+
+    def remember_pyproject(self, commit: str, data: bytes) -> None:
+        """Keep a commit's pyproject.toml that came with another answer."""
+        self._pyprojects[commit] = data
+
+    def changed_files(self, base: str, head: str) -> tuple[str, ...] | None:
+        """Return the files that differ between two commits, or None unless GitHub lists both whole.
+
+        A pull request's own list of files would take up to 30 requests, stop at 3,000, and not say
+        which commits it is of.
+        """
+        if (before := self._tree(base)) is None or (after := self._tree(head)) is None:
+            return None
+        return tuple(sorted({path for path, _ in before.items() ^ after.items()}))
 
     def _check_file_lists(self, default_branch_sha: str, comparison: Comparison) -> FileListCheck:
         """Check whether a change with no watched path needs a run anyway. In doubt, it does."""
@@ -40,7 +57,9 @@ class Contents:
             old_policy = self.policy(comparison.merge_base)
             if old_policy.problem or watched_paths.is_watched(old_policy.settings, files):
                 return FileListCheck(watched=True)
-        return FileListCheck(watched=self._edits_suite(settings, files, base, comparison.target))
+        return FileListCheck(
+            watched=self._edits_suite(settings, files, frozenset(base), comparison.target)
+        )
 
     def _edits_suite(
         self, settings: Settings, files: Sequence[str], base: frozenset[str], target: str
@@ -52,7 +71,7 @@ class Contents:
         tree, own = self._tree(target), self.policy(target)
         if tree is None or own.problem:
             return True
-        return watched_paths.edits_suite(settings, files, [base, tree], own.settings)
+        return watched_paths.edits_suite(settings, files, [base, frozenset(tree)], own.settings)
 
     def _read_pyproject(self, commit: str) -> bytes | None:
         repo = self._client.repo
@@ -62,8 +81,8 @@ class Contents:
         # GitHub leaves out the content of a big file, which must not read as no settings.
         return file.decoded_content if file.encoding == "base64" else bytes(MAX_BYTES + 1)
 
-    def _read_tree(self, commit: str) -> frozenset[str] | None:
-        """Return a commit's files, or None unless GitHub lists all of them."""
+    def _read_tree(self, commit: str) -> Mapping[str, tuple[str, str]] | None:
+        """Return the mode and hash of a commit's files, or None unless GitHub lists all of them."""
         try:
             answer = self._client.retry(
                 lambda: self._client.get(f"git/trees/{commit}", recursive=1)
@@ -71,5 +90,6 @@ class Contents:
         except UserError as error:
             log(f"Could not list the files of {commit[:7]}, so a run is needed. {error}", "warning")
             return None
-        files = (entry["path"] for entry in answer["tree"] if entry["type"] != "tree")
-        return None if answer["truncated"] else frozenset(files)
+        entries = (entry for entry in answer["tree"] if entry["type"] != "tree")
+        files = {entry["path"]: (entry["mode"], entry["sha"]) for entry in entries}
+        return None if answer["truncated"] else files

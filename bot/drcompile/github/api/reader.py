@@ -1,6 +1,6 @@
 """Reads a pull request's state from GitHub."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -13,6 +13,7 @@ from github.Organization import Organization
 
 from drcompile import watched_paths
 from drcompile.gate.policy import ROLES, Role
+from drcompile.gate.stale_statuses import OpenPull
 from drcompile.gate.state import comment_data, gate_state
 from drcompile.gate.state.log import (
     STATUS_CONTEXT,
@@ -31,53 +32,80 @@ from drcompile.gate.state.snapshot import (
     FileListCheck,
     IssueEvent,
     Log,
-    Pull,
     Snapshot,
 )
+from drcompile.github.api import queries
 from drcompile.github.api.client import GitHubClient, PermanentError, TransientError
 from drcompile.github.api.contents import Contents
+from drcompile.github.api.queries import PullRead, Repository
 
 # GitHub lists no more of a comparison's files, and does not say that it stopped.
 _MAX_FILES = 300
 
 
 class Reader:
-    """One job's reads. It caches only roles, comparisons and the contents of commits."""
+    """One job's reads. It caches only roles, comparisons, events and the contents of commits."""
 
     def __init__(self, client: GitHubClient, run: int) -> None:
         self._client, self._repo, self._run = client, client.repo, run
-        self.bot = client.login()
         self.contents = Contents(client)
         self.last_default_branch_sha: str | None = None
         """The tip of the default branch, as the newest snapshot found it."""
+        self.missing_labels: list[str] = []
+        """The gate's labels that the repository lacked when its pull requests were last listed."""
+        self._first_repository: Repository | None = None
         self._roles: dict[str, Role] = {}
         self._comparisons: dict[tuple[str, str], Comparison] = {}
+        self._events: dict[int, dict[str, IssueEvent]] = {}
 
-    def snapshot(self, number: int, commits: Collection[str] = ()) -> Snapshot:
+    @property
+    def repository(self) -> Repository:
+        """The repository, as the job's first query found it."""
+        return self._first_repository or self._query(queries.REPOSITORY)[0]
+
+    @property
+    def bot(self) -> str:
+        return self.repository.bot
+
+    def _query(self, query: str, **variables: object) -> tuple[Repository, Any]:
+        answer = self._client.query(query, **variables)
+        repository = queries.repository_of(answer, self._client.is_app)
+        self._first_repository = self._first_repository or repository
+        if repository.pyproject is not None:
+            self.contents.remember_pyproject(repository.tip, repository.pyproject)
+        return repository, answer["repository"]
+
+    def snapshot(
+        self, number: int, commits: Collection[str] = (), for_command: bool = False
+    ) -> Snapshot:
         """Read a pull request, with the logs of its head and of `commits`."""
+        return self.complete(self._read_pull(number), commits, for_command)
+
+    def complete(
+        self, read: PullRead, commits: Collection[str] = (), for_command: bool = False
+    ) -> Snapshot:
+        """Read the rest of a snapshot, for a pull request that has just been queried."""
         # Labels and comments are read before the log. Jobs write in the opposite order, so whatever
         # a label or a comment reflects is in the log by the time that is read.
-        pull = self.pull(number)
-        events = self._client.retry(lambda: self._events(number))
-        comments = self._client.retry(lambda: self.comments(number))
-        snapshot = replace(self._under_settings(pull), events=events, comments=comments)
-        wanted = {pull.head, *commits, snapshot.report_comment.metadata.overridden or pull.head}
-        logs = {commit: self.log(commit, number) for commit in sorted(wanted)}
-        label_events = [snapshot.label_event(label) for label in (RUN_LABEL, OVERRIDE_LABEL)]
-        actors = {event.actor for event in label_events if event} - {self.bot}
-        logins = set(actors)
-        if self.contents.policy(snapshot.default_branch_sha).rechecks_overrides:
-            logins |= {
-                override.by
-                for log in logs.values()
-                for override in gate_state.live_overrides(log.entries, number)
-            }
-        snapshot = replace(snapshot, logs=logs, roles={login: self.role(login) for login in logins})
+        pull, comments = read.pull, read.comments
+        with_events = for_command or not pull.labels.isdisjoint((RUN_LABEL, OVERRIDE_LABEL))
+        events = self._events_of(read) if with_events else []
+        if comments is None:
+            comments = self._client.retry(lambda: self.comments(pull.number))
+        snapshot = replace(self._under_settings(read), events=events, comments=comments)
+        snapshot = self._with_logs(snapshot, commits)
+        if not with_events and _overriders(snapshot):
+            snapshot = self._with_logs(replace(snapshot, events=self._events_of(read)), commits)
         if dead := self._dead_runs(snapshot):
             # It may have reported, and ended, since the log was read.
-            comments = self._client.retry(lambda: self.comments(number))
-            logs[pull.head] = self.log(pull.head, number)
+            comments = self._client.retry(lambda: self.comments(pull.number))
             snapshot = replace(snapshot, comments=comments, dead_runs=dead)
+            snapshot = self._with_logs(snapshot, commits)
+        label_events = [snapshot.label_event(label) for label in (RUN_LABEL, OVERRIDE_LABEL)]
+        actors = {event.actor for event in label_events if event} - {self.bot}
+        rechecks = self.contents.policy(snapshot.default_branch_sha).rechecks_overrides
+        logins = actors | _overriders(snapshot) if rechecks else actors
+        snapshot = replace(snapshot, roles={login: self.role(login) for login in logins})
         label = label_events[1]
         return (
             self.with_workflow_start_times(snapshot, label.at)
@@ -85,31 +113,27 @@ class Reader:
             else snapshot
         )
 
-    def _under_settings(self, pull: Pull) -> Snapshot:
+    def _with_logs(self, snapshot: Snapshot, commits: Collection[str]) -> Snapshot:
+        pull, metadata = snapshot.pull, snapshot.report_comment.metadata
+        wanted = set(filter(None, [pull.head, *commits, metadata.overridden, metadata.measuring]))
+        logs = {commit: self.log(commit, pull.number) for commit in sorted(wanted)}
+        sources = replace(snapshot, logs=logs).reuse_sources - wanted
+        logs |= {commit: self.log(commit, pull.number) for commit in sorted(sources)}
+        return replace(snapshot, logs=logs)
+
+    def _under_settings(self, read: PullRead) -> Snapshot:
         """Start a snapshot with fresh settings, so that a slow job cannot undo a change to them."""
-        # The pull request's own `base.sha` lags behind the branch.
-        comparison = self.comparison(self.tip(pull.base_branch), pull.head)
-        targets_default_branch = pull.base_branch == self.default_branch
-        default_branch_sha = (
-            comparison.target
-            if targets_default_branch and comparison.target
-            else self.default_branch_tip()
-        )
-        self.last_default_branch_sha, policy = (
-            default_branch_sha,
-            self.contents.policy(default_branch_sha),
-        )
-        decided = (
-            policy.problem
-            or not pull.open
-            or watched_paths.skips(policy.settings, pull.base_branch)
-            or watched_paths.is_watched(policy.settings, comparison.files)
-        )
-        file_check = (
-            FileListCheck()
-            if decided
-            else self.contents.check_file_lists(default_branch_sha, comparison)
-        )
+        pull, default_branch_sha = read.pull, read.default_branch_sha
+        self.last_default_branch_sha = default_branch_sha
+        policy = self.contents.policy(default_branch_sha)
+        comparison, file_check = self.comparison(read.target, pull.head), FileListCheck()
+        skipped = watched_paths.skips(policy.settings, pull.base_branch)
+        if pull.open and policy.settings.paths is not None and not (policy.problem or skipped):
+            if comparison.files is None and comparison.merge_base:
+                files = self.contents.changed_files(comparison.merge_base, pull.head)
+                comparison = replace(comparison, files=files)
+            if not watched_paths.is_watched(policy.settings, comparison.files):
+                file_check = self.contents.check_file_lists(default_branch_sha, comparison)
         digest = BROKEN if policy.problem else policy.digest
         return Snapshot(
             self.bot, pull, comparison, default_branch_sha, digest, {}, file_check=file_check
@@ -132,15 +156,31 @@ class Reader:
         ]
         return replace(snapshot, workflow_start_times=times)
 
-    def pull(self, number: int) -> Pull:
-        return self._client.retry(lambda: self._pull(number))
+    def _read_pull(self, number: int) -> PullRead:
+        repository, answer = self._query(queries.PULL, number=number)
+        return queries.pull_read_of(answer["pullRequest"], repository)
 
-    def pulls_from(self, owner: str, branch: str) -> list[int]:
-        """Return the numbers of the open pull requests from a branch."""
-        head = f"{owner}:{branch}"
-        return self._client.retry(
-            lambda: sorted(pull.number for pull in self._repo.get_pulls(state="open", head=head))
-        )
+    def pulls_from(self, owner: str, branch: str) -> list[PullRead]:
+        """Query the open pull requests from a branch, in the order of their numbers."""
+        reads: list[PullRead] = []
+        after, more = None, True
+        while more:
+            repository, answer = self._query(queries.PULLS_FROM_BRANCH, branch=branch, after=after)
+            page = answer["pullRequests"]
+            reads += (queries.pull_read_of(node, repository) for node in page["nodes"])
+            after, more = page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"]
+        own = (read for read in reads if read.head_owner == owner)
+        return sorted(own, key=lambda read: read.pull.number)
+
+    def open_pulls(self, page_size: int, default_url: str) -> Iterator[OpenPull]:
+        """Yield the open pull requests with their statuses, most recently updated first."""
+        after, more = None, True
+        while more:
+            answer = self._client.query(queries.OPEN_PULLS, size=page_size, after=after)
+            self.missing_labels = queries.missing_labels_of(answer)
+            page = answer["repository"]["pullRequests"]
+            yield from (queries.open_pull_of(node, default_url) for node in page["nodes"])
+            after, more = page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"]
 
     def role(self, login: str) -> Role:
         """Return a user's role in the repository."""
@@ -154,11 +194,11 @@ class Reader:
 
     def default_branch_tip(self) -> str:
         """Return the commit at the tip of the default branch."""
-        return self._client.retry(lambda: self._tip(self._repo.default_branch))
+        return self._query(queries.REPOSITORY)[0].tip
 
     @property
     def default_branch(self) -> str:
-        return self._client.retry(lambda: self._repo.default_branch)
+        return self.repository.default_branch
 
     def tip(self, branch: str) -> str | None:
         """Return the commit at the tip of a branch, or None if there is no such branch."""
@@ -170,25 +210,6 @@ class Reader:
             lambda: list(self._repo.get_git_matching_refs("heads/gh-readonly-queue/"))
         )
         return {ref.object.sha: ref.ref for ref in refs}
-
-    def _pull(self, number: int) -> Pull:
-        pull = self._repo.get_pull(number)
-        source, auto_merge = pull.head.repo, pull.auto_merge
-        return Pull(
-            number=number,
-            node_id=pull.node_id,
-            author=login_of(pull.user),
-            head=pull.head.sha,
-            head_branch=pull.head.ref,
-            head_repository=source.full_name if source else None,
-            base_branch=pull.base.ref,
-            fork=source is None or source.id != pull.base.repo.id,
-            open=pull.state == "open",
-            merged=pull.merged,
-            labels=frozenset(label.name.lower() for label in pull.labels),
-            pushed_at=_seconds(source.pushed_at) if source and source.pushed_at else None,
-            auto_merge_by=auto_merge["enabled_by"]["login"] if auto_merge else None,
-        )
 
     def _tip(self, branch: str) -> str:
         return self._repo.get_git_ref(f"heads/{branch}").object.sha
@@ -206,14 +227,17 @@ class Reader:
         first = self._compare_page(target, head, 1)
         # Only the first page holds the diff, but every page names the merge base.
         answer = first or self._compare_page(target, head, 2)
-        merge_base = answer["merge_base_commit"]["sha"] if answer else None
+        if not answer:
+            return Comparison(target, None, None)
+        commit = answer["merge_base_commit"]
+        merge_base, tree = commit["sha"], commit["commit"]["tree"]["sha"]
         files = first.get("files")
         if files is None or len(files) >= _MAX_FILES:
-            return Comparison(target, merge_base, None)
+            return Comparison(target, merge_base, None, tree)
         names = [
             file[key] for file in files for key in ("filename", "previous_filename") if key in file
         ]
-        return Comparison(target, merge_base, tuple(names))
+        return Comparison(target, merge_base, tuple(names), tree)
 
     def _compare_page(self, target: str, head: str, page: int) -> dict[str, Any]:
         """Return one page of a comparison. Empty if the diff is too big, which no retry fixes."""
@@ -225,9 +249,14 @@ class Reader:
                 raise
             return {}
 
-    def _events(self, number: int) -> list[IssueEvent]:
-        events = {event.id: _event(event) for event in self._repo.get_issue(number).get_events()}
-        return sorted(events.values(), key=lambda event: event.id)
+    def _events_of(self, read: PullRead) -> list[IssueEvent]:
+        """Return a pull request's events. The log stores their numbers, which only REST gives."""
+        number = read.pull.number
+        known = self._events.get(number)
+        if known is None or read.newest_event not in (None, *known):
+            listed = self._client.retry(lambda: list(self._repo.get_issue(number).get_events()))
+            known = self._events[number] = {event.node_id: _event(event) for event in listed}
+        return sorted(known.values(), key=lambda event: event.id)
 
     def comments(self, number: int) -> list[Comment]:
         """Return the bot's comments, oldest first."""
@@ -274,19 +303,34 @@ class Reader:
         return listed
 
     def _still_at(self, commit: str, numbers: Iterable[int]) -> frozenset[int]:
-        pulls = [self._client.find(partial(self._pull, number)) for number in numbers]
-        return frozenset(
-            pull.number for pull in pulls if pull and pull.open and pull.head == commit
-        )
+        reads = [self._client.find(partial(self._read_pull, number)) for number in numbers]
+        pulls = (read.pull for read in reads if read)
+        return frozenset(pull.number for pull in pulls if pull.open and pull.head == commit)
 
     def _dead_runs(self, snapshot: Snapshot) -> frozenset[int]:
-        run = snapshot.deciding_run
-        if run is None or run.run == self._run:
-            return frozenset()
-        if not isinstance(run, RunStarted) and run.run != snapshot.report_comment.metadata.awaiting:
-            return frozenset()
-        status = self._client.find(lambda: self._repo.get_workflow_run(run.run).status)
-        return frozenset({run.run} if status in (None, "completed") else ())
+        """Ask after the runs that head waits for or could reuse, and return those that are over."""
+        runs = [snapshot.deciding_run]
+        if source := snapshot.same_trees_commit:
+            entries = snapshot.logs[source].entries
+            runs.append(gate_state.run_of_trees(entries, snapshot.trees, snapshot.settings))
+        awaiting = snapshot.report_comment.metadata.awaiting
+        due = {
+            run.run for run in runs if run and (isinstance(run, RunStarted) or run.run == awaiting)
+        }
+        return frozenset(filter(self._has_ended, due - {self._run}))
+
+    def _has_ended(self, run: int) -> bool:
+        status = self._client.find(lambda: self._repo.get_workflow_run(run).status)
+        return status in (None, "completed")
+
+
+def _overriders(snapshot: Snapshot) -> set[str]:
+    """Return who gave the overrides that are live in any of the snapshot's logs."""
+    return {
+        override.by
+        for log in snapshot.logs.values()
+        for override in gate_state.live_overrides(log.entries, snapshot.pull.number)
+    }
 
 
 def _event(event: RawIssueEvent) -> IssueEvent:

@@ -1,11 +1,13 @@
 """Makes the writes that the gate asks for."""
 
 import logging
+from collections.abc import Iterable
 from functools import partial
 
 from drcompile.errors import UserError
 from drcompile.gate.reconcile.writes import (
     AppendLog,
+    CancelRun,
     DeleteComment,
     SetLabel,
     SetStatus,
@@ -54,6 +56,25 @@ def apply(client: GitHubClient, pull: Pull, write: Write) -> None:
             issue.remove_from_labels(name)
         case StopAutoMerge():
             client.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
+        case CancelRun(run):
+            _cancel(client, run)
+
+
+def _cancel(client: GitHubClient, run: int) -> None:
+    """Cancel a workflow run. The sync loop asks only once, so this does its own retrying."""
+    url = f"{client.repo.url}/actions/runs/{run}/cancel"
+    try:
+        # PyGithub's own `cancel` hides why GitHub refused.
+        client.retry(lambda: client.repo.requester.requestJsonAndCheck("POST", url))
+        log(f"Cancelled run {run}, which is no longer needed.")
+    except PermanentError as error:
+        if error.status == 403:
+            log(
+                f"Run {run} is no longer needed, but goes on ({error.reason}). To cancel such "
+                "runs, the plan job needs `actions: write`, which `drcompile init --update` adds."
+            )
+        elif error.status not in (404, 409):  # It has ended already.
+            raise
 
 
 def _describe(write: Write) -> str:
@@ -88,16 +109,11 @@ def _set_with_data(client: GitHubClient, commit: str, status: Status) -> None:
         )
 
 
-def create_labels(client: GitHubClient) -> None:
-    """Create the gate's labels in the repository, if they are missing."""
-    for name in _LABELS:
+def create_labels(client: GitHubClient, names: Iterable[str]) -> None:
+    """Create these labels of the gate's in the repository."""
+    for name in names:
         try:
-            client.retry(partial(_create_label, client, name))
+            client.retry(partial(client.repo.create_label, name, *_LABELS[name]))
         except PermanentError as error:
             if error.status != 422:  # Another job has just made it.
                 raise
-
-
-def _create_label(client: GitHubClient, name: str) -> None:
-    if client.find(lambda: client.repo.get_label(name).color) is None:
-        client.repo.create_label(name, *_LABELS[name])

@@ -10,6 +10,7 @@ from drcompile.gate.commands.command_types import (
 )
 from drcompile.gate.commands.handlers import Reply, handle_on_pull_request
 from drcompile.gate.state import gate_state
+from drcompile.gate.state.log import RunStarted
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.github.actions.events import (
     CommentEvent,
@@ -31,18 +32,18 @@ from drcompile.models.job_plan import HistoryPlan, Plan
 def plan_job(session: Session) -> None:
     """Handle the event, output a plan if it needs a run, then sweep the other pull requests."""
     event = read_event(session.runner)
+    plan = handle_event(session, event)
     if session.policy.problem:
         log(session.policy.problem, "warning")
-    plan = handle_event(session, event)
     if plan:
         log(f"Measuring #{plan.pull}: {plan.head[:7]} against {plan.base[:7]}.")
         write_job_outputs(session.at(plan.settings_commit), plan)
     try:
-        writer.create_labels(session.client)
         if isinstance(event, RefreshEvent):
             sync_open_pull_requests(session, thorough=True, since=event.since)
         else:
             sync_open_pull_requests(session, thorough=False)
+        writer.create_labels(session.client, session.reader.missing_labels)
     except UserError as error:
         if isinstance(event, RefreshEvent):
             raise
@@ -66,12 +67,15 @@ def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
         return None
     reader = session.reader
     role = reader.role(event.by)
-    snapshot = reader.with_workflow_start_times(reader.snapshot(event.number), event.at)
+    snapshot = reader.snapshot(event.number, for_command=True)
+    snapshot = reader.with_workflow_start_times(snapshot, event.at)
     session = session.at(snapshot.default_branch_sha)
     decision = handle_on_pull_request(request, role, snapshot, session.policy)
     comments.acknowledge(session, event, isinstance(decision, Reply) and decision.refused)
     # Even a refused command syncs the pull request, in case GitHub dropped an earlier event.
-    job = replace(session.job, may_start=True, commits=frozenset({snapshot.pull.head}))
+    job = replace(
+        session.job, may_start=True, may_cancel=True, commits=frozenset({snapshot.pull.head})
+    )
     if isinstance(decision, Reply):
         job = replace(job, replies={request.source: decision.text})
     else:
@@ -83,18 +87,29 @@ def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
 
 
 def _on_pull_request(session: Session, event: PullRequestEvent) -> Plan | None:
-    plan = None
-    numbers = session.reader.pulls_from(event.owner, event.branch)
-    if not numbers:  # It was closed, so it no longer counts for a commit that others share.
-        for number in sorted(session.reader.log(event.commit).shared_with):
-            sync_pull_request(session.client, session.reader, number, session.job)
+    plan, reader = None, session.reader
+    reads = reader.pulls_from(event.owner, event.branch)
+    if not reads:
+        _on_closed(session, event.commit)
     # Each pull request from one branch sends its own event, so each gets its run.
-    for number in numbers:
-        job = replace(session.job, may_start=plan is None)
-        synced = sync_pull_request(session.client, session.reader, number, job)
+    for read in reads:
+        job = replace(session.job, may_start=plan is None, may_cancel=True)
+        first = reader.complete(read) if read is reads[0] else None
+        synced = sync_pull_request(session.client, reader, read.pull.number, job, first)
         if plan is None and synced.to_measure:
             plan = _plan(session, synced.to_measure)
     return plan
+
+
+def _on_closed(session: Session, commit: str) -> None:
+    """Sync whichever pull requests have a run on the commit, and those that still share it."""
+    found = session.reader.log(commit)
+    started = {entry.pull for entry in found.entries if isinstance(entry, RunStarted)}
+    states = {number: gate_state.state_of(found.entries, number) for number in started}
+    running = {number for number, state in states.items() if state and state.phase == "running"}
+    job = replace(session.job, may_cancel=True)
+    for number in sorted(running | found.shared_with):
+        sync_pull_request(session.client, session.reader, number, job)
 
 
 def _on_merge_group(session: Session, event: MergeGroupEvent) -> None:

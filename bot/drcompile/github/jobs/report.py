@@ -38,14 +38,15 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
     plan = plan or handle_event(session, read_event(session.runner))
     if plan is None:
         return None
-    settings = session.reader.contents.policy(plan.settings_commit).settings
+    policy = session.policy  # First, as this mostly brings the planned settings with it.
+    settings = session.at(plan.settings_commit).policy.settings
     report, shard_results = _judge(plan, settings, measured)
     context = RenderContext(
         repo_url=session.runner.repository_url,
         pull=plan.pull,
         run_url=session.runner.run_url,
-        mention=session.policy.settings.mention,
-        report_only=session.policy.mode != "block",
+        mention=policy.settings.mention,
+        report_only=policy.mode != "block",
         selection=bool(plan.patterns),
         history=for_report(session, plan.base, report),
     )
@@ -109,14 +110,15 @@ def _publish(session: Session, plan: Plan, run_result: RunResult) -> str:
     """Publish the result. Return a preface for the full report if it did not decide the status."""
     job = replace(session.job, run_result=run_result, commits=frozenset({plan.head}))
     job, last = _sync(session, plan, job)
-    for other in sorted(last.logs[plan.head].shared_with):
+    measured = last.logs[plan.head]
+    for other in sorted(measured.shared_with | gate_state.awaited_by(measured.entries)):
         sync_pull_request(session.client, session.reader, other, job)
     if last.pull.merged:
-        _sweep_after_merge(replace(session, policy=job.policy))
+        _sweep_after_merge(replace(session, variable=job.policy.variable))
         return ""
     if last.settings != run_result.entry.settings:
         return messages.OUTDATED_RUN
-    deciding = gate_state.deciding_run(last.logs[plan.head].entries, plan.base_key, last.settings)
+    deciding = gate_state.deciding_run(measured.entries, plan.base_key, last.settings)
     return (
         messages.second_opinion(deciding.url)
         if deciding and not run_result.matches(deciding)

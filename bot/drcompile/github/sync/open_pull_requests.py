@@ -14,7 +14,7 @@ from itertools import islice
 
 from drcompile.gate import stale_statuses
 from drcompile.gate.stale_statuses import OpenPull, Staleness, StaleStatus
-from drcompile.gate.state.log import STATUS_CONTEXT, Status, base_key_of
+from drcompile.gate.state.log import Status, base_key_of
 from drcompile.github.actions.runner import log
 from drcompile.github.api.client import PermanentError
 from drcompile.github.api.writer import set_status
@@ -27,8 +27,8 @@ logger = logging.getLogger(__name__)
 _PAGE = 100
 # How many commits a sweep syncs. Every event starts a quick one, and a run may be waiting.
 _VISITS = {"thorough": 40, "quick": 3}
-# A visit mostly takes 15 requests, and more where it has a comment or a label to change.
-_VISIT_COST = 25
+# A visit mostly takes 7 requests, and more where it has a comment or a label to change.
+_VISIT_COST = 15
 # All of a repository's workflows share the hourly limit, so this much of it is left to them.
 _RESERVE = 0.25
 # A wrong green can be merged, so setting one to pending may use most of the reserve.
@@ -38,26 +38,6 @@ _LOOKUP_RESERVE = 0.5
 # The requests that reading the settings again takes.
 _SETTINGS_COST = 2
 _PASSES = 3
-_OPEN_PULLS = """
-query($owner: String!, $name: String!, $context: String!, $size: Int!, $after: String) {
-  repository(owner: $owner, name: $name) {
-    pullRequests(
-      states: OPEN, first: $size, after: $after, orderBy: {field: UPDATED_AT, direction: DESC}
-    ) {
-      pageInfo { hasNextPage endCursor }
-      nodes {
-        number
-        headRefOid
-        baseRefName
-        labels(first: 100) { nodes { name } }
-        commits(last: 1) {
-          nodes { commit { status { context(name: $context) { state description targetUrl } } } }
-        }
-      }
-    }
-  }
-}
-"""
 
 
 def sync_open_pull_requests(session: Session, thorough: bool, since: str | None = None) -> None:
@@ -77,7 +57,7 @@ def sync_open_pull_requests(session: Session, thorough: bool, since: str | None 
 def _sweep(session: Session, thorough: bool, new_settings: bool) -> bool:
     """Make one pass over the open pull requests. Return whether any status was stale."""
     policy, url = session.policy, session.runner.run_url
-    listing = _open_pulls(session)
+    listing = session.reader.open_pulls(_PAGE, url)
     pulls = list(islice(listing, _PAGE))
     any_stale = stale_statuses.stale_statuses(pulls, policy, thorough, new_settings) or any(
         stale_statuses.unblocked(pull, policy, url) for pull in pulls
@@ -164,26 +144,3 @@ def _skip_if_refused(what: str) -> Iterator[None]:
         if error.status != 422:
             raise
         log(f"The status of {what} was left as it is. {error}", "warning")
-
-
-def _open_pulls(session: Session) -> Iterator[OpenPull]:
-    owner, name = session.client.name.split("/")
-    query = partial(
-        session.client.graphql, _OPEN_PULLS, owner=owner, name=name, context=STATUS_CONTEXT
-    )
-    after, more = None, True
-    while more:
-        answer = session.client.retry(partial(query, size=_PAGE, after=after))
-        page = answer["repository"]["pullRequests"]
-        for node in page["nodes"]:
-            commits = node["commits"]["nodes"]
-            context = ((commits[0]["commit"]["status"] if commits else None) or {}).get("context")
-            status = context and Status(
-                STATUS_CONTEXT,
-                context["state"].lower(),
-                context["description"] or "",
-                context["targetUrl"] or session.runner.run_url,
-            )
-            labels = frozenset(label["name"].lower() for label in node["labels"]["nodes"])
-            yield OpenPull(node["number"], node["headRefOid"], node["baseRefName"], labels, status)
-        after, more = page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"]

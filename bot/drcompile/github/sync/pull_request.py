@@ -63,7 +63,9 @@ class _PullRequestSync:
 
     def round(self) -> Snapshot | None:
         """Read and write once. Return the snapshot if it needed no write."""
-        snapshot = self.first_snapshot or self.reader.snapshot(self.number, self.job.commits)
+        snapshot = self.first_snapshot or self.reader.snapshot(
+            self.number, self.job.commits, for_command=self.job.authorized is not None
+        )
         self.first_snapshot = None
         policy = self.reader.contents.policy(snapshot.default_branch_sha, self.job.policy.variable)
         self.job = replace(self.job, policy=policy)

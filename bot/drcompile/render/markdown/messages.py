@@ -17,6 +17,7 @@ from drcompile.text import counted
 
 # Status descriptions
 
+AWAITED = "another pull request has the same files, and waits for this run"
 BY_LABEL = "accepted by label"
 NO_MERGE_BASE = "This commit has no merge base with the base branch. Rebase it on that branch."
 QUEUE_UNKNOWN = "Cannot tell which pull requests this merge group holds. Queue them again."
@@ -24,6 +25,7 @@ REPORT_ONLY = "Report only:"
 RUN_DIED = "The run was cancelled, timed out or crashed. Ask again, or re-run its failed jobs."
 RUNNING = "Measuring this commit and its merge base"
 SETTINGS_CHANGED = "The settings have changed."
+SUPERSEDED = "a run is no longer needed. The status drcompile has the verdict"
 SWITCHED_OFF = "Switched off by the repository variable DRCOMPILE_MODE"
 UNWATCHED = "No run needed: none of the watched paths changed"
 
@@ -336,6 +338,13 @@ ONLY_INFORMS = "> This run measured only what `-k` chose, and did not set the st
 def measuring(commit: str, merge_base: str, shards: int, url: str) -> str:
     where = f" on {shards} runners" if shards > 1 else ""
     return f"[Measuring]({url}) commit `{commit[:7]}` and merge base `{merge_base[:7]}`{where}."
+
+
+def same_trees(commit: str, measured: str) -> str:
+    return (
+        f"Commit `{commit[:7]}` reuses the run of `{measured[:7]}`: their files are the same, and "
+        "so are those of their merge bases."
+    )
 
 
 def latest_status(commit: str, description: str, url: str) -> str:

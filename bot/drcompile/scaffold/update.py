@@ -1,0 +1,105 @@
+"""Brings a workflow that an earlier `init` wrote up to date, around the user's edits.
+
+A template that has changed names its version in a comment, and the one that it replaced is kept in
+`workflows/earlier/`. That is the base of a three-way merge.
+"""
+
+import difflib
+import re
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from drcompile.errors import UserError
+from drcompile.git.run import try_git
+from drcompile.scaffold.detect import DetectedProject
+from drcompile.scaffold.write import UNPINNED_NOTE, is_pinned, workflow
+
+_VERSION = re.compile(r"^# drcompile template ([1-9]\d{0,5})\b.*\n", re.MULTILINE)
+_STEP = re.compile(r"^[ \t]*- ", re.MULTILINE)
+_JOB_INPUT = re.compile(r"""\bjob: *["']?(plan|measure|report|record)\b""")
+_USES = re.compile(r"""^[ \t]*uses: *["']?([^\s"']+)""", re.MULTILINE)
+_BOM = "\ufeff"
+# git takes changes to neighbouring lines for a conflict, unless a line like this parts them.
+_SPACER = "\n#drcompile-spacer\n"
+
+
+@dataclass(frozen=True)
+class Template:
+    """A workflow's template, with the values to fill it in."""
+
+    name: str
+    mention: str
+    project: DetectedProject
+    each_push: bool = False
+
+    def render(self, action: str, version: int | None = None) -> str:
+        """Fill in that earlier version, or by default the present one."""
+        name = f"earlier/{version}/{self.name}" if version else self.name
+        return workflow(name, action, self.mention, self.project, each_push=self.each_push)
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """The user has edited a line that the template changes too."""
+
+    diff: str
+    """The template's changes, to make by hand."""
+
+
+def updated(text: str, template: Template) -> str | Conflict:
+    """Apply what has changed in the template since `text` was written from it."""
+    action = next(iter(actions_in(text)), "OWNER/REPO@REF")
+    bom, text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+    new = template.render(action)
+    version, newest = _version(text), _version(new)
+    if version > newest:
+        raise UserError(
+            f"{template.name} is from template {version}, and this Dr. Compile has only {newest}. "
+            "Upgrade it, and run this again."
+        )
+    old = replace(template, each_push=False).render(action, version if version < newest else None)
+    if old == new:
+        return bom + text
+    ending = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+    # The version stays out of the merge, where it would clash with a header of the user's.
+    versions = (text, old.replace("\n", ending), new.replace("\n", ending))
+    merged = _merge(*(_VERSION.sub("", each, count=1) for each in versions))
+    if merged is None:
+        lines = difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2)
+        return Conflict("\n".join(list(lines)[2:]))
+    header = _VERSION.match(versions[2])
+    return bom + (header[0] if header else "") + merged
+
+
+def actions_in(text: str) -> list[str]:
+    """Return what the steps that call Dr. Compile have after `uses`."""
+    steps = (step for step in _STEP.split(text) if _JOB_INPUT.search(step))
+    return list(dict.fromkeys(uses[1] for step in steps if (uses := _USES.search(step))))
+
+
+def with_action(text: str, old_actions: Iterable[str], action: str) -> str:
+    """Make the steps that use one of `old_actions` use `action`. Users' comments stay."""
+    for old in set(old_actions) - {action}:
+        uses = rf"""(uses: *(["']?)){re.escape(old)}\2(?: {re.escape(UNPINNED_NOTE)})?(?=\s|$)"""
+        note = "" if is_pinned(action) else f" {UNPINNED_NOTE}"
+        text = re.sub(uses, rf"\g<1>{action}\2{note}", text)
+    return text
+
+
+def _version(text: str) -> int:
+    named = _VERSION.search(text)
+    return int(named[1]) if named else 1
+
+
+def _merge(edited: str, old: str, new: str) -> str | None:
+    """Merge the changes from `old` to `new` into `edited`. None if they conflict."""
+    with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
+        files = {"edited": edited, "old": old, "new": new}
+        for name, text in files.items():
+            spaced = text.replace("\n", _SPACER)
+            Path(folder, name).write_bytes(spaced.encode(errors="surrogateescape"))
+        done = try_git(Path(folder), "merge-file", "--stdout", *files)
+    merged = done.stdout.decode(errors="surrogateescape").replace(_SPACER, "\n")
+    return None if done.returncode or _SPACER.strip() in merged else merged

@@ -1,0 +1,78 @@
+"""What a push costs: every request to the API, REST or GraphQL, by all of its jobs.
+
+docs/internals/gate.md lists these figures.
+"""
+
+import pytest
+
+SLOWER, HARMLESS = {"src/a": 106}, {"notes.txt": "words"}
+
+
+def cost(world, action):
+    """The requests in all, and the REST ones among them."""
+    before = len(world.server.requests)
+    action()
+    world.drain()
+    made = world.server.requests[before:]
+    return len(made), sum("graphql" not in each for each in made)
+
+
+@pytest.mark.parametrize(
+    ("settings", "state", "without_comment", "with_comment"),
+    [("", "pending", (8, 5), (9, 6)), ('paths = ["src/**"]', "success", (9, 6), (10, 7))],
+)
+def test_an_unmeasured_push(make_world, settings, state, without_comment, with_comment):
+    world = make_world(settings)
+    pull = world.open(HARMLESS)
+    assert cost(world, lambda: world.hub.push(pull, {"notes.txt": 1})) == without_comment
+    world.say(pull, "@bot benchmark")
+    assert cost(world, lambda: world.hub.push(pull, {"notes.txt": 2})) == with_comment
+    assert world.state(pull) == state
+
+
+def test_a_push_that_is_measured_automatically_or_reuses_a_verdict(make_world):
+    world = make_world("auto = true")
+    pull = world.open(HARMLESS)
+    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (20, 14)
+    assert cost(world, lambda: world.hub.amend(pull)) == (11, 8)
+    assert world.state(pull) == "failure"
+
+
+def test_a_command_and_a_forks_push_under_the_label(world):
+    pull = world.open(HARMLESS, author="stranger", fork=True)
+    assert cost(world, lambda: world.hub.comment(pull, "@bot benchmark")) == (23, 16)
+    world.hub.label(pull, "benchmark")
+    world.drain()
+    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (24, 18)
+    assert world.state(pull) == "failure"
+
+
+def test_a_measured_push_that_cancels_a_run(make_world):
+    world = make_world("auto = true")
+    pull = world.hub.open(HARMLESS)
+    run = world.start()
+    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (25, 19)
+    assert run.record.cancelled
+
+
+def test_settings_that_graphql_alters_are_read_through_rest(make_world):
+    world = make_world('auto = true\nthreshold = "10%"')
+    world.hub.alter_text = lambda text: text.partition("threshold")[0]
+    assert world.state(world.open(SLOWER)) == "success"
+
+
+def test_a_person_with_the_bots_name_is_not_the_bot(world):
+    pull = world.open(SLOWER)
+    pasted = world.hub.comment(pull, "<!-- drcompile report -->", by="github-actions")
+    world.say(pull, "@bot benchmark")
+    assert pasted.body == "<!-- drcompile report -->"
+    assert "1 Regression" in world.report(pull)
+
+
+def test_forks_with_one_branch_name_do_not_hide_each_other(make_world):
+    world = make_world('skip-branches = ["main"]')
+    first, *_ = (world.open({"n": n}, author=n, fork=True, branch="patch-1") for n in "abc")
+    world.server.page_size = 1
+    world.hub.budget = 200  # Too little for a sweep, so the event itself must do it.
+    world.push(first, SLOWER)
+    assert world.state(first) == "success"

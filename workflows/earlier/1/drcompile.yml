@@ -1,0 +1,91 @@
+name: Dr. Compile
+
+# All but merge_group run the default branch's copy of this file. No job that can write runs a
+# pull request's code.
+on: # zizmor: ignore[dangerous-triggers]
+  issue_comment:
+    types: [created]
+  workflow_run:
+    workflows: [Dr. Compile wake-up, Dr. Compile daily]
+    types: [completed]
+  merge_group:
+  # These two refresh the statuses of open pull requests.
+  push:
+    branches: [<< project.default_branch | json >>]
+    paths: [pyproject.toml, .github/workflows/drcompile.yml]
+  workflow_dispatch:
+
+permissions: {}
+
+jobs:
+  plan:
+    # The word in quotes must be `mention` of [tool.drcompile].
+    if: >-
+      github.event.workflow_run.conclusion != 'skipped' && (github.event_name != 'issue_comment' ||
+      (github.event.issue.pull_request && github.event.comment.user.type != 'Bot' &&
+      contains(github.event.comment.body, '@bot')))
+    runs-on: ubuntu-latest
+    timeout-minutes: 70 # Long enough to wait out a rate limit.
+    permissions:
+      actions: read
+      contents: read # `merge` needs write, here and in the report job.
+      issues: write
+      pull-requests: write
+      statuses: write
+    outputs:
+      plan: ${{ steps.plan.outputs.plan }}
+      matrix: ${{ steps.plan.outputs.matrix }}
+    steps:
+      - id: plan
+        uses: << uses >>
+        with:
+          job: plan
+          mode: ${{ vars.DRCOMPILE_MODE }}
+
+  # This job runs the pull request's code. Give it no secret, no write permission and no cache.
+  measure:
+    needs: plan
+    if: needs.plan.outputs.plan != ''
+    strategy:
+      fail-fast: false
+      matrix: >-
+        ${{ fromJSON(needs.plan.result == 'success' && needs.plan.outputs.matrix ||
+        '{"shard": ["1/1"], "runner": ["ubuntu-latest"]}') }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
+        with:
+          python-version: "<< project.python >>" # The benchmarks run on this one.
+      - uses: << uses >>
+        with:
+          job: measure
+          plan: ${{ needs.plan.outputs.plan }}
+          shard: ${{ matrix.shard }}
+        #% if project.uses_torch %#
+        env:
+          # PyPI's torch brings gigabytes of CUDA, which a runner has no room for.
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+        #% endif %#
+
+  report:
+    needs: [plan, measure]
+    if: >-
+      always() && needs.plan.result != 'skipped' &&
+      (needs.plan.result != 'success' || needs.plan.outputs.plan != '')
+    runs-on: ubuntu-latest
+    timeout-minutes: 70
+    permissions:
+      actions: read
+      contents: read
+      issues: write
+      pull-requests: write
+      statuses: write
+    steps:
+      - uses: << uses >>
+        with:
+          job: report
+          plan: ${{ needs.plan.outputs.plan }}
+          mode: ${{ vars.DRCOMPILE_MODE }}
