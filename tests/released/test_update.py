@@ -72,6 +72,14 @@ def test_edits_are_kept_even_beside_a_line_that_changes(repo, folder, old, new):
     assert (folder / MAIN).read_bytes() == fresh(repo, MAIN).replace(old, new)
 
 
+@pytest.mark.parametrize("end", [b"  \n", b"\r\n"])
+def test_an_odd_line_end_is_no_conflict_and_stays_on_the_other_lines(repo, folder, end):
+    edit(folder / MAIN, b"actions: read\n", b"actions: read" + end)
+    init(update=True)
+    expected = fresh(repo, MAIN).replace(b"actions: read\n", b"actions: read" + end)
+    assert (folder / MAIN).read_bytes() == expected
+
+
 def test_a_byte_order_mark_a_link_and_a_missing_last_newline_are_kept(repo, folder):
     real = repo.path / "gate.yml"
     real.write_bytes(b"\xef\xbb\xbf" + (folder / MAIN).read_bytes().rstrip())

@@ -6,14 +6,12 @@ A template that has changed names its version in a comment, and the one that it 
 
 import difflib
 import re
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from drcompile.errors import UserError
-from drcompile.git.run import try_git
 from drcompile.scaffold.detect import DetectedProject
+from drcompile.scaffold.merge import merge
 from drcompile.scaffold.write import UNPINNED_NOTE, is_pinned, workflow
 
 _VERSION = re.compile(r"^# drcompile template ([1-9]\d{0,5})\b.*\n", re.MULTILINE)
@@ -21,8 +19,6 @@ _STEP = re.compile(r"^[ \t]*- ", re.MULTILINE)
 _JOB_INPUT = re.compile(r"""\bjob: *["']?(plan|measure|report|record)\b""")
 _USES = re.compile(r"""^[ \t]*uses: *["']?([^\s"']+)""", re.MULTILINE)
 _BOM = "\ufeff"
-# git takes changes to neighbouring lines for a conflict, unless a line like this parts them.
-_SPACER = "\n#drcompile-spacer\n"
 
 
 @dataclass(frozen=True)
@@ -62,15 +58,14 @@ def updated(text: str, template: Template) -> str | Conflict:
     old = replace(template, each_push=False).render(action, version if version < newest else None)
     if old == new:
         return bom + text
-    ending = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
     # The version stays out of the merge, where it would clash with a header of the user's.
-    versions = (text, old.replace("\n", ending), new.replace("\n", ending))
-    merged = _merge(*(_VERSION.sub("", each, count=1) for each in versions))
+    merged = merge(*(_VERSION.sub("", each, count=1) for each in (text, old, new)))
     if merged is None:
         lines = difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2)
         return Conflict("\n".join(list(lines)[2:]))
-    header = _VERSION.match(versions[2])
-    return bom + (header[0] if header else "") + merged
+    header = _VERSION.match(new)
+    ending = "\r\n" if merged.partition("\n")[0].endswith("\r") else "\n"
+    return bom + (header[0].replace("\n", ending) if header else "") + merged
 
 
 def actions_in(text: str) -> list[str]:
@@ -91,15 +86,3 @@ def with_action(text: str, old_actions: Iterable[str], action: str) -> str:
 def _version(text: str) -> int:
     named = _VERSION.search(text)
     return int(named[1]) if named else 1
-
-
-def _merge(edited: str, old: str, new: str) -> str | None:
-    """Merge the changes from `old` to `new` into `edited`. None if they conflict."""
-    with tempfile.TemporaryDirectory(prefix="drcompile-") as folder:
-        files = {"edited": edited, "old": old, "new": new}
-        for name, text in files.items():
-            spaced = text.replace("\n", _SPACER)
-            Path(folder, name).write_bytes(spaced.encode(errors="surrogateescape"))
-        done = try_git(Path(folder), "merge-file", "--stdout", *files)
-    merged = done.stdout.decode(errors="surrogateescape").replace(_SPACER, "\n")
-    return None if done.returncode or _SPACER.strip() in merged else merged
