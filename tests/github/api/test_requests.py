@@ -9,17 +9,21 @@ SLOWER, HARMLESS = {"src/a": 106}, {"notes.txt": "words"}
 
 
 def cost(world, action):
-    """The requests in all, and the REST ones among them."""
+    """The requests in all, the REST ones among them, and the writes among those."""
     before = len(world.server.requests)
     action()
     world.drain()
     made = world.server.requests[before:]
-    return len(made), sum("graphql" not in each for each in made)
+    rest = [each for each in made if "graphql" not in each]
+    return len(made), len(rest), sum(not each.startswith("GET") for each in rest)
 
 
 @pytest.mark.parametrize(
     ("settings", "state", "without_comment", "with_comment"),
-    [("", "pending", (8, 5), (9, 6)), ('paths = ["src/**"]', "success", (9, 6), (10, 7))],
+    [
+        ("", "pending", (8, 5, 2), (9, 6, 3)),
+        ('paths = ["src/**"]', "success", (9, 6, 2), (10, 7, 3)),
+    ],
 )
 def test_an_unmeasured_push(make_world, settings, state, without_comment, with_comment):
     world = make_world(settings)
@@ -33,17 +37,17 @@ def test_an_unmeasured_push(make_world, settings, state, without_comment, with_c
 def test_a_push_that_is_measured_automatically_or_reuses_a_verdict(make_world):
     world = make_world("auto = true")
     pull = world.open(HARMLESS)
-    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (20, 14)
-    assert cost(world, lambda: world.hub.amend(pull)) == (11, 8)
+    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (20, 14, 7)
+    assert cost(world, lambda: world.hub.amend(pull)) == (11, 8, 4)
     assert world.state(pull) == "failure"
 
 
 def test_a_command_and_a_forks_push_under_the_label(world):
     pull = world.open(HARMLESS, author="stranger", fork=True)
-    assert cost(world, lambda: world.hub.comment(pull, "@bot benchmark")) == (23, 16)
+    assert cost(world, lambda: world.hub.comment(pull, "@bot benchmark")) == (23, 16, 7)
     world.hub.label(pull, "benchmark")
     world.drain()
-    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (24, 18)
+    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (24, 18, 7)
     assert world.state(pull) == "failure"
 
 
@@ -51,8 +55,9 @@ def test_a_measured_push_that_cancels_a_run(make_world):
     world = make_world("auto = true")
     pull = world.hub.open(HARMLESS)
     run = world.start()
-    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (25, 19)
+    assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (25, 19, 10)
     assert run.record.cancelled
+    assert cost(world, run.finish) == (10, 7, 1)
 
 
 def test_settings_that_graphql_alters_are_read_through_rest(make_world):

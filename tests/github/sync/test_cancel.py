@@ -107,6 +107,25 @@ def test_trouble_with_cancelling_costs_nothing(world, fault, capsys):
     assert "::warning" not in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("fault", ["502", "502 after"])
+@pytest.mark.parametrize("skip", range(4))
+def test_a_failed_write_does_not_lose_the_cancellation(world, fault, skip):
+    pull, run = under_way(world)
+    world.server.on("^POST /statuses", fault, skip=skip)
+    world.push(pull, FASTER)
+    assert (run.record.cancelled, world.status(pull)) == (True, WAITING)
+
+
+def test_a_run_that_github_cannot_cancel_does_not_stop_the_next(make_world, capsys):
+    world = make_world("auto = true")
+    pull = world.hub.open(SLOWER)
+    run = world.start()
+    world.server.on("/cancel", "502", times=100)
+    world.push(pull, FASTER)
+    assert (run.record.cancelled, world.state(pull)) == (False, "success")
+    assert f"Could not cancel run {run.record.id}" in capsys.readouterr().out
+
+
 def test_under_the_released_workflows_the_run_goes_on_and_its_result_counts(world, capsys):
     world.workflows = RELEASED / "workflows"
     pull, run = under_way(world)

@@ -204,9 +204,9 @@ def test_installing_leaves_a_reserve_of_requests_and_goes_on_later(make_world, m
     hub = world.hub
     pulls = [hub.open({"src/a": 101 + n}) for n in range(6 if mode == "block" else 20)]
     hub.deliveries.clear()
-    hub.budget = 310 if mode == "block" else 270
+    hub.budget = 285 if mode == "block" else 270
     world.change_settings(f'mode = "{mode}"')
-    assert 250 <= hub.budget < 275
+    assert 250 <= hub.budget < 265
     assert 0 < sum(bool(world.status(pull)) for pull in pulls) < len(pulls)
     hub.budget = 1000
     world.poke(pulls[-1])

@@ -9,6 +9,7 @@ from drcompile.gate.reconcile.inputs import JobContext
 from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import (
     AppendLog,
+    CancelRun,
     DeleteComment,
     Merge,
     SetLabel,
@@ -80,11 +81,14 @@ def _drop_duplicates(pending: PendingWrites) -> None:
 def _priority(write: Write) -> int:
     """Return a write's place in the order.
 
-    The status goes first, so that a failure to comment cannot lose it. A label is added after the
+    The status goes early, so that a failure to comment cannot lose it. A label is added after the
     entry and the comment that explain it, or another job would remove it. Auto-merge is turned off
-    before a green status can trigger it.
+    before a green status can trigger it. A run is cancelled before it is logged as superseded, as
+    no later read would ask for that again.
     """
     match write:
+        case CancelRun():
+            return -1
         case AppendLog(late=False) | StopAutoMerge():
             return 0
         case SetStatus():

@@ -61,20 +61,21 @@ def apply(client: GitHubClient, pull: Pull, write: Write) -> None:
 
 
 def _cancel(client: GitHubClient, run: int) -> None:
-    """Cancel a workflow run. The sync loop asks only once, so this does its own retrying."""
+    """Cancel a workflow run, or say why not. A failure must not cost the status or the next run."""
     url = f"{client.repo.url}/actions/runs/{run}/cancel"
     try:
         # PyGithub's own `cancel` hides why GitHub refused.
         client.retry(lambda: client.repo.requester.requestJsonAndCheck("POST", url))
         log(f"Cancelled run {run}, which is no longer needed.")
-    except PermanentError as error:
-        if error.status == 403:
+    except UserError as error:
+        status = error.status if isinstance(error, PermanentError) else None
+        if status == 403:
             log(
-                f"Run {run} is no longer needed, but goes on ({error.reason}). To cancel such "
-                "runs, the plan job needs `actions: write`, which `drcompile init --update` adds."
+                f"Run {run} is no longer needed, but this token cannot cancel it. The plan job "
+                "needs `actions: write` for that, which `drcompile init --update` adds."
             )
-        elif error.status not in (404, 409):  # It has ended already.
-            raise
+        elif status not in (404, 409):  # It has ended already.
+            log(f"Could not cancel run {run}, which is no longer needed. {error}", "warning")
 
 
 def _describe(write: Write) -> str:
