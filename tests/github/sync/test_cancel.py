@@ -57,6 +57,16 @@ def test_a_commit_that_waited_for_a_cancelled_run_stops_waiting(world):
     assert (run.record.cancelled, world.status(pull)) == (True, WAITING)
 
 
+def test_a_run_that_died_is_an_error_on_both_commits_and_is_not_cancelled(world):
+    pull, run = under_way(world)
+    world.hub.amend(pull)
+    world.drain()
+    run.end()
+    world.poke(pull)
+    assert (world.hub.status(run.plan.head).state, world.state(pull)) == ("error", "error")
+    assert not any("/cancel" in request for request in world.server.requests)
+
+
 def test_comments_labels_sweeps_and_other_pull_requests_cancel_nothing(world):
     pull, run = under_way(world)
     world.poke(pull)

@@ -69,9 +69,11 @@ def log_result(pending: PendingWrites) -> None:
 
 
 def log_dead_run(pending: PendingWrites) -> None:
-    """Log an error for head's run, if it ended without reporting."""
-    run = pending.run_under_way(pending.head)
-    if run and run.run in pending.snapshot.dead_runs:
+    """Log an error for a run that ended without reporting, on each commit that waits for it."""
+    for commit in sorted(pending.snapshot.logs):
+        run = pending.run_under_way(commit)
+        if run is None or run.run not in pending.snapshot.dead_runs:
+            continue
         died = RunFinished(
             text=log_description(messages.RUN_DIED),
             url=run.url,
@@ -83,7 +85,7 @@ def log_dead_run(pending: PendingWrites) -> None:
             outcome="error",
             reused_from=run.reused_from,
         )
-        pending.append(pending.head, died)
+        pending.append(commit, died)
 
 
 def reconcile_label(pending: PendingWrites) -> IssueEvent | None:
