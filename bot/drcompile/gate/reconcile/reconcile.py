@@ -4,11 +4,12 @@ It never looks at which event started the job. So the next event makes up for a 
 event changes nothing, and a job is done when this returns no writes.
 """
 
-from drcompile.gate.reconcile import merges, overrides, report_comment, runs
+from drcompile.gate.reconcile import cancel, merges, overrides, report_comment, reuse, runs
 from drcompile.gate.reconcile.inputs import JobContext
 from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import (
     AppendLog,
+    CancelRun,
     DeleteComment,
     Merge,
     SetLabel,
@@ -28,7 +29,11 @@ def reconcile(snapshot: Snapshot, job: JobContext) -> tuple[list[Write], Merge |
     active = snapshot.pull.open and job.policy.mode != "off"
     if active:
         runs.log_head(pending)
-    runs.log_finished_runs(pending)
+    runs.log_result(pending)
+    if job.policy.mode != "off":
+        reuse.reconcile(pending)
+    runs.log_dead_run(pending)
+    cancel.reconcile(pending)
     if active:
         override = overrides.reconcile(pending)
         runs.start(pending, runs.reconcile_label(pending), override[1] if override else None)
@@ -76,11 +81,14 @@ def _drop_duplicates(pending: PendingWrites) -> None:
 def _priority(write: Write) -> int:
     """Return a write's place in the order.
 
-    The status goes first, so that a failure to comment cannot lose it. A label is added after the
+    The status goes early, so that a failure to comment cannot lose it. A label is added after the
     entry and the comment that explain it, or another job would remove it. Auto-merge is turned off
-    before a green status can trigger it.
+    before a green status can trigger it. A run is cancelled before it is logged as superseded, as
+    no later read would ask for that again.
     """
     match write:
+        case CancelRun():
+            return -1
         case AppendLog(late=False) | StopAutoMerge():
             return 0
         case SetStatus():
