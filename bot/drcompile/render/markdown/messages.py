@@ -80,7 +80,7 @@ def result(report: Report) -> str:
 
 def _why_unchecked(row: Row) -> str:
     # Only quarantine keeps a row that was compared from gating.
-    if row.verdict in ("unstable", "unchanged", "improvement"):
+    if row.verdict in ("unstable", "unchanged", "improvement", "unaffected"):
         return "quarantined"
     return "broken on trunk" if row.verdict == "broken_trunk" else row.verdict
 
