@@ -52,7 +52,7 @@ def rows(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "verdict", "error"),
     [
-        ("fine", "unchanged", None),
+        ("fine", "unaffected", None),
         ("raises", "failure", "ValueError: no good"),
         ("segfault", "failure", "SIGSEGV"),
         ("exits", "failure", "exited with status 0"),
@@ -110,7 +110,7 @@ def test_a_renamed_benchmark_is_still_measured_under_its_old_name(make_repo):
     repo = make_repo()
     renamed = BENCHMARK.replace("def area", "def surface")
     repo.branch({"benchmarks/plain.py": None, "benchmarks/other.py": renamed})
-    rows = {row.name: row for row in compare_natively(repo).rows}
+    rows = {row.name: row for row in compare_natively(repo, skippable=()).rows}
     assert (rows["area"].verdict, rows["area"].gates, rows["area"].pairs > 0) == (
         "removed",
         True,

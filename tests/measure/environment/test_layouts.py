@@ -158,6 +158,6 @@ def test_a_slowdown_is_never_missed_and_a_harmless_edit_passes(tmp_path, seed):
     elif slower:
         assert [row.verdict for row in report.rows] == ["regression"] or named
     else:
-        assert [row.verdict for row in report.rows] == ["unchanged"]
+        assert [row.verdict for row in report.rows] == ["unaffected"]
     # Only what is in the suite's own folder may go unmeasured.
     assert all(path.startswith(f"{project.suite}/") for path in named)

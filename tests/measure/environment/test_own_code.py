@@ -60,7 +60,7 @@ def test_a_new_file_that_a_benchmark_finds_by_glob_is_left_out(make_repo):
     repo = make_repo({"benchmarks/plain.py": benchmark(call, "import glob, shapes")})
     repo.commit({"benchmarks/a.txt": "a"})
     repo.branch({"benchmarks/b.txt": "b"})
-    report = compare_natively(repo)
+    report = compare_natively(repo, skippable=())
     assert verdicts(report) == {"area": "unchanged"}
     assert unmeasured(report) == {"benchmarks/b.txt": "suite"}
     assert (
@@ -88,7 +88,7 @@ EDITS = {"benchmarks/engine.py": SLOW, "benchmarks/size.txt": "2", "benchmarks/u
 def test_an_edited_file_that_was_replaced_and_loaded_is_named(with_helpers):
     with_helpers.branch(EDITS)
     report = compare_natively(with_helpers)
-    assert verdicts(report) == {"area": "unchanged"}
+    assert verdicts(report) == {"area": "unaffected"}
     message = "**Not measured**: `benchmarks/size.txt`, `benchmarks/engine.py`."
     assert message in comment(report, RenderContext())
 
@@ -179,7 +179,7 @@ def test_comments_cost_nothing_in_a_cold_import_of_a_namespace_package(make_repo
     cold = benchmark("lambda: __import__('ns.pkg')", "", options="warmup=False")
     repo = make_repo({"benchmarks/plain.py": cold, "src/ns/pkg/__init__.py": module("")})
     repo.branch({"src/ns/pkg/__init__.py": module("    # Adds the offset to x.\n" * 6)})
-    assert repo.compare().verdicts == {"area": "unchanged"}
+    assert repo.compare("--all").verdicts == {"area": "unchanged"}
 
 
 def test_what_setup_generates_is_byte_compiled_too(make_repo):
@@ -187,7 +187,7 @@ def test_what_setup_generates_is_byte_compiled_too(make_repo):
     check = "import made, os, shapes\nassert os.path.exists(made.__cached__)"
     # Finding benchmarks would write the byte code itself, so only a sample imports it.
     repo.commit({"benchmarks/plain.py": benchmark(f"lambda: exec({check!r})", "")})
-    assert verdicts(compare_natively(repo)) == {"area": "unchanged"}
+    assert verdicts(compare_natively(repo, skippable=())) == {"area": "unchanged"}
 
 
 def test_a_release_branch_runs_its_own_suite_after_main_has_moved_it(make_repo):
@@ -217,4 +217,4 @@ def test_a_folder_of_tests_may_have_the_name_of_a_dependency(make_repo):
     repo = make_repo(files | {"shapes.py": f"import pydantic_core\n{library()}"})
     repo.branch({"tests/pydantic_core/test_use.py": "x = 2"})
     report = compare_natively(repo)
-    assert (verdicts(report), report.unmeasured) == ({"area": "unchanged"}, [])
+    assert (verdicts(report), report.unmeasured) == ({"area": "unaffected"}, [])

@@ -28,7 +28,9 @@ IN_TURN = """
 
 
 def test_a_fork_has_seen_nothing_but_its_own_warm_up(make_repo):
-    report = compare_natively(make_repo(TINY_TORCH | {"benchmarks/plain.py": IN_TURN}))
+    report = compare_natively(
+        make_repo(TINY_TORCH | {"benchmarks/plain.py": IN_TURN}), skippable=()
+    )
     assert [(row.error, row.pairs >= 2) for row in report.rows] == [(None, True)] * 3
 
 
@@ -55,7 +57,7 @@ def test_a_counter_that_stops_after_its_self_test_is_an_error(make_repo, monkeyp
     monkeypatch.setattr(
         compare, "choose_counter", lambda: CounterChoice(NO_COUNTER, SelfTestResult(1, 1))
     )
-    settings = Settings(suite=("benchmarks",))
+    settings = Settings.model_validate({"suite": "benchmarks", "count-all": True})
     measured = compare.measure(compare.Request(make_repo().path, "main", "main", settings))
     report = judge([measured], settings)
     assert (report.outcome, report.rows) == ("error", [])

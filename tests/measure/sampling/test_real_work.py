@@ -45,7 +45,7 @@ LAZY = benchmark("lambda: map(lambda _: shapes.work(), range(3))", name="lazy")
 
 def test_a_lazy_benchmark_is_an_error_even_beside_one_that_works(make_repo):
     report = compare_natively(make_repo({"benchmarks/lazy.py": LAZY}))
-    assert (report.outcome, verdicts(report)["area"]) == ("error", "unchanged")
+    assert (report.outcome, verdicts(report)["area"]) == ("error", "unaffected")
     assert "Cannot count lazy. The counted function returned a map" in report.error
 
 
@@ -172,7 +172,7 @@ def test_an_instruction_that_valgrind_lacks_is_an_error_that_names_the_cause(mak
         "kernel.py": source,
         "benchmarks/kernel_speed.py": benchmark("kernel.work", "import kernel", "wide"),
     }
-    result = make_repo(files).compare(env=VALGRIND)
+    result = make_repo(files).compare("--all", env=VALGRIND)
     assert (result.status, result.verdicts["area"]) == (2, "unchanged")
     assert "Valgrind lacks an instruction" in result.report["error"]
 

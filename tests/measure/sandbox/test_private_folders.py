@@ -94,7 +94,9 @@ def test_data_and_downloaded_models_are_found(make_repo):
         "os.environ['TMPDIR'] + '/downloaded'",
     )
     setup = 'setup = "printf mine > $TMPDIR/downloaded"'
-    report = compare_natively(make_repo({"shapes.py": source, "pyproject.toml": SETTINGS + setup}))
+    report = compare_natively(
+        make_repo({"shapes.py": source, "pyproject.toml": SETTINGS + setup}), skippable=()
+    )
     assert verdicts(report) == {"area": "unchanged"}
     assert "Samples read from `~/.ledger`, `~/data`." in report.notes[0]
 
@@ -199,7 +201,7 @@ def test_a_cache_at_a_fixed_path_is_named(make_repo, tmp_path):
 @pytest.mark.parametrize("when", ["", "work()"], ids=["when it is called", "at import"])
 def test_data_in_a_cache_folder_is_supplied_when_needed(make_repo, when):
     source = reading("expanduser('~/.cache/speech/weights')") + when
-    report = compare_natively(make_repo({"shapes.py": source}))
+    report = compare_natively(make_repo({"shapes.py": source}), skippable=())
     assert (verdicts(report), report.rows[0].note) == ({"area": "unchanged"}, None)
     assert "Samples read from `~/.cache/speech`." in report.notes[0]
 
@@ -220,7 +222,7 @@ def work():
     ("use", "notes"), [("(folder() / 'output').touch()", 0), ("(folder() / 'input').stat()", 1)]
 )
 def test_what_the_warm_up_made_is_kept_as_far_as_it_is_needed(make_repo, use, notes):
-    report = compare_natively(make_repo({"shapes.py": REMEMBERS.format(use)}))
+    report = compare_natively(make_repo({"shapes.py": REMEMBERS.format(use)}), skippable=())
     assert (verdicts(report), report.rows[0].note) == ({"area": "unchanged"}, None)
     assert ["files that the warm-up wrote" in note for note in report.notes] == [True] * notes
 
@@ -234,7 +236,7 @@ def test_a_file_written_at_import_is_restored_for_each_sample(make_repo):
             assert open(LOG.name).read() == "imported\\n"
             LOG.write("called\\n")
     """
-    report = compare_natively(make_repo({"shapes.py": source}))
+    report = compare_natively(make_repo({"shapes.py": source}), skippable=())
     assert (verdicts(report), report.notes) == ({"area": "unchanged"}, [])
 
 
@@ -242,7 +244,7 @@ def test_env_can_share_a_folder_and_the_report_says_so(make_repo, home, monkeypa
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / ".cache"))
     source = reading("os.environ['XDG_CACHE_HOME'] + '/ledger/model'")
     files = {"shapes.py": source, "pyproject.toml": f'{SETTINGS}env = ["XDG_CACHE_HOME"]'}
-    report = compare_natively(make_repo(files))
+    report = compare_natively(make_repo(files), skippable=())
     assert verdicts(report) == {"area": "unchanged"}
     assert "the same `XDG_CACHE_HOME`" in report.notes[0]
 
@@ -268,6 +270,8 @@ def test_a_daemon_ends_with_its_sample_and_output_does_not_pile_up(make_repo, tm
             os.write(1, b"x" * 10**6)
             assert not stat.S_ISREG(os.fstat(1).st_mode)
     """
-    assert verdicts(compare_natively(make_repo({"shapes.py": source}))) == {"area": "unchanged"}
+    assert verdicts(compare_natively(make_repo({"shapes.py": source}), skippable=())) == {
+        "area": "unchanged"
+    }
     alive = [pid for pid in pids.read_text().split() if Path(f"/proc/{pid}/cwd").exists()]
     assert (len(pids.read_text().split()), alive) == (8, [])
