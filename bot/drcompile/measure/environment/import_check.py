@@ -22,6 +22,7 @@ class ImportCheck:
         self, repo: Path, sides: Sequence[Side], changed: Collection[str], suite: Collection[str]
     ) -> None:
         self._repo, self._sides, self._suite = repo.resolve(), sides, suite
+        self._folders = tuple(os.path.join(x, "") for x in (self._repo, *(s.folder for s in sides)))
         self._edits = sorted(set(changed).difference(suite))
         self._tracked = {path for side in sides for path in side.files}
         # Both sides' modules: one that head deletes must not come back from another copy.
@@ -40,8 +41,15 @@ class ImportCheck:
         """Raise if one of these modules, given by name and file, is the wrong copy."""
         for name, file in loaded.items():
             if (side.name, name, file) not in self._checked:
-                self._check(side, name, Path(file))
+                if self._may_be_the_projects(name, file):
+                    self._check(side, name, Path(file))
                 self._checked.add((side.name, name, file))
+
+    def _may_be_the_projects(self, name: str, file: str) -> bool:
+        """Rule out most of the thousands of modules that torch loads, without `Path`'s cost."""
+        if name in self._modules or name in self._possible:
+            return True
+        return any(path.startswith(self._folders) for path in (file, os.path.realpath(file)))
 
     def _check(self, side: Side, name: str, file: Path) -> None:
         real = file.resolve()
