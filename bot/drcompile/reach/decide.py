@@ -9,7 +9,7 @@ from drcompile.reach.introspection import Introspection
 from drcompile.reach.source_diff import FunctionChange, SourceChange, Span
 
 # The sides did different work if their numbers of Python calls differ by more than this share.
-# The order of sets alone moves a compile's by less.
+# The addresses of objects alone move a compile's by less.
 CALLS_TOLERANCE = 0.001
 
 
@@ -53,15 +53,6 @@ class Usage:
     unseen: str | None
 
 
-@dataclass(frozen=True)
-class CodePath:
-    """A summary of what ran, which is equal on both sides if the change made no difference."""
-
-    digest: int
-    """A hash of the project's functions that ran, and of the modules in their order of import."""
-    calls: int
-
-
 Introspects = Callable[[Introspection], bool]
 """Whether the project's code that ran does this."""
 
@@ -71,13 +62,10 @@ def why_reached(changes: Changes, usage: Usage, introspects: Introspects) -> str
     return changes.reaches_all or next(_reasons(changes, usage, introspects), None)
 
 
-def why_paths_differ(base: CodePath, head: CodePath) -> str | None:
-    """Compare the sides, which had different hash seeds. This catches what no rule foresaw."""
-    if base.digest != head.digest:
-        return "the sides ran different functions, or imported different modules"
-    if abs(head.calls - base.calls) > CALLS_TOLERANCE * base.calls:
-        return f"the sides made {base.calls:,} and {head.calls:,} calls"
-    return None
+def why_calls_differ(base: int, head: int) -> str | None:
+    """Compare the sides' numbers of Python calls. This catches what no rule foresaw."""
+    differ = abs(head - base) > CALLS_TOLERANCE * base
+    return f"the sides made {base:,} and {head:,} calls" if differ else None
 
 
 def functions_run(changes: Changes, usage: Usage) -> set[tuple[str, str]]:

@@ -27,7 +27,7 @@ from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.measure.workers.channel import WorkerError
 from drcompile.measure.workers.client import ForkServers
 from drcompile.models.measurements import BenchmarkSamples, Probe, SideSamples
-from drcompile.reach.decide import Changes, why_paths_differ
+from drcompile.reach.decide import Changes, why_calls_differ
 from drcompile.worker.collect.decorator import COMPILE_TIME
 
 logger = logging.getLogger(__name__)
@@ -57,11 +57,19 @@ class Probed:
 
     def why_reached(self) -> str | None:
         """Return why the change may affect the benchmark, or None if it cannot."""
+        base, head = self.run.base.probes, self.run.head.probes
+        return self._why_met() or why_calls_differ(base[-1].calls, head[-1].calls)
+
+    def only_calls_differ(self) -> bool:
+        """Whether the hash seeds may be all that keeps it from being unaffected."""
+        return not self._why_met() and bool(self.why_reached())
+
+    def _why_met(self) -> str | None:
         if self.reason or not self.findings or self.run.base.errors or self.run.head.errors:
             return self.reason or "the probe did not run on both sides"
-        first, *others = self.findings
         reasons = [finding.reason for finding in self.findings]
-        reasons += [why_paths_differ(first.path, other.path) for other in others]
+        if len({finding.digest for finding in self.findings}) > 1:
+            reasons.append("the probes ran different functions, or imported different modules")
         return next(filter(None, reasons), None)
 
 
@@ -95,12 +103,10 @@ class Prober:
             if self._plan.guide_sampling:
                 large = [each for each in wanted if self._moved_far(each.run)]
                 self._run(workers, "Probing large changes again", large, PROBES - 1)
-        if opened:
+        with self._workers(same_seed=True) as workers, self._watching_data() as opened_later:
+            self._run(workers, "Probing in new processes", list(filter(self._in_doubt, wanted)))
+        if opened := opened | opened_later:
             self._find_readers([each for each in wanted if not each.why_reached()], min(opened))
-        if self._plan.probe_only:
-            in_doubt = [x for x in wanted if probe_in_doubt(x.run, self._rules[x.run.name])]
-            with self._workers(same_seed=True) as workers:
-                self._run(workers, "Confirming in new processes", in_doubt)
         # This reads changed files, so it must not be watched.
         for side, modules in self._modules.items():
             for name, file in sorted(modules):
@@ -125,6 +131,11 @@ class Prober:
             self._plan.probe_only or guides or self._plan.may_skip(info.name)
         )
 
+    def _in_doubt(self, probed: Probed) -> bool:
+        run = probed.run
+        to_confirm = self._plan.probe_only and probe_in_doubt(run, self._rules[run.name])
+        return to_confirm or probed.only_calls_differ()
+
     def _moved_far(self, run: BenchmarkSamples) -> bool:
         return calls_moved_far(call_changes(run), self._rules[run.name].threshold)
 
@@ -141,7 +152,7 @@ class Prober:
 
     def _find_readers(self, candidates: Sequence[Probed], path: str) -> None:
         """Find which benchmarks opened a changed data file, by watching one at a time."""
-        with self._workers(same_seed=False) as workers:
+        with self._workers(same_seed=True) as workers:
             by_servers = {path}
             if sys.platform == "linux":
                 with self._watching_data() as by_servers:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drcompile.measure.environment.side import Side
-from drcompile.reach.decide import Changes, CodePath, Usage, any_within, functions_run, why_reached
+from drcompile.reach.decide import Changes, Usage, any_within, functions_run, why_reached
 from drcompile.reach.introspection import Introspection, introspection_in
 from drcompile.reach.source_diff import Span
 from drcompile.worker.protocol import CodeByFile, ProbeOptions, Trace
@@ -20,7 +20,8 @@ class Finding:
     """A change that it met."""
     functions: set[tuple[str, str]] | None
     """The changed functions that it ran, by path and name. None if it may have run others."""
-    path: CodePath
+    digest: int
+    """A hash of the project's functions that ran, and of the modules in their order of import."""
 
 
 class TraceReader:
@@ -54,7 +55,7 @@ class TraceReader:
         return Finding(
             why_reached(self._changes, usage, functools.partial(self._introspects, usage)),
             None if usage.unseen else functions_run(self._changes, usage),
-            CodePath(self._digest(trace["ran"], modules), trace["calls"]),
+            self._digest(trace["ran"], modules),
         )
 
     def _relative(self, files: Iterable[str]) -> list[str]:
@@ -87,7 +88,7 @@ class TraceReader:
     def _is_searched(self, path: str) -> bool:
         """Whether a file is the project's own. In torch itself, only changed files are searched.
 
-        All of torch would always match. What it does to its own modules shows in the code path.
+        All of torch would always match. What it does to its own modules shows in the digest.
         """
         source = self._side.source_of(self._prefix + path)
         if source.startswith("torch/"):
