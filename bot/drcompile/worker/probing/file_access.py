@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 # Functions whose access to a file says nothing about the benchmark, by module. They load code,
-# quote lines and name functions for messages, look for packages, or hash torch's source for a cache key.
+# describe lines in messages, look for packages, or hash torch's source for a cache key.
 _NOT_READING = {
     "importlib._bootstrap_external": {"get_code", "_fill_cache"},
     "importlib.metadata": {"children", "mtime"},
