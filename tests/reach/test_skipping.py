@@ -150,6 +150,23 @@ TRAPS = {
         {"plugin.py": ""},
     ),
     **{
+        f"a new constant that is imported if it exists, from {source}": (
+            {
+                "shapes.py": "import lib.user\nwork = lambda: spin(lib.user.SIZE)\n",
+                "lib/__init__.py": "from lib.sizes import *\n",
+                "lib/sizes.py": "",
+                "lib/user.py": f"""
+                    try:
+                        from {source} import LARGE as SIZE
+                    except ImportError:
+                        SIZE = 10
+                """,
+            },
+            {"lib/sizes.py": "LARGE = 20\n"},
+        )
+        for source in (".sizes", "lib")
+    },
+    **{
         f"a new function that is {how}": (
             {"shapes.py": f"import parts\nn = {size}\nwork = lambda: spin(n)\n", "parts.py": ""},
             {"parts.py": "def extra(): ...\n"},
@@ -170,6 +187,14 @@ HARMLESS = {
         WORK + "class A:\n    def m(self):\n        spin(SOME)\n"
     ),
     "a new function": ({}, {"shapes.py": "def perimeter(): ...\n" + WORK}),
+    "an import of a name that other modules use": (
+        {
+            "shapes.py": "import parts\nfrom sizes import size\n" + WORK,
+            "sizes.py": "__all__ = ['size']\ndef size(): ...\n",
+            "parts.py": "",
+        },
+        {"parts.py": "from sizes import size\n"},
+    ),
     "a module that nothing imports": edited(WORK, extra_py="SIZE = SOME\n"),
     "the README": edited(WORK, README_md="SOME"),
     "a new test": ({}, {"tests/test_shapes.py": "def test_work(): ...\n"}),

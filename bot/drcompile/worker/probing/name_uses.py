@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dis
+import importlib.util
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from types import CodeType
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from types import CodeType, ModuleType
 
 _GLOBAL_LOOKUPS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 
@@ -19,39 +20,52 @@ def name_uses(codes: Collection[CodeType], names: set[str]) -> list[tuple[str, s
     if not names:
         return []
     star_importers = {code.co_filename for code in codes if ("*",) in code.co_consts}
+    modules = (vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType)
+    packages = {module.get("__file__"): module.get("__package__") for module in modules}
     uses = set()
     for code in codes:
         if names.isdisjoint(code.co_names) and names.isdisjoint(_strings(code.co_consts)):
             continue
-        own_globals = code.co_filename not in star_importers and os.path.isabs(code.co_filename)
-        for name, is_global in _mentions(code):
+        for name, file in _mentions(code, packages.get(code.co_filename)):
             if name in names:
-                file = os.path.realpath(code.co_filename) if is_global and own_globals else None
-                uses.add((name, file))
+                known = file and os.path.isabs(file) and file not in star_importers
+                uses.add((name, os.path.realpath(file) if file and known else None))
     return list(uses)
 
 
-def _mentions(code: CodeType) -> Iterator[tuple[str, bool]]:
-    """Yield each name that the code looks up or has as a string, and whether it is a global."""
+def _mentions(code: CodeType, package: str | None) -> Iterator[tuple[str, str | None]]:
+    """Yield each name that the code looks up or has as a string, and the file that it is in."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    from_standard_library = False
+    imported_from: list[str | None] = []
     for index, step in enumerate(steps):
         if step.opname == "IMPORT_NAME":
-            absolute = steps[index - 2].argval == 0
-            from_standard_library = (
-                absolute and step.argval.split(".")[0] in sys.stdlib_module_names
-            )
-        elif step.opname == "STORE_NAME" or (
-            step.opname == "IMPORT_FROM" and from_standard_library
-        ):
-            continue
-        elif step.opcode in dis.hasname:
-            yield step.argval, step.opname in _GLOBAL_LOOKUPS
-        elif step.opcode in dis.hasconst:
-            # These two take a constant that only names what is being defined or imported.
-            following = {later.opname for later in steps[index + 1 : index + 2]}
-            if following.isdisjoint({"MAKE_FUNCTION", "IMPORT_NAME"}):
-                yield from ((text, False) for text in _strings([step.argval]))
+            imported_from = _files_of("." * steps[index - 2].argval + step.argval, package)
+        elif step.opname == "IMPORT_FROM":
+            yield from ((step.argval, file) for file in imported_from)
+        elif step.opcode in dis.hasname and step.opname != "STORE_NAME":
+            yield step.argval, code.co_filename if step.opname in _GLOBAL_LOOKUPS else None
+        elif step.opcode in dis.hasconst and not _only_declares(steps[index + 1 : index + 3]):
+            yield from ((text, None) for text in _strings([step.argval]))
+
+
+def _files_of(name: str, package: str | None) -> list[str | None]:
+    """The file from which `from name import` takes names. Empty if the statement never ran."""
+    if name.startswith(".") and not package:
+        return [None]
+    try:
+        module = sys.modules[importlib.util.resolve_name(name, package)]
+    except (ImportError, KeyError):
+        return []
+    if type(module) is not ModuleType or "__getattr__" in vars(module):
+        return [None]
+    return [file] if (file := vars(module).get("__file__")) else []
+
+
+def _only_declares(following: Sequence[dis.Instruction]) -> bool:
+    """Whether the constant before these steps only names what is defined, imported or exported."""
+    if any(step.opname == "STORE_NAME" and step.argval == "__all__" for step in following):
+        return True
+    return bool(following) and following[0].opname in ("MAKE_FUNCTION", "IMPORT_NAME")
 
 
 def _strings(constants: Iterable[object]) -> Iterator[str]:
