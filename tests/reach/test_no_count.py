@@ -14,9 +14,13 @@ MODELS = """
     def shift(x):
         return x + 1
 
+    def apply(function, x):
+        return function(x).cos()
+
     def wave(x):
         return x.sin()
 
+    @torch.no_grad()
     def unused(x):
         return x
 """
@@ -28,7 +32,7 @@ SUITE = """
     @benchmark(variants={name: {"name": name} for name in ("scale", "shift", "wave")})
     def model(name):
         function = vars(shapes)[name]
-        return lambda: torch.compile(lambda x: function(x).cos(), backend="eager")(torch.ones(2))
+        return lambda: torch.compile(shapes.apply, backend="eager")(function, torch.ones(2))
 """
 
 

@@ -9,6 +9,31 @@ from tests.support.stand_in_counter import compare_natively, verdicts
 
 SPIN = "def spin(turns):\n    for _ in range(turns * 1000):\n        pass\n"
 WORK = "def work():\n    spin(10)\n"
+LISTING_METACLASS = """
+    class Rules(type):
+        def __init__(cls, name, bases, namespace):
+            cls.turns = 10 * len(namespace)
+    class Base(metaclass=Rules): ...
+    class Checks(Base):
+        pass
+    work = lambda: spin(Checks.turns)
+"""
+PROTOCOL = """
+    import boxes, typing
+    @typing.runtime_checkable
+    class Audited(typing.Protocol):
+        def audit_trail(self): ...
+    n = 20 if isinstance(boxes.Box(), Audited) else 10
+    work = lambda: spin(n)
+"""
+RESOLVED = """
+    import pkgutil
+    try:
+        n = pkgutil.resolve_name("conf:TURNS")
+    except AttributeError:
+        n = 10
+    work = lambda: spin(n)
+"""
 
 
 def compare(make_repo, base, head, **fields):
@@ -58,6 +83,35 @@ TRAPS = {
         def work():
             spin(other.__annotations__["n"])
     """),
+    "an annotation that the standard library reads": edited("""
+        import functools
+        types = {10: int, 20: float}
+        dispatch = functools.singledispatch(print)
+        def fast(x: types[SOME]): ...
+        dispatch.register(fast)
+        n = 10 if int in dispatch.registry else 20
+        work = lambda: spin(n)
+    """),
+    "a method that a metaclass lists": (
+        {"shapes.py": LISTING_METACLASS},
+        {"shapes.py": LISTING_METACLASS.replace("pass", "def rule_b(self): ...")},
+    ),
+    "a method that a protocol asks for": (
+        {"shapes.py": PROTOCOL, "boxes.py": "class Box:\n    pass\n"},
+        {"boxes.py": "class Box:\n    def audit_trail(self): ...\n"},
+    ),
+    "a constant that moves past a circular import": (
+        {
+            "shapes.py": "import conf\nwork = lambda: spin(conf.user.TURNS)\n",
+            "conf.py": "TURNS = 10\nimport user\n",
+            "user.py": "import conf\nTURNS = getattr(conf, 'TURNS', 20)\n",
+        },
+        {"conf.py": "import user\nTURNS = 10\n"},
+    ),
+    "a name inside a dotted string": (
+        {"shapes.py": RESOLVED, "conf.py": ""},
+        {"conf.py": "TURNS = 20\n"},
+    ),
     "a code object": edited("""
         def other():
             return SOME
@@ -189,11 +243,15 @@ HARMLESS = {
     "a new function": ({}, {"shapes.py": "def perimeter(): ...\n" + WORK}),
     "an import of a name that other modules use": (
         {
-            "shapes.py": "import parts\nfrom sizes import size\n" + WORK,
-            "sizes.py": "__all__ = ['size']\ndef size(): ...\n",
+            "shapes.py": "import parts\nfrom sizes import girth\n" + WORK,
+            "sizes.py": "__all__ = ['girth']\ndef girth(): ...\n",
             "parts.py": "",
         },
-        {"parts.py": "from sizes import size\n"},
+        {"parts.py": "from sizes import girth\n"},
+    ),
+    "a new function and its entry in __all__": (
+        {"shapes.py": "__all__ = ['work']\n" + WORK},
+        {"shapes.py": "__all__ = ['work', 'perimeter']\ndef perimeter(): ...\n" + WORK},
     ),
     "a module that nothing imports": edited(WORK, extra_py="SIZE = SOME\n"),
     "the README": edited(WORK, README_md="SOME"),

@@ -151,10 +151,12 @@ def _reach(shards: Sequence[Measurements]) -> Reach | None:
         return None
     runs = (run for shard in shards for run in shard.runs)
     # A shard with no benchmarks has not looked at the change.
-    first, *others = [shard.not_run or [] for shard in shards if shard.runs] or [[]]
+    lists = [shard.not_run for shard in shards if shard.runs]
+    first, *others = [functions or [] for functions in lists] or [[]]
+    not_run = sorted(set(first).intersection(*others), key=lambda each: (each.file, each.line))
     return Reach(
         benchmarks=sum(not run.unaffected and not run.skipped for run in runs),
-        not_run=sorted(set(first).intersection(*others), key=lambda f: (f.file, f.line)),
+        not_run=None if None in lists and [] not in lists else not_run,
     )
 
 

@@ -128,8 +128,8 @@ class Reach(FrozenModel):
 
     benchmarks: int
     """How many benchmarks the change may affect."""
-    not_run: list[ChangedFunction] = []
-    """The changed functions that no benchmark runs. Empty if that is not known."""
+    not_run: list[ChangedFunction] | None = []
+    """The changed functions that no benchmark runs. None if that is not known."""
 
 
 class Report(FrozenModel):

@@ -15,7 +15,7 @@ _LOOKUPS = {"getattr", "hasattr"}
 _PATTERNS: dict[Introspection, re.Pattern[str]] = {
     "names": re.compile(
         "dir|vars|globals|locals|eval|exec|getattr|hasattr|__dict__|__dir__|__globals__|f_globals"
-        "|__getattribute__|getmembers.*|getattr_static|attrgetter|methodcaller"
+        "|__getattribute__|getmembers.*|getattr_static|attrgetter|methodcaller|__all__"
     ),
     "docstrings": re.compile("__doc__|getdoc"),
     "annotations": re.compile("__annotations__|get_annotations|get_type_hints"),
@@ -51,6 +51,10 @@ def introspection_in(source: bytes) -> dict[Introspection, set[Span]]:
     return found
 
 
+def _is_metaclass(base: ast.expr) -> bool:
+    return bool(re.fullmatch(r"type(\(.*\))?|.*Meta(class)?", ast.unparse(base)))
+
+
 def _identifiers(statement: ast.stmt) -> Iterator[str]:
     """Yield the names in a statement, except a `getattr` or `hasattr` that spells its name out."""
     spelt_out = set()
@@ -60,7 +64,9 @@ def _identifiers(statement: ast.stmt) -> Iterator[str]:
                 if name in _LOOKUPS:
                     spelt_out.add(node.func)
                     yield text
-            case ast.Name(id=name) if node not in spelt_out:
+            case ast.ClassDef(bases=bases) if any(map(_is_metaclass, bases)):
+                yield "__dict__"  # A metaclass is handed the names of each class.
+            case ast.Name(id=name, ctx=ast.Load()) if node not in spelt_out:
                 yield name
             case ast.Attribute(attr=name) | ast.alias(name=name) if name not in _ONLY_AS_BUILTINS:
                 yield name

@@ -3,7 +3,7 @@
 import ast
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 Span = tuple[int, int]
@@ -63,6 +63,11 @@ def diff_source(base: bytes | None, head: bytes | None) -> SourceChange:
             new_value = was and now and [b.value for b in was] != [b.value for b in now]
             # Python itself looks up special names, and it renames private ones.
             top_level |= name != "__version__" and bool(new_value or name.startswith("__"))
+    names |= old.exported ^ new.exported
+    # A module that is imported in a cycle sees only the names that are bound so far.
+    kept = {name for name, bindings in old.bindings.items() if bindings and new.bindings[name]}
+    before_imports, after_imports = old.imports_before(kept), new.imports_before(kept)
+    names |= {name for name in before_imports if before_imports[name] != after_imports[name]}
     return SourceChange(top_level, tuple(functions), frozenset(names), old.texts != new.texts)
 
 
@@ -110,11 +115,26 @@ class _Outline:
         self.texts = sorted(_remove_docstrings(tree))
         self.functions: dict[str, list[_Function]] = defaultdict(list)
         for name, node in list(outer_functions(tree)):
+            yields = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node))
             body, node.body = "".join(map(ast.dump, node.body)), []
-            self.functions[name].append(_Function(ast.dump(node), body, span_of(node)))
+            signature = f"{ast.dump(node)} {yields}"
+            self.functions[name].append(_Function(signature, body, span_of(node)))
         self.bindings: dict[str, list[_Binding]] = defaultdict(list)
         self.statements: list[str] = []
+        self.exported: set[str] = set()
+        """The names in `__all__`."""
+        self._module_names: list[tuple[str, bool]] = []
         self._add(tree.body, "")
+
+    def imports_before(self, names: Collection[str]) -> dict[str, frozenset[str]]:
+        """For each of these names at module level, which of them are imported before it."""
+        imported: frozenset[str] = frozenset()
+        found = {}
+        for name, is_import in self._module_names:
+            if name in names:
+                found[name] = imported
+                imported = imported | {name} if is_import else imported
+        return found
 
     def _add(self, statements: list[ast.stmt], prefix: str) -> None:
         for node in statements:
@@ -124,14 +144,36 @@ class _Outline:
                 body, node.body = node.body, []
                 self.statements.append(ast.dump(node))
                 self._add(body, f"{prefix}{node.name}.")
-                self.statements.append("end of the class")
+                methods = sorted(each.name for each in body if isinstance(each, FunctionNode))
+                self.statements.append(f"end of the class {_sees_methods(node) and methods}")
+            elif not prefix and (exported := _exported_names(node)) is not None:
+                self.exported |= exported
+                self.statements.append("__all__")
             elif values := _bound_values(node, in_class=bool(prefix)):
                 if isinstance(node, FunctionNode):
                     self.statements += map(ast.dump, _evaluated(node))
+                if not prefix:
+                    is_import = isinstance(node, ast.Import | ast.ImportFrom)
+                    self._module_names += [(name, is_import) for name in values]
                 for name, value in values.items():
                     self.bindings[prefix + name].append(_Binding(value, len(self.statements)))
             elif not isinstance(node, ast.Pass):
                 self.statements.append(ast.dump(node))
+
+
+def _sees_methods(node: ast.ClassDef) -> bool:
+    """Whether a decorator or a metaclass is handed the class's methods, and may list them."""
+    handlers = [*node.decorator_list, *(keyword.value for keyword in node.keywords)]
+    names = {_last_name(each.func if isinstance(each, ast.Call) else each) for each in handlers}
+    return bool(names - {"dataclass", "final", "ABCMeta"})
+
+
+def _exported_names(node: ast.stmt) -> set[str] | None:
+    """The names in a plain `__all__ = [...]`. None for any other statement."""
+    match node:
+        case ast.Assign(targets=[ast.Name(id="__all__")], value=ast.List() | ast.Tuple() as value):
+            return set(map(str, ast.literal_eval(value))) if _is_literal(value) else None
+    return None
 
 
 def _remove_docstrings(tree: ast.Module) -> list[str]:

@@ -41,13 +41,13 @@ class Coverage:
     def not_run(self, runs: Sequence[BenchmarkSamples]) -> list[ChangedFunction] | None:
         """List them. None if a benchmark works, and the probe did not see all that it runs."""
         working = (run for run in runs if run.head.samples or run.head.probes)
-        if any(run.name not in self._fully_seen and not run.base.errors for run in working):
-            return None
-        return [
+        unseen = any(run.name not in self._fully_seen and not run.base.errors for run in working)
+        functions = [
             ChangedFunction(file=storable(file), function=name, line=line)
             for (file, name), line in self._lines.items()
             if (file, name) not in self._ran
         ]
+        return None if functions and unseen else functions
 
     def _source_of(self, path: str) -> str:
         return self._head.source_of(str(self._head.folder / path))

@@ -97,13 +97,11 @@ class Prober:
         ]
         wanted = [each for each in everything if self._is_wanted(each)]
         # With a hash seed of its own for each side, a path that depends on the seed can show.
-        with self._workers(same_seed=False) as workers:
-            with self._watching_data() as opened:
-                self._run(workers, "Probing", wanted)
-            if self._plan.guide_sampling:
-                large = [each for each in wanted if self._moved_far(each.run)]
-                self._run(workers, "Probing large changes again", large, PROBES - 1)
+        with self._workers(same_seed=False) as workers, self._watching_data() as opened:
+            self._run(workers, "Probing", wanted)
         with self._workers(same_seed=True) as workers, self._watching_data() as opened_later:
+            large = [each for each in wanted if self._moved_far(each.run)]
+            self._run(workers, "Probing large changes again", large, PROBES - 1)
             self._run(workers, "Probing in new processes", list(filter(self._in_doubt, wanted)))
         if opened := opened | opened_later:
             self._find_readers([each for each in wanted if not each.why_reached()], min(opened))
@@ -137,7 +135,8 @@ class Prober:
         return to_confirm or probed.only_calls_differ()
 
     def _moved_far(self, run: BenchmarkSamples) -> bool:
-        return calls_moved_far(call_changes(run), self._rules[run.name].threshold)
+        threshold = self._rules[run.name].threshold
+        return self._plan.guide_sampling and calls_moved_far(call_changes(run), threshold)
 
     def _finished(self, probed: Probed) -> BenchmarkSamples:
         run, reason = probed.run, probed.why_reached()

@@ -6,6 +6,10 @@ from drcompile.render.markdown.syntax import code
 from drcompile.text import counted
 
 MAX_FUNCTIONS = 50
+_UNKNOWN = [
+    "Some changed functions may be run by no benchmark",
+    "They cannot be listed, because a benchmark starts another process or could not be probed.",
+]
 
 
 def how_many(report: Report) -> str | None:
@@ -19,6 +23,8 @@ def how_many(report: Report) -> str | None:
 def not_run(report: Report, context: RenderContext, most: int = MAX_FUNCTIONS) -> list[str]:
     """Write a title and a list of the changed functions that no benchmark runs, if any."""
     functions = report.reach.not_run if report.reach else []
+    if functions is None:
+        return _UNKNOWN
     if not functions:
         return []
     lines = [
@@ -28,5 +34,6 @@ def not_run(report: Report, context: RenderContext, most: int = MAX_FUNCTIONS) -
     ]
     if len(functions) > most:
         lines.append(f"- and {len(functions) - most:,} more")
-    title = f"{counted(len(functions), 'changed function')} that no benchmark runs"
+    which = "selected benchmark" if len(report.rows) < report.suite_size else "benchmark"
+    title = f"{counted(len(functions), 'changed function')} that no {which} runs"
     return [title, "\n".join(lines)]

@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 # Functions whose access to a file says nothing about the benchmark, by module. They load code,
-# describe lines in messages, look for packages, or hash torch's source for a cache key.
+# describe lines in messages, look for packages, or hash source files for a cache key.
 _NOT_READING = {
     "importlib._bootstrap_external": {"get_code", "_fill_cache"},
     "importlib.metadata": {"children", "mtime"},
     "linecache": {"updatecache", "checkcache"},
     "torch._dynamo.funcname_cache": {"_add_file"},
+    "torch._dynamo.pgo": {"_hash_containing_file"},
     "torch._inductor.codecache": {"build_code_hash"},
 }
 

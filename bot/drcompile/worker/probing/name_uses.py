@@ -5,11 +5,13 @@ from __future__ import annotations
 import dis
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from types import CodeType, ModuleType
 
 _GLOBAL_LOOKUPS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
+_DOTTED_NAME = re.compile(r"\w+([.:]\w+)+")
 
 
 def name_uses(codes: Collection[CodeType], names: set[str]) -> list[tuple[str, str | None]]:
@@ -22,8 +24,12 @@ def name_uses(codes: Collection[CodeType], names: set[str]) -> list[tuple[str, s
     star_importers = {code.co_filename for code in codes if ("*",) in code.co_consts}
     modules = (vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType)
     packages = {module.get("__file__"): module.get("__package__") for module in modules}
-    uses = set()
+    # `isinstance` looks for the methods that a protocol defines.
+    protocols = {code.co_filename for code in codes if "runtime_checkable" in code.co_names}
+    uses: set[tuple[str, str | None]] = set()
     for code in codes:
+        if code.co_filename in protocols and "__qualname__" in code.co_names:
+            uses.update((name, None) for name in names.intersection(code.co_names))
         if names.isdisjoint(code.co_names) and names.isdisjoint(_strings(code.co_consts)):
             continue
         for name, file in _mentions(code, packages.get(code.co_filename)):
@@ -71,6 +77,8 @@ def _only_declares(following: Sequence[dis.Instruction]) -> bool:
 def _strings(constants: Iterable[object]) -> Iterator[str]:
     for constant in constants:
         if isinstance(constant, str):
-            yield constant
+            yield from (
+                re.split("[.:]", constant) if _DOTTED_NAME.fullmatch(constant) else [constant]
+            )
         elif isinstance(constant, (tuple, frozenset)):
             yield from _strings(constant)

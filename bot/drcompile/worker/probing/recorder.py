@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import cProfile
+import functools
 import inspect
 import os
 import sys
 import threading
+import typing
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ..errors import WORKER_FOLDER
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 MODULE = 0
 """The line number that stands for a module's top-level code."""
 _ATTRIBUTES = {"__code__", "__defaults__", "__kwdefaults__"}
+# In `inspect`, these take only the parameters from a code object, or whether it is a generator.
+_SIGNATURE_READERS = {"_signature_from_function", "_has_code_flag"}
 
 
 class Recorder:
@@ -48,6 +52,8 @@ class Recorder:
         """Install the hooks. Call this before any of the project's code is imported."""
         self._files.start()
         self._record_source_reads()
+        self._record_annotation_reads(typing, "get_type_hints")
+        self._record_annotation_reads(inspect, "get_annotations")
         self._hooks.enter_context(once_imported("torch._dynamo", self._hook_dynamo))
         threading.setprofile(self._on_thread_event)
         handlers = {"object.__getattr__": self._on_attribute}
@@ -123,8 +129,9 @@ class Recorder:
         self._fetching.busy = True
         try:
             code = owner.__code__
-            caller = sys._getframe(2).f_code.co_name
-            for_signature = name != "__code__" or caller == "_signature_from_function"
+            for_signature = (
+                name != "__code__" or sys._getframe(2).f_code.co_name in _SIGNATURE_READERS
+            )
             (self._signatures if for_signature else self._inspected)[id(code)] = code
         finally:
             del self._fetching.busy
@@ -146,6 +153,19 @@ class Recorder:
             return find_source(owner)
 
         vars(inspect)["findsource"] = recorded
+
+    def _record_annotation_reads(self, module: ModuleType, name: str) -> None:
+        """Wrap a function that reads annotations, since that raises no audit event."""
+        original = getattr(module, name)
+
+        @functools.wraps(original)
+        def recorded(obj: Any, *args: Any, **kwargs: Any) -> Any:
+            function = obj.__func__ if type(obj) is MethodType else obj
+            self._on_attribute(function, "__defaults__")
+            return original(obj, *args, **kwargs)
+
+        setattr(module, name, recorded)
+        self._own_functions.append(recorded)
 
     def _hook_dynamo(self, dynamo: object) -> None:
         def on_trace(code: CodeType) -> None:
