@@ -243,7 +243,7 @@ HARMLESS = {
     "a new function": ({}, {"shapes.py": "def perimeter(): ...\n" + WORK}),
     "an import of a name that other modules use": (
         {
-            "shapes.py": "import parts\nfrom sizes import girth\n" + WORK,
+            "shapes.py": "from sizes import girth\nimport parts\n" + WORK,
             "sizes.py": "__all__ = ['girth']\ndef girth(): ...\n",
             "parts.py": "",
         },
