@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.pythons import find_python
-from tests.support.repos import SETTINGS, library
+from tests.support.repos import SETTINGS, benchmark, library
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
@@ -20,3 +20,20 @@ def test_the_worker_runs_under_each_supported_python(version, make_repo, tmp_pat
     report = json.loads(file.read_text())
     assert report["environment"]["python"].startswith(f"{version}.")
     assert report["rows"][0]["causes"][0]["function"] == "work"
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13", "3.14"])
+def test_the_probe_runs_under_each_supported_python(version, make_repo):
+    threaded = """
+        import threading
+        def helper(): ...
+        def other():
+            (thread := threading.Thread(target=helper)).start()
+            thread.join()
+    """
+    more = benchmark("threaded.other", "import threaded", name="other")
+    files = {"threaded.py": threaded, "benchmarks/more.py": more}
+    repo = make_repo(files | {"shapes.py": f"import threaded\n{library()}"})
+    repo.branch({"threaded.py": threaded.replace("...", "return 1")})
+    result = repo.compare("--no-count", env={"DRCOMPILE_PYTHON": find_python(version)})
+    assert result.verdicts == {"area": "unaffected", "other": "not_counted"}

@@ -64,7 +64,8 @@ def test_a_new_file_that_a_benchmark_finds_by_glob_is_left_out(make_repo):
     assert verdicts(report) == {"area": "unchanged"}
     assert unmeasured(report) == {"benchmarks/b.txt": "suite"}
     assert (
-        report.rows[0].base_count < 1.5 * compare_natively(make_repo(name="one")).rows[0].base_count
+        report.rows[0].base_count
+        < 1.5 * compare_natively(make_repo(name="one"), skippable=()).rows[0].base_count
     )
 
 

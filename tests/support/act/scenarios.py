@@ -125,7 +125,7 @@ def gate(folder):
     assert act.rerun_only(run, "2/2").succeeded
     assert world.state(pull) == "failure"
     assert "## ❌ 1 Regression" in world.report(pull)
-    assert "2 of 2 benchmarks" in world.report(pull)
+    assert "This change reaches 1 of 2 benchmarks." in world.report(pull)
     assert "`area`" in (run.measured / "drcompile-report-2/report.md").read_text()
 
     hub.comment(pull, '@bot benchmark -f "more shapes, $(exit 1)"')
