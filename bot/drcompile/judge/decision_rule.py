@@ -101,14 +101,14 @@ def expected_verdict(calls: Sequence[float], threshold: float) -> CountVerdict |
     """The verdict that one pair of samples can confirm, given these changes in calls."""
     if calls and max(map(abs, calls)) < STEADY_CALLS * math.log1p(threshold / 100):
         return "unchanged"
-    if len(calls) >= PROBES and calls_moved_far(calls, threshold):
+    if len(calls) >= PROBES and calls_moved_far(calls, threshold, share=0.5):
         return "regression" if calls[0] > 0 else "improvement"
     return None
 
 
-def calls_moved_far(calls: Sequence[float], threshold: float) -> bool:
-    """Whether every pair of probes points to a large change, in the same direction."""
-    least = _large_change(threshold) / 2
+def calls_moved_far(calls: Sequence[float], threshold: float, share: float = 1) -> bool:
+    """Whether every pair of probes moved the same way, by this share of a large change."""
+    least = share * _large_change(threshold)
     return bool(calls) and (min(calls) > least or max(calls) < -least)
 
 
