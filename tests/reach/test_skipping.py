@@ -186,6 +186,37 @@ TRAPS = {
         {"shapes.py": "import os\ndef work():\n    spin(10 + 10 * os.path.exists('slow'))\n"},
         {"slow": ""},
     ),
+    "a new file that native code tests for": (
+        {
+            "shapes.py": """
+                import ctypes
+                n = 20 + 10 * ctypes.CDLL(None).access(b"./slow.flag", 0)
+                work = lambda: spin(n)
+            """
+        },
+        {"slow.flag": ""},
+    ),
+    "a new function that another library lists": (
+        {
+            "shapes.py": """
+                import parts, sys
+                sys.path.append("vendor/site-packages")
+                import plugins
+                n = plugins.count(parts)
+                work = lambda: spin(n)
+            """,
+            "parts.py": "",
+            "vendor/site-packages/plugins.py": "def count(module):\n    return len(dir(module))\n",
+        },
+        {"parts.py": "def extra(): ...\n"},
+    ),
+    "the order of __all__": (
+        {
+            "shapes.py": "import parts\nn = len(parts.__all__[0])\nwork = lambda: spin(n)\n",
+            "parts.py": "__all__ = ['area', 'perimeter']\n",
+        },
+        {"parts.py": "__all__ = ['perimeter', 'area']\n"},
+    ),
     "a new file in a listed folder": (
         {
             "shapes.py": "import glob\nn = len(glob.glob('d/*'))\nwork = lambda: spin(n)\n",
@@ -253,6 +284,14 @@ HARMLESS = {
         {"shapes.py": "__all__ = ['work']\n" + WORK},
         {"shapes.py": "__all__ = ['work', 'perimeter']\ndef perimeter(): ...\n" + WORK},
     ),
+    "a function beside a set whose order does not matter": edited("""
+        KINDS = {"round", "square"}
+        def other():
+            return SOME
+        def work():
+            for kind in KINDS:
+                spin(5 * (kind in KINDS) * len(sorted(KINDS)))
+    """),
     "a module that nothing imports": edited(WORK, extra_py="SIZE = SOME\n"),
     "the README": edited(WORK, README_md="SOME"),
     "a new test": ({}, {"tests/test_shapes.py": "def test_work(): ...\n"}),
@@ -270,6 +309,19 @@ def test_what_a_change_cannot_reach_is_not_counted(make_repo, name):
     (row,) = report.rows
     assert (row.verdict, row.gates, row.base_count, row.pairs) == ("unaffected", True, None, 0)
     assert (report.outcome, report.reach.benchmarks) == ("pass", 0)
+
+
+def test_a_path_that_the_order_of_a_set_chooses_is_counted(make_repo):
+    source = """
+        KINDS = {"round", "square"}
+        def rare():
+            return SOME
+        def work():
+            spin(10)
+            if next(iter(KINDS)) == "never":
+                rare()
+    """
+    assert verdicts(compare(make_repo, *edited(source))) == {"area": "unchanged"}
 
 
 def test_only_the_benchmark_that_opens_a_data_file_is_counted(make_repo):

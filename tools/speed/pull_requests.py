@@ -17,7 +17,7 @@ from tools.speed import one_sample, shards
 from tools.speed.baselines import pytorch_method
 from tools.speed.baselines.pytorch_method import SUBSET, Script, Times
 from tools.speed.baselines.stock_tools import callgrind
-from tools.speed.finding import Finding, at_most, faster
+from tools.speed.finding import Finding, at_most, faster, unless
 from tools.speed.torch_runs import NAMES, SETTINGS, Outcome, pull_request
 from tools.speed.turns import Job, take_turns
 
@@ -53,8 +53,7 @@ def findings() -> Iterator[Finding]:
         yield _balance(repo, harmless.result.costs)
         what = "One that slows the partitioner, confirmed and explained, beside the harmless one"
         yield at_most(what, slower.result.seconds, harmless.result.seconds, 1.5)
-        if not _is_explained(slower.result):
-            yield Finding(f"Blocking {SLOWED} alone, for {AT_FAULT}", "no", "", "", held=False)
+        yield from unless(_is_explained(slower.result), f"Blocking {SLOWED} alone, for {AT_FAULT}")
         peak, target = max(harmless.peak_memory, slower.peak_memory) / 1e9, f"under {RUNNER_GB} GB"
         yield Finding("Their peak memory", f"{peak:.1f} GB", "", "", target, peak < RUNNER_GB)
 
@@ -62,8 +61,7 @@ def findings() -> Iterator[Finding]:
 def _beside_pytorch(
     harmless: Outcome, native: dict[Script, Times], folder: Path
 ) -> Iterator[Finding]:
-    if harmless.verdicts != _UNCHANGED:
-        yield Finding("The harmless one is unchanged in every row", "no", "", "", held=False)
+    yield from unless(harmless.verdicts == _UNCHANGED, "The harmless one is unchanged in every row")
     print_err("\n".join(f"{script.names[0]}: {times}" for script, times in native.items()))
     # The baselines do the same work on each side, so one is run, and doubled.
     one_side = sum(times.wall for times in native.values())

@@ -5,7 +5,6 @@ import random
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from drcompile.config import Settings
@@ -88,7 +87,7 @@ def _reached(
     readers = {file: TraceReader(side, each, emulated=True) for file, each in changes.items()}
     together = Changes({k: v for each in changes.values() for k, v in each.sources.items()})
     options = WorkerOptions(
-        replace(valgrind_counter(), spec={"kind": "none"}, launcher=()),
+        valgrind_counter().switched_off(),
         settings.timeout,
         {side.name: new_hash_seed()},
         probes={side.name: TraceReader(side, together, emulated=True).options},

@@ -50,6 +50,7 @@ class Usage:
     tested: Collection[str]
     listed: Collection[str]
     uses: Collection[tuple[str, str | None]]
+    lists_names: str | None
     unseen: str | None
 
 
@@ -97,7 +98,7 @@ def _reasons(changes: Changes, usage: Usage, introspects: Introspects) -> Iterat
     if usage.unseen and (changes_code or docstrings or changes.one_sided):
         yield usage.unseen
     if changes_code and introspects("hashes"):
-        yield "it uses hashes, so another hash seed may take another path"
+        yield "it uses hashes or the order of a set, so another hash seed may take another path"
     if changes_code and introspects("processor"):
         yield "it asks what the processor supports, and the counter's answer may differ"
 
@@ -118,6 +119,8 @@ def _in_loaded_module(
             yield f"it uses the name {name}, which {path} adds or removes"
     if source.names and introspects("names"):
         yield f"it lists or computes names, and {path} adds or removes {min(source.names)}"
+    if source.names and usage.lists_names:
+        yield f"{usage.lists_names} lists names, and {path} adds or removes {min(source.names)}"
     if any(f.signature_changed for f in source.functions) and introspects("annotations"):
         yield f"it reads annotations, and a signature in {path} changed"
     if source.docstrings and introspects("docstrings"):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, get_args
 
+from drcompile.reach.set_order import depends_on_order, set_names
 from drcompile.reach.source_diff import Span, outer_functions, parse, span_of
 
 Introspection = Literal["names", "docstrings", "annotations", "processor", "hashes"]
@@ -36,6 +37,7 @@ def introspection_in(source: bytes) -> dict[Introspection, set[Span]]:
     except (SyntaxError, ValueError, RecursionError):
         return {kind: {TOP_LEVEL} for kind in get_args(Introspection)}
     found: dict[Introspection, set[Span]] = {kind: set() for kind in _PATTERNS}
+    sets = set_names(tree)
     parts: list[tuple[Span, list[ast.stmt]]] = [(TOP_LEVEL, tree.body)]
     for _, function in list(outer_functions(tree)):
         if function.name != "__hash__":  # It passes hashes on, and decides nothing by them.
@@ -48,6 +50,8 @@ def introspection_in(source: bytes) -> dict[Introspection, set[Span]]:
         for kind, pattern in _PATTERNS.items():
             if any(map(pattern.fullmatch, names)):
                 found[kind].add(span)
+        if any(depends_on_order(statement, sets) for statement in statements):
+            found["hashes"].add(span)
     return found
 
 

@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 Span = tuple[int, int]
 """A function's first line, which may be a decorator's, and its last."""
@@ -63,7 +64,7 @@ def diff_source(base: bytes | None, head: bytes | None) -> SourceChange:
             new_value = was and now and [b.value for b in was] != [b.value for b in now]
             # Python itself looks up special names, and it renames private ones.
             top_level |= name != "__version__" and bool(new_value or name.startswith("__"))
-    names |= old.exported ^ new.exported
+    names |= _moved(old.exported, new.exported)
     # A module that is imported in a cycle sees only the names that are bound so far.
     kept = {name for name, bindings in old.bindings.items() if bindings and new.bindings[name]}
     before_imports, after_imports = old.imports_before(kept), new.imports_before(kept)
@@ -121,7 +122,7 @@ class _Outline:
             self.functions[name].append(_Function(signature, body, span_of(node)))
         self.bindings: dict[str, list[_Binding]] = defaultdict(list)
         self.statements: list[str] = []
-        self.exported: set[str] = set()
+        self.exported: list[str] = []
         """The names in `__all__`."""
         self._module_names: list[tuple[str, bool]] = []
         self._add(tree.body, "")
@@ -147,7 +148,7 @@ class _Outline:
                 methods = sorted(each.name for each in body if isinstance(each, FunctionNode))
                 self.statements.append(f"end of the class {_sees_methods(node) and methods}")
             elif not prefix and (exported := _exported_names(node)) is not None:
-                self.exported |= exported
+                self.exported += exported
                 self.statements.append("__all__")
             elif values := _bound_values(node, in_class=bool(prefix)):
                 if isinstance(node, FunctionNode):
@@ -168,11 +169,18 @@ def _sees_methods(node: ast.ClassDef) -> bool:
     return bool(names - {"dataclass", "final", "ABCMeta"})
 
 
-def _exported_names(node: ast.stmt) -> set[str] | None:
+def _moved(old: list[str], new: list[str]) -> set[str]:
+    """The names that only one list has, or whose place among the others differs."""
+    common = set(old) & set(new)
+    pairs = zip_longest(*([name for name in names if name in common] for names in (old, new)))
+    return (set(old) ^ set(new)) | {name or other for name, other in pairs if name != other}
+
+
+def _exported_names(node: ast.stmt) -> list[str] | None:
     """The names in a plain `__all__ = [...]`. None for any other statement."""
     match node:
         case ast.Assign(targets=[ast.Name(id="__all__")], value=ast.List() | ast.Tuple() as value):
-            return set(map(str, ast.literal_eval(value))) if _is_literal(value) else None
+            return list(map(str, ast.literal_eval(value))) if _is_literal(value) else None
     return None
 
 

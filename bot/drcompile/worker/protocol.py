@@ -57,6 +57,8 @@ class ProbeOptions(TypedDict):
     """The changed files, and the folders above them."""
     names: list[str]
     """The names that the change adds to a module or class, or removes."""
+    one_sided: list[str]
+    """The data files that only one side has."""
 
 
 class StartRequest(TypedDict):
@@ -249,6 +251,8 @@ class Trace(FileUses):
     imported_in_call: list[str]
     uses: list[tuple[str, str | None]]
     """The uses of `ProbeOptions.names`, as `name_uses` gives them."""
+    lists_names: str | None
+    """Another library that ran, and may have listed the project's names."""
     calls: int
     """The number of Python calls in the measured call."""
     traced_steps: int | None

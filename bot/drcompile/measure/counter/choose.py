@@ -7,7 +7,7 @@ import platform
 import shlex
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from drcompile.errors import UserError
 from drcompile.measure.counter.valgrind import TOOL, build_tool, find_valgrind
@@ -32,6 +32,10 @@ class Counter:
     variables: dict[str, str] = field(default_factory=dict)
     march: str | None = None
     """The newest instruction set that it can run, as a compiler names it. None is any."""
+
+    def switched_off(self) -> "Counter":
+        """Count nothing, but keep the variables, which choose the code that torch runs."""
+        return replace(self, spec=NO_COUNTER.spec, launcher=())
 
 
 @dataclass(frozen=True)

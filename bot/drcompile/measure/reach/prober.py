@@ -5,14 +5,13 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from drcompile.config import Rules
 from drcompile.judge.decision_rule import PROBES, calls_moved_far
 from drcompile.judge.probe_evidence import call_changes
 from drcompile.judge.verdict import probe_in_doubt
 from drcompile.measure.build.file_watch import watching
-from drcompile.measure.counter.choose import NO_COUNTER
 from drcompile.measure.environment.side import Side
 from drcompile.measure.reach.traces import Finding, TraceReader
 from drcompile.measure.sampling.sampler import Sampler, failed, sites_of
@@ -125,9 +124,7 @@ class Prober:
     def _is_wanted(self, probed: Probed) -> bool:
         info = probed.benchmark.info
         guides = self._plan.guide_sampling and info.metric == COMPILE_TIME
-        return not info.skipped and (
-            self._plan.probe_only or guides or self._plan.may_skip(info.name)
-        )
+        return not info.skipped and (guides or self._plan.may_skip(info.name))
 
     def _in_doubt(self, probed: Probed) -> bool:
         run = probed.run
@@ -170,11 +167,9 @@ class Prober:
 
     @contextlib.contextmanager
     def _workers(self, *, same_seed: bool) -> Iterator[Workers]:
-        # The counter's variables stay, since they choose the code that torch runs for the CPU.
-        native = replace(self._sampler.counter, spec=NO_COUNTER.spec, launcher=())
         seed = new_hash_seed()
         options = WorkerOptions(
-            native,
+            self._sampler.counter.switched_off(),
             self._sampler.timeout,
             {"base": seed, "head": seed if same_seed else new_hash_seed()},
             probes={name: reader.options for name, reader in self._readers.items()},

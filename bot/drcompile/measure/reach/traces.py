@@ -37,7 +37,9 @@ class TraceReader:
         """What this side's probes must look out for."""
         folder, changes = self._side.folder, self._changes
         paths = [str(folder / path) for path in changes.paths]
-        return ProbeOptions(folder=str(folder), paths=paths, names=sorted(changes.names))
+        one_sided = [str(folder / path) for path in changes.one_sided & changes.data]
+        names = sorted(changes.names)
+        return ProbeOptions(folder=str(folder), paths=paths, names=names, one_sided=one_sided)
 
     def read(self, trace: Trace, modules: Mapping[str, str]) -> Finding:
         usage = Usage(
@@ -50,6 +52,7 @@ class TraceReader:
             tested=self._relative(trace["tested"]),
             listed=self._relative(trace["listed"]),
             uses=[(name, file and file.removeprefix(self._prefix)) for name, file in trace["uses"]],
+            lists_names=trace["lists_names"],
             unseen=trace["unseen"],
         )
         return Finding(

@@ -19,6 +19,7 @@ from ..sampling.cold_imports import once_imported
 from .dynamo_tracing import is_tracing_step, never_trace, watch_tracing
 from .file_access import FileAccess
 from .name_uses import name_uses
+from .other_libraries import library_that_lists_names, named_files
 from .unseen_work import UnseenWork
 
 if TYPE_CHECKING:
@@ -90,18 +91,21 @@ class Recorder:
         if "torch._dynamo" in sys.modules:
             steps = sum(calls for code, calls in in_call if is_tracing_step(code))
         modules = (code for code, _ in in_call if code.co_name == "<module>")
+        files = self._files.result()
+        files["tested"] += named_files(codes, self._options["one_sided"])
         return {
             "ran": self._lines(codes),
             "inspected": self._lines(self._inspected.copy().values()),
             "signatures": self._lines(self._signatures.copy().values()),
             "imported_in_call": list(self._lines(modules)),
             "uses": name_uses(codes, set(self._options["names"])),
+            "lists_names": library_that_lists_names(codes),
             "calls": sum(
                 n for code, n in in_call if not code.co_filename.startswith(WORKER_FOLDER)
             ),
             "traced_steps": steps,
             "unseen": unseen,
-            **self._files.result(),
+            **files,
         }
 
     def _lines(self, codes: Iterable[CodeType]) -> dict[str, list[tuple[int, str]]]:
