@@ -7,19 +7,28 @@ from collections.abc import Iterable, Sequence
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from drcompile.explain.flame_graph import flame_graph
-from drcompile.explain.profile_diff import diff_profiles
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
 from drcompile.render import numbers
 from drcompile.render.context import RenderContext, location
 from drcompile.render.html.templates import D3, asset, script_json, template
+from drcompile.render.html.views import views_of
 from drcompile.render.markdown import causes, details, reach
 from drcompile.render.markdown.comment import headline
 
 # The most frames in one flame graph, and in all of them. A frame takes about 25 bytes.
 _FRAMES_EACH, _FRAMES_IN_ALL = 12_000, 200_000
-_SCRIPTS = (D3, "vendor/d3-flame-graph-5.0.0.min.js", "theme.js", "page.js")
+_SCRIPTS = (
+    D3,
+    "vendor/d3-flame-graph-5.0.0.min.js",
+    "theme.js",
+    "page_state.js",
+    "amounts.js",
+    "samples.js",
+    "flame_tree.js",
+    "flame_graph.js",
+    "page.js",
+)
 _LICENCES = {"D3": "d3-LICENSE.txt", "d3-flame-graph": "d3-flame-graph-LICENSE.txt"}
 
 
@@ -58,19 +67,17 @@ def _graphs(report: Report, shards: Sequence[Measurements]) -> dict[str, object]
     }
     profiled = sum(benchmark.head.profile is not None for benchmark, _ in benchmarks.values())
     max_frames = max(min(_FRAMES_EACH, _FRAMES_IN_ALL // max(profiled, 1)), 1)
-    rows = []
-    for row in report.rows:
-        diff = diff_profiles(row, *benchmarks[row.name]) if row.name in benchmarks else None
-        rows.append(
-            {
-                "base": row.base_samples,
-                "head": row.head_samples,
-                "threshold": row.threshold_percent,
-                "causes": [(cause.function, cause.file) for cause in row.causes],
-                "flames": vars(flame_graph(diff, max_frames)) if diff else None,
-            }
-        )
-    return {"data": script_json(rows), "has_flames": [row["flames"] is not None for row in rows]}
+    views = [views_of(row, benchmarks.get(row.name), max_frames) for row in report.rows]
+    rows = [
+        {
+            "base": row.base_samples,
+            "head": row.head_samples,
+            "threshold": row.threshold_percent,
+            "views": [view.data() for view in row_views],
+        }
+        for row, row_views in zip(report.rows, views, strict=True)
+    ]
+    return {"data": script_json(rows), "views": views}
 
 
 def _digest(script: str) -> str:
