@@ -8,6 +8,7 @@ from drcompile.config import Settings
 from drcompile.models.history import RecordedCause, RecordedOverride, RecordedResult
 from drcompile.render.html.dashboard.site import dashboard
 from drcompile.trend.chain import trend
+from tests.render.html.layout import characters_per_line, scrolls_sideways
 from tests.support.browser import chromium, colour
 from tests.support.history.dashboard_story import ANCHOR, URL, record, sha, step, story
 
@@ -46,8 +47,10 @@ def centre(element):
 
 
 def follow(tab, link):
-    with tab.expect_navigation():
-        link.click()
+    # Saving a page's state also counts as a navigation, so wait for the address.
+    address = link.evaluate("(link) => link.href")
+    link.click()
+    tab.wait_for_url(lambda url: url == address)
 
 
 def test_the_overview_lists_the_worst_benchmarks_first(visit):
@@ -58,10 +61,106 @@ def test_the_overview_lists_the_worst_benchmarks_first(visit):
     expect(rows.first).to_contain_text("over budget +5.40% 5% +4.00% in #112")
     expect(rows.nth(1)).to_contain_text("broken since 2026-03-25")
     expect(tab.locator("script")).to_have_count(1)
-    tab.get_by_role("searchbox").fill("WITHIN ste")
+    tab.get_by_role("searchbox").fill("DY ste")
     expect(rows.locator("code")).to_have_text(["steady"])
     follow(tab, rows.get_by_role("link"))
     expect(tab.locator("#events")).to_contain_text("No count: flaky")
+
+
+def test_the_overview_searches_names_only_and_takes_globs(visit):
+    names = ["add_loop", "add_loop[1]", "padd_x", "thin_model"]
+    tab = visit("index.html", [record(1, dict.fromkeys(names, step(0)))], ())
+    for query, found in {
+        "thin": ["thin_model"],
+        "ADD_*": ["add_loop", "add_loop[1]"],
+        "loop[1]": ["add_loop[1]"],
+        "[!a]*_?": ["padd_x"],
+        "*[[]1]": ["add_loop[1]"],
+        "budget": [],
+        "[z-a](": [],
+    }.items():
+        tab.get_by_role("searchbox").fill(query)
+        expect(tab.locator("tbody tr:visible code")).to_have_text(found)
+
+
+def test_the_overviews_columns_sort_with_empty_cells_last(visit):
+    steps = {"m10": step(10, True), "m2": step(2, True), "a": step(-3, True)}
+    tab = visit("index.html", [record(1, steps | {"z": RecordedResult("skipped")})], ())
+    for column, order, names in (
+        ("Benchmark", "ascending", "a m2 m10 z"),
+        ("Benchmark", "descending", "z m10 m2 a"),
+        ("Creep", "descending", "m10 m2 a z"),
+        ("Creep", "ascending", "a m2 m10 z"),
+        ("Budget", "descending", "m10 m2 a z"),
+        ("Largest increase", "descending", "m10 m2 a z"),
+        ("Largest increase", "ascending", "m2 m10 a z"),
+        ("Instructions", "descending", "m10 m2 a z"),
+        ("State", "ascending", "m10 m2 a z"),
+    ):
+        tab.get_by_role("button", name=column).click()
+        expect(tab.locator("tbody code")).to_have_text(names.split())
+        expect(tab.locator(f'th[aria-sort="{order}"]')).to_have_text(column)
+
+
+def test_after_back_the_filter_and_the_rows_agree(visit):
+    tab = visit("index.html")
+    tab.get_by_role("button", name="Benchmark").click()
+    for page, query, names in (
+        (None, "ep", ["accepted", "creeps"]),
+        ("Overrides", "cre*", ["creeps"]),
+    ):
+        if page:
+            follow(tab, tab.get_by_role("link", name=page))
+        tab.get_by_role("searchbox").fill(query)
+        follow(tab, tab.get_by_role("link", name="creeps"))
+        tab.go_back()
+        expect(tab.get_by_role("searchbox")).to_have_value(query)
+        expect(tab.locator(".searched tbody tr:visible code")).to_have_text(names)
+        expect(tab.locator("#found")).to_contain_text(f"{len(names)} of ")
+
+
+@pytest.mark.parametrize("width", [390, 844, 1101])
+def test_the_dashboard_fits_the_screen(visit, width):
+    name = "basic_modules_ListOfLinears_inductor_gpu_force_shape_pad"
+    given = RecordedOverride(by="maintainer", reason="Needed " * 20, cost={name: 8})
+    records = [
+        record(1, {name: step(0), "b": RecordedResult("failure")}),
+        record(40, {name: step(9, True), "b": RecordedResult("flaky")}, after=1, override=given),
+    ]
+    tab = visit("index.html", records, ())
+    tab.set_viewport_size({"width": width, "height": 700})
+    assert not scrolls_sideways(tab)
+    assert characters_per_line(tab.locator("tbody code")) >= 30
+    expect(tab.get_by_role("button", name="Creep")).to_be_in_viewport()
+    follow(tab, tab.get_by_role("link", name="Overrides"))
+    assert not scrolls_sideways(tab)
+    assert characters_per_line(tab.locator("tbody code")) >= 30
+
+
+def test_an_override_shows_the_accepted_and_the_measured_cost(visit):
+    accepted = {"more": 3, "faded": 2, "faster": 1.5, "flaky": 1.2}
+    steps = {
+        "more": step(9, True),
+        "extra": step(4, True),
+        "faded": step(0.1),
+        "faster": step(-2, True),
+        "flaky": RecordedResult("flaky"),
+        "unrelated": step(-5, True),
+    }
+    given = RecordedOverride(by="lead", reason="Worth it", cost=accepted)
+    before = record(1, dict.fromkeys(steps, step(0)))
+    tab = visit("overrides.html", [before, record(3, steps, after=1, override=given)], ())
+    expect(tab.locator(".cost div:has(> a)")).to_have_text(
+        [
+            "more +3.00% accepted, +9.00% measured shared by 2 commits",
+            "extra not accepted, +4.00% measured shared by 2 commits",
+            "faded +2.00% accepted, +0.10% measured shared by 2 commits",
+            "faster +1.50% accepted, -2.00% measured shared by 2 commits",
+            "flaky +1.20% accepted, not measured",
+        ]
+    )
+    tab.get_by_role("searchbox").fill("measured")
+    expect(tab.locator("#found")).to_have_text("No match")
 
 
 def test_a_plot_marks_what_happened_where_it_happened(visit):
@@ -98,8 +197,10 @@ def test_an_override_is_listed_with_a_link_to_its_step(visit):
     tab = visit("overrides.html")
     expect(tab.locator("tbody tr")).to_have_text(
         [
-            "2026-03-14 #114 Change 14 lead A known cost +7.00% accepted",
-            "2026-03-12 #112 Change 12 maintainer Needed for correctness +3.90% creeps",
+            "2026-03-14 #114 Change 14 lead A known cost accepted"
+            " accepted cost unknown, +7.00% measured",
+            "2026-03-12 #112 Change 12 maintainer Needed for correctness creeps"
+            " +3.90% accepted, +4.00% measured",
             f"2026-03-16 {sha(15)[:7]} lead Paid accepted",
         ]
     )

@@ -1,20 +1,24 @@
 """The overrides that were merged into the default branch, and what each cost."""
 
+import bisect
 from collections import defaultdict
 from typing import NamedTuple
 
 from drcompile.models.history import LandedCommit
-from drcompile.render.html.dashboard.timeline import trend_steps
+from drcompile.render.html.dashboard.timeline import TrendStep, trend_steps
 from drcompile.trend.chain import Trend, TrendRecord
 
 
 class Cost(NamedTuple):
-    """The increase in one benchmark."""
+    """What an override cost one benchmark, in percent."""
 
     name: str
-    percent: float
+    accepted: float | None
+    """None if the override does not list the benchmark."""
+    measured: float | None
+    """The change on the default branch. None if it could not be compared."""
     commits: int = 1
-    """How many commits share it."""
+    """How many commits share the measured change."""
 
 
 class OverrideRow(NamedTuple):
@@ -23,27 +27,49 @@ class OverrideRow(NamedTuple):
     entry: TrendRecord
     change: LandedCommit
     costs: list[Cost]
-    """The accepted increases, or the measured ones if those are unknown. Largest first."""
+    """Every benchmark with an accepted increase or a significant one. Largest first."""
     broke: list[str]
     """The benchmarks that began to fail at this record."""
 
 
 def override_log(trend: Trend) -> list[OverrideRow]:
     """List the overrides, newest first."""
-    measured: dict[str, list[Cost]] = defaultdict(list)
+    steps: dict[str, dict[str, TrendStep]] = defaultdict(dict)
     for name in trend.points:
         for step in trend_steps(trend, name):
             for change in step.changes:
-                if change.override and step.point.step_percent > 0:
-                    measured[change.commit].append(
-                        Cost(name, step.point.step_percent, step.commits)
-                    )
+                if change.override:
+                    steps[change.commit].setdefault(name, step)
     log = []
-    for entry in trend.entries:
+    for index, entry in enumerate(trend.entries):
         for change in entry.changes:
             if change.override:
-                accepted = [Cost(*item) for item in change.override.cost.items()]
-                costs = sorted(accepted or measured[change.commit], key=lambda cost: -cost.percent)
+                costs = _costs(trend, index, change.override.cost, steps[change.commit])
                 broke = sorted({*entry.blocked} & {*entry.broken})
                 log.append(OverrideRow(entry, change, costs, broke))
     return log[::-1]
+
+
+def _costs(
+    trend: Trend, index: int, accepted: dict[str, float], steps: dict[str, TrendStep]
+) -> list[Cost]:
+    """Pair the accepted increases of a commit in record `index` with its significant steps."""
+    slower = {name for name, step in steps.items() if step.point.step_percent > 0}
+    costs = []
+    for name in sorted(accepted.keys() | slower):
+        if step := steps.get(name):
+            costs.append(Cost(name, accepted.get(name), step.point.step_percent, step.commits))
+        else:
+            costs.append(Cost(name, accepted[name], *_small_change(trend, name, index)))
+    return sorted(costs, key=lambda cost: -max(cost.accepted or 0, cost.measured or 0))
+
+
+def _small_change(trend: Trend, name: str, index: int) -> tuple[float | None, int]:
+    """Return a benchmark's change at a record with no significant step, and its commits."""
+    points = trend.points.get(name, [])
+    found = bisect.bisect_left(points, index, key=lambda point: point.entry)
+    if found == len(points) or points[found].entry != index or points[found].gap:
+        return None, 1
+    first = points[found - 1].entry + 1 if found else index
+    commits = sum(len(entry.changes) for entry in trend.entries[first : index + 1])
+    return points[found].step_percent, commits

@@ -44,6 +44,22 @@ def headline(rows: list[OverviewRow]) -> str:
     return "✅ No Creep Over Budget" if tally[WITHIN] else "⚠️ Nothing Measured"
 
 
+def spent(benchmark: BenchmarkTrend, budget: float) -> float:
+    """Return the percentage of its budget that a benchmark has used."""
+    return 100 * benchmark.creep_percent / (budget or 1)
+
+
+def sort_keys(row: OverviewRow) -> dict[str, str | float]:
+    """Return the values that the columns sort a row by. An empty cell has none."""
+    keys: dict[str, str | float] = {"name": row.name}
+    if (benchmark := row.benchmark) and benchmark.count:
+        keys["creep"], keys["count"] = benchmark.creep_percent, benchmark.count
+        keys["spent"] = spent(benchmark, row.budget)
+        if benchmark.rises:
+            keys["rise"] = benchmark.rises[0].percent
+    return keys
+
+
 def spark(trend: Trend, row: OverviewRow) -> str:
     """Return the SVG points of a sparkline since the anchor.
 

@@ -21,6 +21,7 @@ from drcompile.text import counted, one_line, some
 from drcompile.trend.chain import Trend, TrendRecord
 
 FOLDERS = ("assets", "plots")
+_SCRIPTS = ("theme.js", "page_state.js", "dashboard/filter.js", "dashboard/sort.js")
 _CHANGES_NAMED = 5
 
 
@@ -41,7 +42,7 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
     """
     assets = {
         "assets/dashboard.css": asset("look.css") + asset("dashboard/style.css"),
-        "assets/dashboard.js": asset("theme.js") + asset("dashboard/filter.js"),
+        "assets/dashboard.js": "".join(map(asset, _SCRIPTS)),
         "assets/plot.js": asset("dashboard/drawing.js") + asset("dashboard/plot.js"),
         "assets/d3.js": f"/*\n{asset('vendor/d3-LICENSE.txt')}*/\n{asset(D3)}",
         "assets/records.js": f"const RECORDS = {script_json([*_records(trend.entries)])};\n",
