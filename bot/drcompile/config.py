@@ -101,7 +101,8 @@ Text = Annotated[str, AfterValidator(_no_nul)]
 VariableName = Annotated[Text, AfterValidator(_variable_name)]
 Strings = Annotated[tuple[Text, ...], BeforeValidator(_strings)]
 BlockOn = Annotated[
-    tuple[Annotated[Literal["graph_breaks", "recompiles"], Word], ...], BeforeValidator(_strings)
+    tuple[Annotated[Literal["graph_breaks", "recompiles", "repeat_compiles"], Word], ...],
+    BeforeValidator(_strings),
 ]
 
 

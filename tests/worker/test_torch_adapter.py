@@ -212,7 +212,7 @@ def hooks_around_a_crash():
 
     def hooks():
         names = [name for name in vars(torch_adapter) if name.endswith(("_HOOK", "_SWITCH"))]
-        return [getattr(*torch_adapter._find(getattr(torch_adapter, name))) for name in names]
+        return [getattr(*torch_adapter.find_hook(getattr(torch_adapter, name))) for name in names]
 
     before = hooks()
     with pytest.raises(torch._dynamo.exc.Unsupported):

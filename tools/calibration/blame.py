@@ -69,7 +69,7 @@ def _result(planted: Slowdown, measured: Measurements) -> _Result:
         return _Result(planted, row, None, 0)
     error = max(base.total / row.base_count - 1, head.total / row.head_count - 1, key=abs)
     as_taken = row.model_copy(update={"base_count": base.total, "head_count": head.total})
-    causes = with_causes(as_taken, run, measured.changed_lines).causes
+    causes = with_causes(as_taken, run, measured).causes
     return _Result(planted, row, error, sum(share_of(cause, row) for cause in causes))
 
 

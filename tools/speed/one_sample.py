@@ -75,6 +75,7 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
             request: SampleRequest = {
                 "counter": counters[name].spec,
                 "seed": seed,
+                "traced_work": False,
                 "folder": str(side.sandboxes.scratch_path()),
                 "fork": True,
                 "profile": None,

@@ -174,7 +174,7 @@ def _match(
             if key not in index_by_key:
                 index_by_key[key] = len(functions)
                 spans = function.spans if side == "head" else []
-                edit = _first_edit(spans, changed_lines.get(function.file, ()))
+                edit = first_edit(spans, changed_lines.get(function.file, ()))
                 line = edit or (spans[0][0] if spans else None)
                 functions.append(FunctionDiff(function.name, function.file, line, edit is not None))
             indices[side].append(index_by_key[key])
@@ -183,7 +183,7 @@ def _match(
     return functions, indices
 
 
-def _first_edit(spans: Sequence[tuple[int, int]], edits: Sequence[tuple[int, int]]) -> int | None:
+def first_edit(spans: Sequence[tuple[int, int]], edits: Sequence[tuple[int, int]]) -> int | None:
     """Return the first edited line within the spans. `edits` are sorted, and may be many."""
     for first, last in spans:
         index = bisect_left(edits, first, key=lambda edit: edit[1])

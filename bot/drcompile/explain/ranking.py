@@ -23,15 +23,13 @@ _MAX_WRAPPERS = 10
 def causes(diff: ProfileDiff) -> list[Cause]:
     """Return the causes in the direction of the change, then any large ones that offset it."""
     change = diff.total.change
-    least = max(_MIN_SHARE_OF_CHANGE * abs(change), _MIN_SHARE_OF_COUNT * diff.total.base)
     all_attributions = attributions(diff)
     ranked: list[Cause] = []
     edges = diff.inclusive(
         [(diff.nodes[node.parent].function, node.function) for node in diff.nodes]
     )
-    # A cause that offsets the change is of less interest, so it must be larger to be listed.
     direction = 1 if change >= 0 else -1
-    for sign, floor in ((direction, least), (-direction, 2.5 * least)):
+    for sign, floor in zip((direction, -direction), floors(diff.total), strict=True):
         remaining = [
             attribution for attribution in all_attributions if sign * attribution.change > 0
         ]
@@ -48,6 +46,12 @@ def causes(diff: ProfileDiff) -> list[Cause]:
     return sorted(
         ranked, key=lambda cause: (cause.instructions * change < 0, -abs(cause.instructions))
     )
+
+
+def floors(total: BaseHead) -> tuple[float, float]:
+    """The smallest cause that is listed, and the smallest one that offsets the change."""
+    least = max(_MIN_SHARE_OF_CHANGE * abs(total.change), _MIN_SHARE_OF_COUNT * total.base)
+    return least, 2.5 * least
 
 
 def _size(group: Sequence[Attribution]) -> float:

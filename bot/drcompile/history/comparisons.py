@@ -46,6 +46,6 @@ def rows_at_precision(measurements: Measurements, precision: float) -> list[Row]
     """Judge and explain samples that were taken at this precision."""
     rules, report_size = rules_for_precision(precision), len(measurements.selected)
     return [
-        with_causes(judge_row(run, rules, report_size), run, measurements.changed_lines)
+        with_causes(judge_row(run, rules, report_size), run, measurements)
         for run in measurements.runs
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import get_args
 
-from drcompile.models.measurements import BreakOrRecompile, CompileStat, Observed
+from drcompile.models.measurements import BenchmarkSamples, BreakOrRecompile, CompileStat, Observed
 from drcompile.models.report import CompileStatChange
 
 
@@ -33,6 +33,14 @@ def compile_stat_changes(
         elif max(after) < min(before):
             changes.append(CompileStatChange(kind=kind, base=min(before), head=max(after)))
     return changes
+
+
+def new_repeat_compiles(
+    run: BenchmarkSamples, block_on: Collection[str]
+) -> list[CompileStatChange]:
+    """The change, if head keeps compiling when it is called again and the merge base does not."""
+    changes = compile_stat_changes(run.base.repeats, run.head.repeats, block_on)
+    return [change for change in changes if not change.base]
 
 
 def why_not_faster(changes: Sequence[CompileStatChange]) -> str | None:

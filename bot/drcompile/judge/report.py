@@ -36,7 +36,7 @@ def judge(shards: Sequence[Measurements], settings: Settings) -> Report:
                     row = judge_row(benchmark, settings.rules(benchmark.name), len(first.selected))
                 except UnfinishedError:
                     continue
-                rows.append(with_causes(row, benchmark, shard.changed_lines))
+                rows.append(with_causes(row, benchmark, shard))
         error = _why_uncountable(shards, rows, settings) or _what_is_missing(shards, rows)
     rows.sort(key=lambda row: (_WORST_FIRST[row.verdict], -abs(row.change_percent or 0), row.name))
     outcome: Outcome = (

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from drcompile.config import Rules
-from drcompile.judge.compile_stats import compile_stat_changes, why_not_faster
+from drcompile.judge.compile_stats import compile_stat_changes, new_repeat_compiles, why_not_faster
 from drcompile.judge.decision_rule import ROUNDS, MoreSamples, decide
 from drcompile.judge.estimate import Estimate, estimate, percent, rounds_of
 from drcompile.judge.noise_source import describe_noise
 from drcompile.judge.probe_evidence import call_changes, describe_calls
-from drcompile.models.measurements import BenchmarkSamples, SideSamples
+from drcompile.models.measurements import BenchmarkSamples, Cost, SideSamples
 from drcompile.models.report import BLOCKING, CompileStatChange, Row, Verdict
 
 # A crash counts once a new process has repeated it.
@@ -103,14 +104,16 @@ def judge_row(run: BenchmarkSamples, rules: Rules, report_size: int) -> Row:
         change_percent = rounded_percent(change)
         interval = rounded_percent(change - margin), rounded_percent(change + margin)
         pairs_slower = _pairs_slower(run)
+    rose = {change.kind for change in result.stat_changes if change.head > change.base}
     return Row(
         name=run.name,
         metric=run.metric,
         verdict=result.verdict,
-        note=result.note,
+        note=result.note or _why_not_repeated(run, rules, result.verdict),
         error=result.error,
         gates=result.gates,
         work=list(result.stat_changes),
+        warnings=[cost for cost in get_args(Cost) if cost in rose],
         threshold_percent=rules.threshold,
         base_count=base_count,
         head_count=head_count,
@@ -164,10 +167,30 @@ def _from_probes(run: BenchmarkSamples, rules: Rules) -> Assessment:
         return Assessment("not_counted", "It fails on the merge base too.", result.error)
     if fails(run.base):
         return Assessment("not_counted", "It runs only on head.")
-    changes = tuple(compile_stat_changes(run.base.probes, run.head.probes, rules.block_on))
+    changes = (
+        *compile_stat_changes(run.base.probes, run.head.probes, rules.block_on),
+        *new_repeat_compiles(run, rules.block_on),
+    )
     if note := _why_blocked(changes):
         return Assessment("regression", note, stat_changes=changes)
     return Assessment("not_counted", run.skipped, stat_changes=changes)
+
+
+def _why_not_repeated(run: BenchmarkSamples, rules: Rules, verdict: Verdict) -> str | None:
+    """Say so if the settings rely on calling a benchmark again, and that showed nothing."""
+    compiles = any(each.work.get("graphs") for each in (*run.head.samples, *run.head.probes))
+    checked = run.base.repeats and run.head.repeats
+    if (
+        "repeat_compiles" not in rules.block_on
+        or checked
+        or not compiles
+        or verdict == "unaffected"
+    ):
+        return None
+    return (
+        "Repeat compiles were not checked: a later call fails or takes too long, or each call "
+        "resets Dynamo, exports, or makes a new model."
+    )
 
 
 def _why_blocked(changes: Sequence[CompileStatChange]) -> str | None:
@@ -183,6 +206,7 @@ def _from_counts(run: BenchmarkSamples, rules: Rules, report_size: int) -> Asses
         raise UnfinishedError
     observed = estimate(rounds)
     changes = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
+    changes += new_repeat_compiles(run, rules.block_on)
     note = None
     if verdict != "regression" and (note := _why_blocked(changes)):
         verdict = "regression"

@@ -1,11 +1,13 @@
 """The base class of the models, and how a model is read from a versioned JSON file."""
 
 import json
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from drcompile.errors import UserError
+
+Amount = Annotated[int, Field(strict=True, ge=0, lt=2**56)]
 
 
 class FrozenModel(BaseModel):

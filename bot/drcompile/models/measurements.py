@@ -6,7 +6,7 @@ from pydantic import Field
 
 from drcompile.errors import UserError
 from drcompile.models.base import FrozenModel, read_versioned
-from drcompile.models.profile import OptionalProfile
+from drcompile.models.profile import OptionalProfile, OptionalSourceProfile
 
 FORMAT: Final = 1
 MAX_BYTES = 128 * 2**20
@@ -16,19 +16,34 @@ Count = Annotated[int, Field(strict=True, gt=0, lt=2**62)]
 NonNegativeInt = Annotated[int, Field(ge=0, lt=2**62)]
 
 CompileStat = Literal[
-    "graphs", "graph_breaks", "recompiles", "graph_nodes", "traced_steps", "child_processes"
+    "graphs",
+    "graph_breaks",
+    "recompiles",
+    "repeat_compiles",
+    "graph_nodes",
+    "traced_steps",
+    "child_processes",
 ]
+Cost = Literal["graph_breaks", "recompiles", "repeat_compiles"]
+"""What warns if it rises, and blocks if `block-on` names it."""
 
 
 class BreakOrRecompile(FrozenModel):
-    """A line where Dynamo broke a graph or recompiled, and its reason."""
+    """A line where Dynamo broke a graph, or whose guard failed, and the reason."""
 
-    kind: Literal["graph_breaks", "recompiles"]
+    kind: Literal["graph_breaks", "recompiles", "repeat_compiles"]
     reason: str
     file: str | None = None
     """Relative if the file is in the repository, else absolute."""
     line: int | None = None
     source: str | None = None
+    inside: str | None = None
+    """The file and line in a dependency where it happened, if the project's line only leads there.
+    """
+    hint: str | None = None
+    """torch's own advice."""
+    link: str | None = None
+    """torch's page about it."""
 
 
 class Observed(FrozenModel):
@@ -60,11 +75,15 @@ class SideSamples(FrozenModel):
 
     samples: list[Sample] = []
     probes: list[Probe] = []
+    repeats: list[Observed] = []
+    """What a fourth call compiled, for each probe that could call the benchmark again."""
     errors: list[str] = []
     """The last lines of each crash or timeout, at most one per round."""
     refused: bool = False
     """An error means that the benchmark cannot be counted, not that its code is broken."""
     profile: OptionalProfile = None
+    traced: OptionalSourceProfile = None
+    """Exact counts to go with the profile's `source`."""
     guard_latency_us: float | None = None
 
     def joined(self, new: "SideSamples") -> "SideSamples":
@@ -72,11 +91,16 @@ class SideSamples(FrozenModel):
         return SideSamples(
             samples=self.samples + new.samples,
             probes=self.probes + new.probes,
+            repeats=self.repeats + new.repeats,
             errors=self.errors + new.errors,
             refused=self.refused or new.refused,
             profile=new.profile or self.profile,
+            traced=new.traced or self.traced,
             guard_latency_us=new.guard_latency_us or self.guard_latency_us,
         )
+
+    def without_profile(self) -> "SideSamples":
+        return self.model_copy(update={"profile": None, "traced": None})
 
 
 class BenchmarkSamples(FrozenModel):
@@ -166,6 +190,12 @@ class Measurements(FrozenModel):
     """The end of the log of `setup`, if it failed on the merge base."""
     error: str | None = None
     """Why nothing could be compared."""
+
+    @property
+    def same_compiler(self) -> bool:
+        """Whether both sides have the same versions of Python and torch."""
+        sides = self.base_environment, self.head_environment
+        return len({side and (side.python, side.packages.get("torch")) for side in sides}) == 1
 
 
 def read_measurements(data: bytes) -> Measurements:

@@ -13,14 +13,13 @@ from pydantic import (
     model_validator,
 )
 
-from drcompile.models.base import FrozenModel
+from drcompile.models.base import Amount, FrozenModel
+from drcompile.models.source_profile import MAX_FILE, MAX_NAME, SourceProfile
 
 MAX_FUNCTIONS, MAX_EDGES, MAX_NODES = 20_000, 100_000, 100_000
-MAX_NAME, MAX_FILE, MAX_SPANS = 200, 400, 50
+MAX_SPANS = 50
 ROOT = 0
 """The index of the counted region itself, in both `functions` and `nodes`."""
-
-Amount = Annotated[int, Field(strict=True, ge=0, lt=2**56)]
 
 
 class Function(FrozenModel):
@@ -46,6 +45,8 @@ class Profile(FrozenModel):
     """(caller, callee, calls, the caller's line or 0)."""
     ticks: Amount
     """How many stacks were sampled."""
+    source: SourceProfile | None = None
+    """The same instructions, by the line of the project that was being compiled."""
 
     @property
     def total(self) -> int:
@@ -76,3 +77,4 @@ def _or_none(data: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 OptionalProfile = Annotated[Profile | None, WrapValidator(_or_none)]
 """An invalid profile is read as None, so that the samples beside it still give a verdict."""
+OptionalSourceProfile = Annotated[SourceProfile | None, WrapValidator(_or_none)]

@@ -10,6 +10,7 @@ from drcompile.models.measurements import (
     BreakOrRecompile,
     ChangedFunction,
     CompileStat,
+    Cost,
     Environment,
     Unmeasured,
 )
@@ -35,7 +36,34 @@ CauseKind = Literal[
     "new_call", "more_calls", "dearer_calls", "gone", "fewer_calls", "cheaper_calls"
 ]
 
+NewFrames = Literal["graph_breaks", "recompiles"]
+
 BLOCKING: frozenset[Verdict] = frozenset({"regression", "failure", "changed"})
+
+
+class TracedCall(FrozenModel):
+    """How often a line makes Dynamo trace a function."""
+
+    function: str
+    dependency: str | None = None
+    """The package that the function is in, if that is not the project."""
+    base: int
+    head: int
+
+
+class CauseLine(FrozenModel):
+    """A line of the compiled source whose cost differs. Its numbers are head minus base."""
+
+    line: int | None
+    """None if head no longer traces it."""
+    source: str
+    instructions: int
+    calls: list[TracedCall] = []
+    steps: int = 0
+    nodes: int = 0
+    guards: int = 0
+    starts: NewFrames | None = None
+    """It has a new graph break or recompile, and is charged for what that compiles again."""
 
 
 class Cause(FrozenModel):
@@ -58,6 +86,8 @@ class Cause(FrozenModel):
     caller_file: str | None = None
     caller_line: int | None = None
     caller_changed: bool = False
+    lines: list[CauseLine] = []
+    """Its lines that cost the most, if Dynamo traces the function. Empty if the function runs."""
 
 
 class CompileStatChange(FrozenModel):
@@ -93,6 +123,8 @@ class Row(FrozenModel):
     base_samples: list[int] = []
     head_samples: list[int] = []
     work: list[CompileStatChange] = []
+    warnings: list[Cost] = []
+    """The costs other than instructions that clearly rose."""
     gates: bool = False
     """Whether a slowdown in this row could have blocked."""
     note: str | None = None

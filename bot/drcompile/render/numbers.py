@@ -45,3 +45,8 @@ def samples(row: Row) -> str:
     """Format the number of samples as "base + head"."""
     taken = len(row.base_samples), len(row.head_samples)
     return f"{taken[0]} + {taken[1]}" if any(taken) else NOTHING
+
+
+def signed(instructions: float) -> str:
+    """Format a number of instructions with its sign."""
+    return ("+" if instructions > 0 else "") + count(instructions)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from drcompile.models.report import Report, Verdict
+from drcompile.models.report import Report, Row, Verdict
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Totals:
     """The number of changed files whose effect is not in any count."""
     same_commit: bool = False
     """The two sides have the same code and the same packages."""
+    warnings: int = 0
+    """The number of costs that rose and do not block, over all benchmarks."""
 
     @property
     def rows(self) -> int:
@@ -32,4 +34,11 @@ def totals_of(report: Report) -> Totals:
         checked=sum(row.gates for row in report.rows),
         unmeasured=len({file.path for file in report.unmeasured}),
         same_commit=report.head is not None and not differ,
+        warnings=sum(len(warnings_of(row)) for row in report.rows),
     )
+
+
+def warnings_of(row: Row) -> list[str]:
+    """The costs that rose in a benchmark, except those that block it."""
+    blocking = {change.kind for change in row.work if change.blocks}
+    return [cost for cost in row.warnings if cost not in blocking]

@@ -14,6 +14,7 @@ for type checking, so it adds nothing to a sample. Tuples arrive as lists.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 # Counters
@@ -196,6 +197,10 @@ CallRow = tuple[int, int, int, list[tuple[int, int]]]
 """A function's code, calls and own instructions, and the code and calls of each callee."""
 
 
+SourceRow = tuple[Sequence[tuple[str, int, str]], str, float]
+"""A source stack as source_stacks.py gives it, a `Quantity` of the driver's, and its amount."""
+
+
 class ProfileRequest(TypedDict):
     """Makes a sample one pass of a profile."""
 
@@ -216,6 +221,7 @@ class StackProfile(_Pass):
     kind: Literal["stacks"]
     nodes: list[StackRow]
     ticks: int
+    source: list[SourceRow]
 
 
 class CallProfile(_Pass):
@@ -275,6 +281,8 @@ class SampleRequest(TypedDict):
     fork: bool
     """If False, the benchmark process takes the sample itself and then exits."""
     profile: ProfileRequest | None
+    traced_work: bool
+    """Also count what each line of the compiled source makes Dynamo do."""
 
 
 class Site(TypedDict):
@@ -282,9 +290,17 @@ class Site(TypedDict):
 
     kind: str
     reason: str
-    file: str
-    line: int | None
-    source: str | None
+    stack: list[tuple[str, int, str]]
+    """The file, line and source of the place, after those of its inlined callers."""
+    hint: str | None
+    link: str | None
+
+
+class Repeats(TypedDict):
+    """What the fourth call of a benchmark compiled, if the third compiled too."""
+
+    compiles: int
+    sites: list[Site]
 
 
 class _OptionalResults(TypedDict, total=False):
@@ -294,7 +310,9 @@ class _OptionalResults(TypedDict, total=False):
     used_hooks: list[str]
     missing_hooks: list[str]
     profile: StackProfile | CallProfile
+    traced_work: list[SourceRow]
     trace: Trace
+    repeats: Repeats | None
 
 
 class Observation(_OptionalResults):

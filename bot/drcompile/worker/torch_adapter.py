@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib
 import importlib.util
-import linecache
-import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -16,11 +14,14 @@ from typing import TYPE_CHECKING, Any
 import torch
 import torch._dynamo
 
+from . import source_stacks
 from .collect.decorator import COMPILE_TIME, GUARDS
 from .errors import BenchmarkError, UncountableBenchmark, UnsupportedEnvironment
 from .patching import replaced
 from .sampling.cold_imports import once_imported
 from .sampling.counter import Meter
+from .sites import site
+from .source_stacks import SourceStack
 
 if TYPE_CHECKING:
     from .protocol import Site
@@ -47,7 +48,7 @@ def prepare_fork_server() -> None:
     """Do the imports and first-use work that each fork would otherwise repeat."""
     # Without this, a CUDA build cannot fork after a training warm-up, even with no GPU.
     torch.ones(1, requires_grad=True).sum().backward()
-    _find(EXPORT_HOOK)
+    find_hook(EXPORT_HOOK)
     torch.compile(lambda x: x + 1, backend="eager")(torch.ones(1))
     _import_inductor()
     reset()
@@ -96,7 +97,7 @@ def own_counters_disabled() -> Iterator[None]:
     """Stub out PyTorch's counter, so that its loop runs without one. It rejects a count of 0."""
     with contextlib.ExitStack() as stack:
         for hook in OWN_COUNTERS:
-            if target := _find(hook):
+            if target := find_hook(hook):
                 stack.enter_context(replaced(*target, lambda *_: 1))
         yield
 
@@ -108,7 +109,7 @@ def never_compile(*functions: Any) -> None:
             torch._dynamo.eval_frame.skip_code(function.__code__)
 
 
-def _find(hook: str) -> tuple[Any, str] | None:
+def find_hook(hook: str) -> tuple[Any, str] | None:
     """The object that holds a hook and the hook's name, or None if this torch lacks it."""
     module, _, path = hook.partition(":")
     *owners, name = path.split(".")
@@ -125,13 +126,6 @@ def _dotted(hook: str) -> str:
     return hook.replace(":", ".")
 
 
-def _stable_reason(reason: str) -> str:
-    """Remove Dynamo's frame number, comments and addresses, which differ between processes."""
-    line = re.sub(r"^!?[\d/]+: |\s+# .*", "", reason.strip().partition("\n")[0])
-    line = re.sub(r"___check_type_id\((.*), \d+\), type=<class '(.*)'>", r"type(\1) is \2", line)
-    return re.sub(r"(___check_\w+_id\(.*), \d+\)", r"\1)", line)
-
-
 class Observer:
     """Watches one call: counts what the metric covers, and records the work that Dynamo did."""
 
@@ -139,7 +133,7 @@ class Observer:
         self.metric = metric
         self.meter = meter
         self.work: dict[str, int] = {}
-        self.sites: list[dict[str, Any]] = []
+        self._sites: list[tuple[str, object, object, SourceStack]] = []
         self.guard_latency_us: float | None = None
         self.used_hooks: set[str] = set()
         self.missing_hooks: list[str] = []
@@ -155,7 +149,7 @@ class Observer:
                 self._require(FRAME_SWITCH, lambda _: True)
                 self._require(FRAME_HOOK, self._frame_counter)
                 self._hook_on_import(EXPORT_HOOK, self._export)
-                if _find(BACKWARD_SIGNAL):
+                if find_hook(BACKWARD_SIGNAL):
                     self._hook(BACKWARD_HOOK, self._lazy_backward)
                 else:
                     self.missing_hooks.append(BACKWARD_SIGNAL)
@@ -192,7 +186,7 @@ class Observer:
         )
 
     def _hook(self, hook: str, wrap: Callable[[Any], Any]) -> bool:
-        target = _find(hook)
+        target = find_hook(hook)
         if target:
             self._stack.enter_context(replaced(*target, wrap(getattr(*target))))
         else:
@@ -270,12 +264,12 @@ class Observer:
             given = [*args, *kwargs.values()]
             error = next((value for value in given if isinstance(value, BaseException)), None)
             if not getattr(error, "logged", False):
-                stack = getattr(error, "real_stack", None)
                 reason = getattr(error, "gb_type", None) or kwargs.get("reason") or error
-                if stack:
-                    self._record("graph_breaks", reason, stack[-1].filename, stack[-1].lineno)
-                else:
-                    self._record("graph_breaks", reason, tracer.f_code.co_filename, tracer.lineno)
+                stack = source_stacks.of_summary(getattr(error, "real_stack", None))
+                message = getattr(error, "msg", reason)
+                self._record(
+                    "graph_breaks", reason, message, stack or source_stacks.of_tracer(tracer)
+                )
             return log(tracer, *args, **kwargs)
 
         return recorded
@@ -283,30 +277,19 @@ class Observer:
     def _recompile(self, find_reasons: Any) -> Any:
         def recorded(entries: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
             reasons = find_reasons(entries, frame, *args, **kwargs)
-            reason = reasons[0] if reasons else "A guard failed"
-            self._record(
-                "recompiles", reason, frame.f_code.co_filename, frame.f_code.co_firstlineno
-            )
+            reason, code = reasons[0] if reasons else "A guard failed", frame.f_code
+            start = code.co_filename, code.co_firstlineno, code.co_name
+            self._record("recompiles", reason, reason, (start,))
             return reasons
 
         return recorded
 
-    def _record(self, kind: str, reason: object, file: str, line: int | None) -> None:
+    def _record(self, kind: str, reason: object, message: object, stack: SourceStack) -> None:
         self.work[kind] += 1
-        self.sites.append({"kind": kind, "reason": reason, "file": file, "line": line})
+        self._sites.append((kind, reason, message, stack))
 
     def distinct_sites(self, limit: int = 100) -> list[Site]:
         """The graph breaks and recompiles, without repeats. It reads files, so count first."""
-        sites: dict[object, Site] = {}
-        for site in self.sites:
-            kind, file, line = site["kind"], site["file"], site["line"]
-            reason = _stable_reason(str(site["reason"]))[:200]
-            source = linecache.getline(file, line or 0).strip()[:200]
-            sites[kind, reason, file, line] = {
-                "kind": kind,
-                "reason": reason,
-                "file": file,
-                "line": line,
-                "source": source or None,
-            }
-        return list(sites.values())[:limit]
+        found = (site(kind, str(why), str(text), stack) for kind, why, text, stack in self._sites)
+        distinct = {(each["kind"], each["reason"], *each["stack"]): each for each in found}
+        return list(distinct.values())[:limit]

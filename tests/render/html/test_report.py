@@ -13,6 +13,7 @@ from tests.render.html.layout import characters_per_line, scrolls_sideways
 from tests.support.browser import chromium, colour
 from tests.support.profiled_programs import call, compiler, printing, reported, run_of
 from tests.support.reports import CRASHES, HEAD, changed_by, working
+from tests.support.traced_models import dependency, line, traced_report, traced_run
 
 pytestmark = pytest.mark.xdist_group("chromium")
 expect.set_options(timeout=30_000)
@@ -281,3 +282,15 @@ def test_a_report_with_no_rows_says_why(visit):
     tab = visit(Report(base=None, head=None, outcome="error", error="There is no counter."), [])
     expect(tab.locator("h1")).to_contain_text("Could not measure")
     expect(tab.get_by_text("There is no counter.")).to_be_visible()
+
+
+def test_a_change_to_traced_code_shows_the_models_lines_and_then_the_compiler(visit):
+    model = [line("Model.forward:20", "x = self.attention(x)", 9000)]
+    added = line("Model.forward:21", "x = rearrange(x)", 0, dependency("rearrange", 800))
+    tab = visit(*traced_report(traced_run(model, [*model, added]), [21]))
+    source, running = tab.locator(".view").all()
+    expect(source.locator(".causes")).to_contain_text("Line 21 traces rearrange (einops) once more")
+    expect(running.locator(".causes")).to_contain_text("step")
+    source.locator(".show").click()
+    expect(source.locator(".pointed")).to_contain_text("x = rearrange(x)")
+    expect(frame(source, "rearrange")).to_be_visible()

@@ -20,11 +20,14 @@ from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, open_project
 from drcompile.cli.output import EXIT_ERROR, clear_outputs, print_error, print_out, write
 from drcompile.errors import UserError
+from drcompile.explain.expensive_lines import expensive_lines
+from drcompile.explain.traced_diff import diff_traced
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
 from drcompile.render.context import RenderContext
 from drcompile.render.html.report import page
-from drcompile.render.terminal.explain import breakdown, why_unexplained
+from drcompile.render.terminal.explain import breakdown, most_expensive, why_unexplained
+from drcompile.render.totals import totals_of
 
 Names = Annotated[
     list[str] | None,
@@ -46,6 +49,8 @@ def explain(
 ) -> None:
     """Say which functions changed a benchmark's count, whatever its verdict.
 
+    With no change to compare, list the lines of the model that cost the most to compile.
+
     Exit status: 0 explained, 2 error.
     """
     clear_outputs(json, html)
@@ -59,13 +64,18 @@ def explain(
     else:
         report, measurements = measure_and_judge(replace(request, profile_all=True))
         shards.append(measurements)
-    show_report(report)
+    no_change = totals_of(report).same_commit and not report.error
+    if not no_change or any(row.error for row in report.rows):
+        show_report(report)
     runs = {run.name: run for shard in shards for run in shard.runs}
     failed = report.outcome == "error"
     for row in report.rows:
         if problem := why_unexplained(row, runs[row.name]):
             print_error(f"Cannot explain {row.name}. {problem}")
             failed = True
+        elif no_change:
+            traced = diff_traced(row, runs[row.name], {})
+            print_out(most_expensive(row, expensive_lines(traced) if traced else []))
         else:
             print_out(breakdown(row))
     if json:

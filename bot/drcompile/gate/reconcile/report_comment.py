@@ -148,6 +148,7 @@ def _with_run_result(
             "checked": run_result.totals.checked,
             "unmeasured": run_result.totals.unmeasured,
             "same_commit": run_result.totals.same_commit,
+            "warnings": run_result.totals.warnings,
             "sizes": [
                 run_result.blocking_rows,
                 *(rows for rows in accepted if rows != run_result.blocking_rows),

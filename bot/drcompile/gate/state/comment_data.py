@@ -48,6 +48,7 @@ class CommentMetadata(FrozenModel):
     """None in a comment of release 0.1.0."""
     unmeasured: int = 0
     same_commit: bool = False
+    warnings: int = 0
     awaiting: int | None = None
     """The run that is due to write its result here."""
     measuring: Sha | None = None
@@ -67,7 +68,7 @@ class CommentMetadata(FrozenModel):
     def totals(self) -> Totals:
         compared = sum(count for verdict, count in self.tally.items() if verdict in _COMPARED)
         checked = compared if self.checked is None else self.checked
-        return Totals(self.tally, checked, self.unmeasured, self.same_commit)
+        return Totals(self.tally, checked, self.unmeasured, self.same_commit, self.warnings)
 
     def is_of(self, commit: str) -> bool:
         """Whether the comment shows a result for this commit."""

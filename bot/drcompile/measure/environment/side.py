@@ -45,6 +45,11 @@ class Side:
             return self.modules[module]
         return self.relative(file)
 
+    def owns(self, file: str) -> bool:
+        """Whether a file is the project's own, or an installed copy of one."""
+        in_checkout = file.startswith(f"{self.tree}/") and "/site-packages/" not in file
+        return in_checkout or self.source_of(file) in self.files
+
     def relative(self, text: str) -> str:
         """Make the paths in this text relative to the checkout."""
         return text.replace(f"{self.tree}/", "").replace(f"{self.folder}/", "")

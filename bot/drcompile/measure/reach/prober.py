@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from drcompile.config import Rules
+from drcompile.judge.compile_stats import new_repeat_compiles
 from drcompile.judge.decision_rule import PROBES, calls_moved_far
 from drcompile.judge.probe_evidence import call_changes
 from drcompile.judge.verdict import probe_in_doubt
@@ -25,7 +26,7 @@ from drcompile.measure.sampling.workers import (
 from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.measure.workers.channel import WorkerError
 from drcompile.measure.workers.client import ForkServers
-from drcompile.models.measurements import BenchmarkSamples, Probe, SideSamples
+from drcompile.models.measurements import BenchmarkSamples, Observed, Probe, SideSamples
 from drcompile.reach.decide import Changes, why_calls_differ
 from drcompile.worker.collect.decorator import COMPILE_TIME
 
@@ -124,12 +125,13 @@ class Prober:
     def _is_wanted(self, probed: Probed) -> bool:
         info = probed.benchmark.info
         guides = self._plan.guide_sampling and info.metric == COMPILE_TIME
-        return not info.skipped and (guides or self._plan.may_skip(info.name))
+        # Only a probe calls a model again, to see whether it keeps compiling.
+        return not info.skipped and (guides or info.torch or self._plan.may_skip(info.name))
 
     def _in_doubt(self, probed: Probed) -> bool:
         run = probed.run
         to_confirm = self._plan.probe_only and probe_in_doubt(run, self._rules[run.name])
-        return to_confirm or probed.only_calls_differ()
+        return to_confirm or bool(new_repeat_compiles(run, ())) or probed.only_calls_differ()
 
     def _moved_far(self, run: BenchmarkSamples) -> bool:
         threshold = self._rules[run.name].threshold
@@ -143,7 +145,8 @@ class Prober:
             # The probe itself may be what failed, so only the counted runs can say.
             guides = self._plan.guide_sampling and not (run.base.errors or run.head.errors)
             for name, side in (("base", run.base), ("head", run.head)):
-                update[name] = SideSamples(probes=side.probes if guides or not reason else [])
+                probes = side.probes if guides or not reason else []
+                update[name] = SideSamples(probes=probes, repeats=side.repeats)
         return run.model_copy(update=update)
 
     def _find_readers(self, candidates: Sequence[Probed], path: str) -> None:
@@ -192,7 +195,7 @@ class Prober:
             each.findings += findings
 
     def _run_task(self, workers: Workers, task: SampleTask) -> tuple[SideSamples, list[Finding]]:
-        side, probes, findings = task.side, [], []
+        side, probes, repeats, findings = task.side, [], [], []
         try:
             for result in workers.results(task):
                 trace, work = result["trace"], dict(result["work"])
@@ -200,6 +203,9 @@ class Prober:
                     work["traced_steps"] = trace["traced_steps"]
                 sites, threads = sites_of(side, result), result["threads"]
                 probes.append(Probe(calls=trace["calls"], work=work, sites=sites, threads=threads))
+                if again := result.get("repeats"):
+                    compiles, sites = again["compiles"], sites_of(side, again)
+                    repeats.append(Observed(work={"repeat_compiles": compiles}, sites=sites))
                 findings.append(self._readers[side.name].read(trace, result["modules"]))
                 self._modules[side].update(result["modules"].items())
                 self._sampler.note_hooks(side, result)
@@ -207,4 +213,4 @@ class Prober:
         except WorkerError as error:
             self._sampler.report(task, None)
             return failed(side, error), findings
-        return SideSamples(probes=probes), findings
+        return SideSamples(probes=probes, repeats=repeats), findings

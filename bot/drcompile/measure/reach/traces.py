@@ -96,9 +96,7 @@ class TraceReader:
         source = self._side.source_of(self._prefix + path)
         if source.startswith("torch/"):
             return path in self._changes.sources
-        return source in self._side.files or (
-            path.startswith("tree/") and "/site-packages/" not in path
-        )
+        return self._side.owns(self._prefix + path)
 
     def _read_introspection(self, path: str) -> dict[Introspection, set[Span]]:
         file = Path(self._prefix + path)

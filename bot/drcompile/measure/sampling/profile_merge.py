@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from drcompile.measure.environment.side import Side
+from drcompile.measure.sampling.source_merge import source_profile
 from drcompile.models.measurements import MAX_BYTES, BenchmarkSamples
 from drcompile.models.profile import (
     MAX_EDGES,
-    MAX_FILE,
-    MAX_NAME,
     MAX_NODES,
     MAX_SPANS,
     ROOT,
     Function,
     Profile,
 )
+from drcompile.models.source_profile import MAX_FILE, MAX_NAME
 from drcompile.text import storable
 from drcompile.worker.collect.decorator import GUARDS
 from drcompile.worker.protocol import CallProfile, ProfilePass, StackProfile, StackRow
@@ -52,12 +52,13 @@ def within_budget(
     kept = []
     for run in runs:
         sides = {"base": run.base, "head": run.head}
-        size = sum(len(s.profile.model_dump_json().encode()) for s in sides.values() if s.profile)
+        profiles = (part for s in sides.values() for part in (s.profile, s.traced) if part)
+        size = sum(len(part.model_dump_json().encode()) for part in profiles)
         if size <= budget:
             budget -= size
             kept.append(run)
         else:
-            bare = {name: s.model_copy(update={"profile": None}) for name, s in sides.items()}
+            bare = {name: s.without_profile() for name, s in sides.items()}
             kept.append(run.model_copy(update=bare))
     return kept
 
@@ -131,6 +132,7 @@ def _join(stacks: StackProfile, traced: CallProfile, side: Side, metric: str) ->
         nodes=nodes,
         edges=[(*edge, n, lines.get(edge, 0)) for edge, n in edges.most_common(MAX_EDGES)],
         ticks=stacks["ticks"],
+        source=source_profile(stacks["source"], side),
     )
 
 

@@ -129,9 +129,15 @@ class _Sampling:
             if not self.by_side[side.name].profile
         ]
 
+    def traced_work_tasks(self, sides: Sequence[Side]) -> list[SampleTask]:
+        """The runs that complete its profiles, if those have lines of the project."""
+        results = self.by_side.values()
+        wanted = all(each.profile and each.profile.source for each in results)
+        return [SampleTask(self.info, side, kind="traced_work") for side in sides if wanted]
+
     def drop_profiles(self) -> None:
         for side, result in self.by_side.items():
-            self.by_side[side] = result.model_copy(update={"profile": None})
+            self.by_side[side] = result.without_profile()
 
 
 def _sample_rounds(
@@ -178,5 +184,8 @@ def _sample_rounds(
                     timings += [SampleTask(state.info, side, kind="uncounted") for side in sides]
             # A profile or a timing that fails must not change a verdict.
             take(current, "Profiling", profiles, keep_errors=False)
+            decided = [state for state in undecided if not state.pairs_wanted()]
+            lines = [task for state in decided for task in state.traced_work_tasks(sides)]
+            take(current, "Tracing the model's lines", lines, keep_errors=False)
             take(current, "Timing guards", timings, keep_errors=False)
     return [state.run for state in states.values()]

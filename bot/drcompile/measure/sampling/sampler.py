@@ -16,6 +16,7 @@ from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
 from drcompile.measure.progress import Progress
 from drcompile.measure.sampling.profile_merge import join_passes
+from drcompile.measure.sampling.source_merge import source_profile
 from drcompile.measure.sampling.workers import (
     SampleTask,
     WorkerOptions,
@@ -26,7 +27,7 @@ from drcompile.measure.sampling.workers import (
 from drcompile.measure.workers.channel import RefusedError, WorkerError
 from drcompile.measure.workers.client import ForkServers
 from drcompile.models.measurements import BreakOrRecompile, Sample, SideSamples
-from drcompile.worker.protocol import SampleResult
+from drcompile.worker.protocol import Repeats, SampleResult, Site
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +93,8 @@ class Round:
         return run_longest_first(self._run_task, tasks, self._workers.servers)
 
     def _run_task(self, task: SampleTask) -> SideSamples:
-        samples, passes, latency, failure = [], [], None, SideSamples()
+        samples, passes, failure = [], [], SideSamples()
+        latency = traced = None
         try:
             for done, result in enumerate(self._workers.results(task), 1):
                 count = None
@@ -104,6 +106,8 @@ class Round:
                     if task.kind == "count":
                         samples.append(self._to_sample(task, result))
                         count = samples[-1].count
+                    elif task.kind == "traced_work":
+                        traced = source_profile(result["traced_work"], task.side)
                     else:
                         latency = result.get("guard_latency_us")
                 self._sampler.report(task, count)
@@ -120,7 +124,8 @@ class Round:
                 raise
         profile = join_passes(passes, task.side, task.benchmark.metric) if passes else None
         kept = least_disturbed(samples, task.tries)
-        return failure.joined(SideSamples(samples=kept, profile=profile, guard_latency_us=latency))
+        found = SideSamples(samples=kept, profile=profile, traced=traced, guard_latency_us=latency)
+        return failure.joined(found)
 
     def _to_sample(self, task: SampleTask, result: SampleResult) -> Sample:
         try:
@@ -145,9 +150,15 @@ def failed(side: Side, error: WorkerError) -> SideSamples:
     )
 
 
-def sites_of(side: Side, result: SampleResult) -> list[BreakOrRecompile]:
-    """A run's graph breaks and recompiles, with their paths in the repository."""
-    return [
-        BreakOrRecompile.model_validate({**site, "file": side.source_of(site["file"])})
-        for site in result.get("sites", ())
-    ]
+def sites_of(side: Side, result: SampleResult | Repeats) -> list[BreakOrRecompile]:
+    """A run's graph breaks and recompiles, each at the project's nearest line."""
+    return list(dict.fromkeys(_placed(side, site) for site in result.get("sites", ())))
+
+
+def _placed(side: Side, site: Site) -> BreakOrRecompile:
+    stack = site["stack"]
+    place = next((each for each in reversed(stack) if side.owns(each[0])), stack[-1])
+    inside = None if place is stack[-1] else f"{side.source_of(stack[-1][0])}:{stack[-1][1]}"
+    found = {"file": side.source_of(place[0]), "line": place[1], "source": place[2] or None}
+    told = {key: value for key, value in site.items() if key != "stack"}
+    return BreakOrRecompile.model_validate({**told, **found, "inside": inside})

@@ -50,8 +50,8 @@ class SampleTask:
     benchmark: BenchmarkInfo
     side: Side
     samples: int = 1
-    kind: Literal["count", "uncounted"] = "count"
-    """An uncounted task gives only errors and guard latency."""
+    kind: Literal["count", "uncounted", "traced_work"] = "count"
+    """Only `count` has a counter. An uncounted task gives only errors and guard latency."""
     profile: bool = False
     """Take the passes of a profile after the samples, of which there may be none."""
     expected_count: int = 0
@@ -128,7 +128,7 @@ class Workers:
                 server.wait()
 
     def _counter_for(self, task: SampleTask) -> Counter:
-        return NO_COUNTER if task.kind == "uncounted" else self._options.counter
+        return self._options.counter if task.kind == "count" else NO_COUNTER
 
     def _shared_server(self, task: SampleTask) -> ForkServer:
         with self._lock:
@@ -180,6 +180,7 @@ class Workers:
             folder=str(folder),
             fork=fork,
             profile=profile,
+            traced_work=task.kind == "traced_work",
         )
         try:
             return process.sample(request, self._options.timeout)

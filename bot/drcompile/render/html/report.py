@@ -15,6 +15,7 @@ from drcompile.render.html.templates import D3, asset, script_json, template
 from drcompile.render.html.views import views_of
 from drcompile.render.markdown import causes, details, reach
 from drcompile.render.markdown.comment import headline
+from drcompile.render.markdown.traced_lines import what_it_does
 
 # The most frames in one flame graph, and in all of them. A frame takes about 25 bytes.
 _FRAMES_EACH, _FRAMES_IN_ALL = 12_000, 200_000
@@ -47,6 +48,7 @@ def page(report: Report, shards: Sequence[Measurements], context: RenderContext)
         prose=prose,
         location=location,
         causes=causes,
+        what_it_does=what_it_does,
         details=details,
         reach=reach,
         numbers=numbers,
@@ -65,8 +67,9 @@ def _graphs(report: Report, shards: Sequence[Measurements]) -> dict[str, object]
         for shard in shards
         for benchmark in shard.runs
     }
-    profiled = sum(benchmark.head.profile is not None for benchmark, _ in benchmarks.values())
-    max_frames = max(min(_FRAMES_EACH, _FRAMES_IN_ALL // max(profiled, 1)), 1)
+    heads = [benchmark.head for benchmark, _ in benchmarks.values()]
+    graphs = sum(bool(head.profile) + bool(head.traced) for head in heads)
+    max_frames = max(min(_FRAMES_EACH, _FRAMES_IN_ALL // max(graphs, 1)), 1)
     views = [views_of(row, benchmarks.get(row.name), max_frames) for row in report.rows]
     rows = [
         {

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from drcompile.models.report import Cause, Row
-from drcompile.render import numbers
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown.syntax import code, escape
+from drcompile.render.markdown.traced_lines import lines_of
 from drcompile.text import counted, some
 
 MOST_CAUSES = 3
@@ -69,11 +69,6 @@ def share_of(cause: Cause, row: Row) -> float:
     return cause.instructions / (change_of(row) or 1)
 
 
-def signed(instructions: float) -> str:
-    """Format a number of instructions with its sign."""
-    return ("+" if instructions > 0 else "") + numbers.count(instructions)
-
-
 def calls_of(cause: Cause) -> str:
     """Describe how the calls changed, as in "0 → 7 calls" or "7 calls, each slower"."""
     before, after = cause.base_calls, cause.head_calls
@@ -119,6 +114,10 @@ def _percent_range(shares: Sequence[float]) -> str:
 
 def _describe(cause: Cause, in_benchmark: str, head: str | None, context: RenderContext) -> str:
     changed = [f"changed in {context.change}"]
+    if cause.lines:
+        named = ", ".join([code(cause.function), *(changed * cause.changed)])
+        where = f"{in_benchmark}," if in_benchmark else ""
+        return f"{named}:{where} {'; '.join(lines_of(cause, head, context))}"
     words = [f"{code(cause.function)} ({calls_of(cause)}{in_benchmark})"]
     by_count = cause.kind not in ("dearer_calls", "cheaper_calls")
     with_caller = by_count or (cause.caller_changed and not cause.changed)

@@ -87,7 +87,8 @@ def headline_of(outcome: Outcome, totals: Totals, context: RenderContext) -> str
     tally = Counter(totals.tally)
     blocking = [counted(tally[verdict], noun) for verdict, noun in _NOUNS.items() if tally[verdict]]
     unrelated = sum(tally[verdict] for verdict in _UNRELATED)
-    rest = [
+    rest = [counted(totals.warnings, "Warning")] if totals.warnings else []
+    rest += [
         f"{count:,} {word}"
         for count, word in ((context.pending, "Pending"), (unrelated, "Unrelated"))
         if count
@@ -107,7 +108,7 @@ def _passing(totals: Totals, asides: Sequence[str], context: RenderContext) -> s
     if totals.same_commit:
         return "⚠️ Head and the merge base are the same commit. Are the arguments swapped?"
     if not_counted := totals.tally.get("not_counted"):
-        return f"🔎 Nothing blocks so far ({not_counted:,} Not Counted)"
+        return f"🔎 Nothing blocks so far ({', '.join([f'{not_counted:,} Not Counted', *asides])})"
     if 0 < totals.checked < totals.rows:
         asides = [f"{totals.checked:,} of {totals.rows:,} Checked", *asides]
     if totals.unmeasured:

@@ -8,12 +8,15 @@ from collections.abc import Iterable, Sequence
 
 from drcompile.models.measurements import BreakOrRecompile, Unmeasured
 from drcompile.models.report import CompileStatChange, Report, Row
-from drcompile.render.context import RenderContext
+from drcompile.render.context import RenderContext, location
 from drcompile.render.markdown.causes import cause_paragraphs
+from drcompile.render.markdown.fixes import usual_fix
 from drcompile.render.markdown.syntax import block, code, escape, escape_keeping_code
+from drcompile.render.totals import warnings_of
 from drcompile.text import one_line, some
 
 MAX_SITES, MAX_UNMEASURED = 3, 20
+_KEEPS_COMPILING = "It still compiles on its third and fourth call, and the merge base does not."
 _WHY_UNMEASURED = {
     "suite": "Both sides run the same version of the suite's files. To measure library code that "
     "is among them, leave it out of `helpers`.",
@@ -29,11 +32,14 @@ def about_rows(rows: Sequence[Row], head: str | None, context: RenderContext) ->
     paragraphs += why_skipped((row.name, row.note) for row in rows if row.verdict == "skipped")
     for row in (row for row in rows if row.verdict != "skipped"):
         sentences = [escape_keeping_code(row.note)] if row.note else []
-        if row.work:
-            sentences.append(f"{', '.join(map(_stat_change, row.work))}.")
+        sentences += [_KEEPS_COMPILING] if "repeat_compiles" in row.warnings else []
+        if stats := [change for change in row.work if change.kind != "repeat_compiles"]:
+            listed = ", ".join(map(_stat_change, stats))
+            sentences.append(f"{listed.capitalize() if sentences else listed}.")
         if not sentences and not row.error:
             continue
-        lines = [f"{code(row.name)}: {' '.join(sentences)}".rstrip()]
+        mark = "⚠️ " if warnings_of(row) else ""
+        lines = [f"{mark}{code(row.name)}: {' '.join(sentences)}".rstrip()]
         for change in row.work:
             lines += _sites(change, head, context)
         paragraphs.append("\n".join(lines))
@@ -80,7 +86,12 @@ def _sites(change: CompileStatChange, head: str | None, context: RenderContext) 
         what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
         where = f" at {context.location_link(head, site.file, site.line)}" if site.file else ""
         source = f": {code(site.source)}" if site.source else ""
-        lines.append(f"- {what}{where} ({escape_keeping_code(site.reason, 200)}){source}")
+        if site.inside:
+            where += f", inside {code(location(site.inside, None))}"
+        reason = escape_keeping_code(site.reason, 200)
+        lines.append(f"- {what}{where} ({reason}){source}")
+        if fix := usual_fix(site):
+            lines.append(f"  - {fix}")
     if len(sites) > MAX_SITES:
         lines.append(f"- and {len(sites) - MAX_SITES:,} more")
     return lines

@@ -1,14 +1,21 @@
 """The output of `drcompile explain`."""
 
+from collections.abc import Sequence
+
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from drcompile.explain.expensive_lines import ExpensiveLine
 from drcompile.models.measurements import BenchmarkSamples
 from drcompile.models.report import Row
 from drcompile.render.context import location
-from drcompile.render.markdown.causes import calls_of, signed
-from drcompile.render.terminal.compare import plain_table
+from drcompile.render.markdown.causes import calls_of
+from drcompile.render.markdown.traced_lines import what_it_does
+from drcompile.render.numbers import count, signed
+from drcompile.render.terminal.compare import plain_table, prose
 from drcompile.text import one_line
+
+MOST_LINES = 15
 
 
 def why_unexplained(row: Row, benchmark: BenchmarkSamples) -> str | None:
@@ -30,7 +37,17 @@ def why_unexplained(row: Row, benchmark: BenchmarkSamples) -> str | None:
 def breakdown(row: Row) -> RenderableType:
     """Show all of a row's causes and phases."""
     parts: list[RenderableType] = [Text(f"\n{one_line(row.name)}", style="bold")]
-    if row.causes:
+    if row.causes and row.causes[0].lines:
+        table = plain_table(["Cause", "Where", "What it does"], ["Instructions", "% of base"])
+        for cause in row.causes:
+            for line in cause.lines:
+                named = (cause.function, location(cause.file, line.line))
+                amounts = _amount(line.instructions, row)
+                table.add_row(
+                    *(Text(one_line(x)) for x in named), prose([what_it_does(line)]), *amounts
+                )
+        parts.append(table)
+    elif row.causes:
         table = plain_table(["Cause", "Where", "Calls"], ["Instructions", "% of base"])
         for cause in row.causes:
             where = location(cause.file, cause.line) + (" (changed)" if cause.changed else "")
@@ -45,6 +62,37 @@ def breakdown(row: Row) -> RenderableType:
             table.add_row(phase, *_amount(change, row))
         parts += [Text(), table]
     return Group(*parts)
+
+
+def most_expensive(row: Row, lines: Sequence[ExpensiveLine]) -> RenderableType:
+    """Show the lines of a model that cost the most to compile."""
+    total = row.head_count or 1
+    title = Text(f"{one_line(row.name)}: {count(total)} instructions", style="bold")
+    if not lines:
+        why = (
+            "Dynamo traced none of this project's lines. To see the functions that ran, "
+            "add `--html FILE`."
+        )
+        return Group(title, Text(why))
+    table = plain_table(["Line"], ["Nodes", "Guards", "Instructions", "Share"])
+    for line in lines[:MOST_LINES]:
+        statement, inside = line.statement, line.inside
+        cell = Text(
+            one_line(f"{location(statement.file, statement.first)} in {statement.function}")
+        )
+        cell.append(f"\n  {one_line(statement.text, 100)}", style="dim")
+        if inside:
+            package = f" ({inside.dependency})" if inside.dependency else ""
+            cell.append(f"\n  {one_line(f'calls {inside.function}{package}')}", style="dim")
+        share = f"{line.instructions / total:.1%}"
+        table.add_row(cell, f"{line.nodes:,}", f"{line.guards:,}", count(line.instructions), share)
+    rest = sum(line.instructions for line in lines[MOST_LINES:]) / total
+    notes = [f"{len(lines) - MOST_LINES:,} more lines take {rest:.0%}."] if rest else []
+    notes.append(
+        "Each line includes the dependencies that it calls, and its share of the work on whole "
+        "graphs. It leaves out the project's other functions."
+    )
+    return Group(title, table, Text(" ".join(notes)), Text())
 
 
 def _amount(change: int, row: Row) -> tuple[str, str]:

@@ -7,10 +7,12 @@ import sys
 from types import CodeType
 from typing import TYPE_CHECKING
 
+from .. import source_stacks
 from ..errors import WORKER_FOLDER, BenchmarkError
 from ..sampling import counter
 from ..sampling.counter import Meter, Read
 from .call_tracer import CallMeter
+from .compiled_source import SourceFinder, role_of
 from .stack_sampler import StackMeter
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ def meter_for(request: ProfileRequest, spec: CounterSpec, read: Read) -> Meter:
         torch_adapter.never_compile(
             StackMeter._tick, StackMeter._arm, counter._read_perf_event, read
         )
+        torch_adapter.never_compile(SourceFinder.find, role_of, source_stacks.of_node)
     if request["kind"] == "stacks":
         return StackMeter(read, spec, request["expected_count"])
     return CallMeter(read)
@@ -47,6 +50,10 @@ def result(meter: Meter) -> StackProfile | CallProfile:
             "kind": "stacks",
             "nodes": _call_tree(meter, table),
             "ticks": meter.ticks,
+            "source": [
+                (stack, "guard_instructions" if for_guards else "instructions", weight)
+                for (stack, for_guards), weight in meter.sources.items()
+            ],
             "codes": table.rows,
             "worker_folder": WORKER_FOLDER,
         }

@@ -16,6 +16,8 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from ..sampling.counter import Meter, Read
+from ..source_stacks import SourceStack
+from .compiled_source import SourceFinder
 
 if TYPE_CHECKING:
     from ..protocol import CounterSpec
@@ -40,6 +42,9 @@ class StackMeter(Meter):
         super().__init__(read)
         self.weights: dict[Stack, float] = {}
         self.codes: dict[int, CodeType] = {}
+        self.sources: dict[tuple[SourceStack, bool], float] = {}
+        """The same weights by the source being compiled, and whether they are for its guards."""
+        self._finder = SourceFinder()
         self.ticks = 0
         self._timer_stopped = False
         self._gap = max(MIN_GAP, expected // TICKS)
@@ -82,7 +87,7 @@ class StackMeter(Meter):
         with self:
             spin()
         self._overhead = max(0.0, (sum(self.weights.values()) - unsampled) / max(self.ticks, 1))
-        self._gap, self.weights = gap, {}
+        self._gap, self.weights, self.sources = gap, {}, {}
         self.ticks = self.total = self.regions = 0
 
     def start(self) -> None:
@@ -125,6 +130,7 @@ class StackMeter(Meter):
         # Back off if the timer fired before its handler returned, or it would recurse forever.
         early = frame is not None and frame.f_code is StackMeter._arm.__code__
         self._backoff = self._backoff * 2 if early else max(1.0, self._backoff * 0.99)
+        source = self._finder.find(frame)
         codes, offsets, outer = [], [], self._outer
         while frame not in outer:
             codes.append(frame.f_code)
@@ -134,9 +140,11 @@ class StackMeter(Meter):
         if stack not in self.weights:
             self.weights[stack] = 0
             self.codes.update(zip(stack[0], codes, strict=True))
-        self.weights[stack] += (spent - self._overhead) * self._share
+        weight = (spent - self._overhead) * self._share
+        self.weights[stack] += weight
+        self.sources[source] = self.sources.get(source, 0) + weight
         self.ticks += 1
-        del codes, offsets, stack
+        del codes, offsets, stack, source
         self._on = True
         self._mark = self.read()
         self._arm()

@@ -8,6 +8,7 @@ import gc
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING
 
@@ -95,13 +96,31 @@ def take(
         _set_up((yield))()
     call = _set_up((yield))
     if recorder:
-        call = functools.partial(recorder.record_call, call)
-    result = observe(benchmark.metric, call, meter)
+        result = _probe(benchmark.metric, call, recorder)
+    elif request["traced_work"]:
+        from ..profiling.traced_work import TracedWork
+
+        work = TracedWork()
+        with work.watch():
+            result = observe(benchmark.metric, call, meter)
+        result["traced_work"] = work.rows()
+    else:
+        result = observe(benchmark.metric, call, meter)
     del padding
-    if recorder:
-        result["trace"] = recorder.result(result["work"]["child_processes"])
     if request["profile"]:
         result["profile"] = passes.result(meter)
+    return result
+
+
+def _probe(metric: str, call: Callable[[], object], recorder: Recorder) -> Observation:
+    """Record the measured call, then call again. What only a later call uses is reached too."""
+    began = time.monotonic()
+    result = observe(metric, functools.partial(recorder.record_call, call), Meter(None))
+    if "torch._dynamo" in sys.modules:
+        from ..probing.repeat_calls import repeat
+
+        result["repeats"] = repeat(call, result, time.monotonic() - began)
+    result["trace"] = recorder.result(result["work"]["child_processes"])
     return result
 
 
