@@ -2,14 +2,15 @@
 
 import json
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from drcompile.cli.output import write
 from drcompile.measure.signals import treat_signals_as_interrupts
-from tools.calibration import accuracy, blame
+from tools.calibration import accuracy, blame, library_blame
 from tools.calibration.accuracy import Summary, reports_by_threshold
-from tools.calibration.cases import harmless, plain, slowdowns
+from tools.calibration.cases import harmless, libraries, plain, slowdowns
 from tools.calibration.runs import measure_all
 from tools.calibration.simulation import RECORDED, counts_of
 
@@ -45,12 +46,21 @@ def _slowdowns(results: Path) -> Iterator[Summary]:
     yield blame.summary(measure_all(slowdowns.CASES, results))
 
 
+def _libraries(results: Path) -> Iterator[Summary]:
+    with tempfile.TemporaryDirectory(prefix="drcompile-libraries-") as scratch:
+        folder = Path(scratch)
+        cases = [libraries.case_of(each, folder) for each in libraries.TUNING + libraries.HELD_OUT]
+        measured = measure_all(cases, results, lambda _: libraries.make_repository(folder))
+    yield library_blame.summary(measured)
+
+
 PARTS = {
     "plain": _plain,
     "harmless": _harmless,
     "noise": _noise,
     "simulation": _simulation,
     "slowdowns": _slowdowns,
+    "libraries": _libraries,
 }
 
 

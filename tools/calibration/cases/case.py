@@ -34,7 +34,7 @@ class Case:
 def replacing(old: str, new: str) -> Edit:
     def edit(source: str) -> str:
         if source.count(old) != 1:
-            raise ValueError(f"The cases are written for torch 2.13.0, which has {old!r} once.")
+            raise ValueError(f"The cases are written for a version that has {old!r} once.")
         return source.replace(old, new)
 
     return edit
