@@ -36,7 +36,7 @@ def call_tree(diff: TracedDiff) -> ProfileDiff:
 
 def frame_name(function: str, source: str) -> str:
     """The name of a line's frame."""
-    return f"{function}: {source[:80]}" if source else function
+    return f"{source[:80]} (in {function})" if source else function
 
 
 def _as_function(line: Line | str) -> FunctionDiff:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
 from drcompile.explain.expensive_lines import ExpensiveLine
@@ -38,14 +39,12 @@ def breakdown(row: Row) -> RenderableType:
     """Show all of a row's causes and phases."""
     parts: list[RenderableType] = [Text(f"\n{one_line(row.name)}", style="bold")]
     if row.causes and row.causes[0].lines:
-        table = plain_table(["Cause", "Where", "What it does"], ["Instructions", "% of base"])
+        table = plain_table(["Cause"], ["Instructions", "% of base"])
         for cause in row.causes:
             for line in cause.lines:
-                named = (cause.function, location(cause.file, line.line))
-                amounts = _amount(line.instructions, row)
-                table.add_row(
-                    *(Text(one_line(x)) for x in named), prose([what_it_does(line)]), *amounts
-                )
+                where = f"{location(cause.file, line.line)} in {cause.function}"
+                cell = Group(Text(one_line(where)), Padding(prose([what_it_does(line)]), (0, 2)))
+                table.add_row(cell, *_amount(line.instructions, row))
         parts.append(table)
     elif row.causes:
         table = plain_table(["Cause", "Where", "Calls"], ["Instructions", "% of base"])
@@ -80,7 +79,7 @@ def most_expensive(row: Row, lines: Sequence[ExpensiveLine]) -> RenderableType:
         cell = Text(
             one_line(f"{location(statement.file, statement.first)} in {statement.function}")
         )
-        cell.append(f"\n  {one_line(statement.text, 100)}", style="dim")
+        cell.append(f"\n  {one_line(statement.text, 60)}", style="dim")
         if inside:
             package = f" ({inside.dependency})" if inside.dependency else ""
             cell.append(f"\n  {one_line(f'calls {inside.function}{package}')}", style="dim")
