@@ -2,6 +2,7 @@
 
 import pytest
 
+from drcompile.cli.output import print_out
 from drcompile.explain.expensive_lines import expensive_lines
 from drcompile.explain.traced_causes import traced_causes
 from drcompile.explain.traced_diff import diff_traced
@@ -9,6 +10,7 @@ from drcompile.models.measurements import BreakOrRecompile
 from drcompile.models.report import CompileStatChange
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
+from drcompile.render.terminal.explain import MOST_LINES, most_expensive
 from tests.support.reports import MACHINE
 from tests.support.traced_models import STEP, dependency, line, traced_report, traced_run
 
@@ -105,3 +107,14 @@ def test_the_most_expensive_lines_add_up_to_the_count():
     assert [each.statement.first for each in lines] == [10, 21, 20]
     assert [each.inside and each.inside.function for each in lines] == [None, "rearrange", None]
     assert sum(each.instructions for each in lines) == pytest.approx(row.head_count)
+
+
+def test_the_terminal_lists_the_first_lines_as_text_and_sums_up_the_rest(capsys):
+    costly = line("Model.forward:1", "x = y[bold]", 0, dependency("rearrange", 1000))
+    model = [costly, *(line(f"Model.forward:{n}", f"x{n}", 100) for n in range(2, MOST_LINES + 3))]
+    run = traced_run(model, model)
+    row = traced_report(run)[0].rows[0]
+    print_out(most_expensive(row, expensive_lines(diff_traced(row, run, {}))))
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "model.py:1 in Model.forward 0 0 100.0 M 38.5% x = y[bold] calls rearrange" in shown
+    assert "2 more lines take 8%." in shown
