@@ -60,7 +60,7 @@ def test_graph_breaks_and_recompiles_are_shown_and_a_missing_hook_is_named(make_
     result = repo.run("run", "--no-count", env={"DRCOMPILE_VALGRIND": "/nowhere"})
     assert result.status == 0
     assert "Graph break at model.py:5: Data-dependent branching\n      if x.sum()" in result.out
-    assert "Recompile at model.py:5: scale == 'a'\n" in result.out
+    assert "Recompile at model.py:7: scale == 'a'\n      return x * len(scale)" in result.out
     assert rows(result.out)["twice"][-2:] == ["1", "1"]
     assert rows(result.out)["without_a_hook"][-2:] == ["1", "–"]
     assert "lacks torch._dynamo.convert_frame.get_and_maybe_log_recompilation" in result.out

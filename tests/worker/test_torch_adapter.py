@@ -153,7 +153,7 @@ def test_graph_breaks_and_recompiles_are_counted_and_located():
     result = with_torch(count, recompiling)
     work = {"graphs": 4, "graph_breaks": 2, "recompiles": 2, "graph_nodes": 4}
     assert result["work"] == work | {"child_processes": 0}
-    sites = {(site["kind"], site["file"], site["source"]) for site in result["sites"]}
+    sites = {(site["kind"], site["stack"][-1][0], site["stack"][-1][2]) for site in result["sites"]}
     assert ("graph_breaks", __file__, 'print(end="")') in sites
     assert ("recompiles", __file__, "def two_frames(x):") in sites
 

@@ -25,6 +25,7 @@ from drcompile.measure.environment.interpreter import (
 from drcompile.measure.environment.workspace import workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
+from drcompile.measure.sites import place_sites
 from drcompile.measure.suite.checks import check_suite_patterns, check_unique_names, select_names
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import find_suite
@@ -45,6 +46,12 @@ class RunTarget:
     python: str
     tree: Path
     files: dict[str, str]
+
+    def owns(self, file: str) -> bool:
+        return Path(self.source_of(file)).as_posix() in self.files
+
+    def source_of(self, file: str) -> str:
+        return _relative(file, self)
 
 
 @contextlib.contextmanager
@@ -154,7 +161,8 @@ def _read_events(
             file = _relative(declared["file"], target)
             collected.add(BenchmarkInfo(declared["name"], file, line=declared["line"]))
         else:
-            results.append(NoCountResult.model_validate(event["result"]))
+            sites = place_sites(target, event["result"].get("sites", ()))
+            results.append(NoCountResult.model_validate({**event["result"], "sites": sites}))
     if running:
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         results.append(
@@ -174,13 +182,7 @@ def _for_the_user(result: NoCountResult, target: RunTarget) -> NoCountResult:
     error = result.error and _relative(result.error, target)
     if error and "ModuleNotFoundError" in error.splitlines()[-1]:
         error += f"\nInstall it for {target.python}, or name another environment with --python."
-    sites = [
-        site.model_copy(update={"file": site.file and _relative(site.file, target)})
-        for site in result.sites
-    ]
-    return result.model_copy(
-        update={"name": _relative(result.name, target), "error": error, "sites": sites}
-    )
+    return result.model_copy(update={"name": _relative(result.name, target), "error": error})
 
 
 def _relative(text: str, target: RunTarget) -> str:

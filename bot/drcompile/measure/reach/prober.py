@@ -15,7 +15,7 @@ from drcompile.judge.verdict import probe_in_doubt
 from drcompile.measure.build.file_watch import watching
 from drcompile.measure.environment.side import Side
 from drcompile.measure.reach.traces import Finding, TraceReader
-from drcompile.measure.sampling.sampler import Sampler, failed, sites_of
+from drcompile.measure.sampling.sampler import Sampler, failed
 from drcompile.measure.sampling.workers import (
     SampleTask,
     WorkerOptions,
@@ -23,6 +23,7 @@ from drcompile.measure.sampling.workers import (
     new_hash_seed,
     run_longest_first,
 )
+from drcompile.measure.sites import place_sites
 from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.measure.workers.channel import WorkerError
 from drcompile.measure.workers.client import ForkServers
@@ -201,10 +202,10 @@ class Prober:
                 trace, work = result["trace"], dict(result["work"])
                 if self._plan.probe_only and trace["traced_steps"] is not None:
                     work["traced_steps"] = trace["traced_steps"]
-                sites, threads = sites_of(side, result), result["threads"]
+                sites, threads = place_sites(side, result.get("sites", ())), result["threads"]
                 probes.append(Probe(calls=trace["calls"], work=work, sites=sites, threads=threads))
                 if again := result.get("repeats"):
-                    compiles, sites = again["compiles"], sites_of(side, again)
+                    compiles, sites = again["compiles"], place_sites(side, again["sites"])
                     repeats.append(Observed(work={"repeat_compiles": compiles}, sites=sites))
                 findings.append(self._readers[side.name].read(trace, result["modules"]))
                 self._modules[side].update(result["modules"].items())

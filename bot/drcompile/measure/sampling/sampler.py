@@ -24,10 +24,11 @@ from drcompile.measure.sampling.workers import (
     new_hash_seed,
     run_longest_first,
 )
+from drcompile.measure.sites import place_sites
 from drcompile.measure.workers.channel import RefusedError, WorkerError
 from drcompile.measure.workers.client import ForkServers
-from drcompile.models.measurements import BreakOrRecompile, Sample, SideSamples
-from drcompile.worker.protocol import Repeats, SampleResult, Site
+from drcompile.models.measurements import Sample, SideSamples
+from drcompile.worker.protocol import SampleResult
 
 logger = logging.getLogger(__name__)
 
@@ -133,7 +134,7 @@ class Round:
                 count=result["count"],
                 round=self._number,
                 work=result["work"],
-                sites=sites_of(task.side, result),
+                sites=place_sites(task.side, result.get("sites", ())),
                 threads=result["threads"],
             )
         except ValidationError:
@@ -148,17 +149,3 @@ def failed(side: Side, error: WorkerError) -> SideSamples:
     return SideSamples(
         errors=[side.relative(str(error))[-4000:]], refused=isinstance(error, RefusedError)
     )
-
-
-def sites_of(side: Side, result: SampleResult | Repeats) -> list[BreakOrRecompile]:
-    """A run's graph breaks and recompiles, each at the project's nearest line."""
-    return list(dict.fromkeys(_placed(side, site) for site in result.get("sites", ())))
-
-
-def _placed(side: Side, site: Site) -> BreakOrRecompile:
-    stack = site["stack"]
-    place = next((each for each in reversed(stack) if side.owns(each[0])), stack[-1])
-    inside = None if place is stack[-1] else f"{side.source_of(stack[-1][0])}:{stack[-1][1]}"
-    found = {"file": side.source_of(place[0]), "line": place[1], "source": place[2] or None}
-    told = {key: value for key, value in site.items() if key != "stack"}
-    return BreakOrRecompile.model_validate({**told, **found, "inside": inside})
