@@ -61,6 +61,15 @@ def test_traced_functions_are_reached_and_their_graphs_compared(make_repo, tmp_p
     assert "Graph break at `shapes.py:5`" in comment
 
 
+@pytest.mark.slow
+def test_a_benchmark_in_which_inductor_builds_a_kernel_can_be_unaffected(make_repo):
+    suite = SUITE.replace('"eager"', '"inductor"').replace('"scale", "shift", "wave"', '"wave",')
+    repo = make_repo({"shapes.py": MODELS, "benchmarks/plain.py": suite})
+    repo.branch({"shapes.py": MODELS.replace("x * 2", "x * 3")})
+    result = repo.compare("--no-count", env=NO_VALGRIND)
+    assert result.verdicts == {"model_wave": "unaffected"}, result.err
+
+
 def test_a_slowdown_is_never_called_safe_to_merge(make_repo, tmp_path):
     repo = make_repo()
     repo.branch({"shapes.py": library(40_000)})

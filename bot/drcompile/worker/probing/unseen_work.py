@@ -8,6 +8,7 @@ import os
 import re
 import resource
 import sys
+import traceback
 from collections.abc import Callable, Iterable
 from types import CodeType
 
@@ -18,6 +19,7 @@ _TOOLS = re.compile(
     r"(\w+-\w+-\w+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|ld|ldd|ldconfig|objdump|openssl|uname)"
     r"(-[\d.]+)?"
 )
+_TRIAL_BUILDS = "torch._inductor.cpu_vec_isa"
 _ANOTHER_PROCESS = "it starts a process that may run Python"
 
 
@@ -40,7 +42,7 @@ class UnseenWork:
         }
 
     def _on_program(self, program: str | bytes, *_: object) -> None:
-        if _TOOLS.fullmatch(os.path.basename(os.fsdecode(program))):
+        if _TOOLS.fullmatch(os.path.basename(os.fsdecode(program))) or _in_trial_build():
             self._started_tools = True
         else:
             self._reason = _ANOTHER_PROCESS
@@ -69,6 +71,12 @@ class UnseenWork:
         if _new_thread_state() != self._thread_states + 1:
             return "it runs Python in a thread that `threading` did not start"
         return self._reason
+
+
+def _in_trial_build() -> bool:
+    """Whether Inductor is trying out vector instructions. It starts Python to load the result."""
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_globals.get("__name__") == _TRIAL_BUILDS for frame, _ in frames)
 
 
 def _new_thread_state() -> int:
