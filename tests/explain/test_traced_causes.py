@@ -91,11 +91,29 @@ def test_a_graph_break_is_charged_for_what_is_traced_again():
     assert cause.instructions == row.head_count - row.base_count
 
 
+def test_a_recompile_leaves_a_newly_traced_line_its_own_cost():
+    run = traced_run(MODEL, [ATTEND, line("Model.forward:21", "x = self.extra(x)", 5000)])
+    site = BreakOrRecompile(kind="recompiles", reason="size mismatch", file="model.py", line=10)
+    work = [CompileStatChange(kind="recompiles", base=1, head=2, sites=[site])]
+    causes = traced_causes(diff_traced(traced_report(run)[0].rows[0], run, {}), work)
+    assert [cause.line for cause in causes] == [21]
+
+
+def test_a_new_decorator_is_charged_when_its_caller_is_not_edited():
+    check = line("checked.<locals>.inner:60", "validate(args)", 3000)
+    wrapper = [check, line("checked.<locals>.inner:61", "return fn(*args)", 5, ATTENTION)]
+    head = [line("Model.forward:20", "x = self.attention(x)", 10, wrapper)]
+    assert named(row_of(MODEL, head, [9, 60, 61]))[0] == ("checked.<locals>.inner", 60)
+
+
 def test_a_slower_compiler_is_not_blamed_on_the_model():
     slower = [line("Model.forward:20", "x = self.attention(x)", 2000, ATTENTION)]
     upgraded = MACHINE.model_copy(update={"packages": {"torch": "2.14.1"}})
     in_torch = traced_report(traced_run(MODEL, slower, torch="torch"))[0].rows[0]
-    for row in (row_of(MODEL, slower, head_environment=upgraded), in_torch):
+    sympy = MACHINE.model_copy(update={"packages": {**MACHINE.packages, "sympy": "9"}})
+    renamed = [line("Model.forward:20", "h = self.attention(x)", 2000, ATTENTION)]
+    upgrades = [row_of(MODEL, renamed, [20], head_environment=each) for each in (upgraded, sympy)]
+    for row in (*upgrades, in_torch):
         assert [cause.function for cause in row.causes] == ["step"]
 
 

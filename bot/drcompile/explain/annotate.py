@@ -18,8 +18,9 @@ def with_causes(row: Row, benchmark: BenchmarkSamples, shard: Measurements) -> R
     """
     if diff := diff_profiles(row, benchmark, shard.changed_lines):
         found = causes(diff)
-        if traced := diff_traced(row, benchmark, shard.changed_lines):
-            found = _choose(found, traced_causes(traced, row.work), diff, shard.same_compiler)
+        # A slower compiler makes every line of the model slower, and none of them is at fault.
+        if shard.same_compiler and (traced := diff_traced(row, benchmark, shard.changed_lines)):
+            found = _choose(found, traced_causes(traced, row.work), diff)
         return row.model_copy(update={"causes": found, "phases": phases(diff)})
     if row.verdict != "regression" or row.change_percent is None:
         return row
@@ -27,9 +28,7 @@ def with_causes(row: Row, benchmark: BenchmarkSamples, shard: Measurements) -> R
     return row.model_copy(update={"unprofiled": unprofiled})
 
 
-def _choose(
-    running: list[Cause], traced: list[Cause], diff: ProfileDiff, same_compiler: bool
-) -> list[Cause]:
+def _choose(running: list[Cause], traced: list[Cause], diff: ProfileDiff) -> list[Cause]:
     """Choose between the causes in the code that ran and those in the source that was compiled."""
 
     def explain_most(some: Iterable[Cause]) -> bool:
@@ -39,6 +38,5 @@ def _choose(
         return running
     if explain_most(cause for cause in traced if cause.changed):
         return traced
-    # A slower compiler makes every line of the model slower, and none of them is at fault.
     project_is_torch = any(function.file.startswith("torch/") for function in diff.functions)
-    return traced if same_compiler and not project_is_torch and explain_most(traced) else running
+    return traced if not project_is_torch and explain_most(traced) else running

@@ -94,11 +94,15 @@ def _responsible(stack: Stack, calls: Mapping[FunctionKey, BaseHead]) -> int:
     traced = [calls.get(line.function, BaseHead()) for line in stack]
     starts = [0, *(index for index in range(1, len(stack)) if not traced[index].change)]
     parts = [range(*ends) for ends in zip(starts, [*starts[1:], len(stack)], strict=True)]
-    # In a new function every line is new, which says nothing about any of them.
+    # A function that only one side traces is its caller's doing, if the caller was edited.
     old = [bool(count.base) == bool(count.head) for count in traced]
-    for marked in ([line.edited for line in stack], [line.one_sided for line in stack]):
+    for marked in (
+        [line.edited and is_old for line, is_old in zip(stack, old, strict=True)],
+        [line.edited and index >= starts[-1] for index, line in enumerate(stack)],
+        [line.one_sided and is_old for line, is_old in zip(stack, old, strict=True)],
+    ):
         for index in (index for part in reversed(parts) for index in part):
-            if marked[index] and old[index]:
+            if marked[index]:
                 return index
     return starts[-1]
 
@@ -117,7 +121,7 @@ def _charge_new_frames(
         for line in lines:
             if line.statement.file == site.file and line.holds(site.line or 0):
                 for other, charge in charges.items():
-                    charge.change = charge.change if other.edited else 0
+                    charge.change = charge.change if other.edited or other.one_sided else 0
                 charge = charges[line]
                 charge.change += diff.total.change - sum(each.change for each in charges.values())
                 charge.starts = site.kind

@@ -193,9 +193,10 @@ class Measurements(FrozenModel):
 
     @property
     def same_compiler(self) -> bool:
-        """Whether both sides have the same versions of Python and torch."""
+        """Whether both sides have the same versions of Python, torch and what compiling runs."""
         sides = self.base_environment, self.head_environment
-        return len({side and (side.python, side.packages.get("torch")) for side in sides}) == 1
+        names = "torch", "sympy", "triton"
+        return len({side and (side.python, *map(side.packages.get, names)) for side in sides}) == 1
 
 
 def read_measurements(data: bytes) -> Measurements:

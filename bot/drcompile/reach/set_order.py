@@ -42,13 +42,16 @@ def _in_order(node: ast.AST) -> list[ast.expr]:
 
 
 def _is_set(node: ast.expr, sets: Collection[str]) -> bool:
+    # A long sum nests to the left, too deep for recursion.
+    while isinstance(node, ast.BinOp):
+        if _is_set(node.right, sets):
+            return True
+        node = node.left
     match node:
         case ast.Set() | ast.SetComp():
             return True
         case ast.Call(func=ast.Name(id=name)):
             return name in _SETS
-        case ast.BinOp(left=left, right=right):
-            return _is_set(left, sets) or _is_set(right, sets)
         case ast.Name(id=name) | ast.Attribute(attr=name):
             return name in sets
     return False

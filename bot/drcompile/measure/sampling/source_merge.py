@@ -3,6 +3,7 @@
 import ast
 import copy
 import functools
+import itertools
 import logging
 import re
 from collections import Counter
@@ -72,7 +73,7 @@ class _Statements:
         inside = range(kept[-1] + 1, len(places))
         kept += [index for index in inside if not places[index][0].endswith(_PASS_THROUGH)][:1]
         # A comprehension has a frame of its own, within its caller's statement.
-        stack = tuple(dict.fromkeys(self._index(*places[index]) for index in kept))
+        stack = tuple(key for key, _ in itertools.groupby(self._index(*places[i]) for i in kept))
         return stack[-MAX_DEPTH:], kept[-1] == len(places) - 1
 
     def _read(self, file: str, line: int, name: str) -> int:
@@ -129,4 +130,7 @@ def _header(node: ast.stmt) -> str:
     for field in _BODIES:
         if hasattr(bare, field):
             setattr(bare, field, [])
-    return " ".join(ast.unparse(bare).split())
+    try:
+        return " ".join(ast.unparse(bare).split())
+    except RecursionError:
+        return "a very long statement"
