@@ -49,7 +49,7 @@ def explain(
 ) -> None:
     """Say which functions changed a benchmark's count, whatever its verdict.
 
-    With no change to compare, list the lines of the model that cost the most to compile.
+    If the count does not change, list the lines of the model that cost the most to compile.
 
     Exit status: 0 explained, 2 error.
     """
@@ -64,7 +64,7 @@ def explain(
     else:
         report, measurements = measure_and_judge(replace(request, profile_all=True))
         shards.append(measurements)
-    no_change = totals_of(report).same_commit and not report.error
+    no_change = totals_of(report).same_commit and base_python == head_python and not report.error
     if not no_change or any(row.error for row in report.rows):
         show_report(report)
     runs = {run.name: run for shard in shards for run in shard.runs}
@@ -73,11 +73,13 @@ def explain(
         if problem := why_unexplained(row, runs[row.name]):
             print_error(f"Cannot explain {row.name}. {problem}")
             failed = True
-        elif no_change:
-            traced = diff_traced(row, runs[row.name], {})
-            print_out(most_expensive(row, expensive_lines(traced) if traced else []))
-        else:
+            continue
+        traced = diff_traced(row, runs[row.name], {})
+        lines = expensive_lines(traced) if traced else []
+        if not no_change:
             print_out(breakdown(row))
+        if no_change or (lines and row.verdict == "unchanged"):
+            print_out(most_expensive(row, lines))
     if json:
         write(json, report.model_dump_json(indent=2) + "\n")
     if html:

@@ -20,12 +20,16 @@ _BREAKS = {
 _RECOMPILES = {
     r"size mismatch|stride mismatch|\.size\(\)": "Mark that dimension with "
     "`torch._dynamo.mark_dynamic`, or pad the inputs to a few sizes.",
-    r"dtype mismatch|rank mismatch|requires_grad|dispatch key": "Convert the input before the "
-    "compiled call, so that it is the same kind of tensor each time.",
+    r"dtype mismatch|rank mismatch|requires_grad mismatch|dispatch key": "Convert the input "
+    "before the compiled call, so that it is the same kind of tensor each time.",
     r"grad_mode|GLOBAL_STATE": "Set the grad mode and autocast once, outside the compiled code.",
     r"^len\(|dict_keys|\.keys\(\)": "A container that grows is compiled again at each length. "
     "Allocate it at its full size, or change it outside the compiled code.",
-    r"___check_obj_id|^type\(": "Make that object once, and use the same one in every call.",
+    r"\.training\b": "Training and evaluation are compiled apart. Switch modes outside the loop.",
+    r" is (not )?None|^KeyError|___dict_contains": "Dynamo compiles again once that is set. Set "
+    "it before the first compiled call.",
+    r"___check_obj_id|^type\(|^Cache line invalidated": "Make that object once, and use the same "
+    "one in every call.",
     r" == ": "Dynamo takes that value for a constant. Keep it in a tensor, or change it outside "
     "the compiled code.",
 }

@@ -66,11 +66,11 @@ def breakdown(row: Row) -> RenderableType:
 def most_expensive(row: Row, lines: Sequence[ExpensiveLine]) -> RenderableType:
     """Show the lines of a model that cost the most to compile."""
     total = row.head_count or 1
-    title = Text(f"{one_line(row.name)}: {count(total)} instructions", style="bold")
+    title = Text(f"\n{one_line(row.name)}: {count(total)} instructions", style="bold")
     if not lines:
         why = (
-            "Dynamo traced none of this project's lines. To see the functions that ran, "
-            "add `--html FILE`."
+            "No line of this project was found in what Dynamo traced. To see the functions that "
+            "ran, add `--html FILE`."
         )
         return Group(title, Text(why))
     table = plain_table(["Line"], ["Nodes", "Guards", "Instructions", "Share"])
@@ -91,7 +91,7 @@ def most_expensive(row: Row, lines: Sequence[ExpensiveLine]) -> RenderableType:
         "Each line includes the dependencies that it calls, and its share of the work on whole "
         "graphs. It leaves out the project's other functions."
     )
-    return Group(title, table, Text(" ".join(notes)), Text())
+    return Group(title, table, Text(" ".join(notes)))
 
 
 def _amount(change: int, row: Row) -> tuple[str, str]:

@@ -41,6 +41,7 @@ def _details(result: NoCountResult) -> Iterator[str]:
         yield printable(message)
     for site in sorted(result.sites, key=lambda site: site.kind):
         what = "Graph break" if site.kind == "graph_breaks" else "Recompile"
-        yield one_line(f"{what} at {site.file}:{site.line}: {site.reason}", 600)
+        inside = f", inside {site.inside}" if site.inside else ""
+        yield one_line(f"{what} at {site.file}:{site.line}{inside}: {site.reason}", 600)
         if site.source:
             yield f"    {one_line(site.source)}"
