@@ -105,11 +105,12 @@ def judge_row(run: BenchmarkSamples, rules: Rules, report_size: int) -> Row:
         interval = rounded_percent(change - margin), rounded_percent(change + margin)
         pairs_slower = _pairs_slower(run)
     rose = {change.kind for change in result.stat_changes if change.head > change.base}
+    notes = result.note, _why_not_repeated(run, rules, result.verdict)
     return Row(
         name=run.name,
         metric=run.metric,
         verdict=result.verdict,
-        note=result.note or _why_not_repeated(run, rules, result.verdict),
+        note=" ".join(filter(None, notes)) or None,
         error=result.error,
         gates=result.gates,
         work=list(result.stat_changes),
@@ -180,16 +181,12 @@ def _why_not_repeated(run: BenchmarkSamples, rules: Rules, verdict: Verdict) -> 
     """Say so if the settings rely on calling a benchmark again, and that showed nothing."""
     compiles = any(each.work.get("graphs") for each in (*run.head.samples, *run.head.probes))
     checked = run.base.repeats and run.head.repeats
-    if (
-        "repeat_compiles" not in rules.block_on
-        or checked
-        or not compiles
-        or verdict == "unaffected"
-    ):
+    compared = verdict != "unaffected" and not (fails(run.base) or fails(run.head))
+    if "repeat_compiles" not in rules.block_on or checked or not (compiles and compared):
         return None
     return (
         "Repeat compiles were not checked: a later call fails or takes too long, or each call "
-        "resets Dynamo, exports, or makes a new model."
+        "resets Dynamo, exports, or makes a new model or function."
     )
 
 

@@ -246,12 +246,14 @@ class FileUses(TypedDict):
 
 
 class Trace(FileUses):
-    """All that a process used, from its start to the end of the measured call."""
+    """All that a process used, from its start to the end of its last call."""
 
     ran: CodeByFile
     """The code that ran, or that Dynamo traced."""
     inspected: CodeByFile
     """The functions whose code object was fetched."""
+    only_later: CodeByFile
+    """The part of those two that was first used after the measured call."""
     signatures: CodeByFile
     """The functions whose signature was inspected."""
     imported_in_call: list[str]
@@ -280,6 +282,8 @@ class SampleRequest(TypedDict):
     """Where the sample keeps its compiler caches."""
     fork: bool
     """If False, the benchmark process takes the sample itself and then exits."""
+    timeout: float
+    """The seconds after which the driver stops waiting."""
     profile: ProfileRequest | None
     traced_work: bool
     """Also count what each line of the compiled source makes Dynamo do."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drcompile.measure.environment.side import Side
@@ -19,7 +19,7 @@ class Finding:
     reason: str | None
     """A change that it met."""
     functions: set[tuple[str, str]] | None
-    """The changed functions that it ran, by path and name. None if it may have run others."""
+    """The changed functions that a count would run, by path and name. None if there may be more."""
     digest: int
     """A hash of the project's functions that ran, and of the modules in their order of import."""
 
@@ -55,9 +55,14 @@ class TraceReader:
             lists_names=trace["lists_names"],
             unseen=trace["unseen"],
         )
+        # No count includes what only a later call runs.
+        later = self._lines(trace["only_later"])
+        counted = replace(
+            usage, ran=_without(usage.ran, later), inspected=_without(usage.inspected, later)
+        )
         return Finding(
             why_reached(self._changes, usage, functools.partial(self._introspects, usage)),
-            None if usage.unseen else functions_run(self._changes, usage),
+            None if usage.unseen else functions_run(self._changes, counted),
             self._digest(trace["ran"], modules),
         )
 
@@ -101,3 +106,9 @@ class TraceReader:
     def _read_introspection(self, path: str) -> dict[Introspection, set[Span]]:
         file = Path(self._prefix + path)
         return introspection_in(file.read_bytes() if file.is_file() else b"")
+
+
+def _without(
+    lines: Mapping[str, Iterable[int]], others: Mapping[str, Iterable[int]]
+) -> dict[str, list[int]]:
+    return {file: list({*each} - {*others.get(file, ())}) for file, each in lines.items()}

@@ -179,6 +179,7 @@ class Workers:
             seed=_random.getrandbits(60),
             folder=str(folder),
             fork=fork,
+            timeout=self._options.timeout,
             profile=profile,
             traced_work=task.kind == "traced_work",
         )

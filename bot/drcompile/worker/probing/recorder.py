@@ -38,12 +38,13 @@ class Recorder:
     def __init__(self, options: ProbeOptions) -> None:
         self._options = options
         self._files, self._unseen = FileAccess(options["paths"]), UnseenWork()
-        self._outside_call, self._in_call = _profiler(), _profiler()
+        self._before_call, self._in_call, self._after_call = _profiler(), _profiler(), _profiler()
         # By id, since code objects from two files can be equal.
         self._traced: dict[int, CodeType] = {}
         self._inspected: dict[int, CodeType] = {}
         self._signatures: dict[int, CodeType] = {}
         self._in_threads: dict[int, CodeType] = {}
+        self._hooked_by_end_of_call: list[CodeType] = []
         self._fetching = threading.local()
         self._can_trace = True
         self._own_functions: list[Callable[..., object]] = [self._on_thread_event]
@@ -66,24 +67,29 @@ class Recorder:
 
         self._own_functions += [audit, *handlers.values(), *self._files.functions()]
         sys.addaudithook(audit)
-        self._outside_call.enable()
+        self._before_call.enable()
 
     def record_call(self, call: Callable[[], object]) -> object:
         """Make the measured call, and record it apart from the rest."""
-        self._outside_call.disable()
+        self._before_call.disable()
         self._in_call.enable()
         try:
             return call()
         finally:
             self._in_call.disable()
-            self._outside_call.enable()
+            hooked = self._traced | self._inspected | self._in_threads
+            self._hooked_by_end_of_call = list(hooked.values())
+            self._after_call.enable()
 
     def result(self, children: int) -> Trace:
         """Describe what was recorded. `children` is how many child processes the call had."""
-        self._outside_call.disable()
+        self._after_call.disable()
         in_call = list(_calls(self._in_call))
-        codes = [code for code, _ in (*_calls(self._outside_call), *in_call)]
+        codes = [code for code, _ in (*_calls(self._before_call), *in_call)]
+        early = {_place(code) for code in (*codes, *self._hooked_by_end_of_call)}
+        codes += [code for code, _ in _calls(self._after_call)]
         codes += [*self._traced.values(), *self._in_threads.copy().values()]
+        inspected = list(self._inspected.copy().values())
         unseen = self._unseen.describe(codes, children)
         if not self._can_trace:
             unseen = "this torch does not tell which functions Dynamo traces"
@@ -95,7 +101,8 @@ class Recorder:
         files["tested"] += named_files(codes, self._options["one_sided"])
         return {
             "ran": self._lines(codes),
-            "inspected": self._lines(self._inspected.copy().values()),
+            "inspected": self._lines(inspected),
+            "only_later": self._lines(c for c in codes + inspected if _place(c) not in early),
             "signatures": self._lines(self._signatures.copy().values()),
             "imported_in_call": list(self._lines(modules)),
             "uses": name_uses(codes, set(self._options["names"])),
@@ -178,6 +185,10 @@ class Recorder:
         self._can_trace = watch_tracing(dynamo, on_trace)
         # These run in the middle of compiled code, where Dynamo would compile them too.
         never_trace(dynamo, self._own_functions)
+
+
+def _place(code: CodeType) -> tuple[str, int]:
+    return code.co_filename, code.co_firstlineno
 
 
 def _profiler() -> cProfile.Profile:

@@ -82,6 +82,7 @@ def take(
     benchmark: Benchmark, request: SampleRequest, recorder: Recorder | None
 ) -> Generator[None, SetUp, Observation]:
     """Take one sample: randomize the layout, set up, and count the call or record it."""
+    deadline = time.monotonic() + request["timeout"]
     meter = Meter(open_counter(request["counter"]))
     if request["profile"]:
         from ..profiling import passes
@@ -96,7 +97,7 @@ def take(
         _set_up((yield))()
     call = _set_up((yield))
     if recorder:
-        result = _probe(benchmark.metric, call, recorder)
+        result = _probe(benchmark.metric, call, recorder, deadline)
     elif request["traced_work"]:
         from ..profiling.traced_work import TracedWork
 
@@ -112,14 +113,18 @@ def take(
     return result
 
 
-def _probe(metric: str, call: Callable[[], object], recorder: Recorder) -> Observation:
+def _probe(
+    metric: str, call: Callable[[], object], recorder: Recorder, deadline: float
+) -> Observation:
     """Record the measured call, then call again. What only a later call uses is reached too."""
     began = time.monotonic()
     result = observe(metric, functools.partial(recorder.record_call, call), Meter(None))
     if "torch._dynamo" in sys.modules:
         from ..probing.repeat_calls import repeat
 
-        result["repeats"] = repeat(call, result, time.monotonic() - began)
+        now = time.monotonic()
+        # Half of the time that is left, so that calling again never makes the probe time out.
+        result["repeats"] = repeat(call, result, now - began, (now + deadline) / 2)
     result["trace"] = recorder.result(result["work"]["child_processes"])
     return result
 
