@@ -86,3 +86,8 @@ def test_other_module_and_class_code_changes_the_top_level(base, head):
 )
 def test_introspection_is_found_by_function(source, kind, expected):
     assert introspection_in(source.encode())[kind] == expected
+
+
+def test_a_set_is_found_at_the_start_of_a_very_long_expression():
+    source = f"def f():\n    return list({{1, 2}}{' | other' * 1200})\n"
+    assert introspection_in(source.encode())["hashes"] == {(1, 2)}
