@@ -78,6 +78,17 @@ _SIZES_HELPER = """def _sizes_by_name(tensor, names):
         sizes[name.strip().upper()] = size
     return sizes
 """
+_GATE_FUNCTION = """class _Gate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, value, gate):
+        ctx.save_for_backward(value, gate)
+        return value * gate.relu()
+
+    @staticmethod
+    def backward(ctx, grad):
+        value, gate = ctx.saved_tensors
+        return grad * gate.relu(), grad * value * (gate > 0)
+"""
 
 # These were at hand while the ranking was written.
 TUNING = [
@@ -130,4 +141,51 @@ TUNING = [
     ),
 ]
 # These were written after the ranking was finished.
-HELD_OUT: list[LibrarySlowdown] = []
+HELD_OUT = [
+    LibrarySlowdown(
+        "flipped-default-argument",
+        "decoder_aot_eager",
+        _TRANSFORMERS,
+        replacing("mult = 4,\n        glu = False,", "mult = 4,\n        glu = True,"),
+        ("FeedForward.forward",),
+        pays="self.ff(x)",
+    ),
+    LibrarySlowdown(
+        "slower-common-helper",
+        "decoder_eager",
+        _TRANSFORMERS,
+        starting("exists", "if isinstance(val, (type(...), slice)):\n    return False"),
+        ("exists",),
+    ),
+    LibrarySlowdown(
+        "checkpointing",
+        "tabular_aot_eager",
+        _TABULAR,
+        replacing(
+            "x = self.backbone(x)",
+            "x = torch.utils.checkpoint.checkpoint(self.backbone, x, use_reentrant=False)",
+        ),
+        ("FTTransformer.forward",),
+    ),
+    LibrarySlowdown(
+        "custom-autograd-function",
+        "tabular_eager",
+        _TABULAR,
+        _with_helper(_GATE_FUNCTION, replacing("return a * F.relu(b)", "return _Gate.apply(a, b)")),
+        ("_ReGLU.forward", "_Gate.forward", "_Gate.backward"),
+    ),
+    LibrarySlowdown(
+        "check-of-every-parameter",
+        "resnet_inductor",
+        _TABULAR,
+        starting("ResNet.forward", "assert all(p.dtype == x.dtype for p in self.parameters())"),
+        ("ResNet.forward",),
+    ),
+    LibrarySlowdown(
+        "write-into-a-view",
+        "edges_inductor",
+        _SOBEL,
+        _before("gy: torch.Tensor =", "gx[..., 0] = gx[..., -1] = 0"),
+        ("sobel",),
+    ),
+]
