@@ -272,6 +272,7 @@ HARMLESS = {
         WORK + "class A:\n    def m(self):\n        spin(SOME)\n"
     ),
     "a new function": ({}, {"shapes.py": "def perimeter(): ...\n" + WORK}),
+    "a new function whose name the probe uses": ({}, {"shapes.py": "def describe(): ...\n" + WORK}),
     "an import of a name that other modules use": (
         {
             "shapes.py": "from sizes import girth\nimport parts\n" + WORK,

@@ -12,6 +12,7 @@ from types import CodeType, ModuleType
 
 _GLOBAL_LOOKUPS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _DOTTED_NAME = re.compile(r"\w+([.:]\w+)+")
+_PROBING_FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 def name_uses(codes: Collection[CodeType], names: set[str]) -> list[tuple[str, str | None]]:
@@ -21,6 +22,8 @@ def name_uses(codes: Collection[CodeType], names: set[str]) -> list[tuple[str, s
     """
     if not names:
         return []
+    # The probe's own code records itself, but no counted run has it.
+    codes = [code for code in codes if not code.co_filename.startswith(_PROBING_FOLDER)]
     star_importers = {code.co_filename for code in codes if ("*",) in code.co_consts}
     modules = (vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType)
     packages = {module.get("__file__"): module.get("__package__") for module in modules}
