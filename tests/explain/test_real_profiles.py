@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.repos import SETTINGS, Repo
+from tests.support.repos import SETTINGS, Repo, benchmark
 
 pytestmark = pytest.mark.xdist_group("profiles")
 
@@ -155,3 +155,10 @@ def test_explain_refuses_bad_input(repo, args, message):
     result = repo.run("explain", *args)
     assert result.status == 2
     assert message in result.err
+
+
+def test_explain_with_no_change_needs_no_library(tmp_path):
+    alone = benchmark("lambda: sum(i * i for i in range(20_000))", imports="")
+    result = Repo(tmp_path, {"benchmarks/plain.py": alone}).run("explain", "-k", "area")
+    assert result.status == 0, result.err
+    assert "No line of this project was found in what Dynamo traced" in result.out

@@ -229,10 +229,12 @@ class _Prepared:
         two_pythons = request.base_python != request.head_python
         no_setup = not two_pythons and (request.base_python or not settings.setup)
         profiled = any(run.head.profile for run in runs)
+        # `explain` on one commit compares nothing, so the model may be in the suite itself.
+        one_commit = request.profile_all and not space.changed
         return Measurements(
             **context,
             runs=within_budget(runs),
-            informative=imports.used_checkout or two_pythons or base != head,
+            informative=imports.used_checkout or two_pythons or base != head or one_commit,
             unmeasured=caveats.unmeasured(space, suites, replaced, imports),
             changed_lines=self._changed_lines() if profiled else {},
             may_skip=all(map(request.may_skip, names)),
