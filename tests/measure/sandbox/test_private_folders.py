@@ -68,6 +68,16 @@ def test_a_cache_on_disk_hides_no_slowdown(make_repo, home, place):
     assert contents(home) == before
 
 
+def test_a_failed_probe_gives_no_sample_the_users_cache(make_repo):
+    def source(passes):
+        fails = "    import sys\n    assert '_lsprof' not in sys.modules\n"
+        return caching(PLACES["the user's own cache"], passes) + fails
+
+    repo = make_repo({"shapes.py": source(1)})
+    repo.branch({"shapes.py": source(2)})
+    assert verdicts(compare_natively(repo)) == {"area": "regression"}
+
+
 def test_a_cache_whose_path_torch_chose_at_import_hides_no_slowdown(make_repo):
     def torch(passes):
         source = caching(PLACES["the user's own cache"], passes)

@@ -212,6 +212,8 @@ class Prober:
                 self._sampler.note_hooks(side, result)
                 self._sampler.report(task, None)
         except WorkerError as error:
+            # The retries were given caches in vain, and those would hide work from the counts.
+            side.sandboxes.forget(task.benchmark.name)
             self._sampler.report(task, None)
             return failed(side, error), findings
         return SideSamples(probes=probes, repeats=repeats), findings

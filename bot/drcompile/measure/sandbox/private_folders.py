@@ -64,6 +64,11 @@ class Sandboxes:
             inside.restore()
         return Sandbox(self, name, inside)
 
+    def forget(self, name: str) -> None:
+        """Take back the files that a benchmark's retries were given."""
+        self.usage.pop(name, None)
+        self.keep.pop(name, None)
+
     def plans(self, usage: Sequence[Usage]) -> list[Replica]:
         """The plans for a private home folder and a private temporary folder."""
         return [plan_home(self._home, usage[0]), plan_temporary(self.folder / "tmp", usage[1])]

@@ -71,7 +71,7 @@ def repeat(
 
 def _limits_hit() -> int:
     """How often Dynamo has given up on a function at its recompile limit."""
-    counts = torch._dynamo.utils.counters["unimplemented"].items()
+    counts = torch._dynamo.utils.counters.get("unimplemented", {}).items()
     return sum(n for message, n in counts if any(each in message for each in _LIMIT_MESSAGES))
 
 
