@@ -1,5 +1,6 @@
 """Real torch: the worker finds the lines behind tracing, graph nodes and guards."""
 
+import re
 import runpy
 import sys
 from collections import Counter
@@ -10,6 +11,7 @@ import pytest
 
 from drcompile.measure.sampling.source_merge import source_profile
 from drcompile.worker.profiling.compiled_source import SourceFinder
+from tests.support.repos import Repo
 from tests.support.torch_process import with_torch
 
 pytestmark = pytest.mark.slow
@@ -95,3 +97,28 @@ def test_a_stack_in_each_phase_leads_to_the_line_being_compiled(file):
     assert (10, False) in found["realize"]
     assert (10, True) in found["get_guard_manager"]
     assert found["compute_dependencies"] == {(False,)}
+
+
+SUITE = """
+    import torch
+    from drcompile import benchmark
+
+    def forward(x):
+        x = x + 1
+        for _ in range(40):
+            x = x.sin()
+        return x
+
+    @benchmark
+    def model():
+        return lambda: torch.compile(forward, backend="eager")(torch.ones(2))
+"""
+
+
+@pytest.mark.long
+def test_explain_with_no_change_lists_the_most_expensive_line_first(tmp_path):
+    result = Repo(tmp_path, {"benchmarks/plain.py": SUITE}).run("explain", "-k", "model")
+    assert result.status == 0, result.err
+    listed = re.findall(r"benchmarks/plain.py:(\d+) in forward +(\d+)", result.out)
+    assert listed[0] == ("8", "40")
+    assert ("6", "1") in listed
