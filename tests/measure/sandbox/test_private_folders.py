@@ -78,6 +78,26 @@ def test_a_failed_probe_gives_no_sample_the_users_cache(make_repo):
     assert verdicts(compare_natively(repo)) == {"area": "regression"}
 
 
+def test_a_probe_that_only_works_with_the_users_cache_hides_no_slowdown(make_repo):
+    def source(passes):
+        return f"""
+            import os, sys
+            ENTRY = os.path.expanduser("~/.cache/ledger/model")
+            def build():
+                assert "_lsprof" not in sys.modules
+                sum(i for i in range({passes} * 1000))
+                os.makedirs(os.path.dirname(ENTRY), exist_ok=True)
+                open(ENTRY, "w").close()
+            def work():
+                if not os.path.exists(ENTRY):
+                    build()
+        """
+
+    repo = make_repo({"shapes.py": source(1)})
+    repo.branch({"shapes.py": source(2)})
+    assert verdicts(compare_natively(repo)) == {"area": "regression"}
+
+
 def test_a_cache_whose_path_torch_chose_at_import_hides_no_slowdown(make_repo):
     def torch(passes):
         source = caching(PLACES["the user's own cache"], passes)

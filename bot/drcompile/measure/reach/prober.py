@@ -110,7 +110,11 @@ class Prober:
         for side, modules in self._modules.items():
             for name, file in sorted(modules):
                 self._sampler.import_check.check(side, {name: file})
+        # Only the probe may have needed those files, and a cache among them would hide work.
+        given_more = {name for side in self._sides for name in side.sandboxes.take_back()}
         for each in everything:
+            if each.run.name in given_more:
+                each.reason = each.reason or "its probe failed without files that may be caches"
             each.run = self._finished(each)
         return everything
 
@@ -212,8 +216,6 @@ class Prober:
                 self._sampler.note_hooks(side, result)
                 self._sampler.report(task, None)
         except WorkerError as error:
-            # The retries were given caches in vain, and those would hide work from the counts.
-            side.sandboxes.forget(task.benchmark.name)
             self._sampler.report(task, None)
             return failed(side, error), findings
         return SideSamples(probes=probes, repeats=repeats), findings

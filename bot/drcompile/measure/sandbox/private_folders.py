@@ -44,6 +44,8 @@ class Sandboxes:
         self.usage: dict[str, Sequence[Usage]] = {}
         """By benchmark, its usage of the home folder and of the temporary folder."""
         self.keep: dict[str, Keep] = {}
+        self.given_more: set[str] = set()
+        """The benchmarks that were given more files because they failed without them."""
         self._home = Path(variables.get("HOME") or Path.home())
         self._checkout: dict[str, saved_files.Version | None] = {}
         self.shared_files: set[str] = set()
@@ -64,10 +66,13 @@ class Sandboxes:
             inside.restore()
         return Sandbox(self, name, inside)
 
-    def forget(self, name: str) -> None:
-        """Take back the files that a benchmark's retries were given."""
-        self.usage.pop(name, None)
-        self.keep.pop(name, None)
+    def take_back(self) -> set[str]:
+        """Take back the files that were given after failures, and name those benchmarks."""
+        names, self.given_more = self.given_more, set()
+        for name in names:
+            self.usage.pop(name, None)
+            self.keep.pop(name, None)
+        return names
 
     def plans(self, usage: Sequence[Usage]) -> list[Replica]:
         """The plans for a private home folder and a private temporary folder."""
@@ -216,12 +221,13 @@ class Sandbox:
         if any(usage.undecided for usage in self._usage):
             self._owner.usage[self._name] = [usage.after_try(()) for usage in self._usage]
             self._log_retry("it failed without files that it looked up")
-            return True
-        if self._written and self.keep is not Keep.EVERYTHING:
+        elif self._written and self.keep is not Keep.EVERYTHING:
             self._owner.keep[self._name] = Keep(self.keep + 1)
             self._log_retry("it failed after the files that it wrote were removed")
-            return True
-        return False
+        else:
+            return False
+        self._owner.given_more.add(self._name)
+        return True
 
     def _log_retry(self, reason: str) -> None:
         logger.debug("Retrying %s in new private folders, since %s", self._name, reason)
