@@ -36,6 +36,16 @@ class Benchmark:
     """Whether its samples start with what the warm-up compiled and cached."""
     loop: Loop | None = None
     """A PyTorch script's own loop, which never ends, and passes each call to its argument."""
+    restart: bool = False
+    """Whether another process runs it first, to fill the caches on disk."""
+    cold: bool = False
+    """Whether its process must not have imported anything for it."""
+    full_warm_up: bool = False
+    """Whether the warm-up has the same arguments as the measured call."""
+    scale: str | None = None
+    """The argument of `set_up` that is the size of the workload."""
+    size: int | None = None
+    """That argument's value."""
 
 
 # A list, not a scan of the module: a second function of one name would hide the first.
@@ -53,6 +63,8 @@ def benchmark(
     requires: str | None = ...,
     metric: str = ...,
     cost: float | None = ...,
+    restart: bool = ...,
+    scale: str | None = ...,
 ) -> Callable[[F], F]: ...
 def benchmark(
     function: F | None = None,
@@ -64,6 +76,8 @@ def benchmark(
     requires: str | None = None,
     metric: str = COMPILE_TIME,
     cost: float | None = None,
+    restart: bool = False,
+    scale: str | None = None,
 ) -> F | Callable[[F], F]:
     """Declare a function that sets up, then returns what is to be counted.
 
@@ -74,6 +88,8 @@ def benchmark(
         requires: "cuda" skips the benchmark where there is no GPU.
         metric: What to count: compiling, the whole call, or the guards of what it compiles.
         cost: Rough seconds that one side takes, to balance cores and shards.
+        restart: Count a warm start: another process has run it once, and left its caches on disk.
+        scale: The whole-number argument that is the workload's size, so that growth can be seen.
     """
     if function is not None and not callable(function):
         raise TypeError(f"@benchmark takes keywords only. Write @benchmark(name={function!r}).")
@@ -96,6 +112,10 @@ def benchmark(
         raise TypeError('warmup takes arguments, like {"size": 2}, or False.')
     if cost is not None and not (isinstance(cost, (int, float)) and 0 < cost < 1e6):
         raise ValueError("cost is a positive number of seconds, like cost=20.")
+    if not isinstance(restart, bool):
+        raise TypeError("restart takes True or False.")
+    # The same call as a warm-up would leave in memory what a warm start must read from disk.
+    warms_up = warmup is not False and not (restart and warmup is True)
 
     def declare(set_up: F) -> F:
         stem = name or set_up.__name__
@@ -108,16 +128,39 @@ def benchmark(
                     name=full_name,
                     metric=metric,
                     set_up=partial(set_up, **arguments),
-                    warm_up=None if warmup is False else partial(set_up, **cheaper),
+                    warm_up=partial(set_up, **cheaper) if warms_up else None,
                     requires=requires,
                     file=file,
                     line=line,
                     cost=cost,
+                    restart=restart,
+                    cold=warmup is False,
+                    full_warm_up=warms_up and warmup is True,
+                    scale=scale,
+                    size=None if scale is None else _size(set_up, arguments, scale),
                 )
             )
         return set_up
 
     return declare if function is None else declare(function)
+
+
+def _size(set_up: Callable[..., object], arguments: Mapping[str, Any], scale: object) -> int:
+    """The value of the argument that `scale` names."""
+    parameters = inspect.signature(set_up).parameters
+    values = {name: parameter.default for name, parameter in parameters.items()} | {**arguments}
+    if not isinstance(scale, str) or scale not in values:
+        raise ValueError(
+            f"scale={scale!r} is not an argument of the benchmark. Name the one that is its size, "
+            'as in scale="layers" for `def model(layers=4)`.'
+        )
+    size = values[scale]
+    if type(size) is not int or not 0 < size < 10**12:
+        raise ValueError(
+            f"scale={scale!r} must name a positive whole number. Give it a default, such as "
+            f"{scale}=4, or a value in each variant."
+        )
+    return size
 
 
 def _location(set_up: Callable[..., object]) -> tuple[str, int]:

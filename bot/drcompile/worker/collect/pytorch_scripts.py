@@ -170,6 +170,7 @@ def _describe(instance: Any, file: str, own_loop: Callable[[Any], Any]) -> Bench
         requires="cuda" if on_gpu or _first_value(instance, "_is_gpu") else None,
         file=file,
         line=work.co_firstlineno if work and work.co_filename == file else 1,
+        cold=cold,
         inherits_warm_up=True,
         loop=iterations.loop,
     )
