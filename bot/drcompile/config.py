@@ -11,11 +11,12 @@ from pydantic_core import ErrorDetails
 
 from drcompile import pyproject
 from drcompile.errors import UserError, suggestion
+from drcompile.models.costs import MEASURES, Cost
 
 MAX_BYTES = 2**20
 BUILTIN = "builtin"
 CREEP_BUDGET = 5.0
-_INHERITED = ("threshold", "creep_budget", "block_on", "paths")
+_INHERITED = ("threshold", "creep_budget", "block_on", "paths", "costs")
 
 
 def _percent(value: object) -> float:
@@ -100,10 +101,7 @@ Percent = Annotated[float, BeforeValidator(_percent)]
 Text = Annotated[str, AfterValidator(_no_nul)]
 VariableName = Annotated[Text, AfterValidator(_variable_name)]
 Strings = Annotated[tuple[Text, ...], BeforeValidator(_strings)]
-BlockOn = Annotated[
-    tuple[Annotated[Literal["graph_breaks", "recompiles", "repeat_compiles"], Word], ...],
-    BeforeValidator(_strings),
-]
+BlockOn = Annotated[tuple[Annotated[Cost, Word], ...], BeforeValidator(_strings)]
 
 
 class _Table(BaseModel):
@@ -117,6 +115,42 @@ class _Table(BaseModel):
     )
 
 
+class CostLimits(_Table):
+    """One `[tool.drcompile.costs.NAME]` table: how large a rise must be to warn."""
+
+    threshold: Percent | None = None
+    floor: Annotated[float, Field(strict=True, ge=0)] | None = None
+
+
+def _cost_tables(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    return {
+        _word(name): _normalize_keys(table, str(name)) if isinstance(table, dict) else table
+        for name, table in value.items()
+    }
+
+
+def _known_costs(tables: dict[str, CostLimits]) -> dict[str, CostLimits]:
+    judged = {name: measure.cost for name, measure in MEASURES.items() if measure.cost}
+    for name, limits in tables.items():
+        measures = [each for each, cost in judged.items() if name in (each, cost)]
+        if not measures:
+            names = list(dict.fromkeys([*judged.values(), *judged]))
+            hint = suggestion(name, names) or f" Choose from {', '.join(names)}."
+            raise ValueError(f'"{name}" has no threshold or floor.{hint}'.removesuffix("."))
+        if limits.floor is not None and name not in judged:
+            raise ValueError(
+                f"{name} has several measures. Set a floor for {' or '.join(measures)}"
+            )
+    return tables
+
+
+Costs = Annotated[
+    dict[str, CostLimits], BeforeValidator(_cost_tables), AfterValidator(_known_costs)
+]
+
+
 class BenchmarkSettings(_Table):
     """One `[tool.drcompile.benchmarks."PATTERN"]` table. Unset values are inherited."""
 
@@ -125,6 +159,7 @@ class BenchmarkSettings(_Table):
     unstable: bool | None = None
     block_on: BlockOn | None = None
     paths: Strings | None = None
+    costs: Costs | None = None
 
 
 class Rules(BaseModel, frozen=True):
@@ -135,6 +170,7 @@ class Rules(BaseModel, frozen=True):
     unstable: bool = False
     block_on: tuple[str, ...] = ()
     paths: tuple[str, ...] | None = None
+    costs: dict[str, CostLimits] = {}
 
 
 class Settings(_Table):
@@ -173,13 +209,16 @@ class Settings(_Table):
     runs_on: Annotated[Strings, Field(min_length=1)] = ("ubuntu-latest",)
     self_hosted_forks: bool = False
     count_all: bool = False
+    costs: Costs = {}
 
     def rules(self, name: str) -> Rules:
         """Return one benchmark's settings. Every matching table applies, and a later one wins."""
         merged = {key: getattr(self, key) for key in _INHERITED}
         for pattern, table in self.benchmarks.items():
             if matches(name, pattern):
+                costs = merged["costs"] | (table.costs or {})
                 merged |= {key: value for key, value in table if value is not None}
+                merged["costs"] = costs
         return Rules.model_validate(merged)
 
     def for_names(self, names: Collection[str]) -> "Settings":
@@ -296,7 +335,10 @@ def _explain(problem: ErrorDetails) -> str:
     inner = keys[0] == "benchmarks" and len(keys) > 2
     table = f'[tool.drcompile.benchmarks."{keys[1]}"]' if inner else "[tool.drcompile]"
     if problem["type"] == "extra_forbidden":
-        fields = (BenchmarkSettings if inner else Settings).model_fields
+        model: type[_Table] = BenchmarkSettings if inner else Settings
+        if keys[-3:-2] == ["costs"]:
+            model, table = CostLimits, f"{table.removesuffix(']')}.costs.{keys[-2]}]"
+        fields = model.model_fields
         names = [name.replace("_", "-") for name in fields]
         hint = suggestion(keys[-1], names) or f" It takes {', '.join(names)}."
         return f'{table} has no setting "{keys[-1]}".{hint}'

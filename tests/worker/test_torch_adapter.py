@@ -141,7 +141,7 @@ def test_export_counts_once(scenario):
 def test_guard_cost_is_one_passing_check_of_each_frame():
     result = with_torch(count, guarded, GUARDS)
     assert result["count"] == 2 * GUARD
-    assert result["guard_latency_us"] > 0
+    assert result["costs"]["guard_latency_us"]["amount"] > 0
 
 
 def test_a_guard_that_fails_gives_no_count():

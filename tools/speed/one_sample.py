@@ -61,7 +61,9 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
     """The mean time of a sample under each, and the mean of our counts."""
     side, (benchmark,) = tree.side, tree.benchmarks
     variables = {"PYTHONHASHSEED": "1", "CUDA_VISIBLE_DEVICES": ""}
-    options = BenchmarkOptions(cold=False, profiled=False, allocator=None, allocator_seed=0)
+    options = BenchmarkOptions(
+        cold=False, profiled=False, allocator=None, allocator_seed=0, purpose="count"
+    )
     seconds, counts = defaultdict(list), []
     with ForkServers() as servers, contextlib.ExitStack() as stack:
         started = {n: servers.start(side, c, variables, torch=True) for n, c in counters.items()}
@@ -75,7 +77,8 @@ def _take_turns(tree: Tree, counters: Mapping[str, Counter]) -> tuple[dict[str, 
             request: SampleRequest = {
                 "counter": counters[name].spec,
                 "seed": seed,
-                "traced_work": False,
+                "filled": None,
+                "size": None,
                 "timeout": _PATIENCE,
                 "folder": str(side.sandboxes.scratch_path()),
                 "fork": True,

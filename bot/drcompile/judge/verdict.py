@@ -7,11 +7,13 @@ from typing import get_args
 
 from drcompile.config import Rules
 from drcompile.judge.compile_stats import compile_stat_changes, new_repeat_compiles, why_not_faster
+from drcompile.judge.costs import cost_rises, moved_into, reported_costs, unchecked
 from drcompile.judge.decision_rule import ROUNDS, MoreSamples, decide
 from drcompile.judge.estimate import Estimate, estimate, percent, rounds_of
 from drcompile.judge.noise_source import describe_noise
 from drcompile.judge.probe_evidence import call_changes, describe_calls
-from drcompile.models.measurements import BenchmarkSamples, Cost, SideSamples
+from drcompile.models.costs import Cost, CostRise
+from drcompile.models.measurements import BenchmarkSamples, SideSamples
 from drcompile.models.report import BLOCKING, CompileStatChange, Row, Verdict
 
 # A crash counts once a new process has repeated it.
@@ -33,6 +35,8 @@ class Assessment:
     observed: Estimate | None = None
     """The estimated change, if the benchmark ran on both sides."""
     stat_changes: tuple[CompileStatChange, ...] = ()
+    rises: tuple[CostRise, ...] | None = None
+    """None if the costs of the two sides were not compared."""
     gates: bool = False
     """Whether a slowdown in this benchmark could have blocked."""
 
@@ -104,8 +108,13 @@ def judge_row(run: BenchmarkSamples, rules: Rules, report_size: int) -> Row:
         change_percent = rounded_percent(change)
         interval = rounded_percent(change - margin), rounded_percent(change + margin)
         pairs_slower = _pairs_slower(run)
-    rose = {change.kind for change in result.stat_changes if change.head > change.base}
-    notes = result.note, _why_not_repeated(run, rules, result.verdict)
+    rises, compared = list(result.rises or ()), result.rises is not None and not run.skipped
+    rose: set[str] = {change.kind for change in result.stat_changes if change.head > change.base}
+    rose.update(rise.cost for rise in rises)
+    notes = [result.note, _why_not_repeated(run, rules, result.verdict)]
+    if compared and (missing := unchecked(run, rules)):
+        names = ", ".join(f"`{cost}`" for cost in missing)
+        notes.append(f"Not checked, since a run that measures them failed: {names}.")
     return Row(
         name=run.name,
         metric=run.metric,
@@ -115,6 +124,8 @@ def judge_row(run: BenchmarkSamples, rules: Rules, report_size: int) -> Row:
         gates=result.gates,
         work=list(result.stat_changes),
         warnings=[cost for cost in get_args(Cost) if cost in rose],
+        costs=reported_costs(run, rises) if compared else {},
+        rises=rises,
         threshold_percent=rules.threshold,
         base_count=base_count,
         head_count=head_count,
@@ -172,9 +183,10 @@ def _from_probes(run: BenchmarkSamples, rules: Rules) -> Assessment:
         *compile_stat_changes(run.base.probes, run.head.probes, rules.block_on),
         *new_repeat_compiles(run, rules.block_on),
     )
-    if note := _why_blocked(changes):
-        return Assessment("regression", note, stat_changes=changes)
-    return Assessment("not_counted", run.skipped, stat_changes=changes)
+    rises = tuple(cost_rises(run, rules))
+    if note := _why_blocked(changes, rises):
+        return Assessment("regression", note, stat_changes=changes, rises=rises)
+    return Assessment("not_counted", run.skipped, stat_changes=changes, rises=rises)
 
 
 def _why_not_repeated(run: BenchmarkSamples, rules: Rules, verdict: Verdict) -> str | None:
@@ -190,9 +202,14 @@ def _why_not_repeated(run: BenchmarkSamples, rules: Rules, verdict: Verdict) -> 
     )
 
 
-def _why_blocked(changes: Sequence[CompileStatChange]) -> str | None:
+def _why_blocked(changes: Sequence[CompileStatChange], rises: Sequence[CostRise]) -> str | None:
     kinds = " and ".join(change.kind.replace("_", " ") for change in changes if change.blocks)
-    return f"The settings block any rise in {kinds}." if kinds else None
+    costs = " and ".join(dict.fromkeys(f"`{rise.cost}`" for rise in rises if rise.blocks))
+    what = [
+        *([f"any rise in {kinds}"] if kinds else []),
+        *([f"a rise in {costs}"] if costs else []),
+    ]
+    return f"The settings block {', and '.join(what)}." if what else None
 
 
 def _from_counts(run: BenchmarkSamples, rules: Rules, report_size: int) -> Assessment:
@@ -204,8 +221,8 @@ def _from_counts(run: BenchmarkSamples, rules: Rules, report_size: int) -> Asses
     observed = estimate(rounds)
     changes = compile_stat_changes(run.base.samples, run.head.samples, rules.block_on)
     changes += new_repeat_compiles(run, rules.block_on)
-    note = None
-    if verdict != "regression" and (note := _why_blocked(changes)):
+    rises, note = tuple(cost_rises(run, rules)), None
+    if verdict != "regression" and (note := _why_blocked(changes, rises)):
         verdict = "regression"
     elif verdict == "flaky":
         note = describe_noise(run, observed)
@@ -213,12 +230,14 @@ def _from_counts(run: BenchmarkSamples, rules: Rules, report_size: int) -> Asses
         note = f"Even head's best sample is over the threshold. {describe_noise(run, observed)}"
     elif verdict == "improvement" and (note := why_not_faster(changes)):
         verdict = "unchanged"
+    elif verdict == "improvement" and (costs := moved_into(run, rises)):
+        verdict, note = "unchanged", f"The count fell, but work may have moved into {costs}."
     elif verdict != "unchanged" and observed.pairs == 1:
         note = describe_calls(run)
     elif errors := run.head.errors or run.base.errors:
         last_line = errors[-1].strip().rpartition("\n")[2]
         note = f"One try failed, and a new process did not repeat it: {last_line}"
-    return Assessment(verdict, note, observed=observed, stat_changes=tuple(changes))
+    return Assessment(verdict, note, observed=observed, stat_changes=tuple(changes), rises=rises)
 
 
 def _pairs_slower(run: BenchmarkSamples) -> int:

@@ -123,7 +123,7 @@ class Comparison:
         `names` takes the place of the request's patterns and shard, and those are all counted.
         Without a `precision`, each benchmark is sampled until it has a verdict under the settings.
         With one, it is sampled until its change is clearly below or above that many percent, and
-        profiled if above.
+        profiled if above. The other costs are then left out.
         """
         if self._sampled and isinstance(self._prepared, _Prepared) and not self._prepared.reset():
             logger.debug("Preparing the sides again, since a benchmark overwrote their files")
@@ -208,7 +208,9 @@ class _Prepared:
         fixed_rules = None if precision is None else rules_for_precision(precision)
         rules = {name: fixed_rules or settings.rules(name) for name in names}
         imports = ImportCheck(space.repo, sides, space.changed, suites.paths)
-        sampler = Sampler(self._counter, settings.timeout, imports, self._progress)
+        sampler = Sampler(
+            self._counter, settings.timeout, imports, self._progress, costs=precision is None
+        )
         one_pair = request.one_pair and precision is None and not request.probe_only
         coverage = Coverage(sides[1], set(space.changed) - suites.paths)
         runner = SuiteRunner(

@@ -76,6 +76,5 @@ def count_tree(
         timings = current.run("Timing guards", timing_tasks)
     results = {info.name: result for info, result in zip(benchmarks, counts, strict=True)}
     for info, timing in zip(guards, timings, strict=True):
-        latency = {"guard_latency_us": timing.guard_latency_us}
-        results[info.name] = results[info.name].model_copy(update=latency)
+        results[info.name] = results[info.name].joined(SideSamples(costs=timing.costs))
     return results, sorted(hook.replace(":", ".") for hook in sampler.missing_hooks["head"])

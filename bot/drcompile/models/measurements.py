@@ -2,10 +2,11 @@
 
 from typing import Annotated, Final, Literal
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from drcompile.errors import UserError
 from drcompile.models.base import FrozenModel, read_versioned
+from drcompile.models.costs import MAX_EVIDENCE, Evidence, MeasureName, Part, Quantity
 from drcompile.models.profile import OptionalProfile, OptionalSourceProfile
 
 FORMAT: Final = 1
@@ -24,8 +25,6 @@ CompileStat = Literal[
     "traced_steps",
     "child_processes",
 ]
-Cost = Literal["graph_breaks", "recompiles", "repeat_compiles"]
-"""What warns if it rises, and blocks if `block-on` names it."""
 
 
 class BreakOrRecompile(FrozenModel):
@@ -84,7 +83,12 @@ class SideSamples(FrozenModel):
     profile: OptionalProfile = None
     traced: OptionalSourceProfile = None
     """Exact counts to go with the profile's `source`."""
-    guard_latency_us: float | None = None
+    costs: dict[MeasureName, list[Quantity]] = {}
+    """Each measure's amount, in one run after another."""
+    parts: Annotated[SkipValidation[dict[str, list[Part]]], Field(exclude=True)] = {}
+    """What each measure was last made of. It becomes `evidence`, and is never stored."""
+    functions_by_size: Annotated[SkipValidation[list[list[Part]]], Field(exclude=True)] = []
+    """Each function's own instructions, at one size after another. It is never stored."""
 
     def joined(self, new: "SideSamples") -> "SideSamples":
         """Add newer results to these."""
@@ -96,8 +100,17 @@ class SideSamples(FrozenModel):
             refused=self.refused or new.refused,
             profile=new.profile or self.profile,
             traced=new.traced or self.traced,
-            guard_latency_us=new.guard_latency_us or self.guard_latency_us,
+            costs={
+                name: self.costs.get(name, []) + new.costs.get(name, [])
+                for name in self.costs | new.costs
+            },
+            parts=self.parts | new.parts,
+            functions_by_size=self.functions_by_size + new.functions_by_size,
         )
+
+    @property
+    def guard_latency_us(self) -> float | None:
+        return min(self.costs.get("guard_latency_us", ()), default=None)
 
     def without_profile(self) -> "SideSamples":
         return self.model_copy(update={"profile": None, "traced": None})
@@ -122,6 +135,22 @@ class BenchmarkSamples(FrozenModel):
     """The probe showed that the change cannot reach it."""
     probe_only: bool = False
     """The comparison counts nothing, so the probes and their errors give the verdict."""
+    size: Annotated[int, Field(gt=0, lt=10**12)] | None = None
+    """The value of the argument that `scale` names."""
+    evidence: dict[MeasureName, Annotated[list[Evidence], Field(max_length=2 * MAX_EVIDENCE)]] = {}
+    """Where each measure rose."""
+
+    def with_costs(self, base: SideSamples, head: SideSamples) -> "BenchmarkSamples":
+        """Add the costs of one more run of each side."""
+        return self._joined(*(SideSamples(costs=x.costs, parts=x.parts) for x in (base, head)))
+
+    def with_parts(self, base: SideSamples, head: SideSamples) -> "BenchmarkSamples":
+        """Add only the parts, from runs in which finding them distorted the amounts."""
+        return self._joined(*(SideSamples(parts=side.parts) for side in (base, head)))
+
+    def _joined(self, base: SideSamples, head: SideSamples) -> "BenchmarkSamples":
+        sides = {"base": self.base.joined(base), "head": self.head.joined(head)}
+        return self.model_copy(update=sides)
 
 
 class Environment(FrozenModel):

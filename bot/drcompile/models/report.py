@@ -6,11 +6,11 @@
 from typing import Literal
 
 from drcompile.models.base import FrozenModel
+from drcompile.models.costs import Cost, CostAmounts, CostRise
 from drcompile.models.measurements import (
     BreakOrRecompile,
     ChangedFunction,
     CompileStat,
-    Cost,
     Environment,
     Unmeasured,
 )
@@ -125,6 +125,10 @@ class Row(FrozenModel):
     work: list[CompileStatChange] = []
     warnings: list[Cost] = []
     """The costs other than instructions that clearly rose."""
+    costs: dict[str, CostAmounts] = {}
+    """Every cost and measure that both sides have, by name."""
+    rises: list[CostRise] = []
+    """The measures behind `warnings`, apart from those in `work`."""
     gates: bool = False
     """Whether a slowdown in this row could have blocked."""
     note: str | None = None
@@ -136,6 +140,12 @@ class Row(FrozenModel):
     @property
     def blocks(self) -> bool:
         return self.verdict in BLOCKING
+
+    @property
+    def blocking_costs(self) -> set[str]:
+        """The costs that rose, and that `block-on` names."""
+        stats = {change.kind for change in self.work if change.blocks}
+        return {*stats, *(rise.cost for rise in self.rises if rise.blocks)}
 
 
 class PackageChange(FrozenModel):

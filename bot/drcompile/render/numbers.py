@@ -24,6 +24,24 @@ def cost(instructions: int | None, metric: str, latency_us: float | None) -> str
     return f"{count(instructions)} per call" + (f", {latency_us:.1f} µs" if latency_us else "")
 
 
+def amount(value: float, unit: str) -> str:
+    """Format the amount of a cost. A number of things is shown without its unit."""
+    if unit == "instructions":
+        return count(value)
+    if unit == "seconds":
+        return f"{value:.{2 if value < 10 else 1}f} s"
+    if unit == "microseconds":
+        return f"{value:.1f} µs"
+    if unit == "bytes":
+        return f"{value / 1e6:,.1f} MB" if value >= 1e6 else f"{value / 1e3:,.1f} kB"
+    return f"{value:,.0f}"
+
+
+def amounts(base: float, head: float, unit: str) -> str:
+    """Format a cost on both sides, as in "22.0 s → 31.0 s"."""
+    return f"{amount(base, unit)} → {amount(head, unit)}"
+
+
 def costs(row: Row) -> tuple[str, str]:
     """Format a row's base and head counts."""
     return (

@@ -40,5 +40,4 @@ def totals_of(report: Report) -> Totals:
 
 def warnings_of(row: Row) -> list[str]:
     """The costs that rose in a benchmark, except those that block it."""
-    blocking = {change.kind for change in row.work if change.blocks}
-    return [cost for cost in row.warnings if cost not in blocking]
+    return [cost for cost in row.warnings if cost not in row.blocking_costs]

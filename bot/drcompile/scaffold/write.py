@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from drcompile.config import parse_settings
 from drcompile.errors import UserError
+from drcompile.models.costs import EXACT_COSTS
 from drcompile.resources import shipped
 from drcompile.scaffold.detect import DetectedProject
 
@@ -61,6 +62,7 @@ def starting_settings(before: bytes, project: DetectedProject) -> bytes:
         "[tool.drcompile]",
         f"suite = {json.dumps(suite)}",
         'mode = "report"  # Comments, but stays green. "block" makes it a gate.',
+        f"block-on = {json.dumps(EXACT_COSTS)}",
         *([f"setup = {json.dumps(project.setup)}"] if project.setup else []),
         *(['overlay = ["torch"]'] if project.is_torch else []),
     ]

@@ -44,7 +44,7 @@ def result_of(row: Row, benchmark: BenchmarkSamples, quarantined: bool) -> Recor
         max(row.change_percent, -99.9999),
         row.interval,
         clear=over_threshold or bool(clear_change(benchmark)),
-        more_work=any(change.blocks for change in row.work),
+        more_work=bool(row.blocking_costs),
         quarantined=quarantined,
         cause=main_cause(row.causes[0]) if row.causes else None,
     )

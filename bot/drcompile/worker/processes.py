@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 _SET_CHILD_SUBREAPER = 36
 _KILL_SECONDS = 10
@@ -30,19 +30,20 @@ def statuses() -> Iterator[tuple[int, list[bytes]]]:
                     yield int(name), fields
 
 
+def descendants(ancestor: int, processes: Mapping[int, list[bytes]]) -> list[int]:
+    """The processes below `ancestor`, among those that `statuses` gave."""
+    children: dict[int, list[int]] = {}
+    for pid, fields in processes.items():
+        children.setdefault(int(fields[1]), []).append(pid)
+    pids = children.pop(ancestor, [])
+    for pid in pids:
+        pids += children.pop(pid, [])
+    return pids
+
+
 def kill_descendants(ancestor: int) -> None:
     """Kill every process below `ancestor`, but not `ancestor` itself."""
-
-    def descendants() -> list[int]:
-        children: dict[int, list[int]] = {}
-        for pid, fields in statuses():
-            children.setdefault(int(fields[1]), []).append(pid)
-        pids = children.pop(ancestor, [])
-        for pid in pids:
-            pids += children.pop(pid, [])
-        return pids
-
-    _kill_until_none(descendants)
+    _kill_until_none(lambda: descendants(ancestor, dict(statuses())))
 
 
 def kill_session(session: int) -> None:

@@ -69,6 +69,10 @@ class StartRequest(TypedDict):
     path_append: list[str]
     torch: bool
     probe: ProbeOptions | None
+    startup: CounterSpec | None
+    """What to measure start-up with, if it is to be measured."""
+    seed: int
+    """The seed of the `random` module."""
 
 
 class Ready(TypedDict):
@@ -119,6 +123,8 @@ class DeclaredBenchmark(TypedDict):
     torch: bool
     cold: bool
     gpu: bool
+    restart: bool
+    size: int | None
     skipped: str | None
 
 
@@ -134,6 +140,30 @@ class CollectedFile(TypedDict):
 
 # Warming up
 
+Purpose = Literal[
+    "count",
+    "uncounted",
+    "traced_work",
+    "fill",
+    "costs",
+    "explain_costs",
+    "startup",
+    "explain_startup",
+    "growth",
+]
+"""What the samples of a benchmark process are for.
+
+count            a count or a profile, or in a probe its whole record
+uncounted        errors and guard latency
+traced_work      what each line of the compiled source makes Dynamo do
+fill             the caches on disk that a restart begins with. There is no warm-up
+costs            a probe's readings of costs, and nothing else
+explain_costs    the parts of those costs, even where finding them distorts the amounts
+startup          the reading of start-up. The benchmark is not called again after its warm-up
+explain_startup  the same, with the warm-up's functions as its parts
+growth           each function's own instructions, at the size that the request gives
+"""
+
 
 class BenchmarkOptions(TypedDict):
     """How a benchmark process prepares for its samples."""
@@ -144,6 +174,7 @@ class BenchmarkOptions(TypedDict):
     allocator: str | None
     """The path of a library to allocate Python's objects with."""
     allocator_seed: int
+    purpose: Purpose
 
 
 class BenchmarkRequest(TypedDict):
@@ -269,6 +300,31 @@ class Trace(FileUses):
     """Why other code may have run too."""
 
 
+# Costs
+
+
+class _PartDetails(TypedDict, total=False):
+    detail: str
+    stack: list[tuple[str, int, str]]
+    """The file, line and source of the place, after those of its callers."""
+    parent: str
+    """The name of the part that caused it."""
+
+
+class CostPart(_PartDetails):
+    """The share of a measure that arose at one place."""
+
+    name: str
+    amount: float
+
+
+class CostReading(TypedDict):
+    """One measure of one run. The driver's models/costs.py lists the measures."""
+
+    amount: float
+    parts: list[CostPart]
+
+
 # Samples
 
 
@@ -285,8 +341,10 @@ class SampleRequest(TypedDict):
     timeout: float
     """The seconds after which the driver stops waiting."""
     profile: ProfileRequest | None
-    traced_work: bool
-    """Also count what each line of the compiled source makes Dynamo do."""
+    filled: str | None
+    """A folder of compiler caches to start with."""
+    size: int | None
+    """A value for the argument that `scale` names."""
 
 
 class Site(TypedDict):
@@ -308,9 +366,8 @@ class Repeats(TypedDict):
 
 
 class _OptionalResults(TypedDict, total=False):
-    # These four are there if Dynamo was loaded.
+    # These three are there if Dynamo was loaded.
     sites: list[Site]
-    guard_latency_us: float | None
     used_hooks: list[str]
     missing_hooks: list[str]
     profile: StackProfile | CallProfile
@@ -326,6 +383,7 @@ class Observation(_OptionalResults):
     work: dict[str, int]
     """The number of graphs, graph breaks, recompiles, graph nodes and child processes."""
     threads: list[str]
+    costs: dict[str, CostReading]
 
 
 class SampleResult(Observation):

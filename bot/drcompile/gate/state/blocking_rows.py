@@ -5,11 +5,13 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from drcompile.models.costs import MEASURES
 from drcompile.models.report import Report
 
 # Two sets of this many rows fit in one comment. An override with more does not carry over.
 MAX_ROWS = 2000
 _OVERFLOW = "more"
+_STEP = 10
 
 
 class BlockingRow(NamedTuple):
@@ -19,7 +21,7 @@ class BlockingRow(NamedTuple):
     percent: float
     threshold: float
     work: dict[str, int]
-    """How many more graph breaks or recompiles, where those block."""
+    """For each cost that blocks: how many more breaks or recompiles, or `steps` in tenths."""
 
 
 BlockingRows = dict[str, BlockingRow]
@@ -34,7 +36,8 @@ def blocking_rows_of(report: Report) -> BlockingRows:
             row.verdict,
             round(row.change_percent or 0.0, 2),
             row.threshold_percent,
-            {change.kind: change.head - change.base for change in row.work if change.blocks},
+            {change.kind: change.head - change.base for change in row.work if change.blocks}
+            | {rise.measure: round(_STEP * rise.steps) for rise in row.rises if rise.blocks},
         )
         for row in blocking[:MAX_ROWS]
     }
@@ -72,7 +75,10 @@ def _within(accepted: BlockingRow | None, measured: BlockingRow, margin: float) 
         accepted is not None
         and accepted.verdict == measured.verdict != _OVERFLOW
         and round(measured.percent - max(accepted.percent, 0.0), 2) <= margin
-        and all(more <= accepted.work.get(kind, 0) for kind, more in measured.work.items())
+        and all(
+            more <= accepted.work.get(kind, 0) + (_STEP if margin and kind in MEASURES else 0)
+            for kind, more in measured.work.items()
+        )
     )
 
 

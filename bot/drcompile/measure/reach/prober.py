@@ -1,6 +1,7 @@
 """Probing benchmarks on both sides, before any is counted."""
 
 import contextlib
+import itertools
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,10 +10,12 @@ from dataclasses import dataclass, field
 
 from drcompile.config import Rules
 from drcompile.judge.compile_stats import new_repeat_compiles
+from drcompile.judge.costs import costs_in_doubt
 from drcompile.judge.decision_rule import PROBES, calls_moved_far
 from drcompile.judge.probe_evidence import call_changes
 from drcompile.judge.verdict import probe_in_doubt
 from drcompile.measure.build.file_watch import watching
+from drcompile.measure.cost_parts import read_costs, risen, with_evidence
 from drcompile.measure.environment.side import Side
 from drcompile.measure.reach.traces import Finding, TraceReader
 from drcompile.measure.sampling.sampler import Sampler, failed
@@ -30,6 +33,7 @@ from drcompile.measure.workers.client import ForkServers
 from drcompile.models.measurements import BenchmarkSamples, Observed, Probe, SideSamples
 from drcompile.reach.decide import Changes, why_calls_differ
 from drcompile.worker.collect.decorator import COMPILE_TIME
+from drcompile.worker.protocol import Purpose
 
 logger = logging.getLogger(__name__)
 
@@ -106,6 +110,8 @@ class Prober:
             self._run(workers, "Probing in new processes", list(filter(self._in_doubt, wanted)))
         if opened := opened | opened_later:
             self._find_readers([each for each in wanted if not each.why_reached()], min(opened))
+        if self._sampler.costs:
+            self._follow_up_costs([each for each in wanted if each.why_reached()])
         # This reads changed files, so it must not be watched.
         for side, modules in self._modules.items():
             for name, file in sorted(modules):
@@ -125,13 +131,17 @@ class Prober:
             return "head adds it"
         if benchmark.info.gpu:
             return "the probe does not see into Triton's compile workers"
+        if benchmark.info.restart:
+            return "the process that fills its caches is not probed"
         return self._changes.reaches_all
 
     def _is_wanted(self, probed: Probed) -> bool:
         info = probed.benchmark.info
         guides = self._plan.guide_sampling and info.metric == COMPILE_TIME
-        # Only a probe calls a model again, to see whether it keeps compiling.
-        return not info.skipped and (guides or info.torch or self._plan.may_skip(info.name))
+        # Only a probe reads the other costs, and calls a model again to see if it keeps compiling.
+        return not info.skipped and (
+            guides or self._sampler.costs or self._plan.may_skip(info.name)
+        )
 
     def _in_doubt(self, probed: Probed) -> bool:
         run = probed.run
@@ -142,16 +152,63 @@ class Prober:
         threshold = self._rules[run.name].threshold
         return self._plan.guide_sampling and calls_moved_far(call_changes(run), threshold)
 
+    def _follow_up_costs(self, reached: Sequence[Probed]) -> None:
+        """Confirm each rise in new processes, then find the places behind it."""
+        going_on = [each for each in reached if not (each.run.base.errors or each.run.head.errors)]
+        for number in itertools.count():
+            going_on = [x for x in going_on if costs_in_doubt(x.run, self._rules[x.run.name])]
+            if not going_on:
+                break
+            # The sides take turns to go first, in case the machine's speed is drifting.
+            sides = self._sides[:: -1 if number % 2 == 0 else 1]
+            going_on = self._read_costs("Confirming other costs", going_on, sides, "costs")
+        unexplained = [
+            each
+            for each in reached
+            if set(risen(each.run, self._rules[each.run.name])) - each.run.head.parts.keys()
+        ]
+        self._read_costs("Finding where costs rose", unexplained, self._sides, "explain_costs")
+
+    def _read_costs(
+        self, stage: str, probed: Sequence[Probed], sides: Sequence[Side], kind: Purpose
+    ) -> list[Probed]:
+        """Add one more run of each side, and return the benchmarks for which both worked."""
+
+        def read(task: SampleTask) -> SideSamples | None:
+            try:
+                (result,) = workers.results(task)
+            except WorkerError:
+                return None
+            finally:
+                self._sampler.report(task, None)
+            return read_costs(task.side, result["costs"])
+
+        if not probed:
+            return []
+        tasks = [SampleTask(x.benchmark.info, side, kind=kind) for x in probed for side in sides]
+        self._sampler.progress.stage(stage, len(tasks))
+        with self._workers(same_seed=True) as workers:
+            results = run_longest_first(read, tasks, workers.servers)
+        found = {(x.benchmark.name, x.side.name): r for x, r in zip(tasks, results, strict=True)}
+        add = BenchmarkSamples.with_costs if kind == "costs" else BenchmarkSamples.with_parts
+        worked = []
+        for each in probed:
+            if (base := found[each.run.name, "base"]) and (head := found[each.run.name, "head"]):
+                each.run = add(each.run, base, head)
+                worked.append(each)
+        return worked
+
     def _finished(self, probed: Probed) -> BenchmarkSamples:
-        run, reason = probed.run, probed.why_reached()
+        run, reason = with_evidence(probed.run, self._rules[probed.run.name]), probed.why_reached()
         logger.debug("%s is %s", run.name, f"counted, since {reason}" if reason else "unaffected")
         update: dict[str, object] = {"unaffected": not reason, "probe_only": self._plan.probe_only}
         if not self._plan.probe_only:
+            update["size"] = probed.benchmark.info.size if self._sampler.costs else None
             # The probe itself may be what failed, so only the counted runs can say.
             guides = self._plan.guide_sampling and not (run.base.errors or run.head.errors)
             for name, side in (("base", run.base), ("head", run.head)):
                 probes = side.probes if guides or not reason else []
-                update[name] = SideSamples(probes=probes, repeats=side.repeats)
+                update[name] = SideSamples(probes=probes, repeats=side.repeats, costs=side.costs)
         return run.model_copy(update=update)
 
     def _find_readers(self, candidates: Sequence[Probed], path: str) -> None:
@@ -181,6 +238,8 @@ class Prober:
             self._sampler.timeout,
             {"base": seed, "head": seed if same_seed else new_hash_seed()},
             probes={name: reader.options for name, reader in self._readers.items()},
+            # Otherwise the counter measures it exactly.
+            startup=self._plan.probe_only,
         )
         with ForkServers() as servers:
             yield Workers(servers, options)
@@ -201,6 +260,7 @@ class Prober:
 
     def _run_task(self, workers: Workers, task: SampleTask) -> tuple[SideSamples, list[Finding]]:
         side, probes, repeats, findings = task.side, [], [], []
+        costs = SideSamples()
         try:
             for result in workers.results(task):
                 trace, work = result["trace"], dict(result["work"])
@@ -211,6 +271,8 @@ class Prober:
                 if again := result.get("repeats"):
                     compiles, sites = again["compiles"], place_sites(side, again["sites"])
                     repeats.append(Observed(work={"repeat_compiles": compiles}, sites=sites))
+                if self._sampler.costs:
+                    costs = costs.joined(read_costs(side, result["costs"]))
                 findings.append(self._readers[side.name].read(trace, result["modules"]))
                 self._modules[side].update(result["modules"].items())
                 self._sampler.note_hooks(side, result)
@@ -218,4 +280,4 @@ class Prober:
         except WorkerError as error:
             self._sampler.report(task, None)
             return failed(side, error), findings
-        return SideSamples(probes=probes, repeats=repeats), findings
+        return SideSamples(probes=probes, repeats=repeats).joined(costs), findings

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from drcompile.measure.environment.side import Side
 from drcompile.measure.sampling.source_merge import source_profile
+from drcompile.models.costs import Part, Place
 from drcompile.models.measurements import MAX_BYTES, BenchmarkSamples
 from drcompile.models.profile import (
     MAX_EDGES,
@@ -43,6 +44,24 @@ def join_passes(
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
         logger.debug("Cannot join the passes of a profile on %s: %r", side.name, error)
         return None
+
+
+def own_costs(profile: CallProfile, side: Side) -> list[Part]:
+    """Each function's own instructions under the profile hook."""
+    table = _Functions(side, "")
+    codes, own = table.read(profile), Counter[int]()
+    for code, _, spent, _ in profile["calls"]:
+        if (index := codes[code][0]) is not None:
+            own[index] += spent
+    return [
+        Part(
+            (name, file),
+            Place(name=f"`{name}`", file=file, line=min(table.spans[index], default=(None,))[0]),
+            own[index],
+        )
+        for (name, file), index in table.indexes.items()
+        if index in own
+    ]
 
 
 def within_budget(

@@ -11,6 +11,7 @@ from drcompile.judge.decision_rule import expected_verdict
 from drcompile.judge.probe_evidence import call_changes
 from drcompile.judge.verdict import TRIES, Assessment, assess, pairs_wanted
 from drcompile.measure.environment.side import Side
+from drcompile.measure.sampling.counted_costs import follow_up_costs
 from drcompile.measure.sampling.sampler import Round, Sampler
 from drcompile.measure.sampling.workers import SampleTask
 from drcompile.measure.suite.collect import BenchmarkInfo
@@ -135,6 +136,9 @@ class _Sampling:
         wanted = all(each.profile and each.profile.source for each in results)
         return [SampleTask(self.info, side, kind="traced_work") for side in sides if wanted]
 
+    def replace_run(self, run: BenchmarkSamples) -> None:
+        self._probed, self.by_side = run, {"base": run.base, "head": run.head}
+
     def drop_profiles(self) -> None:
         for side, result in self.by_side.items():
             self.by_side[side] = result.without_profile()
@@ -188,4 +192,9 @@ def _sample_rounds(
             lines = [task for state in decided for task in state.traced_work_tasks(sides)]
             take(current, "Tracing the model's lines", lines, keep_errors=False)
             take(current, "Timing guards", timings, keep_errors=False)
+            compared = [state for state in decided if sampler.costs and state.assess().observed]
+            rows = [(state.info, state.run) for state in compared]
+            runs = follow_up_costs(current, sides, rows, rules)
+            for state, run in zip(compared, runs, strict=True):
+                state.replace_run(run)
     return [state.run for state in states.values()]

@@ -10,12 +10,13 @@ from pydantic import ValidationError
 
 from drcompile.errors import UserError
 from drcompile.judge.collisions import least_disturbed
+from drcompile.measure.cost_parts import read_costs
 from drcompile.measure.counter.choose import NO_COUNTER, Counter
 from drcompile.measure.counter.native_build import build_allocator
 from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
 from drcompile.measure.progress import Progress
-from drcompile.measure.sampling.profile_merge import join_passes
+from drcompile.measure.sampling.profile_merge import join_passes, own_costs
 from drcompile.measure.sampling.source_merge import source_profile
 from drcompile.measure.sampling.workers import (
     SampleTask,
@@ -37,8 +38,16 @@ class Sampler:
     """Starts rounds of sampling, and keeps what their samples show about each side."""
 
     def __init__(
-        self, counter: Counter, timeout: float, import_check: ImportCheck, progress: Progress
+        self,
+        counter: Counter,
+        timeout: float,
+        import_check: ImportCheck,
+        progress: Progress,
+        *,
+        costs: bool = False,
     ) -> None:
+        self.costs = costs
+        """Whether to compare the costs other than instructions."""
         self.counter, self.timeout, self.progress = counter, timeout, progress
         self.import_check = import_check
         self.used_hooks: dict[str, set[str]] = {"base": set(), "head": set()}
@@ -58,7 +67,9 @@ class Sampler:
     def round(self, number: int) -> Iterator["Round"]:
         """Start a round, with a new hash seed for both sides. Its processes end with the block."""
         hash_seeds = dict.fromkeys(("base", "head"), new_hash_seed())
-        options = WorkerOptions(self.counter, self.timeout, hash_seeds, self._allocator)
+        options = WorkerOptions(
+            self.counter, self.timeout, hash_seeds, self._allocator, startup=self.costs
+        )
         with ForkServers() as servers:
             yield Round(number, Workers(servers, options), self)
 
@@ -95,7 +106,7 @@ class Round:
 
     def _run_task(self, task: SampleTask) -> SideSamples:
         samples, passes, failure = [], [], SideSamples()
-        latency = traced = None
+        costs, traced = SideSamples(), None
         try:
             for done, result in enumerate(self._workers.results(task), 1):
                 count = None
@@ -104,13 +115,12 @@ class Round:
                 else:
                     self._sampler.import_check.check(task.side, result["modules"])
                     self._sampler.note_hooks(task.side, result)
+                    costs = costs.joined(_costs_of(task, result))
                     if task.kind == "count":
                         samples.append(self._to_sample(task, result))
                         count = samples[-1].count
                     elif task.kind == "traced_work":
                         traced = source_profile(result["traced_work"], task.side)
-                    else:
-                        latency = result.get("guard_latency_us")
                 self._sampler.report(task, count)
         except (WorkerError, UserError, ValueError) as error:
             # A failure in a profile loses the profile, and changes no verdict.
@@ -125,8 +135,8 @@ class Round:
                 raise
         profile = join_passes(passes, task.side, task.benchmark.metric) if passes else None
         kept = least_disturbed(samples, task.tries)
-        found = SideSamples(samples=kept, profile=profile, traced=traced, guard_latency_us=latency)
-        return failure.joined(found)
+        found = SideSamples(samples=kept, profile=profile, traced=traced)
+        return failure.joined(found).joined(costs)
 
     def _to_sample(self, task: SampleTask, result: SampleResult) -> Sample:
         try:
@@ -142,6 +152,16 @@ class Round:
                 f"The counter ({self._sampler.counter.name}) read {result['count']} for "
                 f"{task.benchmark.name}, so it is not working. Run `drcompile doctor`."
             ) from None
+
+
+def _costs_of(task: SampleTask, result: SampleResult) -> SideSamples:
+    if (profile := result.get("profile")) and profile["kind"] == "calls":
+        return SideSamples(functions_by_size=[own_costs(profile, task.side)])
+    readings = result["costs"]
+    # A counter or a hook slows the guards.
+    if task.kind != "uncounted":
+        readings.pop("guard_latency_us", None)
+    return read_costs(task.side, readings)
 
 
 def failed(side: Side, error: WorkerError) -> SideSamples:

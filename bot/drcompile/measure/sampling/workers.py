@@ -6,10 +6,11 @@ import random
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
 
 from drcompile.measure import machine
 from drcompile.measure.counter.choose import NO_COUNTER, Counter
@@ -31,6 +32,7 @@ from drcompile.worker.protocol import (
     ProbeOptions,
     ProfilePass,
     ProfileRequest,
+    Purpose,
     SampleRequest,
     SampleResult,
 )
@@ -39,6 +41,9 @@ Result = TypeVar("Result")
 
 # Hash seeds and layouts differ from run to run, so that a second run is independent evidence.
 _random = random.SystemRandom()
+
+# Where a restart's first process leaves its compiler caches, and the files of its private folders.
+_CACHES, _FILES = "caches", "files"
 
 logger = logging.getLogger(__name__)
 
@@ -50,14 +55,15 @@ class SampleTask:
     benchmark: BenchmarkInfo
     side: Side
     samples: int = 1
-    kind: Literal["count", "uncounted", "traced_work"] = "count"
-    """Only `count` has a counter. An uncounted task gives only errors and guard latency."""
+    kind: Purpose = "count"
     profile: bool = False
     """Take the passes of a profile after the samples, of which there may be none."""
     expected_count: int = 0
     """For a profile with no samples before it, about how many instructions one would count."""
     tries: int = 1
     """How many runs make one sample."""
+    sizes: Sequence[int] = ()
+    """For growth, the size of each sample."""
 
     @property
     def sample_runs(self) -> int:
@@ -83,6 +89,8 @@ class WorkerOptions:
     allocator: str | None = None
     probes: Mapping[str, ProbeOptions] | None = None
     """By side, if the processes are probes."""
+    startup: bool = False
+    """Whether to measure start-up."""
 
 
 class Workers:
@@ -90,36 +98,70 @@ class Workers:
 
     def __init__(self, servers: ForkServers, options: WorkerOptions) -> None:
         self.servers, self._options = servers, options
-        self._shared: dict[tuple[str, str], ForkServer] = {}
+        self._shared: dict[object, ForkServer] = {}
         self._lock = threading.Lock()
 
     def results(self, task: SampleTask) -> Iterator[SampleResult]:
         """Yield each run's result: from forks of one process if possible, else from new ones."""
         if task.side.failure:
             raise WorkerError(task.side.failure)
-        timeout, expected_count = self._options.timeout, task.expected_count
-        passes = [*[None] * task.sample_runs, *(PASSES if task.profile else ())]
+        expected_count = task.expected_count
+        sizes: list[int | None] = [*task.sizes] or [None] * task.sample_runs
+        runs: list[tuple[ProfilePass | None, int | None]] = [
+            *(("calls" if size else None, size) for size in sizes),
+            *((kind, None) for kind in PASSES if task.profile),
+        ]
+        with self._filled_caches(task) as filled, self._processes(task) as processes:
+            for (kind, size), (process, fork) in zip(runs, processes, strict=False):
+                profile = ProfileRequest(kind=kind, expected_count=expected_count) if kind else None
+                folder = task.side.sandboxes.scratch_path()
+                request = self._request(task, folder, fork=fork)
+                request["profile"], request["size"] = profile, size
+                request["filled"] = str(filled / _CACHES) if filled else None
+                try:
+                    files = filled and filled / _FILES
+                    result = process.sample(request, self._options.timeout, files_from=files)
+                finally:
+                    shutil.rmtree(folder, ignore_errors=True)
+                expected_count = expected_count or result["count"]
+                yield result
 
-        def run(process: BenchmarkProcess, kind: ProfilePass | None, *, fork: bool) -> SampleResult:
-            nonlocal expected_count
-            profile = ProfileRequest(kind=kind, expected_count=expected_count) if kind else None
-            result = self._take_sample(process, task, profile, fork=fork)
-            expected_count = expected_count or result["count"]
-            return result
+    def _processes(
+        self, task: SampleTask
+    ) -> AbstractContextManager[Iterator[tuple[BenchmarkProcess, bool]]]:
+        """Give a process for each run that is asked for, and whether the run is to fork from it."""
 
-        if _forks(task.benchmark):
-            with self._start_benchmark(self._shared_server(task), task, timeout) as process:
-                if process.forkable:
-                    for kind in passes:
-                        yield run(process, kind, fork=True)
-                    return
-        seconds = timeout + (IMPORT_SECONDS if task.benchmark.torch else 0)
-        for kind in passes:
-            with (
-                contextlib.closing(self._start_server(task, torch=False)) as server,
-                self._start_benchmark(server, task, seconds) as process,
-            ):
-                yield run(process, kind, fork=False)
+        def processes() -> Generator[tuple[BenchmarkProcess, bool], None, None]:
+            timeout = self._options.timeout
+            if _forks(task.benchmark):
+                with self._start_benchmark(self._shared_server(task), task, timeout) as process:
+                    while process.forkable:
+                        yield process, True
+            seconds = timeout + (IMPORT_SECONDS if task.benchmark.torch else 0)
+            while True:
+                with (
+                    contextlib.closing(self._start_server(task, torch=False)) as server,
+                    self._start_benchmark(server, task, seconds) as process,
+                ):
+                    yield process, False
+
+        return _passing_errors_in(processes())
+
+    @contextlib.contextmanager
+    def _filled_caches(self, task: SampleTask) -> Iterator[Path | None]:
+        """For a restart, run the benchmark in another process, and yield what that left on disk."""
+        if not task.benchmark.restart:
+            yield None
+            return
+        folder, fill = task.side.sandboxes.scratch_path(), replace(task, kind="fill", profile=False)
+        try:
+            with self._processes(fill) as processes:
+                process, fork = next(processes)
+                request = self._request(fill, folder / _CACHES, fork=fork)
+                process.sample(request, self._options.timeout, files_to=folder / _FILES)
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def start_shared_servers(self, tasks: Sequence[SampleTask]) -> None:
         """Start the fork servers that these tasks share, and wait until they are ready."""
@@ -128,27 +170,39 @@ class Workers:
                 server.wait()
 
     def _counter_for(self, task: SampleTask) -> Counter:
-        return self._options.counter if task.kind == "count" else NO_COUNTER
+        counter = self._options.counter
+        if task.kind in ("uncounted", "traced_work", "fill"):
+            # A restart needs the same variables in both processes, since they enter cache keys.
+            return counter.switched_off() if task.benchmark.restart else NO_COUNTER
+        return counter
 
     def _shared_server(self, task: SampleTask) -> ForkServer:
         with self._lock:
-            key = task.side.name, self._counter_for(task).name
+            counter = self._counter_for(task)
+            key = task.side.name, counter.name, counter.spec["kind"], task.kind == "fill"
             if key not in self._shared:
                 self._shared[key] = self._start_server(task, torch=True)
             return self._shared[key]
 
     def _start_server(self, task: SampleTask, *, torch: bool) -> ForkServer:
-        side, probes = task.side, self._options.probes
-        hash_seed = self._options.hash_seeds[side.name]
+        side, options, counter = task.side, self._options, self._counter_for(task)
+        # As in a real restart, the process that fills the caches has seeds of its own.
+        fills = task.kind == "fill"
+        hash_seed = options.hash_seeds[side.name] + fills
         variables = {"PYTHONHASHSEED": str(hash_seed), "PYTHONDONTWRITEBYTECODE": "1"}
         if task.benchmark.gpu:
             # With one thread, Triton's compiler runs in the counted process and outweighs Inductor.
             variables["TORCHINDUCTOR_COMPILE_THREADS"] = "2"
         else:
             variables["CUDA_VISIBLE_DEVICES"] = ""
-        probe = probes[side.name] if probes else None
         return self.servers.start(
-            side, self._counter_for(task), variables, torch=torch, probe=probe
+            side,
+            counter,
+            variables,
+            torch=torch,
+            probe=options.probes[side.name] if options.probes and not fills else None,
+            startup=options.startup and counter is options.counter,
+            seed=2 * fills,
         )
 
     def _start_benchmark(
@@ -156,37 +210,40 @@ class Workers:
     ) -> AbstractContextManager[BenchmarkProcess]:
         options = BenchmarkOptions(
             cold=task.benchmark.cold,
-            profiled=task.profile,
+            profiled=task.profile or bool(task.sizes),
             # A compile is varied enough to average the allocator out, and a plain loop is not.
             allocator=self._options.allocator if task.benchmark.metric == WHOLE_CALL else None,
             allocator_seed=_random.getrandbits(60),
+            purpose=task.kind,
         )
         return server.start_benchmark(
             task.benchmark.file, task.benchmark.name, seconds, options=options
         )
 
-    def _take_sample(
-        self,
-        process: BenchmarkProcess,
-        task: SampleTask,
-        profile: ProfileRequest | None,
-        *,
-        fork: bool,
-    ) -> SampleResult:
-        folder = task.side.sandboxes.scratch_path()
-        request = SampleRequest(
+    def _request(self, task: SampleTask, folder: Path, *, fork: bool) -> SampleRequest:
+        return SampleRequest(
             counter=self._counter_for(task).spec,
             seed=_random.getrandbits(60),
             folder=str(folder),
             fork=fork,
             timeout=self._options.timeout,
-            profile=profile,
-            traced_work=task.kind == "traced_work",
+            profile=None,
+            filled=None,
+            size=None,
         )
+
+
+@contextlib.contextmanager
+def _passing_errors_in(items: Generator[Result, None, None]) -> Iterator[Iterator[Result]]:
+    """Close a generator after the block, and raise a worker's error where the generator waits.
+
+    A failed process may then ask for another try, with more of its files.
+    """
+    with contextlib.closing(items):
         try:
-            return process.sample(request, self._options.timeout)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            yield items
+        except WorkerError as error:
+            items.throw(error)
 
 
 def run_longest_first(

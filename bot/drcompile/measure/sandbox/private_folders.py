@@ -232,6 +232,18 @@ class Sandbox:
     def _log_retry(self, reason: str) -> None:
         logger.debug("Retrying %s in new private folders, since %s", self._name, reason)
 
+    def copy_new_files(self, target: Path) -> None:
+        """Copy the files that have been written since `save`, for another sandbox's `add_files`."""
+        for path in set(self._own_paths()) - self._saved.keys():
+            if os.path.isfile(path) and not os.path.islink(path):
+                copy = target / Path(path).relative_to(self.folder)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, copy)
+
+    def add_files(self, source: Path) -> None:
+        if source.is_dir():
+            shutil.copytree(source, self.folder, dirs_exist_ok=True)
+
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 

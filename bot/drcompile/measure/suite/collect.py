@@ -32,8 +32,12 @@ class BenchmarkInfo:
     torch: bool = False
     """Whether it needs torch."""
     cold: bool = False
-    """Whether it has no warm-up."""
+    """Whether its process must not have imported anything for it."""
     gpu: bool = False
+    restart: bool = False
+    """Whether another process must run it first, to fill the caches on disk."""
+    size: int | None = None
+    """The value of the argument that `scale` names."""
     skipped: str | None = None
     """Why it cannot run on this machine."""
 

@@ -10,6 +10,7 @@ import subprocess
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from drcompile.errors import UserError
 from drcompile.measure.counter.choose import Counter
@@ -54,12 +55,26 @@ class BenchmarkProcess:
     forkable: bool
     """Whether samples can be forks of it. If not, it can take only one."""
 
-    def sample(self, request: SampleRequest, seconds: float) -> SampleResult:
-        """Take one sample, starting from the files that were saved after the warm-up."""
+    def sample(
+        self,
+        request: SampleRequest,
+        seconds: float,
+        *,
+        files_from: Path | None = None,
+        files_to: Path | None = None,
+    ) -> SampleResult:
+        """Take one sample, starting from the files that were saved after the warm-up.
+
+        A restart passes on what one sample wrote in its private folders, `files_to` another.
+        """
         self._sandbox.restore()
+        if files_from:
+            self._sandbox.add_files(files_from)
         self._channel.send(request)
         result = self._channel.receive(SampleResult, seconds, "taking a sample")
         self._channel.receive(Exited, IMPORT_SECONDS, "ending a sample")
+        if files_to:
+            self._sandbox.copy_new_files(files_to)
         if self._sandbox.note_success():
             raise TryAgainError
         return result
@@ -76,6 +91,8 @@ class ForkServer:
         *,
         torch: bool,
         probe: ProbeOptions | None,
+        startup: bool,
+        seed: int,
     ) -> None:
         self.side, self._emulated = side, bool(counter.launcher)
         self._sandbox = side.sandboxes.open()
@@ -102,6 +119,8 @@ class ForkServer:
                 path_append=side.path_append,
                 torch=torch,
                 probe=probe,
+                startup=counter.spec if startup else None,
+                seed=seed,
             )
         )
         self._lock = threading.Lock()
@@ -250,13 +269,21 @@ class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
         *,
         torch: bool,
         probe: ProbeOptions | None = None,
+        startup: bool = False,
+        seed: int = 0,
     ) -> ForkServer:
-        """Start a fork server, which imports torch first if `torch` is set."""
+        """Start a fork server, which imports torch first if `torch` is set.
+
+        `startup` measures start-up with the counter. `seed` is for the `random` module.
+        """
         with self._lock:
             if self.closed:
                 raise WorkerError("Stopped.")
-            self._servers.append(ForkServer(side, counter, variables, torch=torch, probe=probe))
-            return self._servers[-1]
+            server = ForkServer(
+                side, counter, variables, torch=torch, probe=probe, startup=startup, seed=seed
+            )
+            self._servers.append(server)
+            return server
 
     def __exit__(self, *error: object) -> None:
         with uninterrupted():

@@ -10,6 +10,7 @@ from drcompile.models.measurements import BreakOrRecompile, Unmeasured
 from drcompile.models.report import CompileStatChange, Report, Row
 from drcompile.render.context import RenderContext, location
 from drcompile.render.markdown.causes import cause_paragraphs
+from drcompile.render.markdown.costs import cost_lines
 from drcompile.render.markdown.fixes import usual_fix
 from drcompile.render.markdown.syntax import block, code, escape, escape_keeping_code
 from drcompile.render.totals import warnings_of
@@ -36,12 +37,13 @@ def about_rows(rows: Sequence[Row], head: str | None, context: RenderContext) ->
         if stats := [change for change in row.work if change.kind != "repeat_compiles"]:
             listed = ", ".join(map(_stat_change, stats))
             sentences.append(f"{listed.capitalize() if sentences else listed}.")
-        if not sentences and not row.error:
+        if not sentences and not row.error and not row.rises:
             continue
         mark = "⚠️ " if warnings_of(row) else ""
         lines = [f"{mark}{code(row.name)}: {' '.join(sentences)}".rstrip()]
         for change in row.work:
             lines += _sites(change, head, context)
+        lines += cost_lines(row.rises, head, context)
         paragraphs.append("\n".join(lines))
         if row.error:
             paragraphs.append(block(row.error))

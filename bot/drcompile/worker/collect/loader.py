@@ -92,7 +92,9 @@ def describe_file(file: str) -> CollectedFile:
                 "line": benchmark.line,
                 "cost": benchmark.cost,
                 "torch": "torch" in imported or benchmark.metric != WHOLE_CALL,
-                "cold": benchmark.warm_up is None,
+                "cold": benchmark.cold,
+                "restart": benchmark.restart,
+                "size": benchmark.size,
                 "gpu": benchmark.requires == "cuda",
                 "skipped": skip_reason(benchmark),
             }

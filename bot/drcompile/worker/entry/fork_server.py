@@ -12,6 +12,7 @@ through the fork server's.
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import faulthandler
 import gc
 import json
@@ -25,13 +26,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..collect import loader
 from ..collect.decorator import Benchmark
+from ..costs.startup import Startup
 from ..errors import WORKER_FOLDER, UncountableBenchmark, UnsupportedEnvironment, describe
 from ..processes import adopt_orphans, kill_descendants
 from ..sampling import sample
 from ..sampling.background_work import other_threads
 from ..sampling.cold_imports import forget_own_imports, once_imported
 from ..sampling.memory_layout import install_allocator
-from ..sampling.seeds import pin_random, pin_seeds
+from ..sampling.seeds import choose_seed, pin_random, pin_seeds
 
 if TYPE_CHECKING:
     from ..probing.recorder import Recorder
@@ -90,15 +92,21 @@ def _serve_forks(channel: Channel) -> None:
     _extend_import_path(start["path_prepend"], start["path_append"])
     recorder = None
     if start["probe"]:
+        # Loaded now, so that a probe's own imports are not taken for the project's.
+        from ..probing import probe  # noqa: F401
         from ..probing.recorder import Recorder
 
         recorder = Recorder(start["probe"])
         recorder.start()
+    startup = Startup(start["startup"])
+    startup.begin("preparing torch")
+    choose_seed(start["seed"])
     pin_seeds()  # Libraries make generators of their own as they are imported.
     if start["torch"]:
         from .. import torch_adapter
 
         torch_adapter.prepare_fork_server()
+    startup.end()
     channel.send({"ready": True})
     try:
         while descriptors := socket.recv_fds(channel.socket, 1, 2)[1]:
@@ -110,13 +118,15 @@ def _serve_forks(channel: Channel) -> None:
                     os.close(descriptor)
             else:
                 os.close(channel.socket.detach())
-                _supervise(recorder, *descriptors)
+                _supervise(recorder, startup, *descriptors)
     finally:
         # The driver has gone, perhaps killed. A hung sample would never notice.
         kill_descendants(os.getpid())
 
 
-def _supervise(recorder: Recorder | None, connection: int, output: int) -> NoReturn:
+def _supervise(
+    recorder: Recorder | None, startup: Startup, connection: int, output: int
+) -> NoReturn:
     try:
         os.setpgid(0, 0)
         adopt_orphans()
@@ -126,7 +136,7 @@ def _supervise(recorder: Recorder | None, connection: int, output: int) -> NoRet
         channel = Channel(connection)
         channel.send({"supervisor": os.getpid()})
         if not (child := _fork_worker()):
-            _report_errors(channel, lambda: _serve_benchmark(channel, recorder))
+            _report_errors(channel, lambda: _serve_benchmark(channel, recorder, startup))
             os._exit(0)
         # Wait for the process, not the socket, which a crashed process's child may hold open.
         while (ended := os.wait())[0] != child:
@@ -137,7 +147,7 @@ def _supervise(recorder: Recorder | None, connection: int, output: int) -> NoRet
         os._exit(0)
 
 
-def _serve_benchmark(channel: Channel, recorder: Recorder | None) -> None:
+def _serve_benchmark(channel: Channel, recorder: Recorder | None, startup: Startup) -> None:
     request: CollectRequest | BenchmarkRequest = channel.receive()
     os.environ.update(request["variables"])
     tempfile.tempdir = None
@@ -156,15 +166,22 @@ def _serve_benchmark(channel: Channel, recorder: Recorder | None) -> None:
         forget_own_imports()
 
     def serve(benchmark: Benchmark) -> None:
-        steps = _steps(channel, benchmark, request["folder"], recorder)
+        if options["purpose"] == "fill":
+            benchmark = dataclasses.replace(benchmark, warm_up=None)
+        steps = _steps(channel, benchmark, request, recorder, startup)
         sample.run(benchmark, steps, benchmark.warm_up, benchmark.set_up)
 
+    startup.begin("importing the benchmark's file")
     with once_imported("random", pin_random):
         loader.with_benchmark(request["file"], request["name"], serve)
 
 
 def _steps(
-    channel: Channel, benchmark: Benchmark, folder: str, recorder: Recorder | None
+    channel: Channel,
+    benchmark: Benchmark,
+    start: BenchmarkRequest,
+    recorder: Recorder | None,
+    startup: Startup,
 ) -> sample.Steps:
     """Warm up, then take a sample for each request.
 
@@ -177,20 +194,28 @@ def _steps(
         channel.receive()
 
     channel.send({"imported": True})
-    written = []
+    written, purpose = [], start["options"]["purpose"]
     if benchmark.warm_up:
-        written = yield from sample.warm_up(benchmark, folder, pause)
+        startup.begin_warm_up(explain=purpose == "explain_startup")
+        written = yield from sample.warm_up(benchmark, start["folder"], pause)
     else:
         pause()
+    startup.end()
     # A fork loses the other threads, and hangs on any lock that one of them held.
     forkable, inherits = not other_threads(), benchmark.inherits_warm_up
     channel.send({"forkable": forkable, "inherits_warm_up": inherits, "written": written})
     request: SampleRequest
-    while request := channel.receive():
+    for number, request in enumerate(iter(channel.receive, None)):
         if request["fork"] and (pid := _fork_worker()):
             channel.send({"exit": os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])})
             continue
-        result = yield from sample.take(benchmark, request, recorder)
+        result, repeated = sample.nothing_observed(), None
+        if purpose not in ("startup", "explain_startup"):
+            result = yield from sample.take(benchmark, request, purpose, recorder)
+            repeated = result["count"] if benchmark.full_warm_up else 0
+        # Later forks would repeat this reading, and seem to confirm it.
+        if number == 0:
+            result["costs"] |= startup.readings(repeated)
         if os.getpid() in _worker_pids:
             channel.send({**result, "modules": _module_files()})
         break

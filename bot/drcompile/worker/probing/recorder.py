@@ -81,6 +81,10 @@ class Recorder:
             self._hooked_by_end_of_call = list(hooked.values())
             self._after_call.enable()
 
+    def blocks_kept(self) -> int:
+        """The memory blocks that recording the measured call holds, one for each function."""
+        return len(self._in_call.getstats())
+
     def result(self, children: int) -> Trace:
         """Describe what was recorded. `children` is how many child processes the call had."""
         self._after_call.disable()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import functools
 import os
 import struct
 from collections.abc import Callable
@@ -38,9 +39,15 @@ def open_counter(spec: CounterSpec) -> Read | None:
         read.restype = ctypes.c_uint64
         return read
     if spec["kind"] == "hardware":
-        descriptor = open_perf_event(*spec.get("event", INSTRUCTIONS))
+        descriptor = _perf_event_of(os.getpid(), *spec.get("event", INSTRUCTIONS))
         return lambda: _read_perf_event(descriptor)
     return None
+
+
+@functools.cache
+def _perf_event_of(pid: int, *event: int) -> int:
+    """One descriptor for each process, since a processor has few counters."""
+    return open_perf_event(*event)
 
 
 def open_perf_event(kind: int, config: int, cpu: int = -1) -> int:

@@ -10,6 +10,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from ..collect.decorator import WHOLE_CALL, Benchmark, SetUp
@@ -23,7 +24,7 @@ from .seeds import pin_seeds
 
 if TYPE_CHECKING:
     from ..probing.recorder import Recorder
-    from ..protocol import Observation, SampleRequest
+    from ..protocol import Observation, Purpose, SampleRequest
 
 Steps = Generator[None, SetUp, None]
 """A generator that is sent one set-up function for each iteration that it needs.
@@ -79,7 +80,7 @@ def warm_up(
 
 
 def take(
-    benchmark: Benchmark, request: SampleRequest, recorder: Recorder | None
+    benchmark: Benchmark, request: SampleRequest, purpose: Purpose, recorder: Recorder | None
 ) -> Generator[None, SetUp, Observation]:
     """Take one sample: randomize the layout, set up, and count the call or record it."""
     deadline = time.monotonic() + request["timeout"]
@@ -89,16 +90,26 @@ def take(
 
         meter = passes.meter_for(request["profile"], request["counter"], meter.read)
     inherits = benchmark.inherits_warm_up and bool(benchmark.warm_up)
+    if request["filled"]:
+        shutil.copytree(request["filled"], request["folder"], symlinks=True)
     _use_cache(request["folder"], inherit=inherits)
+    if recorder:
+        from ..probing import probe
+
+        probe.prepare()
     padding = randomize_layout(request["seed"])
     pin_seeds()
     if inherits and benchmark.metric == WHOLE_CALL:
         # Refill CPython's caches, which randomizing emptied, or that would dominate a short call.
         _set_up((yield))()
-    call = _set_up((yield))
+    set_up = yield
+    if benchmark.scale and request["size"]:
+        set_up = functools.partial(set_up, **{benchmark.scale: request["size"]})
+    with _storing_keys(purpose in ("fill", "explain_costs")):
+        call = _set_up(set_up)
     if recorder:
-        result = _probe(benchmark.metric, call, recorder, deadline)
-    elif request["traced_work"]:
+        result = probe.probe(benchmark.metric, call, purpose, recorder, deadline)
+    elif purpose == "traced_work":
         from ..profiling.traced_work import TracedWork
 
         work = TracedWork()
@@ -106,32 +117,29 @@ def take(
             result = observe(benchmark.metric, call, meter)
         result["traced_work"] = work.rows()
     else:
-        result = observe(benchmark.metric, call, meter)
+        with _storing_keys(purpose == "fill"):
+            result = observe(benchmark.metric, call, meter)
     del padding
     if request["profile"]:
         result["profile"] = passes.result(meter)
     return result
 
 
-def _probe(
-    metric: str, call: Callable[[], object], recorder: Recorder, deadline: float
-) -> Observation:
-    """Record the measured call, then call again. What only a later call uses is reached too."""
-    began = time.monotonic()
-    result = observe(metric, functools.partial(recorder.record_call, call), Meter(None))
-    if "torch._dynamo" in sys.modules:
-        from ..probing.repeat_calls import repeat
+def _storing_keys(wanted: bool) -> AbstractContextManager[None]:
+    if not wanted:
+        return contextlib.nullcontext()
+    from ..costs.cache_misses import storing_keys
 
-        now = time.monotonic()
-        # Half of the time that is left, so that calling again never makes the probe time out.
-        result["repeats"] = repeat(call, result, now - began, (now + deadline) / 2)
-    result["trace"] = recorder.result(result["work"]["child_processes"])
-    return result
+    return storing_keys()
+
+
+def nothing_observed() -> Observation:
+    return {"count": 0, "work": {}, "threads": [], "costs": {}}
 
 
 def run_uncounted(benchmark: Benchmark, folder: str) -> Observation:
     """Run a benchmark once without a counter, in a process that may have run others."""
-    result: Observation = {"count": 0, "work": {}, "threads": []}
+    result = nothing_observed()
 
     def once() -> Steps:
         result.update(observe(benchmark.metric, _set_up((yield)), Meter(None)))
@@ -147,9 +155,14 @@ def run_uncounted(benchmark: Benchmark, folder: str) -> Observation:
 
 
 def observe(
-    metric: str, call: Callable[[], object], meter: Meter, *, check: bool = True
+    metric: str,
+    call: Callable[[], object],
+    meter: Meter,
+    *,
+    check: bool = True,
+    within: AbstractContextManager[object] | None = None,
 ) -> Observation:
-    """Make the call, count it with `meter`, and record what else it did."""
+    """Make the call `within` a context, count it with `meter`, and record what else it did."""
     observer = None
     if metric != WHOLE_CALL or "torch._dynamo" in sys.modules:
         from .. import torch_adapter
@@ -161,6 +174,8 @@ def observe(
         stack.enter_context(background.watch())
         if observer:
             stack.enter_context(observer.watch())
+        if within:
+            stack.enter_context(within)
         region = meter if metric == WHOLE_CALL else contextlib.nullcontext()
         with region:
             returned = call()
@@ -176,13 +191,15 @@ def observe(
         "count": meter.total,
         "work": {"child_processes": background.children},
         "threads": sorted(background.threads)[:20],
+        "costs": {},
     }
     if observer:
         if check:
             observer.check()
         result["work"].update(observer.work)
         result["sites"] = observer.distinct_sites()
-        result["guard_latency_us"] = observer.guard_latency_us
+        if observer.guard_latency_us:
+            result["costs"]["guard_latency_us"] = {"amount": observer.guard_latency_us, "parts": []}
         result["used_hooks"] = sorted(observer.used_hooks)
         result["missing_hooks"] = observer.missing_hooks
     return result

@@ -7,11 +7,18 @@ import sys
 from typing import Any
 
 _shuffler = random.Random(0)
+_seed = 0
+
+
+def choose_seed(seed: int) -> None:
+    """Choose what `random` is seeded with from now on."""
+    global _seed
+    _seed = seed
 
 
 def pin_random(module: Any) -> None:
     """Seed one copy of the `random` module. A cold benchmark imports a copy of its own."""
-    entropy = random.Random(1)
+    entropy = random.Random(_seed + 1)
     original = vars(module).setdefault("_drcompile_seed", module.Random.seed)
 
     def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
@@ -20,7 +27,7 @@ def pin_random(module: Any) -> None:
     # `random.Random()` and `numpy.random.default_rng()` would ask the system for a seed.
     module.Random.seed = seed
     module._urandom = entropy.randbytes
-    module.seed(0)
+    module.seed(_seed)
 
 
 def pin_seeds() -> None:

@@ -1,0 +1,69 @@
+"""Turning a worker's readings of costs into one side's results, and those into evidence."""
+
+from collections.abc import Collection, Mapping
+
+from drcompile.config import Rules
+from drcompile.judge.cost_evidence import largest_rises
+from drcompile.judge.costs import cost_rises
+from drcompile.measure.environment.side import Side
+from drcompile.models.costs import Part, Place
+from drcompile.models.measurements import BenchmarkSamples, SideSamples
+from drcompile.text import one_line
+from drcompile.worker.protocol import CostPart, CostReading
+
+
+def read_costs(side: Side, readings: Mapping[str, CostReading]) -> SideSamples:
+    """One run's amounts, and the parts of those that have any."""
+    return SideSamples(
+        costs={name: [reading["amount"]] for name, reading in readings.items()},
+        parts={
+            name: [_placed(side, part) for part in reading["parts"]]
+            for name, reading in readings.items()
+            if reading["parts"]
+        },
+    )
+
+
+def with_evidence(run: BenchmarkSamples, rules: Rules) -> BenchmarkSamples:
+    """Keep the places where each cost rose, and drop the parts, which are large."""
+    found = {
+        name: largest_rises(run.base.parts.get(name, ()), run.head.parts[name])
+        for name in risen(run, rules)
+        if name in run.head.parts
+    }
+    evidence = {
+        name: [*run.evidence.get(name, ()), *found.get(name, ())]
+        for name in run.evidence.keys() | found.keys()
+    }
+    base, head = (side.model_copy(update={"parts": {}}) for side in (run.base, run.head))
+    return run.model_copy(update={"base": base, "head": head, "evidence": evidence})
+
+
+def risen(run: BenchmarkSamples, rules: Rules) -> Collection[str]:
+    """The measures that clearly rose."""
+    return [rise.measure for rise in cost_rises(run, rules)]
+
+
+def _placed(side: Side, part: CostPart) -> Part:
+    """Place a part at the innermost line of its stack that the project owns."""
+    name, detail = _text(side, part["name"]), part.get("detail")
+    file = line = inside = None
+    if stack := part.get("stack"):
+        frame = next((each for each in reversed(stack) if side.owns(each[0])), stack[-1])
+        file, line, detail = _file(side, frame[0]), frame[1], frame[2]
+        inside = None if frame is stack[-1] else _file(side, stack[-1][0])
+    detail = _text(side, detail) if detail else None
+    # An import is the same one wherever it is made, and a line wherever an edit has moved it.
+    key = name if "parent" in part or not file else (name, file, detail, inside)
+    place = Place(name=name, detail=detail, file=file, line=line, inside=inside)
+    return Part(key, place, max(part["amount"], 0), part.get("parent"))
+
+
+def _file(side: Side, file: str) -> str:
+    # Such files get a new name in every run.
+    generated = file.startswith((f"{side.folder}/run/", "<eval_with_key>"))
+    return "<generated>" if generated else one_line(side.source_of(file), 1000)
+
+
+def _text(side: Side, text: str) -> str:
+    return one_line(side.relative(text), 1000)

@@ -1,0 +1,68 @@
+"""Following up the costs that need the counter, start-up and growth, once a row has its verdict."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from drcompile.config import Rules
+from drcompile.judge.costs import EXACT_PAIRS, costs_in_doubt
+from drcompile.judge.growth import estimate_growth, may_grow, sizes_for
+from drcompile.measure.cost_parts import risen, with_evidence
+from drcompile.measure.environment.side import Side
+from drcompile.measure.sampling.sampler import Round
+from drcompile.measure.sampling.workers import SampleTask
+from drcompile.measure.suite.collect import BenchmarkInfo
+from drcompile.models.measurements import BenchmarkSamples, SideSamples
+from drcompile.worker.costs.startup import WARM_UP
+from drcompile.worker.protocol import Purpose
+
+_STARTUP, _GROWTH = "startup_instructions", "growth"
+
+Merge = Callable[[BenchmarkSamples, SideSamples, SideSamples], BenchmarkSamples]
+
+
+def follow_up_costs(
+    current: Round,
+    sides: Sequence[Side],
+    rows: Sequence[tuple[BenchmarkInfo, BenchmarkSamples]],
+    rules: Mapping[str, Rules],
+) -> list[BenchmarkSamples]:
+    """Confirm and explain a rise in start-up, and look for growth. A failure changes no verdict."""
+    runs = {info.name: run for info, run in rows}
+
+    def take(
+        stage: str, kind: Purpose, wanted: Callable[[BenchmarkSamples], bool], merge: Merge
+    ) -> None:
+        infos = [info for info, _ in rows if wanted(runs[info.name])]
+        tasks = [_task(info, side, kind) for info in infos for side in sides]
+        results = current.run(stage, tasks)
+        for info, base, head in zip(infos, results[::2], results[1::2], strict=True):
+            if not base.errors and not head.errors:
+                runs[info.name] = merge(runs[info.name], base, head)
+
+    def in_doubt(name: str) -> Callable[[BenchmarkSamples], bool]:
+        return lambda run: name in costs_in_doubt(run, rules[run.name])
+
+    def rose_in_warm_up(run: BenchmarkSamples) -> bool:
+        places = (each.name for each in run.evidence.get(_STARTUP, ()))
+        return _STARTUP in risen(run, rules[run.name]) and WARM_UP in places
+
+    take("Confirming start-up", "startup", in_doubt(_STARTUP), BenchmarkSamples.with_costs)
+    runs |= {name: with_evidence(run, rules[name]) for name, run in runs.items()}
+    take("Profiling the warm-up", "explain_startup", rose_in_warm_up, BenchmarkSamples.with_parts)
+    take("Counting at other sizes", "growth", may_grow, _with_growth)
+    for _ in range(EXACT_PAIRS - 1):
+        take("Confirming growth", "growth", in_doubt(_GROWTH), _with_growth)
+    return [with_evidence(run, rules[name]) for name, run in runs.items()]
+
+
+def _task(info: BenchmarkInfo, side: Side, kind: Purpose) -> SampleTask:
+    if kind == "growth" and info.size:
+        sizes = sizes_for(info.size)
+        return SampleTask(info, side, len(sizes), kind, sizes=sizes)
+    return SampleTask(info, side, kind=kind)
+
+
+def _with_growth(run: BenchmarkSamples, base: SideSamples, head: SideSamples) -> BenchmarkSamples:
+    growth = estimate_growth(run, base.functions_by_size, head.functions_by_size)
+    amounts = (SideSamples(costs={_GROWTH: [each]}) for each in (growth.base, growth.head))
+    evidence = run.evidence | {_GROWTH: growth.evidence}
+    return run.with_costs(*amounts).model_copy(update={"evidence": evidence})

@@ -1,0 +1,1 @@
+"""Reading the costs that one process's instruction count does not show."""

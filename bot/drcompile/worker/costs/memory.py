@@ -1,0 +1,77 @@
+"""The memory that a call takes at its peak, and what stays allocated afterwards."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from .line_sampler import sampling
+from .readings import Readings, Stack, line_parts, never_compile
+
+# Enough to get from a library's allocation back to the project's line. More are much slower.
+_FRAMES = 6
+_RESET_PEAK = "5"
+
+
+def freeze_heap() -> None:
+    """Set aside the objects that exist now, so that finding what a call keeps is quick."""
+    gc.freeze()
+
+
+@contextlib.contextmanager
+def watch(readings: Readings) -> Iterator[None]:
+    never_compile(_kernel_figure)
+    with _tracing_allocations(enabled=readings.explain) as allocated:
+        blocks = _live_blocks()
+        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
+            file.write(_RESET_PEAK)
+        resident, earlier_peak = _resident(), _kernel_figure(b"VmHWM:")
+        with sampling(_resident, enabled=readings.explain) as rises:
+            yield
+        peak = _kernel_figure(b"VmHWM:") - earlier_peak
+        blocks = _live_blocks() - blocks
+        kept = _resident() - resident
+    if resident:
+        readings.add("memory_peak", peak, line_parts(rises))
+        readings.add("memory_kept", kept, line_parts(rises))
+    readings.add("objects_kept", blocks, line_parts(allocated))
+
+
+def _live_blocks() -> int:
+    # The type cache keeps the names that were last looked up, which depends on their addresses.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    gc.collect()
+    return sys.getallocatedblocks()
+
+
+def _resident() -> float:
+    return _kernel_figure(b"VmRSS:")
+
+
+def _kernel_figure(label: bytes) -> float:
+    """One of Linux's figures for this process's memory, in bytes. 0 on other systems."""
+    try:
+        with open("/proc/self/status", "rb") as file:
+            return 1024 * int(file.read().partition(label)[2].split()[0])
+    except (OSError, IndexError):
+        return 0
+
+
+@contextlib.contextmanager
+def _tracing_allocations(*, enabled: bool) -> Iterator[dict[Stack, float]]:
+    """Yield a table that, after the block, has the number of live blocks that each stack made."""
+    blocks: dict[Stack, float] = {}
+    if not enabled:
+        yield blocks
+        return
+    import tracemalloc
+
+    tracemalloc.start(_FRAMES)
+    yield blocks
+    snapshot: Any = tracemalloc.take_snapshot()
+    tracemalloc.stop()
+    for each in snapshot.statistics("traceback"):
+        blocks[tuple((frame.filename, frame.lineno) for frame in each.traceback)] = each.count
