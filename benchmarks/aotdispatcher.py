@@ -13,6 +13,7 @@ compile_through_aot = torch.compile(backend="aot_eager_decomp_partition", fullgr
         "training_nosubclass_cpu": {"training": True, "subclass": False},
     },
     warmup={"inputs": 2},
+    scale="inputs",
     cost=25,
 )
 @benchmark(
@@ -21,6 +22,7 @@ compile_through_aot = torch.compile(backend="aot_eager_decomp_partition", fullgr
         "training_subclass_cpu": {"training": True, "subclass": True},
     },
     warmup={"inputs": 2},
+    scale="inputs",
     cost=50,
 )
 def aotdispatcher(training, subclass, inputs=100):
@@ -39,7 +41,7 @@ def aotdispatcher(training, subclass, inputs=100):
     return lambda: double_each(*tensors)
 
 
-@benchmark(warmup={"layers": 2}, cost=55)
+@benchmark(warmup={"layers": 2}, scale="layers", cost=55)
 def aotdispatcher_partitioner_cpu(layers=100):
     weights = [torch.ones(16, 16, requires_grad=True) for _ in range(layers)]
     start = torch.ones(16, 16)

@@ -58,7 +58,7 @@ class DeepCalls(nn.Module):
         return x
 
 
-@benchmark(name="basic_InlineMod_eager", warmup={"calls": 2}, cost=50)
+@benchmark(name="basic_InlineMod_eager", warmup={"calls": 2}, scale="calls", cost=50)
 def deep_calls(calls=1000):
     model, x = DeepCalls(calls), torch.ones(10)
     return lambda: torch.compile(model, backend="eager", dynamic=False)(x)

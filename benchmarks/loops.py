@@ -11,13 +11,15 @@ from drcompile import benchmark
         "eager_dynamic": {"backend": "eager", "dynamic": True},
     },
     warmup={"steps": 6},
+    scale="steps",
     cost=30,
 )
-@benchmark(name="add_loop_inductor", warmup={"steps": 6}, cost=170)
+@benchmark(name="add_loop_inductor", warmup={"steps": 6}, scale="steps", cost=170)
 @benchmark(
     name="add_loop_inductor",
     variants={"gpu": {"device": "cuda"}, "dynamic_gpu": {"device": "cuda", "dynamic": True}},
     warmup={"steps": 6},
+    scale="steps",
     requires="cuda",
     cost=300,
 )
@@ -42,6 +44,7 @@ def add_loop(backend="inductor", device="cpu", dynamic=False, steps=1000):
 @benchmark(
     variants={"inductor_gpu": {"dynamic": False}, "inductor_dynamic_gpu": {"dynamic": True}},
     warmup={"products": 2},
+    scale="products",
     requires="cuda",
     cost=200,
 )

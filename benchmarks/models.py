@@ -22,7 +22,7 @@ def transformer_block_training():
     return lambda: model(x).sum().backward()
 
 
-@benchmark(warmup={"layers": 1}, cost=80)
+@benchmark(warmup={"layers": 1}, scale="layers", cost=80)
 def dynamic_shape_recompile(layers=4):
     """Only the second compile counts, in which the batch size becomes symbolic."""
     model = torch.compile(perceptron(layers).requires_grad_(False))
@@ -31,7 +31,7 @@ def dynamic_shape_recompile(layers=4):
     return lambda: model(x)
 
 
-@benchmark(warmup={"layers": 1}, cost=60)
+@benchmark(warmup={"layers": 1}, scale="layers", cost=60)
 def warm_cache_compile(layers=4):
     model, x = perceptron(layers).requires_grad_(False), torch.randn(4, 32)
     torch.compile(model)(x)
@@ -42,6 +42,7 @@ def warm_cache_compile(layers=4):
 @benchmark(
     variants={"static": {"dynamic": False}, "dynamic": {"dynamic": True}},
     warmup={"blocks": 1},
+    scale="blocks",
     metric="guard_instruction_count",
     cost=25,
 )

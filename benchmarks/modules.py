@@ -17,11 +17,12 @@ class ListOfLinears(nn.Module):
         return x
 
 
-@benchmark(name="basic_modules_ListOfLinears_eager", warmup={"layers": 2}, cost=12)
+@benchmark(name="basic_modules_ListOfLinears_eager", warmup={"layers": 2}, scale="layers", cost=12)
 @benchmark(
     name="basic_modules_ListOfLinears",
     variants={"inductor": {"backend": "inductor"}},
     warmup={"layers": 2},
+    scale="layers",
     cost=110,
 )
 @benchmark(
@@ -31,6 +32,7 @@ class ListOfLinears(nn.Module):
         "gpu_force_shape_pad": {"backend": "inductor", "device": "cuda", "pad": True},
     },
     warmup={"layers": 2},
+    scale="layers",
     requires="cuda",
     cost=200,
 )
@@ -42,10 +44,11 @@ def list_of_linears(backend="eager", device="cpu", pad=False, layers=20):
 
 
 class Tree(nn.Module):
-    def __init__(self, depth):
+    def __init__(self, depth, width=4):
         super().__init__()
         self.before, self.after = nn.ReLU(), nn.ReLU()
-        self.branches = nn.Sequential(*(Tree(depth - 1) if depth else nn.ReLU() for _ in range(4)))
+        branches = (Tree(depth - 1) if depth else nn.ReLU() for _ in range(width))
+        self.branches = nn.Sequential(*branches)
         self.offset = 2
 
     def forward(self, x):
@@ -54,7 +57,8 @@ class Tree(nn.Module):
         return x + self.after(x) + self.offset
 
 
-@benchmark(name="basic_NestedModule_eager", warmup={"depth": 1}, cost=40)
-def nested_modules(depth=3):
-    model, x = Tree(depth), torch.ones(10)
+@benchmark(name="basic_NestedModule_eager", warmup={"depth": 1}, scale="subtrees", cost=40)
+def nested_modules(depth=3, subtrees=4):
+    """The size is the width of the root alone, since the cost is exponential in the depth."""
+    model, x = Tree(depth, subtrees), torch.ones(10)
     return lambda: torch.compile(model, backend="eager", dynamic=False)(x)

@@ -16,18 +16,22 @@ def from_cache(function, inputs_for, size, full_size):
 
     Filling the cache costs more than a hit, so the warm-up does it, and each sample takes a copy.
     The warm-up's own hit stays small: after a full one, `symint_sum_loop` counts 40% more, since
-    SymPy then compares symbols that are equal but not identical.
+    SymPy then compares symbols that are equal but not identical. Any other size, as `scale` asks
+    for, is compiled here, so that it is a hit too.
     """
     torch._dynamo.config.capture_scalar_outputs = True
     folder = os.environ["TORCHINDUCTOR_CACHE_DIR"]
-    filled = filled_caches.get((function.__code__, size))
-    if filled and os.path.isdir(filled):
-        shutil.copytree(filled, folder, dirs_exist_ok=True)
+    filled = filled_caches.get(function.__code__, "")
+    if os.path.isdir(filled):
+        if filled != folder:
+            shutil.copytree(filled, folder, dirs_exist_ok=True)
+        missing = {size} - {full_size}
     else:
-        for each in sorted({size, full_size}):
-            torch.compile(function, fullgraph=True)(*inputs_for(each))
-            torch.compiler.reset()
-            filled_caches[function.__code__, each] = folder
+        filled_caches[function.__code__] = folder
+        missing = {size, full_size}
+    for each in sorted(missing):
+        torch.compile(function, fullgraph=True)(*inputs_for(each))
+        torch.compiler.reset()
     inputs = inputs_for(size)
     return lambda: torch.compile(function, fullgraph=True)(*inputs)
 
@@ -37,12 +41,12 @@ def digits(count):
     return (torch.randint(10, (count,)),)
 
 
-@benchmark(warmup={"terms": 3}, cost=55)
+@benchmark(warmup={"terms": 3}, scale="terms", cost=55)
 def symint_sum(terms=TERMS):
     return from_cache(lambda values: torch.tensor(sum(values.tolist())), digits, terms, TERMS)
 
 
-@benchmark(warmup={"terms": 3}, cost=65)
+@benchmark(warmup={"terms": 3}, scale="terms", cost=65)
 def symint_sum_loop(terms=TERMS):
     def add_up(values):
         total = 0
@@ -53,7 +57,7 @@ def symint_sum_loop(terms=TERMS):
     return from_cache(add_up, digits, terms, TERMS)
 
 
-@benchmark(warmup={"pieces": 2}, cost=35)
+@benchmark(warmup={"pieces": 2}, scale="pieces", cost=35)
 def update_hint_regression(pieces=PIECES):
     def cut(vector, lengths):
         sizes = lengths.tolist()
@@ -75,9 +79,9 @@ class HalfTheSum(torch.nn.Module):
 
 
 # A full warm-up: SymPy keeps what it learns of each symbol.
-@benchmark(cost=30)
-def sum_floordiv_regression():
-    model, scalars = HalfTheSum(), [torch.tensor(value) for value in range(2, 102)]
+@benchmark(scale="terms", cost=30)
+def sum_floordiv_regression(terms=100):
+    model, scalars = HalfTheSum(), [torch.tensor(2 + term) for term in range(terms)]
     return lambda: torch.export.export(model, (scalars,), strict=True)
 
 

@@ -116,22 +116,66 @@ def test_each_benchmark_does_the_expected_work(name):
     assert {kind: work[kind] for kind in wanted} == wanted
 
 
-def sample_after_warm_up(name, folder):
+def sample_after_warm_up(name, folder, arguments):
     import torch
 
     benchmark, counters = suite()[name], torch._dynamo.utils.counters
+
+    def lookups():
+        found = counters.pop("inductor", {})
+        return {kind: n for kind in ("miss", "hit") if (n := found.get(f"fxgraph_cache_{kind}"))}
+
     with torch._dynamo.config.patch(capture_scalar_outputs=False):
         steps = sample.warm_up(benchmark, f"{folder}/warm-up", lambda: None)
         sample.run(benchmark, steps, benchmark.warm_up)
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{folder}/sample"
         counters.clear()
-        benchmark.set_up()()
+        call = benchmark.set_up(**arguments)
+        in_set_up = lookups()
+        call()
     shutil.rmtree(f"{folder}/warm-up")
-    return [counters["inductor"][f"fxgraph_cache_{kind}"] for kind in ("miss", "hit")]
+    return in_set_up, lookups()
 
 
 def test_a_sample_hits_the_cache_that_its_warm_up_filled(tmp_path):
-    assert with_torch(sample_after_warm_up, "update_hint_regression", str(tmp_path)) == [0, 1]
+    lookups = with_torch(sample_after_warm_up, "update_hint_regression", str(tmp_path), {})
+    assert lookups == ({}, {"hit": 1})
+
+
+def test_a_smaller_size_fills_the_cache_in_its_set_up_and_hits_it_too(tmp_path):
+    arguments = {"pieces": 5}
+    lookups = with_torch(sample_after_warm_up, "update_hint_regression", str(tmp_path), arguments)
+    assert lookups == ({"miss": 1}, {"hit": 1})
+
+
+def unscaled():
+    return {name for name, benchmark in suite().items() if not benchmark.scale}
+
+
+def test_only_benchmarks_of_a_fixed_size_have_no_scale():
+    assert with_torch(unscaled) == {
+        "aotdispatcher_partitioner_cpu2",
+        "float_args",
+        "import_torch_dynamo",
+        "many_graph_breaks",
+        "transformer_block_training",
+    }
+
+
+def nodes_by_size(name):
+    from drcompile.worker import torch_adapter
+
+    benchmark, nodes = suite()[name], []
+    for size in (1, 2, 4):
+        torch_adapter.reset()
+        call = benchmark.warm_up(**{benchmark.scale: size})
+        nodes.append(sample.observe(benchmark.metric, call, Meter(None))["work"]["graph_nodes"])
+    return nodes
+
+
+def test_the_tree_of_modules_grows_in_proportion_to_its_size():
+    one, two, four = with_torch(nodes_by_size, "basic_NestedModule_eager")
+    assert four - two == 2 * (two - one) > 0
 
 
 def test_the_import_benchmark_starts_with_nothing_imported():
