@@ -1,8 +1,17 @@
 """Which files belong to the suite. Both sides run the merge base's version of them."""
 
+from pathlib import Path
+
 import pytest
 
+from drcompile import watched_paths
 from drcompile.config import Settings
+from drcompile.errors import UserError
+from drcompile.measure.suite.checks import check_settings, check_suite_patterns
+from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
+from drcompile.measure.suite.install import find_suite
+from drcompile.measure.suite.selection import match_benchmarks
+from drcompile.resources import shipped
 from drcompile.suite_files import matches_suite_pattern, suite_files
 
 
@@ -59,3 +68,70 @@ def test_the_helpers_setting_replaces_the_default(helpers, expected):
     paths = {"perf/a.py", "perf/common.py", "perf/engine.py", "data/a.json", "data/deep/b.json"}
     settings = Settings(suite=["perf/a.py"], helpers=helpers)
     assert suite_files(settings, paths) == {"perf/a.py", *expected}
+
+
+def suite_of(*patterns):
+    return find_suite("", {"perf/a.py": "100644 blob 0"}, Settings(suite=patterns))
+
+
+@pytest.mark.parametrize(
+    ("patterns", "folders"),
+    [
+        (["builtin"], ["."]),
+        (["builtin:extra"], ["extra"]),
+        (["Builtin:Extra", "builtin", "builtin:extra"], [".", "extra"]),
+    ],
+)
+def test_each_built_in_suite_is_one_folder(patterns, folders):
+    check_suite_patterns(Settings(suite=patterns), [])
+    files = [sorted((shipped("benchmarks") / folder).glob("*.py")) for folder in folders]
+    assert all(files)
+    *built_in, own = suite_of(*patterns, "perf").paths()
+    assert ([*map(Path, built_in)], own) == ([file for each in files for file in each], "perf/a.py")
+
+
+def test_no_two_built_in_files_load_as_the_same_module():
+    names = [Path(path).name for path in suite_of("builtin", "builtin:extra").paths()]
+    assert len(set(names)) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("builtin:extras", 'not a built-in suite.*Did you mean "builtin:extra"'),
+        ("builtin:", 'not a built-in suite.*Did you mean "builtin"'),
+        ("builtin:something_else_entirely", 'There are "builtin" and "builtin:extra"'),
+        ("builtin/extra", 'matches no Python file.*Did you mean "builtin:extra"'),
+    ],
+)
+def test_a_misspelt_built_in_suite_is_refused(pattern, message):
+    with pytest.raises(UserError, match=message):
+        check_suite_patterns(Settings(suite=["builtin", pattern]), ["lib.py"])
+
+
+def test_a_table_cannot_name_a_benchmark_of_a_built_in_suite_that_was_dropped():
+    collected = CollectedSuite()
+    for name in ("builtin", "builtin:extra"):
+        collected.add(BenchmarkInfo(name.replace(":", "_"), suite_of(name).paths()[0]))
+    tables = {"builtin_extra": {"unstable": True}}
+    check_settings(Settings(suite=["builtin:extra"], benchmarks=tables), collected, {})
+    with pytest.raises(UserError, match="matches no benchmark"):
+        check_settings(Settings(suite=["builtin"], benchmarks=tables), collected, {})
+
+
+@pytest.mark.parametrize("name", ["builtin/loops.py", "builtin/extra/dtensor.py"])
+def test_a_built_in_file_that_does_not_import_is_named_by_its_suite(name):
+    suite = suite_of("builtin", "builtin:extra")
+    file = str(shipped("benchmarks") / name.removeprefix("builtin/"))
+    collected = CollectedSuite(broken={file: "ImportError"})
+    assert [row.name for row in match_benchmarks(collected, collected, suite, suite)] == [name]
+
+
+@pytest.mark.parametrize("pattern", ["builtin", "builtin:extra"])
+def test_the_gate_looks_for_no_file_of_a_built_in_suite(pattern):
+    settings, files = Settings(suite=[pattern], paths=["torch/**"]), ["benchmarks/extra/a.py"]
+    assert not watched_paths.has_own_files(settings)
+    assert not watched_paths.lacks_suite(settings, files)
+    assert not watched_paths.is_watched(settings, files)
+    assert not watched_paths.edits_suite(settings, files, [frozenset(files)])
+    assert watched_paths.is_watched(settings, ["torch/a.py"])

@@ -27,3 +27,4 @@ def test_the_wheel_has_one_top_level_name_and_every_shipped_file(tmp_path):
         )
         assert installed.is_relative_to(site)
         assert files(installed) == files(ROOT / folder)
+    assert files(site / "drcompile/_shipped/benchmarks/extra")

@@ -8,6 +8,9 @@ from pathlib import PurePosixPath
 from drcompile.config import BUILTIN, Settings
 from drcompile.globs import Matcher, shell_glob
 
+BUILTIN_FOLDERS = {BUILTIN: ".", f"{BUILTIN}:extra": "extra"}
+"""The built-in suites, and the folder of each within the shipped benchmarks."""
+
 _BENCHMARK_WORDS = {"bench", "benches", "benchmark", "benchmarks", "benchmarking", "perf"}
 _FOLDER_WORDS = _BENCHMARK_WORDS | {"test", "tests"}
 
@@ -31,8 +34,26 @@ def suite_files(settings: Settings, paths: Collection[str]) -> set[str]:
 
 
 def own_patterns(patterns: Iterable[str]) -> list[str]:
-    """Return the entries of `suite` that name the project's files, which is all but "builtin"."""
-    return [pattern for pattern in patterns if pattern.lower() != BUILTIN]
+    """Return the entries of `suite` that name the project's files, and no built-in suite."""
+    return [pattern for pattern in patterns if not is_builtin(pattern)]
+
+
+def is_builtin(pattern: str) -> bool:
+    """Whether an entry of `suite` asks for a built-in suite, even one that does not exist."""
+    return pattern.lower().partition(":")[0] == BUILTIN
+
+
+def builtin_suites(patterns: Iterable[str]) -> tuple[str, ...]:
+    """Return the built-in suites that these entries of `suite` name, each once."""
+    named = {pattern.lower() for pattern in patterns}
+    return tuple(name for name in BUILTIN_FOLDERS if name in named)
+
+
+def builtin_label(file: str) -> str:
+    """Name a built-in benchmark file in a way that does not depend on where it is installed."""
+    path = PurePosixPath(file)
+    folder = path.parent.name if path.parent.name in BUILTIN_FOLDERS.values() else ""
+    return posixpath.join(BUILTIN, folder, path.name)
 
 
 def matches_suite_pattern(pattern: str, path: str) -> bool:

@@ -8,17 +8,30 @@ from drcompile.config import Settings, check_patterns, matching
 from drcompile.errors import UserError, suggestion
 from drcompile.measure.suite.collect import CollectedSuite
 from drcompile.measure.suite.install import find_suite
-from drcompile.suite_files import is_listed, matches_suite_pattern, own_patterns
+from drcompile.suite_files import (
+    BUILTIN_FOLDERS,
+    is_builtin,
+    is_listed,
+    matches_suite_pattern,
+    own_patterns,
+)
 from drcompile.watched_paths import unmatched
 
 
 def check_suite_patterns(settings: Settings, files: Collection[str]) -> None:
-    """Raise unless every entry of `suite` matches a file."""
+    """Raise unless every entry of `suite` matches a file, or names a built-in suite."""
     if not settings.suite:
         raise UserError('`suite` is empty. Name benchmark files, or "builtin".')
+    for pattern in filter(is_builtin, settings.suite):
+        if pattern.lower() not in BUILTIN_FOLDERS:
+            known = " and ".join(f'"{name}"' for name in BUILTIN_FOLDERS)
+            raise UserError(
+                f'`suite` has "{pattern}", which is not a built-in suite. There are {known}.'
+                f"{suggestion(pattern, BUILTIN_FOLDERS)}"
+            )
     for pattern in own_patterns(settings.suite):
         if not any(matches_suite_pattern(pattern, path) for path in files):
-            candidates = ["builtin", *(path for path in files if path.endswith(".py"))]
+            candidates = [*BUILTIN_FOLDERS, *(path for path in files if path.endswith(".py"))]
             _refuse_pattern("suite", pattern, "no Python file that git sees", candidates)
 
 
@@ -35,12 +48,8 @@ def check_settings(settings: Settings, collected: CollectedSuite, files: Mapping
     if collected.broken:  # A pattern may name a benchmark in a file that does not import.
         return
     # `collected` also covers the files that a change takes out of `suite`.
-    suite = find_suite("", files, settings)
-    names = [
-        name
-        for name, info in collected.benchmarks.items()
-        if (suite.builtin if PurePosixPath(info.file).is_absolute() else info.file in suite.files)
-    ]
+    paths = set(find_suite("", files, settings).paths())
+    names = [name for name, info in collected.benchmarks.items() if info.file in paths]
     check_names(names, settings.benchmarks, "In [tool.drcompile.benchmarks],")
 
 

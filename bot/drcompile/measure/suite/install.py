@@ -15,7 +15,7 @@ from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.virtualenv import site_packages
 from drcompile.measure.environment.workspace import Workspace
 from drcompile.resources import shipped
-from drcompile.suite_files import benchmark_files, own_patterns, suite_files
+from drcompile.suite_files import BUILTIN_FOLDERS, benchmark_files, builtin_suites, suite_files
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Suite:
     """The benchmark files of one commit."""
 
     commit: str
-    builtin: bool
-    """Whether the suite includes the built-in benchmarks."""
+    builtin: tuple[str, ...]
+    """The built-in suites that it includes."""
     files: tuple[str, ...]
     """The files that `suite` names."""
     files_and_helpers: dict[str, str]
@@ -32,7 +32,8 @@ class Suite:
 
     def paths(self) -> list[str]:
         """List the files to load: built-in ones by absolute path, others relative to the tree."""
-        built_in = sorted(shipped("benchmarks").glob("*.py")) if self.builtin else []
+        folders = [shipped("benchmarks") / BUILTIN_FOLDERS[name] for name in self.builtin]
+        built_in = [file for folder in folders for file in sorted(folder.glob("*.py"))]
         return [*map(str, built_in), *self.files]
 
 
@@ -44,7 +45,7 @@ def find_suite(commit: str, files: Mapping[str, str], settings: Settings) -> Sui
         for path in sorted(suite_files(settings, files))
         if " commit " not in files[path]
     }
-    builtin = len(own_patterns(settings.suite)) < len(settings.suite)
+    builtin = builtin_suites(settings.suite)
     return Suite(commit, builtin, tuple(benchmark_files(settings, files)), files_and_helpers)
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from drcompile.measure.suite.checks import select_names
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import Suite
 from drcompile.models.measurements import BenchmarkSamples, is_import_failure
+from drcompile.suite_files import builtin_label
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def match_benchmarks(
     for file in dict.fromkeys([*base.broken, *head.broken]):
         if file not in covered and (file in head.broken or file not in head_suite.paths()):
             # Neither side could list this file's benchmarks, so the file takes their place.
-            name = f"builtin/{PurePosixPath(file).name}" if file.startswith("/") else file
+            name = builtin_label(file) if file.startswith("/") else file
             added, deleted = file not in base.broken, file not in head.broken
             benchmarks.append(SelectedBenchmark(BenchmarkInfo(name, file), added, deleted))
     return benchmarks
