@@ -8,10 +8,10 @@ from pathlib import Path
 
 from drcompile.cli.output import write
 from drcompile.measure.signals import treat_signals_as_interrupts
-from tools.calibration import accuracy, blame, library_blame
+from tools.calibration import accuracy, blame, cost_warnings, library_blame
 from tools.calibration.accuracy import Summary, reports_by_threshold
-from tools.calibration.cases import harmless, libraries, plain, slowdowns
-from tools.calibration.runs import measure_all
+from tools.calibration.cases import costs, harmless, libraries, plain, slowdowns
+from tools.calibration.runs import measure_all, measure_two_at_once
 from tools.calibration.simulation import RECORDED, counts_of
 
 
@@ -25,8 +25,21 @@ def _plain(results: Path) -> Iterator[Summary]:
 
 
 def _harmless(results: Path) -> Iterator[Summary]:
-    reports = reports_by_threshold(harmless.CASES, measure_all(harmless.CASES, results))
+    measured = measure_two_at_once(harmless.CASES, results)
+    reports = reports_by_threshold(harmless.CASES, measured)
     yield accuracy.harmless_summary("Harmless changes to torch", reports)
+    yield cost_warnings.noise_summary("On busy cores", harmless.CASES, measured)
+
+
+def _uncounted(results: Path) -> Iterator[Summary]:
+    measured = measure_all(harmless.UNCOUNTED, results)
+    yield cost_warnings.noise_summary("On idle cores", harmless.UNCOUNTED, measured)
+
+
+def _costs(results: Path) -> Iterator[Summary]:
+    for rises in (costs.IN_TORCH, costs.STEPS):
+        measured = measure_all([rise.case for rise in rises], results, costs.make_repository)
+        yield cost_warnings.rise_summary(rises, measured)
 
 
 def _noise(results: Path) -> Iterator[Summary]:
@@ -57,10 +70,12 @@ def _libraries(results: Path) -> Iterator[Summary]:
 PARTS = {
     "plain": _plain,
     "harmless": _harmless,
+    "uncounted": _uncounted,
     "noise": _noise,
     "simulation": _simulation,
     "slowdowns": _slowdowns,
     "libraries": _libraries,
+    "costs": _costs,
 }
 
 

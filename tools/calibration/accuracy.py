@@ -37,12 +37,14 @@ def harmless_summary(title: str, reports: Mapping[float, Sequence[Report]]) -> S
         covered = sum(row.interval[0] <= 0 <= row.interval[1] for row in rows if row.interval)
         blocked = sum(report.outcome != "pass" for report in group)
         problems = [f"{row.name} was {row.verdict}" for row in rows if row.verdict != "unchanged"]
+        problems += [f"{row.name} warned of {cost}" for row in rows for cost in row.warnings]
         problems += ["a pull request did not pass"] * bool(blocked)
         problems += ["too few intervals hold zero"] * (covered < LEAST_COVERAGE * len(rows))
         missed += [f"{title} at {threshold:g}%: {problem}" for problem in problems]
         largest = max((row.change_percent or 0 for row in rows), key=abs)
         shares = {
             "Rows flaky": sum(row.verdict == "flaky" for row in rows),
+            "Rows with a warning": sum(bool(row.warnings) for row in rows),
             "Rows decided by one pair": sum(row.pairs == 1 for row in rows),
             "Rows decided by two pairs": sum(row.pairs == 2 for row in rows),
             "95% intervals that hold zero": covered,

@@ -1,7 +1,9 @@
 """Measuring cases, and keeping their raw samples so that a long run can be resumed."""
 
+import multiprocessing
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from drcompile.cli.output import print_err, write
@@ -28,3 +30,10 @@ def measure_all(
                     raise UserError(f"{case.name}: {measured.error}")
                 write(files[case.name], measured.model_dump_json())
     return {name: read_measurements(file.read_bytes()) for name, file in files.items()}
+
+
+def measure_two_at_once(cases: Sequence[Case], results: Path) -> dict[str, Measurements]:
+    """Measure in two processes. Each would fill the machine alone, so every core stays busy."""
+    with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+        first, second = pool.map(measure_all, (cases[::2], cases[1::2]), (results, results))
+    return first | second

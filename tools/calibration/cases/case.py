@@ -29,6 +29,7 @@ class Case:
     may_skip: bool = False
     """Whether a benchmark may be `unaffected`. A harmless case would then measure nothing."""
     one_pair: bool = True
+    probe_only: bool = False
 
 
 def replacing(old: str, new: str) -> Edit:
@@ -57,5 +58,6 @@ def measure_case(repo: Path, case: Case, progress: Progress) -> Measurements:
         patterns=case.benchmarks,
         skippable=case.benchmarks if case.may_skip else (),
         one_pair=case.one_pair,
+        probe_only=case.probe_only,
     )
     return measure(request, progress)

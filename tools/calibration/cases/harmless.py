@@ -95,5 +95,6 @@ CASES = [
     _case("move-in-shapes", "fx/experimental/symbolic_shapes", moved("has_free_symbols"), SHAPES),
     _case("move-in-bytecode", "_dynamo/bytecode_transformation", moved("update_offsets")),
 ]
+UNCOUNTED = [replace(case, name=f"{case.name}-uncounted", probe_only=True) for case in CASES]
 # It takes two samples from one process to tell a sample's noise from the process's offset.
 NOISE = [replace(case, name=f"{case.name}-noise", one_pair=False) for case in CASES]

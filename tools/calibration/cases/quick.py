@@ -9,14 +9,14 @@ from drcompile import benchmark
 Call = Callable[[], object]
 
 
-@benchmark(warmup={"layers": 2})
+@benchmark(warmup={"layers": 2}, scale="layers")
 def dynamo(layers: int = 20) -> Call:
     blocks = [torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU()) for _ in range(layers)]
     model = torch.compile(torch.nn.Sequential(*blocks), backend="eager", fullgraph=True)
     return lambda: model(torch.ones(8))
 
 
-@benchmark(warmup={"layers": 2})
+@benchmark(warmup={"layers": 2}, scale="layers")
 def autograd(layers: int = 12) -> Call:
     weights = [torch.ones(8, 8, requires_grad=True) for _ in range(layers)]
 
@@ -29,7 +29,7 @@ def autograd(layers: int = 12) -> Call:
     return lambda: compiled(torch.ones(8, 8))
 
 
-@benchmark(warmup={"steps": 2})
+@benchmark(warmup={"steps": 2}, scale="steps")
 def shapes(steps: int = 12) -> Call:
     def grow(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         for _ in range(steps):
@@ -41,7 +41,7 @@ def shapes(steps: int = 12) -> Call:
     return lambda: compiled(torch.ones(5, 4), torch.ones(7, 4))
 
 
-@benchmark(warmup={"steps": 2})
+@benchmark(warmup={"steps": 2}, scale="steps")
 def inductor(steps: int = 12) -> Call:
     def mix(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         for _ in range(steps):
