@@ -15,8 +15,12 @@ from tools.speed.turns import Job, take_turns
 def findings() -> Iterator[Finding]:
     with tempfile.TemporaryDirectory(prefix="drcompile-bench-") as scratch:
         repo, release = make_repository(Path(scratch)), released.check_out(Path(scratch))
+        # A job is stopped while others take their turns, and a probe would take that for waiting.
+        config = Path(scratch, "settings.toml")
+        config.write_text((repo / "pyproject.toml").read_text() + "costs.waiting.floor = 3600\n")
 
         def job(tree: Path, turn: float, *arguments: str) -> Job[Run]:
+            arguments += ("--config", str(config)) if tree == PRESENT else ()
             return Job(partial(released.compare, tree, repo, arguments), turn)
 
         unreached = job(PRESENT, 1, UNREACHED), job(release, 3, UNREACHED)

@@ -25,14 +25,20 @@ _EDITS = {
 }
 
 
+def make_repository(folder: Path) -> Path:
+    """Make a repository of torch's source, with a branch for each of `_EDITS`."""
+    repo = torch_repository(folder / "torch-source", {"pyproject.toml": _SETTINGS_FILE})
+    for branch, (file, function) in _EDITS.items():
+        edited = starting(function, "unused = None")((repo / file).read_text("utf-8"))
+        add_branch(repo, branch, branch, {file: edited})
+    return repo
+
+
 def findings() -> Iterator[Finding]:
     real_changes.other_torch()
     with tempfile.TemporaryDirectory(prefix="drcompile-bench-") as scratch:
         folder = Path(scratch)
-        repo = torch_repository(folder / "torch-source", {"pyproject.toml": _SETTINGS_FILE})
-        for branch, (file, function) in _EDITS.items():
-            edited = starting(function, "unused = None")((repo / file).read_text("utf-8"))
-            add_branch(repo, branch, branch, {file: edited})
+        repo = make_repository(folder)
         reached = real_changes.draw(repo, SETTINGS, NAMES)
         for file, reasons in reached.items():
             print_err(f"{file} reaches {len(reasons)}: {min(reasons.values(), default='')}")

@@ -10,7 +10,7 @@ from typing import Any
 from unittest import mock
 
 from drcompile.cli.output import print_err, print_out
-from drcompile.config import Settings
+from drcompile.config import CostLimits, Settings
 from drcompile.git.run import resolve
 from drcompile.judge.report import judge
 from drcompile.measure.compare import Request, measure
@@ -22,7 +22,8 @@ from tools.speed.baselines.pytorch_method import SCRIPTS
 from tools.speed.turns import Clock
 
 # A sample's time-out runs on during the others' turns.
-SETTINGS = Settings(overlay=("torch",), timeout=3600)
+# A job is stopped while others take their turns, and a probe would take that for waiting.
+SETTINGS = Settings(overlay=("torch",), timeout=3600, costs={"waiting": CostLimits(floor=3600)})
 NAMES = tuple(name for script in SCRIPTS for name in script.names)
 
 

@@ -28,11 +28,11 @@ class Run:
         return {row["verdict"] for row in self.rows.values()}
 
 
-def check_out(folder: Path) -> Path:
-    """Check out the release, and have it build its counter so that no timing includes that."""
+def check_out(folder: Path, commit: str = COMMIT) -> Path:
+    """Check out another version, and have it build its counter so that no timing includes that."""
     tree = folder / "released"
     git(folder, "clone", "-q", "--shared", "--no-checkout", str(PRESENT), str(tree))
-    git(tree, "checkout", "-q", COMMIT)
+    git(tree, "checkout", "-q", commit)
     for each in (tree, PRESENT):
         subprocess.run(_command("doctor"), cwd=folder, env=_variables(each), capture_output=True)
     return tree
