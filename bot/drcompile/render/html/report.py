@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from drcompile.models.costs import MEASURES
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
 from drcompile.render import numbers
@@ -52,6 +53,7 @@ def page(report: Report, shards: Sequence[Measurements], context: RenderContext)
         details=details,
         reach=reach,
         numbers=numbers,
+        measures=MEASURES,
         style=Markup(asset("look.css") + asset("page.css")),
         scripts=[Markup(script) for script in scripts],
         allowed=" ".join(map(_digest, scripts)),
