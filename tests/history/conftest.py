@@ -19,13 +19,16 @@ from drcompile.git.run import read_file
 from drcompile.history import comparisons, record
 from drcompile.measure.compare import rules_for_precision
 from drcompile.models.measurements import Measurements
-from tests.support.history.modelled import NOISES, sampled
+from tests.support.history.modelled import NOISES, sampled, with_costs
 from tests.support.reports import measurements
 from tests.support.repos import Result
 
 
 class ModelledComparison:
-    """Its one benchmark, `area`, costs in proportion to the length of the loop in shapes.py."""
+    """Its one benchmark, `area`, costs in proportion to the length of the loop in shapes.py.
+
+    Its other costs are what that file's comments say, as in "# kernel_count 68".
+    """
 
     def __init__(self, request, progress, chance):
         self.request, self.progress, self.chance = request, progress, chance
@@ -41,7 +44,14 @@ class ModelledComparison:
             return Measurements(**commits, error=str(error))
         rules = rules_for_precision(precision) if precision else request.settings.rules("area")
         counts = [self.count(commit) for commit in commits.values()]
-        return measurements(sampled(counts, rules, NOISES[0], self.chance), **commits)
+        run = sampled(counts, rules, NOISES[0], self.chance)
+        if precision is None and None not in counts:
+            run = with_costs(run, *(self.costs(commit) for commit in commits.values()))
+        return measurements(run, **commits)
+
+    def costs(self, commit):
+        source = read_file(self.request.repo, commit, "shapes.py").decode()
+        return {name: float(amount) for name, amount in re.findall(r"# (\w+) ([\d.]+)", source)}
 
     def count(self, commit):
         loop = re.search(rb"range\((\d+)\)", read_file(self.request.repo, commit, "shapes.py"))

@@ -32,7 +32,7 @@ def test_bisect_takes_an_unaffected_commit_for_level_with_the_good_one(make_repo
     repo.commit({"README.md": "A library."})
     slow = repo.commit({"shapes.py": library(24_000)})
     with standing_in():
-        found = bisect(repo.path, "main~2", "main", "area", PARSED, Progress())
+        (found,) = bisect(repo.path, "main~2", "main", "area", PARSED, Progress())
         nothing = bisect(repo.path, "main~2", "main~1", "area", PARSED, Progress())
     assert (found.levels[1], found.suspects[-1].commit) == (0, slow)
     assert "runs nothing that changed" in findings(nothing)[0]

@@ -11,10 +11,11 @@ from drcompile.gate.state import comment_data
 from drcompile.models.history_summary import Summary
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown import history
+from drcompile.trend.cost_creep import creeping_costs
 from drcompile.trend.creep import creeping, silent
 
 KEY = "creep"
-_MAX_ALERTS = 1000
+_MAX_ALERTS, _MAX_LEVEL = 1000, 10**8
 _ALERT = re.compile(r"([0-9a-f]{8})=([0-9]{1,9})")
 
 Alerts = Mapping[str, int]
@@ -53,13 +54,18 @@ def issue_content(
         )
         for name, trend in over_budget.items()
     }
+    over_in_costs = creeping_costs(summary, settings)
+    for name, costs in over_in_costs.items():
+        for cost in costs:
+            key = _key("cost", name, cost.name, summary.benchmarks[name].anchor.commit)
+            alerts[key] = min(int(max(cost.checked_budgets, cost.budgets)), _MAX_LEVEL)
     for name, trend in not_gating.items():
         assert trend.silent_since
         alerts[_key("silent", name, trend.silent_since.commit)] = 1
     alerts = dict(list(alerts.items())[:_MAX_ALERTS])
     room = comment_data.MAX_CHARACTERS - 20 * _MAX_ALERTS
-    text = history.issue(summary, over_budget, not_gating, settings, context, room)
-    return IssueContent(history.title(over_budget, not_gating), text, alerts)
+    text = history.issue(summary, over_budget, over_in_costs, not_gating, settings, context, room)
+    return IssueContent(history.title({*over_budget, *over_in_costs}, not_gating), text, alerts)
 
 
 def missing_writes(issues: Sequence[Issue], content: IssueContent) -> list[Issue]:
@@ -76,7 +82,8 @@ def missing_writes(issues: Sequence[Issue], content: IssueContent) -> list[Issue
     worsened = any(level > reported.get(key, 0) for key, level in content.alerts.items())
     solved = bool(reported) and not content.alerts
     kept = {
-        key: min(max(level, reported.get(key, 0)), 10**8) for key, level in content.alerts.items()
+        key: min(max(level, reported.get(key, 0)), _MAX_LEVEL)
+        for key, level in content.alerts.items()
     }
     wanted = Issue(
         first.number,

@@ -16,12 +16,20 @@ from drcompile.judge.report import judge
 from drcompile.measure.compare import Request
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.progress import Progress
-from drcompile.models.history import Record, RecordedResult
+from drcompile.models.history import Record, RecordedCost, RecordedResult
 from drcompile.models.history_summary import BenchmarkTrend, Summary
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Row
 from drcompile.trend.creep import checks_due
-from drcompile.trend.records import bridged, clipped, merged, platform_of, recounted, result_of
+from drcompile.trend.records import (
+    bridged,
+    checked_costs,
+    clipped,
+    merged,
+    platform_of,
+    recounted,
+    result_of,
+)
 from drcompile.trend.small_changes import CLOSE_PERCENT, needs_confirmation
 
 logger = logging.getLogger(__name__)
@@ -142,8 +150,34 @@ class _Recorder:
         checks: Results = {}
         for base, budget in list(groups):
             self._keep_only(base for base, _ in groups)
-            checks |= self._measure("Checking the creep", base, groups.pop((base, budget)), budget)
+            names = groups.pop((base, budget))
+            checks |= self._measure("Checking the creep", base, names, budget)
+            comparable = [
+                name
+                for name in names
+                if checks[name].change_percent is not None or checks[name].verdict == "flaky"
+            ]
+            for name, costs in self._check_costs(base, comparable, summary).items():
+                checks[name] = replace(checks[name], costs=costs)
         return checks
+
+    def _check_costs(
+        self, base: str, names: Sequence[str], summary: Summary
+    ) -> dict[str, dict[str, RecordedCost]]:
+        """Measure the costs in `block-on` against `base`, for the benchmarks that have any."""
+        settings = self.settings.for_names(summary.benchmarks)
+        if not (blocking := [name for name in names if settings.rules(name).block_on]):
+            return {}
+        self.progress.stage(f"Checking the creep of other costs, against {base[:7]}")
+        measurements = self.comparisons.sample((base, self.commit), blocking)
+        rows = {row.name: row for row in judge([measurements], self.settings).rows}
+        return {
+            run.name: checked_costs(
+                rows[run.name], run, settings.rules(run.name), summary.benchmarks[run.name].costs
+            )
+            for run in measurements.runs
+            if run.name in rows and run.name in blocking
+        }
 
     def _confirm(self, base: str, results: Mapping[str, RecordedResult]) -> Results:
         """Measure small changes more precisely than the gate needs to, before blaming a commit."""
@@ -167,7 +201,9 @@ class _Recorder:
             rows = judge([measurements], self.settings).rows
             results = _results(rows, measurements, self.settings)
         else:
-            results = _results(rows_at_precision(measurements, precision), measurements)
+            precise = _results(rows_at_precision(measurements, precision), measurements)
+            # These samples have the compile statistics, but none of the other costs.
+            results = {name: replace(each, warnings=(), costs={}) for name, each in precise.items()}
         missing = RecordedResult("changed")
         return {name: replace(results.get(name, missing), base=base) for name in names}
 

@@ -6,9 +6,10 @@ from drcompile.models.report import Row
 
 
 class Bisection(FrozenModel):
-    """The search for the commit that made one benchmark slower.
+    """The search for the commit that raised one benchmark's count, or one of its other costs.
 
-    Commits are numbered from the good commit, which is 0.
+    Commits are numbered from the good commit, which is 0. Increases are in percent for the count,
+    and in the measure's unit for another cost.
     """
 
     good: str
@@ -18,10 +19,18 @@ class Bisection(FrozenModel):
     """The bad commit compared with the good one."""
     rose: bool
     """Whether that comparison shows a significant increase. If not, there was no search."""
+    cost: str | None = None
+    """None for the instruction count."""
+    measure: str | None = None
+    """The cost's measure that was followed, if one rose."""
+    unmeasured: bool = False
+    """A run that measures the cost failed."""
+    minor: bool = False
+    """The count rose by less than its threshold, and was left alone because a cost rose."""
     smallest_step: float = 0.0
-    """The smallest increase that the search looked for, in percent."""
+    """The smallest increase that the search looked for."""
     levels: dict[int, float] = {}
-    """For each measured commit, its change from the good commit, in percent."""
+    """For each measured commit, its change from the good commit."""
     skipped: dict[int, str] = {}
     """For each commit that could not be measured, the reason."""
     stretch: tuple[int, int] | None = None

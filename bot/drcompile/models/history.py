@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import json
+from dataclasses import field
 from typing import Annotated, Any, Final, Literal
 
 from pydantic import AwareDatetime, ConfigDict, Field
@@ -10,6 +11,7 @@ from pydantic.dataclasses import dataclass
 
 from drcompile.errors import UserError
 from drcompile.models.base import FrozenModel, Model, read_versioned
+from drcompile.models.costs import Quantity
 from drcompile.models.measurements import Count
 from drcompile.models.report import Verdict
 
@@ -17,6 +19,7 @@ FORMAT: Final = 1
 BRANCH, SUMMARY, ANCHORS = "drcompile-history", "summary.json", "anchors.json"
 MAX_BYTES = 16 * 2**20
 MAX_BENCHMARKS, MAX_CHANGES, MAX_TEXT = 5000, 1000, 400
+MAX_MEASURES = 200
 
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
@@ -83,6 +86,17 @@ class RecordedCause(Stored):
     """Head minus base, callees included."""
 
 
+@dataclass(frozen=True, slots=True, config=TOLERANT)
+class RecordedCost:
+    """One measure of a cost other than instructions, at both commits."""
+
+    base: Quantity
+    head: Quantity
+    unit: Text
+    rose: bool = False
+    """It clearly rose."""
+
+
 # A dataclass, because there may be a million of these and a model takes several times the memory.
 @dataclass(frozen=True, slots=True, config=TOLERANT)
 class RecordedResult:
@@ -100,9 +114,15 @@ class RecordedResult:
     base: Sha | None = None
     """The commit that the counts are compared with, if it is not the record's `previous`."""
     more_work: bool = False
-    """A compile statistic that `block-on` names went up."""
+    """A cost that `block-on` named at the time went up."""
     quarantined: bool = False
     cause: RecordedCause | None = None
+    warnings: Annotated[tuple[Text, ...], Field(max_length=MAX_MEASURES)] = ()
+    """The costs that clearly rose. Like the verdict, it compares with the record's `previous`."""
+    costs: Annotated[dict[Text, RecordedCost], Field(max_length=MAX_MEASURES)] = field(
+        default_factory=dict
+    )
+    """By measure, for the same two commits as the counts. A step leaves out those that are 0."""
 
     @property
     def margin(self) -> float:

@@ -24,18 +24,51 @@ from drcompile.models.history import (
 NotGatingReason = Literal["flaky", "quarantined", "broken"]
 
 
-class Rise(Stored):
-    """A significant increase in one benchmark, between `base` and `at`."""
+class Landing(Stored):
+    """The commits after `base`, up to and including `at`, that an increase came with."""
 
     at: CommitRef
     base: Sha
-    percent: float
-    margin: float
     commits: int
     """How many commits come after `base`. Only if this is 1 did `at` alone cause the increase."""
     changes: list[LandedCommit] = []
     """A few of those commits, oldest first. Overridden ones are preferred, then the newest."""
+
+
+class Rise(Landing):
+    """A significant increase in one benchmark's count."""
+
+    percent: float
+    margin: float
     cause: RecordedCause | None = None
+
+
+class CostIncrease(Landing):
+    """An increase in some of one benchmark's other costs."""
+
+    added: dict[str, float]
+    """By measure, in its unit."""
+    clear: list[str] = []
+    """The measures that rose by enough to warn."""
+
+
+@dataclass(frozen=True, slots=True, config=TOLERANT)
+class CostTotal:
+    """How far one measure of a cost has moved since the anchor, in its unit."""
+
+    amount: float
+    """Its value when it last moved."""
+    added: float = 0.0
+    """The sum of the records' changes."""
+    at_footing: float = 0.0
+    """The part of that sum from before the footing, which a re-measurement cannot see."""
+    checked: tuple[float, float] | None = None
+    """`start` and `added` at the last re-measurement."""
+
+    @property
+    def start(self) -> float:
+        """Its value at the anchor, as the present machine and benchmark would measure it."""
+        return max(round(self.amount - self.added, 4), 0.0)
 
 
 @dataclass(slots=True, config=TOLERANT)
@@ -71,6 +104,10 @@ class BenchmarkTrend:
     """Why it is not gating at the newest record. None if it is gating."""
     silent_since: CommitRef | None = None
     """The record at which it stopped gating."""
+    costs: dict[str, CostTotal] = field(default_factory=dict)
+    """The measures of other costs that have moved since the anchor, by name."""
+    cost_rises: list[CostIncrease] = field(default_factory=list)
+    """The largest increases in those that were not reverted, oldest first."""
 
     @property
     def identity(self) -> None:

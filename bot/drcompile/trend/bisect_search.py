@@ -7,6 +7,9 @@ the smallest step is never searched: it can hold such a step only if something e
 import itertools
 from collections.abc import Container, Mapping
 
+from drcompile.config import Rules
+from drcompile.models.report import Row
+from drcompile.trend.measures import followed, least_warning, risen
 from drcompile.trend.small_changes import SMALLEST_PERCENT
 
 # A step is at least this share of the total increase and at least the threshold, but half of the
@@ -19,6 +22,36 @@ CommitRange = tuple[int, int]
 def smallest_step(total: float, threshold: float) -> float:
     """Return the smallest increase worth finding, given the total increase. All are in percent."""
     return max(SMALLEST_PERCENT, min(total / 2, max(threshold, SHARE * total)))
+
+
+def measure_to_follow(whole: Row, cost: str) -> str | None:
+    """Choose among a cost's measures that clearly rose: an exact one, then the largest rise."""
+    measures, steps = followed(), {each.measure: each.steps for each in whole.rises}
+    rose = [name for name in risen(whole) if measures[name].cost == cost]
+    return min(rose, key=lambda name: (measures[name].noisy, -steps.get(name, 0)), default=None)
+
+
+def cost_change(row: Row, measure: str) -> float:
+    """Return head minus base. It is 0 if nothing gave a reason to take the measure."""
+    amounts = row.costs.get(measure)
+    return round(amounts.head - amounts.base, 4) if amounts else 0.0
+
+
+def smallest_cost_step(whole: Row, measure: str, rules: Rules) -> float:
+    """Return the smallest increase in a measure that is worth finding, in its unit."""
+    total = cost_change(whole, measure)
+    warns = least_warning(measure, whole.costs[measure].base, rules)
+    return min(total / 2, max(warns, SHARE * total))
+
+
+def is_cost_step(row: Row, measure: str, expected: float, rules: Rules) -> bool:
+    """Whether a direct comparison bears out a step of about the expected size."""
+    change = cost_change(row, measure)
+    if change <= expected / 2:
+        return False
+    # A step too small to warn is never confirmed by more runs, so only an exact one is believed.
+    small = change <= least_warning(measure, row.costs[measure].base, rules)
+    return measure in risen(row) or (small and not followed()[measure].noisy)
 
 
 def rise(levels: Mapping[int, float], commit_range: CommitRange) -> float:

@@ -20,9 +20,10 @@ from drcompile.models.history import (
     RecordedCause,
     RecordedResult,
 )
-from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
+from drcompile.models.history_summary import BenchmarkTrend, Landing, Rise, Summary
 from drcompile.models.report import BLOCKING
 from drcompile.trend import health
+from drcompile.trend.cost_chain import CostChain, CostSeries, move_footing
 from drcompile.trend.small_changes import SMALLEST_PERCENT
 
 MAX_RISES, MAX_COMMITS = 10, 5
@@ -73,6 +74,8 @@ class Trend:
     points: dict[str, list[Point]] = field(default_factory=dict)
     """By benchmark, including those that have since been removed."""
     anchors: Sequence[Anchor] = ()
+    costs: dict[str, dict[str, CostSeries]] = field(default_factory=dict)
+    """The other costs, by benchmark and then by measure."""
 
 
 class NeedsRecordsError(Exception):
@@ -89,7 +92,9 @@ def trend(records: Iterable[Record], anchors: Sequence[Anchor] = ()) -> Trend:
         chain.add(record)
         for index in moves.get(record.at.commit, ()):
             chain.move_anchor(anchors[index], anchors[index + 1 :])
-    return Trend(chain.summary(), chain.entries, dict(chain.points), anchors)
+    return Trend(
+        chain.summary(), chain.entries, dict(chain.points), anchors, dict(chain.costs.series)
+    )
 
 
 def extended(summary: Summary, record: Record) -> Summary:
@@ -110,6 +115,7 @@ class _Chain:
     def __init__(self, start: Summary) -> None:
         self.entries: list[TrendRecord] = []
         self.points: dict[str, list[Point]] = defaultdict(list)
+        self.costs = CostChain()
         self._earlier_records, self._tip, self._platform = start.records, start.tip, start.platform
         self._benchmarks = {
             name: copy.copy(benchmark) for name, benchmark in start.benchmarks.items()
@@ -167,6 +173,7 @@ class _Chain:
                 benchmark.anchor = benchmark.footing = benchmark.last
                 benchmark.anchor_level = benchmark.footing_level = benchmark.level
                 benchmark.unchecked, benchmark.checked_percent, benchmark.rises = 0, None, []
+                self.costs.move_anchor(name, benchmark)
 
     def _advance(
         self, name: str, result: RecordedResult, record: Record, changes: list[LandedCommit]
@@ -181,19 +188,23 @@ class _Chain:
             self._origins[name] = start.commit, len(self.points.get(name, ()))
         health.update(benchmark, result, record.at)
         if result.change_percent is not None:
-            point = self._next_point(name, benchmark, result, result.base or record.previous.commit)
+            compared_with = result.base or record.previous.commit
+            point = self._next_point(name, benchmark, result, compared_with)
+            if result.costs or benchmark.costs:
+                self._add_costs(name, result, record, changes, gap=point.gap)
         elif result.verdict in ("changed", "fixed", "new"):
             point = Point(len(self.entries), benchmark.level, gap=True, count=result.head_count)
             if benchmark.count is None:  # It has never worked, so this is where it starts.
                 benchmark.anchor = record.at
             benchmark.footing, benchmark.footing_level = record.at, benchmark.level
+            move_footing(benchmark)
         else:
             benchmark.unmeasured = _few_commits(benchmark.unmeasured + changes)
             return
         if point.clear:
-            base = record.previous if point.gap else benchmark.last
+            base, landing = _landing(benchmark, record, changes, gap=point.gap)
             point = point._replace(since=base)
-            _update_rises(benchmark, point, base, record.at, changes)
+            _update_rises(benchmark, point, landing)
         if result.verdict == "unaffected" and point.count is None:
             point = point._replace(count=benchmark.count)
         benchmark.last, benchmark.level, benchmark.count = record.at, point.level, point.count
@@ -225,6 +236,28 @@ class _Chain:
             len(self.entries), level, change, margin, clear, gap, False, result.head_count, cause
         )
 
+    def _add_costs(
+        self,
+        name: str,
+        result: RecordedResult,
+        record: Record,
+        changes: list[LandedCommit],
+        *,
+        gap: bool,
+    ) -> None:
+        benchmark, base = self._benchmarks[name], result.base or record.previous.commit
+        between = [] if base == benchmark.last.commit else self._since(name, base)[1]
+        since, landing = _landing(benchmark, record, changes, gap=gap)
+        self.costs.add(
+            name,
+            benchmark,
+            result,
+            landing,
+            entry=len(self.entries),
+            since=since,
+            overlap=between[0].entry if between else None,
+        )
+
     def _apply_check(
         self, name: str, benchmark: BenchmarkTrend, check: RecordedResult, point: Point
     ) -> Point:
@@ -233,6 +266,8 @@ class _Chain:
         start = (
             benchmark.footing_level if against_anchor else self._since(name, check.base or "")[0]
         )
+        if against_anchor:
+            self.costs.check(name, benchmark, check.costs, len(self.entries))
         if check.change_percent is not None and start is not None:
             benchmark.level = _apply_change(start, check.change_percent)
             point = point._replace(level=benchmark.level, checked=True)
@@ -240,6 +275,7 @@ class _Chain:
             # The anchor no longer builds, or its benchmark no longer runs. Keep the multiplied
             # level, and re-measure against this commit from now on.
             benchmark.footing, benchmark.footing_level = benchmark.last, benchmark.level
+            move_footing(benchmark, checked=True)
         else:
             return point
         if against_anchor:
@@ -260,22 +296,26 @@ class _Chain:
         return (1.0, points[first:]) if commit == origin else (None, [])
 
 
-def _update_rises(
-    benchmark: BenchmarkTrend,
-    point: Point,
-    base: CommitRef,
-    at: CommitRef,
-    changes: list[LandedCommit],
-) -> None:
+def _landing(
+    benchmark: BenchmarkTrend, record: Record, changes: list[LandedCommit], *, gap: bool
+) -> tuple[CommitRef, Landing]:
+    """Return the commit that a record's change is counted from, and the commits behind it."""
+    base = record.previous if gap else benchmark.last
+    return base, Landing(
+        at=record.at,
+        base=base.commit,
+        commits=max(record.at.position - base.position, 1),
+        changes=_few_commits(changes if gap else benchmark.unmeasured + changes),
+    )
+
+
+def _update_rises(benchmark: BenchmarkTrend, point: Point, landing: Landing) -> None:
     """Add an increase to the benchmark's largest, or remove the one that a decrease reverts."""
     if point.step_percent > 0:
         rise = Rise(
-            at=at,
-            base=base.commit,
+            **dict(landing),
             percent=round(point.step_percent, 4),
             margin=round(point.margin, 4),
-            commits=max(at.position - base.position, 1),
-            changes=_few_commits(changes if point.gap else benchmark.unmeasured + changes),
             cause=point.cause,
         )
         benchmark.rises = sorted([*benchmark.rises, rise], key=lambda rise: -rise.percent)[

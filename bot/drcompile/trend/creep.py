@@ -2,8 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from drcompile.config import Settings
+from drcompile.config import Rules, Settings
 from drcompile.models.history_summary import BenchmarkTrend, Summary
+from drcompile.trend.cost_creep import has_crossed
 
 # The error of a level grows like a random walk, to about 1% after this many records of 0.14%.
 CHECK_EVERY = 50
@@ -38,14 +39,16 @@ def checks_due(summary: Summary, settings: Settings) -> dict[str, BenchmarkTrend
     """
     settings = settings.for_names(summary.benchmarks)
 
-    def due(benchmark: BenchmarkTrend, budget: float) -> bool:
+    def due(benchmark: BenchmarkTrend, rules: Rules) -> bool:
+        budget = rules.creep_budget
         crossed = (benchmark.creep_percent > budget) != _confirmed_over(benchmark, budget)
+        crossed = crossed or has_crossed(benchmark, rules)
         return benchmark.last == summary.tip and (crossed or benchmark.unchecked >= CHECK_EVERY)
 
     return {
         name: benchmark
         for name, benchmark in summary.benchmarks.items()
-        if due(benchmark, settings.rules(name).creep_budget)
+        if due(benchmark, settings.rules(name))
     }
 
 

@@ -1,13 +1,23 @@
 """Builds a record's fields from a report, and merges several records of the same commit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from drcompile.config import Rules
 from drcompile.errors import UserError
-from drcompile.models.history import MAX_TEXT, Platform, Record, RecordedCause, RecordedResult
+from drcompile.judge.costs import unchecked
+from drcompile.models.history import (
+    MAX_TEXT,
+    Platform,
+    Record,
+    RecordedCause,
+    RecordedCost,
+    RecordedResult,
+)
 from drcompile.models.measurements import BenchmarkSamples, Environment
 from drcompile.models.report import Cause, Row
 from drcompile.text import one_line, storable
+from drcompile.trend.measures import followed, is_measure, risen
 from drcompile.trend.small_changes import clear_change
 
 
@@ -30,24 +40,58 @@ def result_of(row: Row, benchmark: BenchmarkSamples, quarantined: bool) -> Recor
     """Convert a report's row to what the history stores of it."""
     if row.verdict == "unaffected":
         return RecordedResult(row.verdict, change_percent=0.0, quarantined=quarantined)
+    verdict_only = RecordedResult(
+        row.verdict,
+        row.base_count,
+        row.head_count,
+        quarantined=quarantined,
+        warnings=tuple(row.warnings),
+        costs=costs_of(row),
+    )
     # If the edited benchmark fails, the old version still has counts, but no later record can build
     # on them.
     if row.change_percent is None or row.verdict == "flaky" or row.error:
-        return RecordedResult(row.verdict, row.base_count, row.head_count, quarantined=quarantined)
+        return verdict_only
     over_threshold = row.verdict in ("regression", "improvement") and (
         abs(row.change_percent) > row.threshold_percent
     )
-    return RecordedResult(
-        row.verdict,
-        row.base_count,
-        max(row.head_count or 1, 1),
-        max(row.change_percent, -99.9999),
-        row.interval,
+    return replace(
+        verdict_only,
+        head_count=max(row.head_count or 1, 1),
+        change_percent=max(row.change_percent, -99.9999),
+        interval=row.interval,
         clear=over_threshold or bool(clear_change(benchmark)),
         more_work=bool(row.blocking_costs),
-        quarantined=quarantined,
         cause=main_cause(row.causes[0]) if row.causes else None,
     )
+
+
+def costs_of(row: Row) -> dict[str, RecordedCost]:
+    """Return a row's other costs by measure, without those that are 0 on both sides."""
+    rose = risen(row)
+    return {
+        name: RecordedCost(amounts.base, amounts.head, amounts.unit, name in rose)
+        for name, amounts in row.costs.items()
+        if is_measure(name) and (amounts.base or amounts.head)
+    }
+
+
+def checked_costs(
+    row: Row, benchmark: BenchmarkSamples, rules: Rules, moved: Collection[str]
+) -> dict[str, RecordedCost]:
+    """Return the measures of the costs in `block-on`, for a check against the anchor.
+
+    A measure in `moved` is there even if it is 0 on both sides, unless it could not be measured.
+    """
+    if row.change_percent is None:
+        return {}
+    found, failed = costs_of(row), unchecked(benchmark, rules)
+    return {
+        name: found.get(name, RecordedCost(0, 0, measure.unit))
+        for name, measure in followed().items()
+        if measure.cost in rules.block_on and measure.cost not in failed
+        if name in found or name in moved
+    }
 
 
 def main_cause(cause: Cause) -> RecordedCause:
@@ -64,15 +108,22 @@ def main_cause(cause: Cause) -> RecordedCause:
 
 
 def recounted(own: RecordedResult, other: RecordedResult) -> RecordedResult:
-    """Return the counts of `other`, with the gate's verdict from `own`."""
-    return replace(other, verdict=own.verdict, more_work=own.more_work, quarantined=own.quarantined)
+    """Return the counts of `other`, with the gate's verdict and the other costs from `own`."""
+    return replace(
+        other,
+        verdict=own.verdict,
+        more_work=own.more_work,
+        quarantined=own.quarantined,
+        warnings=own.warnings,
+        costs=own.costs,
+    )
 
 
 def bridged(own: RecordedResult, bridge: RecordedResult) -> RecordedResult:
-    """Prefer the counts of `bridge`, a comparison with the last commit that had counts."""
+    """Prefer the counts and costs of `bridge`, which starts at the last commit that had counts."""
     if bridge.change_percent is not None:
-        return recounted(own, bridge)
-    return bridge if bridge.verdict == "flaky" else own
+        return replace(recounted(own, bridge), costs=bridge.costs)
+    return replace(bridge, warnings=own.warnings) if bridge.verdict == "flaky" else own
 
 
 def merged(old: Record | None, new: Record) -> Record:
@@ -85,11 +136,7 @@ def merged(old: Record | None, new: Record) -> Record:
     better = not new.error and (old.error or new.previous.position > old.previous.position)
     kept = new if better else old
     checks = old.checks | {
-        name: check
-        for name, check in new.checks.items()
-        if not (earlier := old.checks.get(name))
-        or earlier.base != check.base
-        or earlier.verdict == "flaky"
+        name: _merged_check(old.checks.get(name), check) for name, check in new.checks.items()
     }
     # Only a run on GitHub knows the overrides, and either record may be the one from GitHub.
     overridden = {
@@ -97,6 +144,13 @@ def merged(old: Record | None, new: Record) -> Record:
     }
     changes = [overridden.get(change.commit, change) for change in kept.changes]
     return kept.model_copy(update={"at": old.at, "checks": checks, "changes": changes})
+
+
+def _merged_check(old: RecordedResult | None, new: RecordedResult) -> RecordedResult:
+    if old is None or old.base != new.base:
+        return new
+    # `block-on` may name more costs than it did for the earlier check.
+    return replace(new if old.verdict == "flaky" else old, costs=new.costs | old.costs)
 
 
 def combined(shards: Sequence[Record]) -> Record:

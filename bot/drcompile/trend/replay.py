@@ -1,7 +1,7 @@
 """Works out which recorded commits the gate would have blocked, under any threshold."""
 
-from drcompile.config import Settings
-from drcompile.models.history import Record
+from drcompile.config import Rules, Settings
+from drcompile.models.history import Record, RecordedResult
 
 
 def blockers(record: Record, settings: Settings, threshold: float | None = None) -> list[str]:
@@ -13,9 +13,14 @@ def blockers(record: Record, settings: Settings, threshold: float | None = None)
         # found a regression.
         significant = result.clear and (result.base is None or result.verdict == "regression")
         rise = (result.change_percent or 0) if significant else 0
-        slower = rise > (threshold or rules.threshold) or (
-            result.more_work and bool(rules.block_on)
-        )
+        slower = rise > (threshold or rules.threshold) or _cost_blocks(result, rules)
         if not rules.unstable and (slower or result.verdict in ("failure", "changed")):
             names.append(name)
     return names
+
+
+def _cost_blocks(result: RecordedResult, rules: Rules) -> bool:
+    if result.warnings:
+        return any(cost in rules.block_on for cost in result.warnings)
+    # A record of release 0.1.0 does not say which cost rose.
+    return result.more_work and bool(rules.block_on)

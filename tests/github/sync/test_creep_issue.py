@@ -6,7 +6,10 @@ import time
 import pytest
 
 from drcompile.models.history import BRANCH, SUMMARY
+from tests.support.fake_github import trunk
+from tests.support.fake_github.actions import made_up
 from tests.support.fake_github.trunk import TrunkRun, record_trunk, say_on, summary
+from tests.support.history.modelled import with_costs
 
 
 @pytest.fixture
@@ -51,6 +54,29 @@ def test_one_issue_tracks_creep_until_it_is_fixed(world):
     issue.state = "open"
     again(world)
     assert issue.state == "open"
+
+
+def test_a_blocking_cost_opens_the_issue_and_an_anchor_accepts_it(world, monkeypatch):
+    def with_kernels(origin, asked, shard):
+        sides = [origin.numbers_in(commit, "costs") for commit in (asked.base, asked.head)]
+        found = made_up(origin, asked, shard)
+        runs = [with_costs(run, *sides) if run.name == "a" else run for run in found.runs]
+        return found.model_copy(update={"runs": runs})
+
+    monkeypatch.setattr(trunk, "made_up", with_kernels)
+    settings = '[tool.drcompile]\nblock-on = ["kernels"]\n'
+    world.hub.land({"pyproject.toml": settings, "costs/kernel_count": 68, "costs/gc_runs": 10})
+    run = record_trunk(world, {"costs/kernel_count": 91, "costs/gc_runs": 20}, subject="Unfuse")
+    job_summary = (run.folder / "summary.md").read_text()
+    assert "runs of the collector (gc) **10 → 20 (+100.0%)** since" in job_summary
+    (issue,) = world.hub.issues.values()
+    assert issue.title == "Dr. Compile: 1 benchmark over the creep budget"
+    assert "`a`: kernels **68 → 91 (+33.8%)** since" in issue.body
+    assert (f"{run.plan.commit}) Unfuse" in issue.body, "collector" in issue.body) == (True, False)
+
+    say_on(world, issue, '@bot anchor "more fusion later"')
+    assert "It also accepts +23 in kernels of `a`" in issue.comments[-1].body
+    assert issue.state == "closed"
 
 
 def test_a_closed_issue_stays_closed_until_creep_worsens(world, crept):

@@ -5,7 +5,9 @@ The noise is resampled from real counts, and the real decision rule says when to
 
 import math
 
+from drcompile.judge.costs import NOISY_PAIRS
 from drcompile.judge.verdict import pairs_wanted
+from drcompile.models.costs import MEASURES
 from drcompile.models.measurements import (
     BenchmarkSamples,
     Sample,
@@ -44,3 +46,17 @@ def sampled(counts, rules, noise, chance, name="area"):
         run = BenchmarkSamples(name=name, metric="m", base=base, head=head)
         pairs, number = pairs_wanted(run, rules, 1), number + 1
     return run
+
+
+def with_costs(run, base, head):
+    """Give each side these amounts of measures and compile statistics, in enough runs to judge."""
+    sides = {}
+    for name, amounts in (("base", base), ("head", head)):
+        work = {kind: int(amount) for kind, amount in amounts.items() if kind not in MEASURES}
+        costs = {key: [amounts[key]] * NOISY_PAIRS for key in amounts.keys() & MEASURES.keys()}
+        samples = [each.model_copy(update={"work": work}) for each in getattr(run, name).samples]
+        if work:  # A rise in a compile statistic must repeat in a second round.
+            later = samples[-1].round + 1
+            samples += [each.model_copy(update={"round": later}) for each in samples]
+        sides[name] = SideSamples(samples=samples, costs=costs)
+    return run.model_copy(update=sides)

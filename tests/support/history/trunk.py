@@ -8,8 +8,10 @@ from drcompile.models.history import (
     LandedCommit,
     Platform,
     Record,
+    RecordedCost,
     RecordedResult,
 )
+from drcompile.trend.measures import followed
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 PLATFORM = Platform(machine="Xeon, glibc 2.36", counter="valgrind", python="3.12.3")
@@ -39,6 +41,20 @@ def step(percent, verdict=None, base=None, **more):
         clear=abs(percent) > 0.3,
         base=None if base is None else sha(base),
         **more,
+    )
+
+
+def cost_step(percent=0, base=None, rose=(), **amounts):
+    """Make a result with other costs, each given as (base, head) under its measure's name."""
+    measures = followed()
+    return step(
+        percent,
+        base=base,
+        warnings=tuple(dict.fromkeys(measures[name].cost for name in rose)),
+        costs={
+            name: RecordedCost(*pair, measures[name].unit, name in rose)
+            for name, pair in amounts.items()
+        },
     )
 
 

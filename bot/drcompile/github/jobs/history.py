@@ -20,7 +20,9 @@ from drcompile.history.store import Store, remote_store
 from drcompile.models.base import NewerFormatError
 from drcompile.models.history import BRANCH, Record
 from drcompile.models.job_plan import HistoryPlan, HistoryShardResult
+from drcompile.render.context import RenderContext
 from drcompile.render.markdown import messages
+from drcompile.render.markdown.history import recorded_costs
 from drcompile.text import some
 from drcompile.trend.creep import checks_due
 from drcompile.trend.records import clipped, combined
@@ -90,8 +92,11 @@ def _append(
         return
     record = _as_git_has_it(session, record, store)
     changes = commit_origins.add_pull_request_info(session, record.changes, list(record.steps))
-    store.append(record.model_copy(update={"changes": changes}))
+    summary = store.append(record.model_copy(update={"changes": changes}))
     log(f"Recorded {plan.commit[:7]} against {record.previous.commit[:7]}.")
+    context = RenderContext(session.runner.repository_url)
+    if costs := recorded_costs(record, summary, session.policy.settings, context):
+        session.runner.summarise(f"{costs}\n")
     if record.error:
         raise UserError(f"{plan.commit[:7]} is recorded as not measurable. {record.error}")
 

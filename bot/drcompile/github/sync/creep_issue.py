@@ -123,7 +123,8 @@ def _carry_out(session: Session, request: CommandRequest, store: Store) -> Reply
         )
     except UserError as error:
         return Reply(history.anchor_stays(str(error)))
-    return Reply(history.anchor_moved(before, after, _context(session)), refused=False)
+    text = history.anchor_moved(before, after, session.policy.settings, _context(session))
+    return Reply(text, refused=False)
 
 
 def _context(session: Session) -> RenderContext:

@@ -2,23 +2,25 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from shlex import join
 from urllib.parse import urlencode
 
 from drcompile.config import Settings
-from drcompile.models.history import CommitRef, LandedCommit
-from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
+from drcompile.models.history import CommitRef, LandedCommit, Record
+from drcompile.models.history_summary import BenchmarkTrend, Landing, Rise, Summary
+from drcompile.render import cost_totals
 from drcompile.render.context import HistoryContext, RenderContext
 from drcompile.render.markdown.fit import longest_that_fits
 from drcompile.render.markdown.syntax import code, escape, escape_keeping_code, table
 from drcompile.text import counted, some
+from drcompile.trend.cost_creep import Standing, Standings, notable_costs
 
 Benchmarks = Mapping[str, BenchmarkTrend]
 Rises = list[tuple[str, Rise]]
 """The increase in each benchmark over one range of commits, largest first."""
 
-_MAX_ROWS, _MAX_RISES = 100, 10
+_MAX_ROWS, _MAX_RISES, _MAX_COST_RISES = 100, 10, 5
 _NOT_GATING_REASONS = {
     "flaky": "flaky",
     "quarantined": "quarantined by `unstable`",
@@ -26,7 +28,7 @@ _NOT_GATING_REASONS = {
 }
 
 
-def title(over_budget: Benchmarks, not_gating: Benchmarks) -> str:
+def title(over_budget: Collection[str], not_gating: Collection[str]) -> str:
     """Write the creep issue's title. `creep_remark` searches for its words."""
     problems = [
         f"{counted(len(benchmarks), 'benchmark')} {problem}"
@@ -46,6 +48,7 @@ def duplicate(original: int | None) -> str:
 def issue(
     summary: Summary,
     over_budget: Benchmarks,
+    over_in_costs: Standings,
     not_gating: Benchmarks,
     settings: Settings,
     context: RenderContext,
@@ -55,12 +58,15 @@ def issue(
     if summary.tip is None:
         return "No commit has been recorded yet."
     as_of = f"As of {_dated(summary.tip, context)}, the newest recorded commit"
-    if not over_budget and not not_gating:
+    if not over_budget and not over_in_costs and not not_gating:
         return f"✅ {as_of}, no benchmark is over its budget or has stopped gating for a week."
 
     def render(rows: int) -> str:
         parts = [f"{as_of}. This blocks no pull request."]
         parts += _creep_section(over_budget, settings, context, rows) if over_budget else []
+        if over_in_costs:
+            parts += _cost_creep_section(summary, over_in_costs, settings, context, rows)
+        parts += [_how_to_accept(context)] if over_budget or over_in_costs else []
         parts += _not_gating_section(not_gating, context, rows) if not_gating else []
         parts.append(
             "The bot keeps this text up to date, and closes the issue when nothing is left. "
@@ -102,12 +108,81 @@ def _creep_section(
     if overrides := _overrides(ranges, context):
         header = ("Pull request", "Overridden by", "Reason", "Cost")
         parts += ["### Overrides that contributed", *_table(header, overrides, rows, left=True)]
+    return parts
+
+
+def _how_to_accept(context: RenderContext) -> str:
     accept = code(f'{context.mention} anchor "why it is worth it"')
-    parts.append(
+    return (
         f"Worth it? A maintainer can comment {accept} here, to count creep from the "
         "newest recorded commit. Add `-k PATTERN` to select benchmarks."
     )
-    return parts
+
+
+def _cost_creep_section(
+    summary: Summary, over: Standings, settings: Settings, context: RenderContext, rows: int
+) -> list[str]:
+    items = [
+        _cost_item(name, summary.benchmarks[name], cost, context, settings.rules(name).creep_budget)
+        for name, costs in over.items()
+        for cost in costs
+    ]
+    return ["### Other costs over budget", *_list(items, rows)]
+
+
+def recorded_costs(
+    record: Record, summary: Summary, settings: Settings, context: RenderContext
+) -> str | None:
+    """Describe the costs that a new record raised, and those that rose before, since the anchor."""
+    new = [
+        f"- {code(name)}: {', '.join(rises)}"
+        for name, result in record.steps.items()
+        if (rises := cost_totals.clear_rises(result))
+    ]
+    totals = [
+        _cost_item(name, summary.benchmarks[name], cost, context)
+        for name, costs in notable_costs(summary, settings).items()
+        for cost in costs
+    ]
+    parts = []
+    if new:
+        parts += [f"### Up to {_commit(record.at.commit, context)}", *_list(new, _MAX_ROWS)]
+    if totals:
+        parts += ["### Since the anchor", *_list(totals, _MAX_ROWS)]
+    return "\n\n".join(["## Other costs that rose", *parts]) if parts else None
+
+
+def _cost_item(
+    name: str,
+    benchmark: BenchmarkTrend,
+    cost: Standing,
+    context: RenderContext,
+    budget: float | None = None,
+) -> str:
+    """Write a list item with a cost's total, and below it the commits that added most."""
+    lines = [
+        f"- {code(name)}: {cost_totals.name_of(cost.measure)} "
+        f"**{cost_totals.since_anchor(cost)}** since {_dated(benchmark.anchor, context)}"
+        + ("" if budget is None else f", against a budget of {budget:g}%")
+    ]
+    for rise in cost.rises[:_MAX_COST_RISES]:
+        size = cost_totals.added(rise.added[cost.name], cost.measure.unit)
+        what, hints = _where(name, rise, context, "--cost", str(cost.measure.cost))
+        hints += [
+            f"{_commit(change.commit, context)} was overridden by {escape(override.by, 60)}: "
+            f"{escape(override.reason, 200)}"
+            for change in rise.changes
+            if (override := change.override)
+        ]
+        lines += [f"  - {size}: {what}", *(f"    - {hint}" for hint in hints)]
+    if not cost.rises:
+        lines.append("  - No single commit stands out from the noise: the increase was gradual.")
+    return "\n".join(lines)
+
+
+def _list(items: Sequence[str], rows: int) -> list[str]:
+    rest = [f"And {len(items) - rows:,} more."] if len(items) > rows else []
+    return [*filter(None, ["\n".join(items[:rows])]), *rest]
 
 
 def _by_range(over_budget: Benchmarks) -> list[Rises]:
@@ -119,28 +194,26 @@ def _by_range(over_budget: Benchmarks) -> list[Rises]:
     return list(ranges.values())
 
 
-def _rise(rank: int, rises: Rises, context: RenderContext) -> str:
-    name, rise = rises[0]
-    lines = []
+def _where(
+    name: str, rise: Landing, context: RenderContext, *options: str
+) -> tuple[str, list[str]]:
+    """Name the commit behind an increase, or else its range and the command that finds it."""
     if rise.commits == 1:
         own = [
             _landed_commit(change, context)
             for change in rise.changes
             if change.commit == rise.at.commit
         ]
-        what = own[0] if own else _commit(rise.at.commit, context)
-    else:
-        url = f"{context.repo_url}/compare/{rise.base}...{rise.at.commit}"
-        what = f"somewhere in [{counted(rise.commits, 'commit')}]({url})"
-        bisect = [
-            "drcompile",
-            "bisect",
-            rise.base[:12],
-            rise.at.commit[:12],
-            "-k",
-            glob.escape(name),
-        ]
-        lines.append(f"Find it: {code(join(bisect), 1400)}")
+        return own[0] if own else _commit(rise.at.commit, context), []
+    url = f"{context.repo_url}/compare/{rise.base}...{rise.at.commit}"
+    bisect = ["drcompile", "bisect", rise.base[:12], rise.at.commit[:12], "-k", glob.escape(name)]
+    find_it = f"Find it: {code(join([*bisect, *options]), 1400)}"
+    return f"somewhere in [{counted(rise.commits, 'commit')}]({url})", [find_it]
+
+
+def _rise(rank: int, rises: Rises, context: RenderContext) -> str:
+    name, rise = rises[0]
+    what, lines = _where(name, rise, context)
     if cause := rise.cause:
         cause_link = context.location_link(rise.at.commit, cause.file, cause.line)
         lines.insert(0, f"Largest cause: {code(cause.function)}, {cause_link}")
@@ -255,7 +328,9 @@ def usage(settings: Settings) -> str:
     )
 
 
-def anchor_moved(before: Summary, after: Summary, context: RenderContext) -> str:
+def anchor_moved(
+    before: Summary, after: Summary, settings: Settings, context: RenderContext
+) -> str:
     """Confirm a move of the anchor, with the creep that it accepts."""
     moved = {
         name: (old, benchmark)
@@ -270,9 +345,19 @@ def anchor_moved(before: Summary, after: Summary, context: RenderContext) -> str
     accepted = {
         name: 100 * (new.anchor_level / old.anchor_level - 1) for name, (old, new) in moved.items()
     }
+    costs = [
+        f"{cost_totals.added(amount, cost.measure.unit)} in {cost_totals.name_of(cost.measure)} "
+        f"of {code(name, 100)}"
+        for name, found in notable_costs(before, settings).items()
+        if name in moved
+        for cost in found
+        for left in [after.benchmarks[name].costs.get(cost.name)]
+        if (amount := cost.total.added - (left.added if left else 0)) > 0
+    ]
     return (
         f"Creep is now counted from {_dated(newest, context)}, in "
         f"{counted(len(moved), 'benchmark')}. That accepts {_changes_by_benchmark(accepted, 10)}."
+        + (f" It also accepts {some(costs, 10)}." if costs else "")
     )
 
 

@@ -8,13 +8,14 @@ from rich.text import Text
 
 from drcompile.config import Settings
 from drcompile.models.history import LandedCommit, Record, RecordedCause, RecordedResult
-from drcompile.models.history_summary import BenchmarkTrend, Rise, Summary
-from drcompile.render import numbers
+from drcompile.models.history_summary import BenchmarkTrend, Landing, Rise, Summary
+from drcompile.render import cost_totals, numbers
 from drcompile.render.context import location
 from drcompile.render.terminal.compare import plain_table
 from drcompile.text import counted, one_line, some
 from drcompile.trend import creep, health
 from drcompile.trend.chain import Point, Trend
+from drcompile.trend.cost_creep import Standing, creeping_costs, notable_costs, standings
 from drcompile.trend.replay import blockers
 
 THRESHOLDS = (0.5, 1.0, 2.0, 5.0, 10.0)
@@ -91,6 +92,14 @@ def alarms(summary: Summary, settings: Settings, now: datetime) -> list[str]:
             f"{benchmark.anchor.commit[:7]}, over its budget of {budget:g}%.",
             *_contributions(benchmark),
         ]
+    for name, over in creeping_costs(summary, settings).items():
+        anchor, budget = summary.benchmarks[name].anchor, settings.rules(name).creep_budget
+        for cost in over:
+            lines += [
+                f"\nCreep: {one_line(name)} has risen in {_total(cost)} since "
+                f"{anchor.commit[:7]}, over its budget of {budget:g}%.",
+                *_cost_contributions(cost),
+            ]
     if lines:
         lines.append("To accept it, run `drcompile history anchor`.")
     for name, benchmark in creep.silent(summary, now).items():
@@ -107,7 +116,8 @@ def overview(
     """Show the trend, creep and state of each named benchmark."""
     summary, tip = trend.summary, trend.entries[-1].at
     benchmarks = {name: summary.benchmarks[name] for name in names}
-    over = creep.creeping(summary, settings)
+    selected = summary.model_copy(update={"benchmarks": benchmarks})
+    over, over_in_costs = creep.creeping(summary, settings), creeping_costs(selected, settings)
     table = plain_table(["Benchmark", "Trend"], ["Count", "Anchor", "Creep", "Budget", "State"])
     for name, benchmark in sorted(benchmarks.items(), key=lambda item: -item[1].creep_percent):
         table.add_row(
@@ -117,12 +127,15 @@ def overview(
             benchmark.anchor.commit[:7],
             Text(f"{benchmark.creep_percent:+z.2f}%", style="bold red" if name in over else ""),
             f"{settings.rules(name).creep_budget:g}%",
-            _state(benchmark, name in over, settings.rules(name).creep_budget),
+            _state(
+                benchmark, name in over or name in over_in_costs, settings.rules(name).creep_budget
+            ),
         )
     parts: list[RenderableType] = [
         f"{counted(summary.records, 'record')}, up to {tip.commit[:7]} of {tip.date:%Y-%m-%d}.\n",
         table,
-        *alarms(summary.model_copy(update={"benchmarks": benchmarks}), settings, now),
+        *_other_costs(selected, settings),
+        *alarms(selected, settings, now),
     ]
     for name, benchmark in benchmarks.items():
         if detailed and benchmark.rises and name not in over:
@@ -130,6 +143,12 @@ def overview(
                 f"\n{one_line(name)} since {benchmark.anchor.commit[:7]}:",
                 *_contributions(benchmark),
             ]
+        for cost in standings(benchmark, settings.rules(name)) if detailed else ():
+            if cost.rises and not cost.creeping:
+                parts += [
+                    f"\n{one_line(name)} since {benchmark.anchor.commit[:7]}, in {_total(cost)}:",
+                    *_cost_contributions(cost),
+                ]
     if moves := [entry for entry in trend.entries if entry.moved]:
         parts.append(f"\nThe environment changed {counted(len(moves), 'time')}, last at:")
         parts += [
@@ -137,6 +156,27 @@ def overview(
             for entry in moves[-_MAX_PLATFORM_CHANGES:]
         ]
     return parts
+
+
+def _other_costs(summary: Summary, settings: Settings) -> list[RenderableType]:
+    """Tabulate the costs that are over their budget, or that a commit clearly raised."""
+    if not (notable := notable_costs(summary, settings)):
+        return []
+    table = plain_table(["Benchmark", "Other cost", "Since the anchor", "Most from", "State"])
+    for name, costs in notable.items():
+        for cost in costs:
+            table.add_row(
+                Text(one_line(name)),
+                cost_totals.name_of(cost.measure),
+                cost_totals.since_anchor(cost),
+                _short_span(cost.rises[0]) if cost.rises else numbers.NOTHING,
+                cost_totals.state(cost),
+            )
+    return ["", table]
+
+
+def _total(cost: Standing) -> str:
+    return f"{cost_totals.name_of(cost.measure)}, {cost_totals.since_anchor(cost)}"
 
 
 def _state(benchmark: BenchmarkTrend, confirmed: bool, budget: float) -> str:
@@ -149,16 +189,33 @@ def _state(benchmark: BenchmarkTrend, confirmed: bool, budget: float) -> str:
 
 
 def _contributions(benchmark: BenchmarkTrend) -> list[str]:
-    lines = [line for rise in benchmark.rises for line in _rise(rise)]
+    return _largest([line for rise in benchmark.rises for line in _rise(rise)])
+
+
+def _cost_contributions(cost: Standing) -> list[str]:
+    sizes = (cost_totals.added(rise.added[cost.name], cost.measure.unit) for rise in cost.rises)
+    pairs = zip(cost.rises, sizes, strict=True)
+    return _largest([line for rise, size in pairs for line in _landing(rise, size)])
+
+
+def _largest(lines: Sequence[str]) -> list[str]:
     if not lines:
         return ["  No single commit stands out from the noise."]
     return ["  The commits that added most:", *lines]
 
 
 def _rise(rise: Rise) -> list[str]:
+    return _landing(rise, _change(rise.percent, rise.margin), rise.cause)
+
+
+def _short_span(rise: Landing) -> str:
+    return rise.at.commit[:7] if rise.commits == 1 else f"{rise.base[:7]}..{rise.at.commit[:7]}"
+
+
+def _landing(rise: Landing, size: str, cause: RecordedCause | None = None) -> list[str]:
     span = f"{rise.base[:7]}..{rise.at.commit[:7]}, {counted(rise.commits, 'commit')}"
     what = commit_line(rise.changes[-1]) if rise.commits == 1 and rise.changes else span
-    under = [_cause(rise.cause)] if rise.cause else []
+    under = [_cause(cause)] if cause else []
     under += [
         f"{change.commit[:7]} was overridden by {one_line(override.by)}: "
         f"{one_line(override.reason)}"
@@ -166,7 +223,7 @@ def _rise(rise: Rise) -> list[str]:
         if (override := change.override)
     ]
     return [
-        f"  {_change(rise.percent, rise.margin):>15}  {what}",
+        f"  {size:>15}  {what}",
         *(" " * 21 + line for line in under),
     ]
 
@@ -178,7 +235,7 @@ def _notable(result: RecordedResult) -> str:
         since = f" since {result.base[:7]}" if result.base else ""
         words.append(_change(result.change_percent, result.margin) + since)
         words += [_cause(result.cause)] if result.cause else []
-    return ", ".join(words)
+    return ", ".join([*words, *cost_totals.clear_rises(result)])
 
 
 def _change(percent: float, margin: float) -> str:

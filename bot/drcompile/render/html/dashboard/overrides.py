@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from drcompile.models.history import LandedCommit
+from drcompile.render.html.dashboard.costs import CostStep, cost_steps
 from drcompile.render.html.dashboard.timeline import TrendStep, trend_steps
 from drcompile.trend.chain import Trend, TrendRecord
 
@@ -30,6 +31,8 @@ class OverrideRow(NamedTuple):
     """Every benchmark with an accepted increase or a significant one. Largest first."""
     broke: list[str]
     """The benchmarks that began to fail at this record."""
+    other_costs: list[tuple[str, CostStep]]
+    """Each clear rise in a cost other than instructions, with its benchmark."""
 
 
 def override_log(trend: Trend) -> list[OverrideRow]:
@@ -40,13 +43,19 @@ def override_log(trend: Trend) -> list[OverrideRow]:
             for change in step.changes:
                 if change.override:
                     steps[change.commit].setdefault(name, step)
+    other_costs: dict[str, list[tuple[str, CostStep]]] = defaultdict(list)
+    for name in sorted(trend.costs):
+        for rise in cost_steps(trend, name):
+            for change in rise.changes:
+                if change.override and rise.point.clear:
+                    other_costs[change.commit].append((name, rise))
     log = []
     for index, entry in enumerate(trend.entries):
         for change in entry.changes:
             if change.override:
                 costs = _costs(trend, index, change.override.cost, steps[change.commit])
                 broke = sorted({*entry.blocked} & {*entry.broken})
-                log.append(OverrideRow(entry, change, costs, broke))
+                log.append(OverrideRow(entry, change, costs, broke, other_costs[change.commit]))
     return log[::-1]
 
 

@@ -8,6 +8,7 @@ from drcompile.config import Settings
 from drcompile.models.history_summary import BenchmarkTrend
 from drcompile.render.html.dashboard.timeline import entry_at
 from drcompile.trend.chain import Trend
+from drcompile.trend.cost_creep import Standing, notable_costs
 from drcompile.trend.creep import creeping
 
 OVER, UNCONFIRMED, WITHIN, REMOVED = "over budget", "unconfirmed", "within budget", "removed"
@@ -23,15 +24,19 @@ class OverviewRow(NamedTuple):
     """None once the benchmark has been removed."""
     budget: float
     states: list[str]
+    costs: list[Standing]
+    """Its other costs that are over their budget, or that a commit clearly raised."""
 
 
 def overview_rows(trend: Trend, settings: Settings) -> list[OverviewRow]:
     """List every benchmark that the history knows, worst first."""
     benchmarks, over = trend.summary.benchmarks, creeping(trend.summary, settings)
-    rows = []
+    rows, notable = [], notable_costs(trend.summary, settings)
     for name in benchmarks.keys() | {name for name, points in trend.points.items() if points}:
         benchmark, budget = benchmarks.get(name), settings.rules(name).creep_budget
-        rows.append(OverviewRow(name, benchmark, budget, _states(benchmark, budget, name in over)))
+        costs = notable.get(name, [])
+        states = _states(benchmark, budget, name in over, costs)
+        rows.append(OverviewRow(name, benchmark, budget, states, costs))
     return sorted(rows, key=_urgency)
 
 
@@ -85,10 +90,14 @@ def spark(trend: Trend, row: OverviewRow) -> str:
     )
 
 
-def _states(benchmark: BenchmarkTrend | None, budget: float, confirmed: bool) -> list[str]:
+def _states(
+    benchmark: BenchmarkTrend | None, budget: float, confirmed: bool, costs: list[Standing]
+) -> list[str]:
     if benchmark is None:
         return [REMOVED]
-    creep = [OVER] if confirmed else [UNCONFIRMED] if benchmark.creep_percent > budget else []
+    confirmed = confirmed or any(cost.creeping for cost in costs)
+    unconfirmed = benchmark.creep_percent > budget or any(cost.unconfirmed for cost in costs)
+    creep = [OVER] if confirmed else [UNCONFIRMED] if unconfirmed else []
     states = [*creep, benchmark.silence] if benchmark.silence else creep
     return states or [WITHIN if benchmark.count else "skipped"]
 

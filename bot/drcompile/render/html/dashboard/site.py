@@ -10,9 +10,9 @@ from functools import partial
 
 from drcompile.config import Settings
 from drcompile.models.history import LandedCommit
-from drcompile.render import numbers
+from drcompile.render import cost_totals, numbers
 from drcompile.render.context import RenderContext, location
-from drcompile.render.html.dashboard import overview
+from drcompile.render.html.dashboard import costs, overview
 from drcompile.render.html.dashboard.links import plot_path
 from drcompile.render.html.dashboard.overrides import override_log
 from drcompile.render.html.dashboard.timeline import Timeline, trend_steps
@@ -22,7 +22,7 @@ from drcompile.trend.chain import Trend, TrendRecord
 
 FOLDERS = ("assets", "plots")
 _SCRIPTS = ("theme.js", "page_state.js", "dashboard/filter.js", "dashboard/sort.js")
-_CHANGES_NAMED = 5
+_CHANGES_NAMED, _COST_STEPS = 5, 100
 
 
 def signature(path: str) -> str:
@@ -60,6 +60,7 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
         "plots": {row.name: plot_path(row.name) for row in rows},
         "day": _day,
         "numbers": numbers,
+        "totals": cost_totals,
         "counted": counted,
         "some": some,
         "line": one_line,
@@ -73,7 +74,16 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
     def plot(row: overview.OverviewRow) -> str:
         steps = sorted(trend_steps(trend, row.name), key=lambda step: -step.point.step_percent)
         data = script_json(Timeline(trend, row.name).numbers(row.budget) | {"url": url})
-        return page("plot", row=row, steps=steps, data=data)
+        return page(
+            "plot",
+            row=row,
+            steps=steps,
+            data=data,
+            cost_rows=costs.cost_rows(trend, row.name, settings.rules(row.name)),
+            cost_steps=costs.cost_steps(trend, row.name),
+            cost_plot=costs,
+            most_cost_steps=_COST_STEPS,
+        )
 
     def signed(path: str, make: Callable[[], str]) -> str:
         return signature(path) + make()

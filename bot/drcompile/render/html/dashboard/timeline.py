@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from drcompile.models.history import LandedCommit
+from drcompile.models.history import CommitRef, LandedCommit
 from drcompile.text import one_line
 from drcompile.trend.chain import Point, Trend, TrendRecord
 
@@ -31,15 +31,17 @@ class TimelineMark(NamedTuple):
 
 def trend_steps(trend: Trend, name: str) -> Iterator[TrendStep]:
     """Yield a benchmark's significant changes, oldest first."""
-    entries = trend.entries
     for point in trend.points.get(name, []):
         if base := point.since:
-            first = min(entry_at(entries, base.position) + 1, point.entry)
-            changes = [
-                change for entry in entries[first : point.entry + 1] for change in entry.changes
-            ]
-            commits = max(entries[point.entry].at.position - base.position, 1)
-            yield TrendStep(point, base.commit, commits, changes)
+            yield TrendStep(point, base.commit, *commits_behind(trend, base, point.entry))
+
+
+def commits_behind(trend: Trend, base: CommitRef, index: int) -> tuple[int, list[LandedCommit]]:
+    """Return how many commits follow `base` up to an entry, and those that the records list."""
+    entries = trend.entries
+    first = min(entry_at(entries, base.position) + 1, index)
+    changes = [change for entry in entries[first : index + 1] for change in entry.changes]
+    return max(entries[index].at.position - base.position, 1), changes
 
 
 def entry_at(entries: Sequence[TrendRecord], position: int) -> int:
