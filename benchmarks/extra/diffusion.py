@@ -72,7 +72,7 @@ class Denoiser(nn.Module):
         return self.head(x)
 
 
-@benchmark(variants={"full_inductor": {}}, warmup={"blocks": 1}, scale="blocks", cost=200)
+@benchmark(variants={"full_inductor": {}}, warmup={"blocks": 1}, scale="blocks", cost=130)
 @benchmark(
     variants={
         "regional_inductor": {"each_block": True},
@@ -81,7 +81,7 @@ class Denoiser(nn.Module):
     },
     warmup={"blocks": 2},  # The second block is the first to reuse anything.
     scale="blocks",
-    cost=200,
+    cost=120,
 )
 def diffusion_dit(block=Block, each_block=False, dynamic=False, blocks=4):
     torch.set_float32_matmul_precision("high")

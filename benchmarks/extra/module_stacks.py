@@ -18,7 +18,7 @@ class Shell(nn.Module):
         return self.layer(self.inner(x) if self.depth > 0 else x)
 
 
-@benchmark(name="basic_DeepNestedModule_depth40_eager", warmup={"depth": 2}, scale="depth", cost=25)
+@benchmark(name="basic_DeepNestedModule_depth40_eager", warmup={"depth": 2}, scale="depth", cost=15)
 def deep_nesting(depth=40):
     torch.set_float32_matmul_precision("high")
     model, x = Shell(depth), torch.ones(1, 10)

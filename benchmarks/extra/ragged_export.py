@@ -1,4 +1,4 @@
-"""A non-strict export with thousands of sizes that are not known while tracing."""
+"""A non-strict export with hundreds of sizes that are not known while tracing."""
 
 import contextlib
 import functools
@@ -42,14 +42,15 @@ class ReverseEach(torch.nn.Module):
         return [reverse_rows(*batch) for batch in batches]
 
 
+# A tenth of PyTorch's 40 batches, which take about the whole default `timeout` under Valgrind.
 @benchmark(
-    name="unbind_split_flip_cat_iter40_batch128",
+    name="unbind_split_flip_cat_iter4_batch128",
     metric="instruction_count",
     warmup={"batches": 1, "rows": 4},
     scale="batches",
-    cost=500,
+    cost=130,
 )
-def ragged_export(batches=40, rows=128):
+def ragged_export(batches=4, rows=128):
     torch.manual_seed(0)
     lengths = [torch.randint(1, 10, (rows,)) for _ in range(batches)]
     inputs = [(torch.arange(int(each.sum())), each) for each in lengths]
