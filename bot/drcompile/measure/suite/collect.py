@@ -12,6 +12,7 @@ from drcompile.measure.suite.install import Suite
 from drcompile.measure.workers.channel import WorkerError
 from drcompile.measure.workers.client import ForkServer, ForkServers, TryAgainError
 from drcompile.measure.workers.pool import in_parallel
+from drcompile.suite_files import builtin_label
 from drcompile.worker.collect.decorator import COMPILE_TIME
 from drcompile.worker.protocol import CollectedFile
 
@@ -44,8 +45,8 @@ class BenchmarkInfo:
     @property
     def location(self) -> str:
         """Its file and line, as messages show them."""
-        file = Path(self.file)
-        return f"builtin/{file.name}:{self.line}" if file.is_absolute() else f"{file}:{self.line}"
+        file = builtin_label(self.file) if Path(self.file).is_absolute() else self.file
+        return f"{file}:{self.line}"
 
     @property
     def seconds(self) -> float:
