@@ -154,6 +154,28 @@ def compiled_twice(change):
     }
 
 
+def kernels_with_and_without_fusion():
+    import torch
+
+    from drcompile.worker.costs import kernels
+    from drcompile.worker.costs.readings import Readings
+
+    model = torch.nn.Sequential(torch.nn.LayerNorm(32), torch.nn.Softmax(-1))
+    numbers = []
+    for largest in (64, 1):
+        torch._dynamo.reset()
+        with torch.no_grad(), kernels.watch(readings := Readings()):
+            torch.compile(model, options={"max_fusion_size": largest})(torch.ones(4, 32))
+        numbers.append(readings.by_measure["kernel_count"]["amount"])
+    return numbers
+
+
+@pytest.mark.slow
+def test_fusion_lowers_the_number_of_kernels():
+    fused, separate = with_torch(kernels_with_and_without_fusion)
+    assert 0 < fused < separate
+
+
 @pytest.mark.slow
 def test_a_cache_miss_comes_with_its_reason():
     assert with_torch(compiled_twice, "none")["cache_miss_count"] == (0, [])
