@@ -7,10 +7,13 @@ from drcompile.errors import UserError
 from drcompile.gate.state.blocking_rows import blocking_rows_of, count_exceeding
 from drcompile.judge.cost_evidence import largest_rises
 from drcompile.judge.costs import costs_in_doubt
+from drcompile.measure.cost_parts import unexplained, with_evidence
 from drcompile.models.costs import Evidence, Part, Place
-from drcompile.models.measurements import SideSamples, read_measurements
+from drcompile.models.measurements import BenchmarkSamples, Probe, SideSamples, read_measurements
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
+from drcompile.worker.collect.decorator import COMPILE_TIME
+from drcompile.worker.costs.readings import line_parts
 from tests.support.reports import changed_by, measurements, report_of
 
 
@@ -55,6 +58,29 @@ def test_a_rise_asks_for_more_runs_until_it_is_confirmed_or_gone():
 
     assert doubts([1], [2]) == doubts([1] * 4, [2] * 4) == {"waiting"}
     assert doubts([1, 1], [2, 1.1]) == doubts([1] * 5, [2] * 5) == doubts([1], [1.1]) == set()
+
+
+@pytest.mark.parametrize(("calls", "in_step"), [(1300, True), (1010, False)])
+def test_a_rise_in_step_with_the_compile_needs_no_further_run_unless_it_blocks(calls, in_step):
+    base, head = (
+        SideSamples(probes=[Probe(calls=made)], costs={"gc_objects": [examined]})
+        for made, examined in ((1000, 50_000), (calls, 70_000))
+    )
+    run = BenchmarkSamples(name="model", metric=COMPILE_TIME, base=base, head=head, probe_only=True)
+    warns, blocks = Rules(threshold=1), Rules(threshold=1, block_on=("gc",))
+    assert costs_in_doubt(run, warns) == (set() if in_step else {"gc_objects"})
+    assert costs_in_doubt(run, blocks) == {"gc_objects"}
+
+    confirmed = run.with_costs(base, head)
+    assert unexplained(confirmed, blocks) == ([] if in_step else ["gc_objects"])
+    found = with_evidence(confirmed, blocks).evidence["gc_objects"]
+    assert ["30% more Python calls" in each.name for each in found] == [True] * in_step
+
+
+def test_a_deep_stack_is_cut_to_the_innermost_line_of_each_folder():
+    deep = [("/app/model.py", 3), *[("/lib/a.py", 1), ("/lib/b.py", 2)] * 200]
+    (part,) = line_parts({(*deep, ("/lib/c.py", 7)): 1, (*deep[:9], ("/lib/c.py", 7)): 2})
+    assert (part["stack"], part["amount"]) == ([("/app/model.py", 3, ""), ("/lib/c.py", 7, "")], 3)
 
 
 def test_only_the_costs_in_block_on_block():
@@ -140,11 +166,11 @@ def test_a_new_import_is_charged_for_what_it_imports():
 
 
 def test_evidence_survives_the_measurements_file_and_stays_text():
-    hostile = Evidence(name="<b>@octo</b> `x`", detail="`` </details>", base=1, head=2)
+    hostile = Evidence(name="<b>@octo</b> `x`", detail="`` </details>", base=0.5, head=2)
     run = with_costs(child_cpu=([1] * 5, [2] * 5))
     run = run.model_copy(update={"evidence": {"child_cpu": [hostile]}})
     (run,) = read_measurements(measurements(run).model_dump_json().encode()).runs
     assert (
         "- `child_cpu`: CPU time of child processes 1.00 s → 2.00 s.\n"
-        "  - \\<b\\>@&#8288;octo\\</b\\> `x` (1.00 s → 2.00 s): ``` `` </details> ```"
+        "  - \\<b\\>@&#8288;octo\\</b\\> `x` (0.50 s → 2.00 s): ``` `` </details> ```"
     ) in comment(report_of(run), RenderContext())

@@ -144,7 +144,7 @@ def compiled_twice(change):
     torch_adapter.reset()
     changes = {"bypass": {"post_grad_custom_post_pass": lambda graph: None}}
     changes |= {"key": {"max_fusion_size": 63}, "none": {}}
-    readings = Readings(explain=True)
+    readings = Readings(["cache_miss_count"])
     with torch._inductor.config.patch(changes[change]):  # noqa: SIM117
         with cache_misses.watch(readings), kernels.watch(readings):
             call()

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from drcompile.config import Rules
+from drcompile.judge.estimate import percent
 from drcompile.judge.growth import may_grow
+from drcompile.judge.probe_evidence import call_changes
 from drcompile.models.costs import (
     EXACT_THRESHOLD,
     MEASURES,
@@ -14,6 +16,7 @@ from drcompile.models.costs import (
     Cost,
     CostAmounts,
     CostRise,
+    Evidence,
 )
 from drcompile.models.measurements import BenchmarkSamples, SideSamples
 
@@ -23,12 +26,14 @@ EXACT_PAIRS, NOISY_PAIRS = 2, 5
 _STARTUP_NOISE = 0.005
 # A first call costs up to this many times a later one, apart from what is used for the first time.
 _COLD_CALL = 1.25
+# A measure is in step with the Python calls if it rose by at most this many times as much.
+_IN_STEP = 2
 _COMPILE_STATS = {"graph_breaks": "breaks", "recompiles": "compiles", "repeat_compiles": "compiles"}
 
 
 def costs_in_doubt(run: BenchmarkSamples, rules: Rules) -> set[str]:
     """The measures that have risen so far, in too few runs to say so."""
-    return {name for name in _rising(run, rules) if not _has_enough(run, name)}
+    return {name for name in _rising(run, rules) if not _has_enough(run, name, rules)}
 
 
 def cost_rises(run: BenchmarkSamples, rules: Rules) -> list[CostRise]:
@@ -36,7 +41,7 @@ def cost_rises(run: BenchmarkSamples, rules: Rules) -> list[CostRise]:
     rises = []
     for name in _rising(run, rules):
         cost, amounts = MEASURES[name].cost, _amounts(run, name)
-        if cost and _has_enough(run, name):
+        if cost and _has_enough(run, name, rules):
             rises.append(
                 CostRise(
                     **dict(amounts),
@@ -48,6 +53,18 @@ def cost_rises(run: BenchmarkSamples, rules: Rules) -> list[CostRise]:
                 )
             )
     return rises
+
+
+def more_work_as_evidence(run: BenchmarkSamples, name: str) -> list[Evidence]:
+    """Put a rise down to the compile's extra work, if that accounts for it.
+
+    Any larger compile allocates more, and the count's causes say why better than torch's lines do.
+    """
+    if MEASURES[name].cost not in ("memory", "gc") or not _in_step(run, name):
+        return []
+    amounts, calls = _amounts(run, name), percent(min(call_changes(run)))
+    words = f"In step with the compile's work, which is {calls:.0f}% more Python calls"
+    return [Evidence(name=words, base=amounts.base, head=amounts.head)]
 
 
 def limits(rules: Rules, name: str) -> tuple[float, float]:
@@ -94,9 +111,19 @@ def _measured(run: BenchmarkSamples) -> list[str]:
     return [name for name in MEASURES if run.base.costs.get(name) and run.head.costs.get(name)]
 
 
-def _has_enough(run: BenchmarkSamples, name: str) -> bool:
-    pairs = min(len(run.base.costs[name]), len(run.head.costs[name]))
-    return pairs >= (NOISY_PAIRS if MEASURES[name].noisy else EXACT_PAIRS)
+def _has_enough(run: BenchmarkSamples, name: str, rules: Rules) -> bool:
+    measure, pairs = MEASURES[name], min(len(run.base.costs[name]), len(run.head.costs[name]))
+    if measure.noisy:
+        return pairs >= NOISY_PAIRS
+    # Another process would double the time of `--no-count`, for a warning that the calls support.
+    only_warns = run.probe_only and measure.cost not in rules.block_on
+    return pairs >= EXACT_PAIRS or (only_warns and _in_step(run, name))
+
+
+def _in_step(run: BenchmarkSamples, name: str) -> bool:
+    """Whether a compile makes enough more Python calls to account for a measure's rise."""
+    amounts, calls = _amounts(run, name), min(call_changes(run), default=0)
+    return 0 < amounts.head <= amounts.base * math.exp(_IN_STEP * calls)
 
 
 def _rising(run: BenchmarkSamples, rules: Rules) -> Iterator[str]:

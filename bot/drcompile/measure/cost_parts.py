@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from drcompile.config import Rules
 from drcompile.judge.cost_evidence import largest_rises
-from drcompile.judge.costs import cost_rises
+from drcompile.judge.costs import cost_rises, more_work_as_evidence
 from drcompile.measure.environment.side import Side
 from drcompile.models.costs import Part, Place
 from drcompile.models.measurements import BenchmarkSamples, SideSamples
@@ -26,17 +26,27 @@ def read_costs(side: Side, readings: Mapping[str, CostReading]) -> SideSamples:
 
 def with_evidence(run: BenchmarkSamples, rules: Rules) -> BenchmarkSamples:
     """Keep the places where each cost rose, and drop the parts, which are large."""
-    found = {
-        name: largest_rises(run.base.parts.get(name, ()), run.head.parts[name])
-        for name in risen(run, rules)
-        if name in run.head.parts
-    }
+    found = {}
+    for name in risen(run, rules):
+        if name in run.head.parts:
+            found[name] = largest_rises(run.base.parts.get(name, ()), run.head.parts[name])
+        elif name not in run.evidence:
+            found[name] = more_work_as_evidence(run, name)
     evidence = {
         name: [*run.evidence.get(name, ()), *found.get(name, ())]
         for name in run.evidence.keys() | found.keys()
     }
     base, head = (side.model_copy(update={"parts": {}}) for side in (run.base, run.head))
     return run.model_copy(update={"base": base, "head": head, "evidence": evidence})
+
+
+def unexplained(run: BenchmarkSamples, rules: Rules) -> list[str]:
+    """The measures that clearly rose, and that need another run to find where."""
+    return [
+        name
+        for name in risen(run, rules)
+        if name not in run.head.parts and not more_work_as_evidence(run, name)
+    ]
 
 
 def risen(run: BenchmarkSamples, rules: Rules) -> Collection[str]:

@@ -146,7 +146,6 @@ Purpose = Literal[
     "traced_work",
     "fill",
     "costs",
-    "explain_costs",
     "startup",
     "explain_startup",
     "growth",
@@ -158,7 +157,6 @@ uncounted        errors and guard latency
 traced_work      what each line of the compiled source makes Dynamo do
 fill             the caches on disk that a restart begins with. There is no warm-up
 costs            a probe's readings of costs, and nothing else
-explain_costs    the parts of those costs, even where finding them distorts the amounts
 startup          the reading of start-up. The benchmark is not called again after its warm-up
 explain_startup  the same, with the warm-up's functions as its parts
 growth           each function's own instructions, at the size that the request gives
@@ -345,6 +343,8 @@ class SampleRequest(TypedDict):
     """A folder of compiler caches to start with."""
     size: int | None
     """A value for the argument that `scale` names."""
+    explain: list[str]
+    """The measures whose parts a probe is to find, even where that distorts the amounts."""
 
 
 class Site(TypedDict):

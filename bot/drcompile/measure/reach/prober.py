@@ -15,7 +15,7 @@ from drcompile.judge.decision_rule import PROBES, calls_moved_far
 from drcompile.judge.probe_evidence import call_changes
 from drcompile.judge.verdict import probe_in_doubt
 from drcompile.measure.build.file_watch import watching
-from drcompile.measure.cost_parts import read_costs, risen, with_evidence
+from drcompile.measure.cost_parts import read_costs, unexplained, with_evidence
 from drcompile.measure.environment.side import Side
 from drcompile.measure.reach.traces import Finding, TraceReader
 from drcompile.measure.sampling.sampler import Sampler, failed
@@ -33,7 +33,6 @@ from drcompile.measure.workers.client import ForkServers
 from drcompile.models.measurements import BenchmarkSamples, Observed, Probe, SideSamples
 from drcompile.reach.decide import Changes, why_calls_differ
 from drcompile.worker.collect.decorator import COMPILE_TIME
-from drcompile.worker.protocol import Purpose
 
 logger = logging.getLogger(__name__)
 
@@ -97,8 +96,10 @@ class Prober:
 
     def probe(self, benchmarks: Sequence[SelectedBenchmark]) -> list[Probed]:
         """Probe the benchmarks for which that can save work, and mark the unaffected ones."""
+        mode = {"probe_only": self._plan.probe_only}
         everything = [
-            Probed(each, each.no_samples(), reason=self._reason(each)) for each in benchmarks
+            Probed(each, each.no_samples().model_copy(update=mode), reason=self._reason(each))
+            for each in benchmarks
         ]
         wanted = [each for each in everything if self._is_wanted(each)]
         # With a hash seed of its own for each side, a path that depends on the seed can show.
@@ -161,23 +162,28 @@ class Prober:
                 break
             # The sides take turns to go first, in case the machine's speed is drifting.
             sides = self._sides[:: -1 if number % 2 == 0 else 1]
-            going_on = self._read_costs("Confirming other costs", going_on, sides, "costs")
-        unexplained = [
-            each
-            for each in reached
-            if set(risen(each.run, self._rules[each.run.name])) - each.run.head.parts.keys()
-        ]
-        self._read_costs("Finding where costs rose", unexplained, self._sides, "explain_costs")
+            going_on = self._read_costs("Confirming other costs", going_on, sides, {})
+        explain = {x.run.name: unexplained(x.run, self._rules[x.run.name]) for x in reached}
+        wanted = [each for each in reached if explain[each.run.name]]
+        self._read_costs("Finding where costs rose", wanted, self._sides, explain)
 
     def _read_costs(
-        self, stage: str, probed: Sequence[Probed], sides: Sequence[Side], kind: Purpose
+        self,
+        stage: str,
+        probed: Sequence[Probed],
+        sides: Sequence[Side],
+        explain: Mapping[str, Sequence[str]],
     ) -> list[Probed]:
-        """Add one more run of each side, and return the benchmarks for which both worked."""
+        """Add one more run of each side, and return the benchmarks for which both worked.
+
+        With `explain`, which has the measures by benchmark, the run adds only their parts.
+        """
 
         def read(task: SampleTask) -> SideSamples | None:
             try:
                 (result,) = workers.results(task)
-            except WorkerError:
+            except WorkerError as error:
+                logger.debug("%s failed for %s: %s", stage, task.benchmark.name, error)
                 return None
             finally:
                 self._sampler.report(task, None)
@@ -185,12 +191,16 @@ class Prober:
 
         if not probed:
             return []
-        tasks = [SampleTask(x.benchmark.info, side, kind=kind) for x in probed for side in sides]
+        tasks = [
+            SampleTask(x.benchmark.info, side, kind="costs", explain=explain.get(x.run.name, ()))
+            for x in probed
+            for side in sides
+        ]
         self._sampler.progress.stage(stage, len(tasks))
         with self._workers(same_seed=True) as workers:
             results = run_longest_first(read, tasks, workers.servers)
         found = {(x.benchmark.name, x.side.name): r for x, r in zip(tasks, results, strict=True)}
-        add = BenchmarkSamples.with_costs if kind == "costs" else BenchmarkSamples.with_parts
+        add = BenchmarkSamples.with_parts if explain else BenchmarkSamples.with_costs
         worked = []
         for each in probed:
             if (base := found[each.run.name, "base"]) and (head := found[each.run.name, "head"]):
@@ -201,7 +211,7 @@ class Prober:
     def _finished(self, probed: Probed) -> BenchmarkSamples:
         run, reason = with_evidence(probed.run, self._rules[probed.run.name]), probed.why_reached()
         logger.debug("%s is %s", run.name, f"counted, since {reason}" if reason else "unaffected")
-        update: dict[str, object] = {"unaffected": not reason, "probe_only": self._plan.probe_only}
+        update: dict[str, object] = {"unaffected": not reason}
         if not self._plan.probe_only:
             update["size"] = probed.benchmark.info.size if self._sampler.costs else None
             # The probe itself may be what failed, so only the counted runs can say.

@@ -64,6 +64,8 @@ class SampleTask:
     """How many runs make one sample."""
     sizes: Sequence[int] = ()
     """For growth, the size of each sample."""
+    explain: Sequence[str] = ()
+    """The measures of costs whose parts are wanted."""
 
     @property
     def sample_runs(self) -> int:
@@ -230,6 +232,7 @@ class Workers:
             profile=None,
             filled=None,
             size=None,
+            explain=[*task.explain],
         )
 
 

@@ -35,6 +35,6 @@ def _evidence(found: Evidence, rise: CostRise, head: str | None, context: Render
         text += f", inside {code(location(found.inside, None))}"
     if rise.cost == "growth":
         text += f" now grows faster than the size (+{numbers.amount(found.head, rise.unit)})"
-    else:
+    elif (found.base, found.head) != (rise.base, rise.head):
         text += f" ({numbers.amounts(found.base, found.head, rise.unit)})"
     return f"{text}: {code(found.detail, 160)}" if found.detail else text

@@ -28,14 +28,15 @@ _KEYS_FILE = "drcompile-keys.jsonl"
 def watch(readings: Readings) -> Iterator[None]:
     misses, bypasses = _counted("miss"), _counted("bypass")
     reasons: dict[str, dict[str, float]] = {"miss": {}, "bypass": {}}
-    stored = _stored_keys() if readings.explain else []
+    explain = readings.explains("cache_miss_count", "cache_bypasses")
+    stored = _stored_keys() if explain else []
 
     def note(lookup: Lookup) -> None:
         if (found := reasons.get(lookup.get("cache_state", ""))) is not None:
             reason = f"{lookup['cache']}: {_reason(lookup, stored)}"
             found[reason] = found.get(reason, 0) + 1
 
-    with _listening(note) if readings.explain else contextlib.nullcontext():
+    with _listening(note) if explain else contextlib.nullcontext():
         yield
     misses, bypasses = _counted("miss") - misses, _counted("bypass") - bypasses
     # A graph that bypasses a cache is compiled just as if it had missed.

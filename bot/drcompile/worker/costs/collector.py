@@ -20,6 +20,7 @@ _OLDEST = 2
 def watch(readings: Readings) -> Iterator[None]:
     objects: dict[Stack, float] = {}
     runs: dict[Stack, float] = {}
+    explain = readings.explains("gc_objects", "gc_runs")
 
     def on_collection(phase: str, details: dict[str, int]) -> None:
         if phase != "start":
@@ -29,7 +30,7 @@ def watch(readings: Readings) -> Iterator[None]:
             examined = len(gc.get_objects()) + gc.get_freeze_count()
         else:
             examined = len(gc.get_objects(0))
-        stack = stack_of(sys._getframe(1)) if readings.explain else ()
+        stack = stack_of(sys._getframe(1)) if explain else ()
         objects[stack] = objects.get(stack, 0) + examined
         runs[stack] = runs.get(stack, 0) + 1
 

@@ -24,12 +24,12 @@ def freeze_heap() -> None:
 @contextlib.contextmanager
 def watch(readings: Readings) -> Iterator[None]:
     never_compile(_kernel_figure)
-    with _tracing_allocations(enabled=readings.explain) as allocated:
+    with _tracing_allocations(enabled=readings.explains("objects_kept")) as allocated:
         blocks = _live_blocks()
         with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
             file.write(_RESET_PEAK)
         resident, earlier_peak = _resident(), _kernel_figure(b"VmHWM:")
-        with sampling(_resident, enabled=readings.explain) as rises:
+        with sampling(_resident, enabled=readings.explains("memory_peak", "memory_kept")) as rises:
             yield
         peak = _kernel_figure(b"VmHWM:") - earlier_peak
         blocks = _live_blocks() - blocks

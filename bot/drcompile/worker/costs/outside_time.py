@@ -26,7 +26,8 @@ def watch(readings: Readings) -> Iterator[None]:
     never_compile(_idle_seconds, _ended_cpu, _command_of)
     children = _Children()
     child_cpu, sleeps = _ended_cpu() + _living_cpu(), _sleeps()
-    with children.watch(), sampling(children.other_idle, enabled=readings.explain) as waits:
+    explain = readings.explains("waiting")
+    with children.watch(), sampling(children.other_idle, enabled=explain) as waits:
         idle = _idle_seconds()
         yield
         idle, slept = _idle_seconds() - idle, _sleeps() > sleeps

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from ..costs.memory import freeze_heap
@@ -25,10 +25,15 @@ def prepare() -> None:
 
 
 def probe(
-    metric: str, call: Callable[[], object], purpose: Purpose, recorder: Recorder, deadline: float
+    metric: str,
+    call: Callable[[], object],
+    purpose: Purpose,
+    recorder: Recorder,
+    deadline: float,
+    explain: Collection[str],
 ) -> Observation:
     """Record the measured call, then call again. What only a later call uses is reached too."""
-    began, readings = time.monotonic(), Readings(explain=purpose == "explain_costs")
+    began, readings = time.monotonic(), Readings(explain)
     recorded = functools.partial(recorder.record_call, call)
     result = observe(metric, recorded, Meter(None), within=watching_costs(readings))
     kept = readings.by_measure["objects_kept"]

@@ -105,10 +105,12 @@ def take(
     set_up = yield
     if benchmark.scale and request["size"]:
         set_up = functools.partial(set_up, **{benchmark.scale: request["size"]})
-    with _storing_keys(purpose in ("fill", "explain_costs")):
+    with _storing_keys(purpose == "fill" or bool(request["explain"])):
         call = _set_up(set_up)
     if recorder:
-        result = probe.probe(benchmark.metric, call, purpose, recorder, deadline)
+        result = probe.probe(
+            benchmark.metric, call, purpose, recorder, deadline, request["explain"]
+        )
     elif purpose == "traced_work":
         from ..profiling.traced_work import TracedWork
 
