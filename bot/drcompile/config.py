@@ -16,7 +16,7 @@ from drcompile.models.costs import MEASURES, Cost
 MAX_BYTES = 2**20
 BUILTIN = "builtin"
 CREEP_BUDGET = 5.0
-_INHERITED = ("threshold", "creep_budget", "block_on", "paths", "costs")
+_INHERITED = ("threshold", "creep_budget", "block_on", "paths")
 
 
 def _percent(value: object) -> float:
@@ -171,6 +171,18 @@ class Rules(BaseModel, frozen=True):
     block_on: tuple[str, ...] = ()
     paths: tuple[str, ...] | None = None
     costs: dict[str, CostLimits] = {}
+    """By measure."""
+
+
+def _limits_by_measure(tables: Iterable[Mapping[str, CostLimits]]) -> dict[str, CostLimits]:
+    """Merge `costs` settings. A later one wins, and within one a measure wins over its cost."""
+    merged: dict[str, CostLimits] = {}
+    for table in filter(None, tables):
+        for name, measure in MEASURES.items():
+            for limits in filter(None, (table.get(measure.cost or ""), table.get(name))):
+                given = {key: value for key, value in limits if value is not None}
+                merged[name] = merged.get(name, limits).model_copy(update=given)
+    return merged
 
 
 class Settings(_Table):
@@ -214,12 +226,12 @@ class Settings(_Table):
     def rules(self, name: str) -> Rules:
         """Return one benchmark's settings. Every matching table applies, and a later one wins."""
         merged = {key: getattr(self, key) for key in _INHERITED}
+        costs = [self.costs]
         for pattern, table in self.benchmarks.items():
             if matches(name, pattern):
-                costs = merged["costs"] | (table.costs or {})
                 merged |= {key: value for key, value in table if value is not None}
-                merged["costs"] = costs
-        return Rules.model_validate(merged)
+                costs.append(table.costs or {})
+        return Rules.model_validate(merged | {"costs": _limits_by_measure(costs)})
 
     def for_names(self, names: Collection[str]) -> "Settings":
         """Return a copy in which a pattern that is a benchmark's exact name is not a glob."""

@@ -6,13 +6,15 @@ from drcompile.config import Rules, parse_settings
 from drcompile.errors import UserError
 from drcompile.gate.state.blocking_rows import blocking_rows_of, count_exceeding
 from drcompile.judge.cost_evidence import largest_rises
-from drcompile.judge.costs import costs_in_doubt
+from drcompile.judge.costs import costs_in_doubt, limits
 from drcompile.measure.cost_parts import unexplained, with_evidence
 from drcompile.models.costs import Evidence, Part, Place
 from drcompile.models.measurements import BenchmarkSamples, Probe, SideSamples, read_measurements
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown.comment import comment
 from drcompile.worker.collect.decorator import COMPILE_TIME
+from drcompile.worker.costs.line_sampler import by_stack
+from drcompile.worker.costs.memory import never_undone
 from drcompile.worker.costs.readings import line_parts
 from tests.support.reports import changed_by, measurements, report_of
 
@@ -104,9 +106,25 @@ def test_a_cost_in_block_on_that_was_not_measured_or_confirmed_is_named():
 
 
 def test_a_slower_call_does_not_warn_of_start_up_as_well():
-    warm_up = [1.2e9] * 2, [1.7e9] * 2
-    assert row_of(with_costs(50, startup_instructions=warm_up)).warnings == []
-    assert row_of(with_costs(0, startup_instructions=warm_up)).warnings == ["startup"]
+    def warnings(percent, warm_up):
+        rose = {"startup_instructions": ([1.2e9] * 2, [1.7e9] * 2)}
+        return row_of(with_costs(percent, **rose, startup_warm_up=([1e9], [warm_up]))).warnings
+
+    assert warnings(50, 1.5e9) == []
+    assert warnings(0, 1.5e9) == warnings(50, 1e9) == ["startup"]
+
+
+def test_a_wait_that_the_warm_up_only_repeats_is_reported_once():
+    at_start = {"startup_waiting": ([1] * 5, [2] * 5)}
+    for in_call, measure in (([2] * 5, "waiting"), ([1] * 5, "startup_waiting")):
+        row = row_of(with_costs(waiting=([1] * 5, in_call), **at_start))
+        assert [rise.measure for rise in row.rises] == [measure]
+
+
+def test_memory_that_stays_is_told_from_memory_that_is_freed():
+    kept, small, large = ((("model.py", line),) for line in (1, 2, 3))
+    changes = [(large, 300), (large, 200), (kept, 80), (small, 9), ((), -5), ((), -495)]
+    assert by_stack(never_undone(changes)) == {kept: 80, small: 4}
 
 
 @pytest.mark.parametrize(
@@ -130,6 +148,7 @@ def test_an_override_covers_a_cost_up_to_its_threshold_and_no_other_cost():
 
     later = [blocking(5), blocking(11.5), blocking(14), blocking(10, kernels=3)]
     assert [count_exceeding([blocking(10)], rows) for rows in later] == [0, 0, 1, 1]
+    assert count_exceeding([blocking(1, kernels=3)], blocking(1.3, kernels=3)) == 1
 
 
 def test_a_project_can_change_thresholds_and_floors():
@@ -138,6 +157,13 @@ def test_a_project_can_change_thresholds_and_floors():
     strict = "[tool.drcompile.benchmarks.model]\ncosts.memory.threshold = "
     texts = ["", floor, f'{floor}{strict}"60%"', f'{floor}{strict}"40%"']
     assert [row_of(run, text).warnings for text in texts] == [[], ["memory"], [], ["memory"]]
+
+
+def test_a_benchmark_s_table_changes_only_the_limits_that_it_names():
+    shared = 'costs.waiting.threshold = "200%"\ncosts.memory_peak.threshold = "5%"\n'
+    own = 'costs.waiting.floor = 2\ncosts.memory.threshold = "50%"'
+    rules = settings(f"{shared}[tool.drcompile.benchmarks.model]\n{own}").rules("model")
+    assert (limits(rules, "waiting"), limits(rules, "memory_peak")) == ((2, 2), (0.5, 16e6))
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,22 @@ def test_a_new_import_raises_start_up_and_is_named(make_repo):
     assert found == [("importing `plots`", "shapes.py", 1)]
 
 
+def test_a_new_import_from_the_standard_library_is_not_skipped(make_repo):
+    repo = make_repo({"shapes.py": "def work():\n    return abs(1)\n"})
+    repo.branch({"shapes.py": "import xml.dom\ndef work():\n    return abs(1)\n"})
+    assert [*repo.compare("--no-count", env=NO_VALGRIND).verdicts.values()] == ["not_counted"]
+
+
+def test_memory_that_an_import_takes_is_seen(make_repo):
+    repo = make_repo(
+        {"shapes.py": "def work():\n    return abs(1)\n", "table.py": "ALL = b'x' * 10**8"}
+    )
+    repo.branch({"shapes.py": "import table\ndef work():\n    return abs(1)\n"})
+    rises = repo.compare("--no-count", env=NO_VALGRIND).rows["area"]["rises"]
+    (found,) = (rise["evidence"] for rise in rises if rise["measure"] == "startup_memory")
+    assert (found[0]["name"], found[0]["file"]) == ("importing `table`", "shapes.py")
+
+
 def test_work_that_moved_to_the_import_is_no_improvement(make_repo):
     table = "def table():\n    return [abs(n) for n in range(5000)]\n"
     repo = make_repo({"shapes.py": f"{table}def work():\n    return table(), table()\n"})

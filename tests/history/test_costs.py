@@ -50,7 +50,7 @@ def test_bisect_finds_the_commit_that_keeps_objects_and_its_line(make_repo, run_
 @pytest.mark.parametrize(
     ("cost", "measure", "before", "after", "words"),
     [
-        ("kernels", "kernel_count", 68, 91, "It adds +23."),
+        ("kernels", "kernel_count", 68, 91, "It adds +23 kernels."),
         ("waiting", "waiting", 0.01, 0.51, "It adds +0.50 s."),
         ("graph_breaks", "graph_breaks", 0, 2, "graph breaks 0 → 2"),
     ],

@@ -41,7 +41,7 @@ def bisect(
     It follows `cost` alone, or else the count and each cost in `block-on`, with a result for each.
     """
     shas = _commits_between(repo, good, bad)
-    name = _single_benchmark(repo, shas[-1], pattern, settings, progress)
+    name = _single_benchmark(repo, shas[-1], pattern, settings, progress, cost)
     rules = settings.for_names([name]).rules(name)
     rules = rules.model_copy(update={"block_on": (cost,)}) if cost else rules
     request = Request(
@@ -125,13 +125,15 @@ def _commits_between(repo: Path, good: str, bad: str) -> list[str]:
 
 
 def _single_benchmark(
-    repo: Path, bad: str, pattern: str, settings: Settings, progress: Progress
+    repo: Path, bad: str, pattern: str, settings: Settings, progress: Progress, cost: str | None
 ) -> str:
     """Resolve a glob to one name before anything is counted: it could match the whole suite."""
-    if not any(wildcard in pattern for wildcard in "*?["):
+    if cost != "growth" and not any(wildcard in pattern for wildcard in "*?["):
         return pattern
     with open_tree(repo, bad, settings, [pattern], progress) as tree:
         names = [info.name for info in tree.benchmarks]
     if len(names) > 1:
         raise UserError(f"-k matches {some(names)}. Name one of them.")
+    if cost == "growth" and not tree.benchmarks[0].size:
+        raise UserError(f"{names[0]} has no size, so it has no growth. Give it a `scale`.")
     return names[0]

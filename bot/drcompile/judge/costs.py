@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from drcompile.config import Rules
+from drcompile.config import CostLimits, Rules
 from drcompile.judge.estimate import percent
 from drcompile.judge.growth import may_grow
 from drcompile.judge.probe_evidence import call_changes
@@ -70,16 +70,14 @@ def more_work_as_evidence(run: BenchmarkSamples, name: str) -> list[Evidence]:
 def limits(rules: Rules, name: str) -> tuple[float, float]:
     """A measure's threshold as a fraction, and its floor."""
     measure = MEASURES[name]
-    own, shared = rules.costs.get(name), rules.costs.get(measure.cost or "")
-    threshold = (own and own.threshold) or (shared and shared.threshold)
+    own = rules.costs.get(name, CostLimits())
     default = NOISY_THRESHOLD if measure.noisy else EXACT_THRESHOLD
-    floor = measure.floor if own is None or own.floor is None else own.floor
-    return (threshold or default) / 100, floor
+    return (own.threshold or default) / 100, measure.floor if own.floor is None else own.floor
 
 
 def reported_costs(run: BenchmarkSamples, rises: Sequence[CostRise]) -> dict[str, CostAmounts]:
     """Every cost and measure that both sides have, by name."""
-    measured = {name: _amounts(run, name) for name in _measured(run) if name != "startup_once"}
+    measured = {name: _amounts(run, name) for name in _measured(run) if not MEASURES[name].private}
     costs = dict(_compile_stats(run))
     for name in [*(rise.measure for rise in rises), *measured]:
         costs.setdefault(MEASURES[name].cost or name, measured[name])
@@ -126,19 +124,22 @@ def _in_step(run: BenchmarkSamples, name: str) -> bool:
     return 0 < amounts.head <= amounts.base * math.exp(_IN_STEP * calls)
 
 
-def _rising(run: BenchmarkSamples, rules: Rules) -> Iterator[str]:
+def _rising(run: BenchmarkSamples, rules: Rules) -> list[str]:
+    rising: list[str] = []
     for name in _measured(run):
         measure, (threshold, floor) = MEASURES[name], limits(rules, name)
         base, head = run.base.costs[name], run.head.costs[name]
         # A busy machine only ever adds to a clock, so each side's lowest is its own cost.
         before = min(base) if measure.noisy else max(base)
         rise = min(head) - before
-        if name == "startup_instructions":
+        if name == "startup_instructions" and "startup_warm_up" in _measured(run):
             # The warm-up runs the benchmark, and the count already answers for that.
-            rise -= _COLD_CALL * max(_count_change(run), 0)
+            warm_up = _amounts(run, "startup_warm_up")
+            rise -= max(min(_COLD_CALL * _count_change(run), warm_up.head - warm_up.base), 0)
         in_every_pair = all(later > earlier for earlier, later in zip(base, head, strict=False))
         if measure.cost and in_every_pair and rise > max(floor, threshold * before):
-            yield name
+            rising.append(name)
+    return [name for name in rising if not {*MEASURES[name].repeats} & {*rising}]
 
 
 def _amounts(run: BenchmarkSamples, name: str) -> CostAmounts:

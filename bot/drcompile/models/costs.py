@@ -43,6 +43,10 @@ class Measure:
     """A rise must be larger than this, as well as over the threshold."""
     noisy: bool = False
     """It comes from a clock or from the kernel."""
+    repeats: tuple[str, ...] = ()
+    """For start-up, the measures of the call whose rise the warm-up would only repeat."""
+    private: bool = False
+    """It serves to judge another measure, and is not reported."""
 
 
 # A cost is shown by the first of its measures that rose, or else by the first that it has.
@@ -52,15 +56,39 @@ MEASURES = {
     "cache_miss_count": Measure("cache_misses", "cache misses", "misses"),
     "cache_bypasses": Measure("cache_misses", "cache bypasses", "misses"),
     "child_cpu": Measure("child_cpu", "CPU time of child processes", "seconds", 0.1, noisy=True),
+    "startup_child_cpu": Measure(
+        "child_cpu",
+        "CPU time of child processes at start-up",
+        "seconds",
+        0.5,
+        noisy=True,
+        repeats=("child_cpu",),
+    ),
     "memory_peak": Measure("memory", "peak memory", "bytes", 16e6, noisy=True),
     "objects_kept": Measure("memory", "objects kept afterwards", "objects", 1000),
     "memory_kept": Measure("memory", "memory kept afterwards", "bytes", 16e6, noisy=True),
+    "startup_memory": Measure(
+        "memory",
+        "memory after start-up",
+        "bytes",
+        32e6,
+        noisy=True,
+        repeats=("memory_peak", "memory_kept"),
+    ),
     "gc_objects": Measure("gc", "objects that the collector examines", "objects", 5000),
     "gc_runs": Measure("gc", "runs of the collector", "runs", 8),
     "waiting": Measure("waiting", "waiting", "seconds", 0.1, noisy=True),
+    "startup_waiting": Measure(
+        "waiting", "waiting at start-up", "seconds", 0.5, noisy=True, repeats=("waiting",)
+    ),
     "startup_instructions": Measure("startup", "start-up", "instructions", 25e6),
-    "startup_cpu": Measure("startup", "start-up", "seconds", 0.1, noisy=True),
-    "startup_once": Measure(None, "start-up that later calls do not repeat", "instructions"),
+    "startup_cpu": Measure("startup", "imports", "seconds", 0.1, noisy=True),
+    "startup_once": Measure(
+        None, "start-up that later calls do not repeat", "instructions", private=True
+    ),
+    "startup_warm_up": Measure(
+        None, "the warm-up, without its imports", "instructions", private=True
+    ),
     "growth": Measure("growth", "estimated cost at ten times the size", "instructions"),
     "guard_latency_us": Measure(None, "guard latency", "microseconds"),
 }

@@ -286,6 +286,8 @@ class Trace(FileUses):
     signatures: CodeByFile
     """The functions whose signature was inspected."""
     imported_in_call: list[str]
+    standard_modules: list[str]
+    """The modules of the standard library that are loaded."""
     uses: list[tuple[str, str | None]]
     """The uses of `ProbeOptions.names`, as `name_uses` gives them."""
     lists_names: str | None

@@ -103,8 +103,8 @@ IN_TORCH = [
         "startup",
         "dynamo",
         "_dynamo/output_graph",
-        importing("networkx"),
-        "`networkx`",
+        importing("scipy.stats"),
+        "`scipy",
     ),
     _in_torch(
         "scan-for-each-node",

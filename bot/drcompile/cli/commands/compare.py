@@ -49,7 +49,7 @@ CountAll = Annotated[
 ]
 NoCount = Annotated[
     bool,
-    typer.Option("--no-count", help="Only compare graphs, breaks, recompiles and traced steps."),
+    typer.Option("--no-count", help="Only compare graphs, breaks, recompiles and the other costs."),
 ]
 
 

@@ -76,10 +76,15 @@ def _within(accepted: BlockingRow | None, measured: BlockingRow, margin: float) 
         and accepted.verdict == measured.verdict != _OVERFLOW
         and round(measured.percent - max(accepted.percent, 0.0), 2) <= margin
         and all(
-            more <= accepted.work.get(kind, 0) + (_STEP if margin and kind in MEASURES else 0)
+            _cost_of(kind) in map(_cost_of, accepted.work)
+            and more <= accepted.work.get(kind, 0) + (_STEP if margin and kind in MEASURES else 0)
             for kind, more in measured.work.items()
         )
     )
+
+
+def _cost_of(kind: str) -> str | None:
+    return MEASURES[kind].cost if kind in MEASURES else kind
 
 
 def _key(name: str) -> str:

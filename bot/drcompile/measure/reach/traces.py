@@ -63,7 +63,7 @@ class TraceReader:
         return Finding(
             why_reached(self._changes, usage, functools.partial(self._introspects, usage)),
             None if usage.unseen else functions_run(self._changes, counted),
-            self._digest(trace["ran"], modules),
+            self._digest(trace, modules),
         )
 
     def _relative(self, files: Iterable[str]) -> list[str]:
@@ -73,16 +73,16 @@ class TraceReader:
         lines = ([line for line, _ in functions] for functions in code.values())
         return dict(zip(self._relative(code), lines, strict=True))
 
-    def _digest(self, ran: CodeByFile, modules: Mapping[str, str]) -> int:
+    def _digest(self, trace: Trace, modules: Mapping[str, str]) -> int:
         generated = f"{self._prefix}run/"
         functions = frozenset(
             (file.removeprefix(self._prefix), name)
-            for file, code in ran.items()
+            for file, code in trace["ran"].items()
             if not file.startswith(generated)
             for _, name in code
         )
         imported = (name for name, file in modules.items() if not file.startswith(generated))
-        return hash((functions, *imported))
+        return hash((functions, *imported, *trace["standard_modules"]))
 
     def _introspects(self, usage: Usage, kind: Introspection) -> bool:
         if kind == "processor" and not self._emulated:

@@ -79,6 +79,8 @@ def _search(bisection: Bisection) -> list[RenderableType]:
         if bisection.measure
         else _change(bisection, step)
     )
+    if bisection.measure and added[-1].isdigit():
+        added += f" {followed()[bisection.measure].unit.replace('_', ' ')}"
     parts.append(f"{'They add' if others else 'It adds'} {added}.")
     return [*parts, *_causes(bisection, step, last.commit, subject), *_other_increases(bisection)]
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .line_sampler import sampling
+from .line_sampler import Change, by_stack, sampling
 from .readings import Readings, Stack, line_parts, never_compile
 
 # Enough to get from a library's allocation back to the project's line. More are much slower.
@@ -28,16 +28,40 @@ def watch(readings: Readings) -> Iterator[None]:
         blocks = _live_blocks()
         with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
             file.write(_RESET_PEAK)
-        resident, earlier_peak = _resident(), _kernel_figure(b"VmHWM:")
-        with sampling(_resident, enabled=readings.explains("memory_peak", "memory_kept")) as rises:
+        resident, earlier_peak = resident_bytes(), _kernel_figure(b"VmHWM:")
+        with sampling(
+            resident_bytes, enabled=readings.explains("memory_peak", "memory_kept")
+        ) as rises:
             yield
         peak = _kernel_figure(b"VmHWM:") - earlier_peak
         blocks = _live_blocks() - blocks
-        kept = _resident() - resident
+        kept = resident_bytes() - resident
     if resident:
-        readings.add("memory_peak", peak, line_parts(rises))
-        readings.add("memory_kept", kept, line_parts(rises))
+        readings.add("memory_peak", peak, line_parts(by_stack(rises)))
+        readings.add("memory_kept", kept, line_parts(by_stack(never_undone(rises))))
     readings.add("objects_kept", blocks, line_parts(allocated))
+
+
+def never_undone(changes: Iterable[Change]) -> list[Change]:
+    """Match each fall in memory with the rise that it most likely undoes, and return the rest.
+
+    Native code allocates most large buffers, and does not say which one it frees.
+    """
+    rises: list[Change] = []
+    for stack, amount in changes:
+        if amount > 0:
+            grows = rises and rises[-1][0] == stack
+            rises.append((stack, amount + (rises.pop()[1] if grows else 0)))
+            continue
+        alike = [n for n, (_, size) in enumerate(rises) if abs(size + amount) < size / 10]
+        if alike:
+            del rises[alike[-1]]
+            continue
+        while rises and amount < 0:
+            stack, size = rises.pop()
+            if (amount := amount + size) > 0:
+                rises.append((stack, amount))
+    return rises
 
 
 def _live_blocks() -> int:
@@ -47,7 +71,7 @@ def _live_blocks() -> int:
     return sys.getallocatedblocks()
 
 
-def _resident() -> float:
+def resident_bytes() -> float:
     return _kernel_figure(b"VmRSS:")
 
 
@@ -58,6 +82,9 @@ def _kernel_figure(label: bytes) -> float:
             return 1024 * int(file.read().partition(label)[2].split()[0])
     except (OSError, IndexError):
         return 0
+
+
+GAUGES = resident_bytes, _kernel_figure
 
 
 @contextlib.contextmanager

@@ -12,30 +12,32 @@ from typing import TYPE_CHECKING, Any
 from ..patching import replaced
 from ..processes import descendants, statuses
 from ..sampling.cold_imports import once_imported
-from .line_sampler import sampling
+from .line_sampler import by_stack, sampling
 from .readings import Readings, line_parts, never_compile
 
 if TYPE_CHECKING:
     from ..protocol import CostPart
 
 _OTHERS = "other child processes"
+MAY_QUEUE = 10
+"""On a busy machine, other work is taken to last up to this many times its CPU time."""
 
 
 @contextlib.contextmanager
 def watch(readings: Readings) -> Iterator[None]:
-    never_compile(_idle_seconds, _ended_cpu, _command_of)
+    never_compile(idle_seconds, ended_cpu, _command_of)
     children = _Children()
-    child_cpu, sleeps = _ended_cpu() + _living_cpu(), _sleeps()
+    child_cpu, earlier_sleeps = ended_cpu() + _living_cpu(), sleeps()
     explain = readings.explains("waiting")
     with children.watch(), sampling(children.other_idle, enabled=explain) as waits:
-        idle = _idle_seconds()
+        idle = idle_seconds()
         yield
-        idle, slept = _idle_seconds() - idle, _sleeps() > sleeps
-    child_cpu = _ended_cpu() + _living_cpu() - child_cpu
+        idle, slept = idle_seconds() - idle, sleeps() > earlier_sleeps
+    child_cpu = ended_cpu() + _living_cpu() - child_cpu
     readings.add("child_cpu", child_cpu, children.parts(child_cpu))
     # A process that never slept lost its idle time to the host of its virtual machine.
     waiting = idle - max(children.idle, child_cpu) if slept else 0
-    readings.add("waiting", waiting, line_parts(waits))
+    readings.add("waiting", waiting, line_parts(by_stack(waits)))
 
 
 class _Children:
@@ -45,7 +47,7 @@ class _Children:
         self.idle = 0.0
         self._cpu: dict[str, float] = {}
         self._longest: dict[str, tuple[float, str]] = {}
-        self._charged = _ended_cpu()
+        self._charged = ended_cpu()
         self._depth, self._since = 0, 0.0
 
     @contextlib.contextmanager
@@ -65,7 +67,7 @@ class _Children:
 
     def other_idle(self) -> float:
         """A clock that runs while this process waits for something other than a child."""
-        return (self._since if self._depth else _idle_seconds()) - self.idle
+        return (self._since if self._depth else idle_seconds()) - self.idle
 
     def parts(self, total: float) -> list[CostPart]:
         parts: list[CostPart] = [
@@ -77,13 +79,13 @@ class _Children:
     def _waiting(self, function: Callable[..., object]) -> Callable[..., object]:
         def waiting(*args: Any, **kwargs: Any) -> object:
             if not self._depth:
-                self._since = _idle_seconds()
+                self._since = idle_seconds()
             self._depth += 1
             try:
                 return function(*args, **kwargs)
             finally:
                 if self._depth == 1:
-                    self.idle += max(_idle_seconds() - self._since, 0)
+                    self.idle += max(idle_seconds() - self._since, 0)
                     self._charge(args[0] if args else None)
                 self._depth -= 1
 
@@ -91,7 +93,7 @@ class _Children:
         return waiting
 
     def _charge(self, child: object) -> None:
-        before, self._charged = self._charged, _ended_cpu()
+        before, self._charged = self._charged, ended_cpu()
         if (seconds := self._charged - before) and (command := _command_of(child)):
             program = command.split()[0]
             self._cpu[program] = self._cpu.get(program, 0) + seconds
@@ -108,23 +110,28 @@ def _command_of(child: object) -> str:
     return f"{os.path.basename(program)} {rest}".strip()[:2000]
 
 
-def _idle_seconds() -> float:
-    """A clock that runs while this process neither computes nor waits for a free core."""
+def idle_seconds() -> float:
+    """A clock that runs while this process neither computes nor may be waiting for a core."""
     try:
         with open("/proc/self/schedstat", "rb") as file:
             queued = int(file.read().split()[1]) / 1e9
     except (OSError, IndexError):
         queued = 0
-    return time.monotonic() - time.process_time() - queued
+    # Linux keeps the time in the queue by thread, and forgets it when the thread ends.
+    own = time.thread_time()
+    return time.monotonic() - own - queued - MAY_QUEUE * (time.process_time() - own)
 
 
-def _sleeps() -> int:
+def sleeps() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
 
-def _ended_cpu() -> float:
+def ended_cpu() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+GAUGES = idle_seconds, sleeps, ended_cpu
 
 
 def _living_cpu() -> float:

@@ -90,15 +90,16 @@ def _extend_import_path(prepend: list[str], append: list[str]) -> None:
 def _serve_forks(channel: Channel) -> None:
     start: StartRequest = channel.receive()
     _extend_import_path(start["path_prepend"], start["path_append"])
-    recorder = None
+    recorder = clocks = None
     if start["probe"]:
         # Loaded now, so that a probe's own imports are not taken for the project's.
+        from ..costs.startup_clocks import StartupClocks
         from ..probing import probe  # noqa: F401
         from ..probing.recorder import Recorder
 
-        recorder = Recorder(start["probe"])
+        recorder, clocks = Recorder(start["probe"]), StartupClocks()
         recorder.start()
-    startup = Startup(start["startup"])
+    startup = Startup(start["startup"], clocks)
     startup.begin("preparing torch")
     choose_seed(start["seed"])
     pin_seeds()  # Libraries make generators of their own as they are imported.
@@ -190,8 +191,9 @@ def _steps(
 
     def pause() -> None:
         """Let the driver note the files that have been written so far."""
-        channel.send({"set_up": True})
-        channel.receive()
+        with startup.pause():
+            channel.send({"set_up": True})
+            channel.receive()
 
     channel.send({"imported": True})
     written, purpose = [], start["options"]["purpose"]

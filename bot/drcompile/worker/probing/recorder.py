@@ -115,6 +115,9 @@ class Recorder:
                 n for code, n in in_call if not code.co_filename.startswith(WORKER_FOLDER)
             ),
             "traced_steps": steps,
+            "standard_modules": sorted(
+                name for name in [*sys.modules] if name.partition(".")[0] in sys.stdlib_module_names
+            ),
             "unseen": unseen,
             **files,
         }

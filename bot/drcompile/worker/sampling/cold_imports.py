@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType, SimpleNamespace
@@ -34,7 +35,9 @@ def once_imported(name: str, action: Callable[[ModuleType], object]) -> Iterator
     def find_spec(wanted: str, *where: Any) -> Any:
         if wanted != name:
             return None
-        others = (other for other in sys.meta_path if other is not finder)
+        # An earlier finder may be another of these, which would then ask this one again.
+        others = itertools.dropwhile(lambda other: other is not finder, sys.meta_path)
+        next(others, None)
         spec: Any = next(filter(None, (other.find_spec(name, *where) for other in others)), None)
         if spec is not None:
             execute = spec.loader.exec_module
