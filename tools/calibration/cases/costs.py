@@ -111,7 +111,10 @@ IN_TORCH = [
         "growth",
         "dynamo",
         "fx/graph",
-        starting("Graph.create_node", "assert all(not node._erased for node in self.nodes)"),
+        starting(
+            "Graph.create_node",
+            "assert not any(self._root in node.all_input_nodes for node in self.nodes)",
+        ),
         "Graph.create_node",
     ),
 ]
