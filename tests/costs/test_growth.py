@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from drcompile.judge.growth import estimate_growth, may_grow, sizes_for
+from drcompile.judge.growth import LARGER, confirm_growth, estimate_growth, may_grow, sizes_for
 from drcompile.models.costs import Part, Place
 from tests.support.reports import cycling, sampled
 from tests.support.repos import BENCHMARK
@@ -49,6 +49,14 @@ def test_half_a_percent_of_quadratic_work_is_five_at_ten_times_the_size():
 def test_other_changes_are_not_growth(old, new):
     growth = growth_of(LINEAR | old, LINEAR | new)
     assert (growth.head, growth.evidence) == (growth.base, [])
+
+
+@pytest.mark.parametrize(
+    ("added", "expected"), [(lambda n: 500 * n * n, 5e8), (lambda n: 5e4 * n, 0)]
+)
+def test_a_count_at_a_larger_size_confirms_only_what_is_quadratic(added, expected):
+    run = run_of(LINEAR, LINEAR | {"new": added})
+    assert confirm_growth(run, added(LARGER * SIZE)) == pytest.approx(expected)
 
 
 @pytest.mark.slow

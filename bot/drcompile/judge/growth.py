@@ -15,6 +15,8 @@ from drcompile.models.measurements import BenchmarkSamples
 
 TIMES = 10
 """The estimate is for this many times the benchmark's size."""
+LARGER = 4
+"""Growth is confirmed at this many times the benchmark's size."""
 # In percent. A quadratic cost of this size is 3% at ten times the size, which is the threshold.
 _SUSPECT_COUNT, _SUSPECT_CALLS = 0.3, 0.15
 # Between linear (2) and quadratic (4), and above what sorting gives (under 2.5).
@@ -59,9 +61,7 @@ def estimate_growth(
     size = run.size / sizes_for(run.size)[0]  # In multiples of the smallest.
     before, after = _series(base), _series(head)
     total = _sum(before.values())
-    count, new_count = (
-        statistics.fmean(each.count for each in side.samples) for side in (run.base, run.head)
-    )
+    count, new_count = _mean_counts(run)
     # The profile hook makes Python code cost more than it does in a count.
     shrink = min(count / max(_linear(total, size), 1), 1)
     own = sum(_curve(each) for each in before.values() if _is_curved(each, each, total))
@@ -83,6 +83,20 @@ def estimate_growth(
         if curves[key] > max(curves[largest[0]] / 5, 0)
     ]
     return Growth(max(at_base, 0), max(at_base, 0) + share * sum(curves.values()), evidence)
+
+
+def confirm_growth(run: BenchmarkSamples, larger_change: float) -> float:
+    """Estimate head's new quadratic cost at ten times the size, from its change at `LARGER` times.
+
+    These counts have no profile hook, under which `text += line` and the like turn quadratic.
+    """
+    count, new_count = _mean_counts(run)
+    quadratic = (larger_change - LARGER * (new_count - count)) / (LARGER**2 - LARGER)
+    return max(quadratic, 0) * TIMES**2
+
+
+def _mean_counts(run: BenchmarkSamples) -> list[float]:
+    return [statistics.fmean(x.count for x in side.samples) for side in (run.base, run.head)]
 
 
 def _new_curves(

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from drcompile.config import Rules
-from drcompile.judge.costs import EXACT_PAIRS, costs_in_doubt
-from drcompile.judge.growth import estimate_growth, may_grow, sizes_for
+from drcompile.judge.costs import costs_in_doubt
+from drcompile.judge.growth import LARGER, confirm_growth, estimate_growth, may_grow, sizes_for
 from drcompile.measure.cost_parts import risen, with_evidence
 from drcompile.measure.environment.side import Side
 from drcompile.measure.sampling.sampler import Round
@@ -49,14 +49,13 @@ def follow_up_costs(
     runs |= {name: with_evidence(run, rules[name]) for name, run in runs.items()}
     take("Profiling the warm-up", "explain_startup", rose_in_warm_up, BenchmarkSamples.with_parts)
     take("Counting at other sizes", "growth", may_grow, _with_growth)
-    for _ in range(EXACT_PAIRS - 1):
-        take("Confirming growth", "growth", in_doubt(_GROWTH), _with_growth)
+    take("Confirming growth at a larger size", "count", in_doubt(_GROWTH), _with_larger_size)
     return [with_evidence(run, rules[name]) for name, run in runs.items()]
 
 
 def _task(info: BenchmarkInfo, side: Side, kind: Purpose) -> SampleTask:
-    if kind == "growth" and info.size:
-        sizes = sizes_for(info.size)
+    if kind in ("growth", "count") and info.size:
+        sizes = sizes_for(info.size) if kind == "growth" else [LARGER * info.size]
         return SampleTask(info, side, len(sizes), kind, sizes=sizes)
     return SampleTask(info, side, kind=kind)
 
@@ -66,3 +65,11 @@ def _with_growth(run: BenchmarkSamples, base: SideSamples, head: SideSamples) ->
     amounts = (SideSamples(costs={_GROWTH: [each]}) for each in (growth.base, growth.head))
     evidence = run.evidence | {_GROWTH: growth.evidence}
     return run.with_costs(*amounts).model_copy(update={"evidence": evidence})
+
+
+def _with_larger_size(
+    run: BenchmarkSamples, base: SideSamples, head: SideSamples
+) -> BenchmarkSamples:
+    at_base = run.base.costs[_GROWTH][0]
+    at_head = at_base + confirm_growth(run, head.samples[0].count - base.samples[0].count)
+    return run.with_costs(*(SideSamples(costs={_GROWTH: [each]}) for each in (at_base, at_head)))

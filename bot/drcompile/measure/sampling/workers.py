@@ -63,7 +63,7 @@ class SampleTask:
     tries: int = 1
     """How many runs make one sample."""
     sizes: Sequence[int] = ()
-    """For growth, the size of each sample."""
+    """The size of each sample, if it is not the benchmark's own."""
     explain: Sequence[str] = ()
     """The measures of costs whose parts are wanted."""
 
@@ -110,7 +110,7 @@ class Workers:
         expected_count = task.expected_count
         sizes: list[int | None] = [*task.sizes] or [None] * task.sample_runs
         runs: list[tuple[ProfilePass | None, int | None]] = [
-            *(("calls" if size else None, size) for size in sizes),
+            *(("calls" if task.kind == "growth" else None, size) for size in sizes),
             *((kind, None) for kind in PASSES if task.profile),
         ]
         with self._filled_caches(task) as filled, self._processes(task) as processes:
@@ -212,7 +212,7 @@ class Workers:
     ) -> AbstractContextManager[BenchmarkProcess]:
         options = BenchmarkOptions(
             cold=task.benchmark.cold,
-            profiled=task.profile or bool(task.sizes),
+            profiled=task.profile or task.kind == "growth",
             # A compile is varied enough to average the allocator out, and a plain loop is not.
             allocator=self._options.allocator if task.benchmark.metric == WHOLE_CALL else None,
             allocator_seed=_random.getrandbits(60),
