@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatchcase
 from glob import escape
 from typing import Annotated, Literal
 
@@ -12,6 +11,9 @@ from pydantic_core import ErrorDetails
 from drcompile import pyproject
 from drcompile.errors import UserError, suggestion
 from drcompile.models.costs import MEASURES, Cost
+from drcompile.pytest_entry import is_pytest, parse_entry
+from drcompile.worker.collect.names import matches as matches
+from drcompile.worker.collect.names import spellings
 
 MAX_BYTES = 2**20
 BUILTIN = "builtin"
@@ -94,6 +96,12 @@ def _variables(value: object) -> object:
         return value
     entries = (entry.partition("=") for entry in names)
     return {name.strip(): text if equals else None for name, equals, text in entries}
+
+
+def _valid_entries(suite: tuple[str, ...]) -> tuple[str, ...]:
+    for pattern in filter(is_pytest, suite):
+        parse_entry(pattern)
+    return suite
 
 
 Word = BeforeValidator(_word)
@@ -191,7 +199,7 @@ class Settings(_Table):
     The names and order of the fields feed a digest that is stored on GitHub, so keep them.
     """
 
-    suite: Strings = (BUILTIN,)
+    suite: Annotated[Strings, AfterValidator(_valid_entries)] = (BUILTIN,)
     helpers: Strings | None = None
     threshold: Percent = 1.0
     creep_budget: Percent = CREEP_BUDGET
@@ -250,11 +258,6 @@ class Settings(_Table):
         return [key.replace("_", "-") for key in ours if ours[key] != theirs[key]]
 
 
-def matches(name: str, pattern: str) -> bool:
-    """Whether a benchmark's name equals the pattern, or matches it as a glob in any case."""
-    return name == pattern or fnmatchcase(name.lower(), pattern.strip().lower())
-
-
 def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:
     """Return the names that the patterns select. An exact name, like `a[1]`, is not a glob."""
     globs = [_escape_if_name(pattern, names) for pattern in patterns]
@@ -262,7 +265,7 @@ def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:
 
 
 def _escape_if_name(pattern: str, names: Collection[str]) -> str:
-    return escape(pattern) if pattern in names else pattern
+    return escape(pattern) if any(pattern in spellings(name) for name in names) else pattern
 
 
 def check_patterns(patterns: Iterable[str], names: Iterable[str], where: str) -> None:

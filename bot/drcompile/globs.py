@@ -29,6 +29,11 @@ def crossing_glob(pattern: str) -> Matcher:
     return fnmatch.compile(f"{extended}?(/*)", flags=fnmatch.EXTMATCH | fnmatch.DOTMATCH).match
 
 
+def normalize_path(pattern: str) -> str:
+    """Use forward slashes, and drop `./` and extra slashes."""
+    return "/".join(part for part in re.split(r"[/\\]", pattern) if part not in ("", "."))
+
+
 def _escape_extensions(pattern: str) -> str:
     """Turn off what wcmatch adds to Python's glob syntax: `[^a]`, `[[:alpha:]]` and `@(a|b)`."""
     return re.sub(r"[\^:()|]", r"\\\g<0>", pattern)

@@ -6,13 +6,17 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 
 from drcompile.config import BUILTIN, Settings
-from drcompile.globs import Matcher, shell_glob
+from drcompile.globs import Matcher, normalize_path, shell_glob
+from drcompile.pytest_entry import is_pytest, is_within, parse_entry
 
 BUILTIN_FOLDERS = {BUILTIN: ".", f"{BUILTIN}:extra": "extra"}
 """The built-in suites, and the folder of each within the shipped benchmarks."""
 
 _BENCHMARK_WORDS = {"bench", "benches", "benchmark", "benchmarks", "benchmarking", "perf"}
 _FOLDER_WORDS = _BENCHMARK_WORDS | {"test", "tests"}
+_TEST_FILE = re.compile(r"(test|bench|benchmark)_.*\.py|.*_test\.py")
+_CONFTEST = "conftest.py"
+_PYTEST_FILES = {_CONFTEST, "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"}
 
 
 def benchmark_files(settings: Settings, paths: Iterable[str]) -> list[str]:
@@ -26,9 +30,10 @@ def benchmark_files(settings: Settings, paths: Iterable[str]) -> list[str]:
 def suite_files(settings: Settings, paths: Collection[str]) -> set[str]:
     """Return the benchmark files and their helpers. `paths` is every file in the repository."""
     named = benchmark_files(settings, paths)
+    folders = {PurePosixPath(path).parent for path in named}
+    named += _pytest_settings(settings, paths)
     if settings.helpers is not None:
         return {*named, *(path for path in paths if is_listed(settings.helpers, path))}
-    folders = {PurePosixPath(path).parent for path in named}
     matchers = [_default_helpers(folder, paths) for folder in folders]
     return {*named, *(path for path in paths if any(matcher(path) for matcher in matchers))}
 
@@ -60,7 +65,9 @@ def matches_suite_pattern(pattern: str, path: str) -> bool:
     """Whether an entry of `suite` names this file. A folder names the Python files in it."""
     if not path.endswith(".py") or path.endswith("__init__.py"):
         return False
-    glob = _normalize(pattern)
+    if is_pytest(pattern):
+        return any(_may_have_tests(target, path) for target in parse_entry(pattern).paths)
+    glob = normalize_path(pattern)
     return glob == posixpath.dirname(path) or shell_glob(glob)(path)
 
 
@@ -68,13 +75,29 @@ def is_listed(helpers: Iterable[str], path: str) -> bool:
     """Whether `helpers` names this file, or a folder above it."""
     return any(
         f"{path}/".startswith(f"{glob}/") or shell_glob(posixpath.join(glob, "**"))(path)
-        for glob in map(_normalize, helpers)
+        for glob in map(normalize_path, helpers)
     )
 
 
-def _normalize(pattern: str) -> str:
-    """Use forward slashes, and drop `./` and extra slashes."""
-    return "/".join(part for part in re.split(r"[/\\]", pattern) if part not in ("", "."))
+def _may_have_tests(target: str, path: str) -> bool:
+    """Whether a file may have tests under one of pytest's targets. pytest's settings decide."""
+    name = posixpath.basename(path)
+    if path == target or not is_within(path, target) or name == _CONFTEST:
+        return path == target
+    in_test_folder = _words(posixpath.basename(target)) & _FOLDER_WORDS
+    return bool(in_test_folder or _TEST_FILE.fullmatch(name))
+
+
+def _pytest_settings(settings: Settings, paths: Collection[str]) -> set[str]:
+    """The files whose only job is to configure the suite's tests, in their folders or above."""
+    entries = [parse_entry(pattern) for pattern in settings.suite if is_pytest(pattern)]
+    targets = [target for entry in entries for target in entry.paths]
+    return {
+        path
+        for path in (paths if targets else ())
+        if posixpath.basename(path) in _PYTEST_FILES
+        and any(is_within(x, posixpath.dirname(path)) or is_within(path, x) for x in targets)
+    }
 
 
 def _default_helpers(folder: PurePosixPath, paths: Collection[str]) -> Matcher:

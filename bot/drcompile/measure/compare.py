@@ -41,6 +41,7 @@ from drcompile.measure.suite.selection import (
 from drcompile.models.measurements import Environment, Measurements
 from drcompile.text import storable
 from drcompile.watched_paths import watches
+from drcompile.worker.collect.names import spellings
 
 logger = logging.getLogger(__name__)
 
@@ -195,7 +196,9 @@ class _Prepared:
         names = [benchmark.name for benchmark in self._benchmarks]
         check_names(names)
         context["suite_size"] = len(names)
-        context["exact_tables"] = [name for name in names if name in settings.benchmarks]
+        context["exact_tables"] = [
+            name for name in names if not settings.benchmarks.keys().isdisjoint(spellings(name))
+        ]
         self._settings = settings.for_names(context["exact_tables"])
 
     def sample(self, request: Request, precision: float | None, context: _Context) -> Measurements:

@@ -96,6 +96,7 @@ def run_without_counting(
         fields: NoCountRequest = {
             "path_prepend": [str(target.tree / root) for root in roots],
             "files": [str(target.tree / path) for path in suite.paths()],
+            "pytest": [entry.arguments() for entry in suite.pytest],
             "patterns": list(patterns),
             "folder": folder,
             "results": str(events_file),

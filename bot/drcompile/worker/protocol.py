@@ -105,10 +105,12 @@ class Failure(TypedDict):
 
 
 class CollectRequest(TypedDict):
-    """Asks for the benchmarks that a file declares."""
+    """Asks for the benchmarks that a file declares, or for the files that pytest collects."""
 
-    kind: Literal["collect"]
+    kind: Literal["collect", "list_test_files"]
     file: str
+    pytest: list[str]
+    """pytest's arguments, if the file has tests. To list test files, those of a whole entry."""
     variables: dict[str, str]
     """Environment variables that name the process's private folders."""
 
@@ -126,6 +128,13 @@ class DeclaredBenchmark(TypedDict):
     restart: bool
     size: int | None
     skipped: str | None
+    unproven: bool
+
+
+class TestFiles(TypedDict):
+    """The files that pytest collects, relative to the tree."""
+
+    files: list[str]
 
 
 class CollectedFile(TypedDict):
@@ -181,6 +190,8 @@ class BenchmarkRequest(TypedDict):
     kind: Literal["benchmark"]
     file: str
     name: str
+    pytest: list[str]
+    """pytest's arguments, if the benchmark is a test."""
     variables: dict[str, str]
     folder: str
     """Where the warm-up keeps its compiler caches."""
@@ -399,6 +410,8 @@ class NoCountRequest(TypedDict):
 
     path_prepend: list[str]
     files: list[str]
+    pytest: list[list[str]]
+    """pytest's arguments for each entry of the suite."""
     patterns: list[str]
     folder: str
     results: str
@@ -442,6 +455,7 @@ Answer = (
     Ready
     | SupervisorStarted
     | CollectedFile
+    | TestFiles
     | Imported
     | SetUpDone
     | WarmedUp

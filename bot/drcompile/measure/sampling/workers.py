@@ -218,8 +218,9 @@ class Workers:
             allocator_seed=_random.getrandbits(60),
             purpose=task.kind,
         )
+        info = task.benchmark
         return server.start_benchmark(
-            task.benchmark.file, task.benchmark.name, seconds, options=options
+            info.file, info.name, seconds, options=options, pytest=info.pytest
         )
 
     def _request(self, task: SampleTask, folder: Path, *, fork: bool) -> SampleRequest:

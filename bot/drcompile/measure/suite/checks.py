@@ -8,6 +8,7 @@ from drcompile.config import Settings, check_patterns, matching
 from drcompile.errors import UserError, suggestion
 from drcompile.measure.suite.collect import CollectedSuite
 from drcompile.measure.suite.install import find_suite
+from drcompile.pytest_entry import PREFIX, is_pytest
 from drcompile.suite_files import (
     BUILTIN_FOLDERS,
     is_builtin,
@@ -32,7 +33,11 @@ def check_suite_patterns(settings: Settings, files: Collection[str]) -> None:
     for pattern in own_patterns(settings.suite):
         if not any(matches_suite_pattern(pattern, path) for path in files):
             candidates = [*BUILTIN_FOLDERS, *(path for path in files if path.endswith(".py"))]
-            _refuse_pattern("suite", pattern, "no Python file that git sees", candidates)
+            if is_pytest(pattern):
+                folders = {str(PurePosixPath(path).parent) for path in candidates}
+                candidates = [f"{PREFIX}{path}" for path in sorted({*folders, *candidates})]
+            kind = "test" if is_pytest(pattern) else "Python"
+            _refuse_pattern("suite", pattern, f"no {kind} file that git sees", candidates)
 
 
 def check_settings(settings: Settings, collected: CollectedSuite, files: Mapping[str, str]) -> None:
@@ -49,7 +54,8 @@ def check_settings(settings: Settings, collected: CollectedSuite, files: Mapping
         return
     # `collected` also covers the files that a change takes out of `suite`.
     paths = set(find_suite("", files, settings).paths())
-    names = [name for name, info in collected.benchmarks.items() if info.file in paths]
+    infos = collected.benchmarks.values()
+    names = [info.name for info in infos if info.pytest or info.file in paths]
     check_names(names, settings.benchmarks, "In [tool.drcompile.benchmarks],")
 
 
@@ -62,7 +68,10 @@ def check_unique_names(collected: CollectedSuite) -> None:
 def check_names(names: Collection[str], patterns: Iterable[str] = (), source: str = "-k") -> None:
     """Raise if the suite has no benchmark, or if a pattern matches none of its `names`."""
     if not names:
-        raise UserError("The files in `suite` declare no benchmark. Add one with @benchmark.")
+        raise UserError(
+            "The files in `suite` declare no benchmark. Add one with @benchmark, or name pytest "
+            'tests that compile or use the `benchmark` fixture, as in suite = ["pytest:tests"].'
+        )
     check_patterns(patterns, names, source)
 
 

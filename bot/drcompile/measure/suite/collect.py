@@ -10,11 +10,11 @@ from drcompile.measure.counter.choose import NO_COUNTER
 from drcompile.measure.environment.side import Side
 from drcompile.measure.suite.install import Suite
 from drcompile.measure.workers.channel import WorkerError
-from drcompile.measure.workers.client import ForkServer, ForkServers, TryAgainError
+from drcompile.measure.workers.client import ForkServers
 from drcompile.measure.workers.pool import in_parallel
+from drcompile.pytest_entry import PytestEntry
 from drcompile.suite_files import builtin_label
 from drcompile.worker.collect.decorator import COMPILE_TIME
-from drcompile.worker.protocol import CollectedFile
 
 MAX_BENCHMARKS = 5000
 # Otherwise asking for a GPU starts CUDA, which no fork can then use.
@@ -41,6 +41,10 @@ class BenchmarkInfo:
     """The value of the argument that `scale` names."""
     skipped: str | None = None
     """Why it cannot run on this machine."""
+    pytest: tuple[str, ...] = ()
+    """pytest's arguments for its file, if it is a test."""
+    unproven: bool = False
+    """It is a test that failed before it compiled anything, so it may be no benchmark at all."""
 
     @property
     def location(self) -> str:
@@ -63,10 +67,25 @@ class CollectedSuite:
     """The error of each file that does not import."""
     clashes: list[str] = field(default_factory=list)
     """A message for each name that is declared twice."""
+    files: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """pytest's arguments for each file that was read, which are empty if it has no tests."""
+    unlisted: set[str] = field(default_factory=set)
+    """The files whose tests are unknown, because pytest did not start."""
+
+    def cannot_list(self, entry: PytestEntry, files: Sequence[str], error: str) -> None:
+        """Record that pytest failed before it got to any file. The first stands for them all."""
+        self.broken[files[0]], self.files[files[0]] = error, entry.arguments_for(files[0])
+        self.unlisted.update(files)
+
+    def is_unknown(self, file: str) -> bool:
+        """Whether an error hides which benchmarks this file has."""
+        return file in self.broken or file in self.unlisted
 
     def add(self, benchmark: BenchmarkInfo) -> None:
         """Add a benchmark, or record a clash if its name is taken."""
         if first := self.benchmarks.get(benchmark.name):
+            if first.pytest and benchmark.pytest:  # Two entries select the same test.
+                return
             self.clashes.append(
                 f'Two benchmarks are named "{benchmark.name}": {first.location} and '
                 f"{benchmark.location}. Rename one, or give it `name=`."
@@ -91,35 +110,51 @@ def collect(suites: Sequence[tuple[Side, Suite]], seconds: float) -> list[Collec
 
 
 def _collect_side(side: Side, suite: Suite, seconds: float, servers: ForkServers) -> CollectedSuite:
-    collected = CollectedSuite()
+    collected, seconds = CollectedSuite(), max(seconds, 60)
     if side.failure:
-        return CollectedSuite(broken=dict.fromkeys(suite.paths(), side.failure))
+        for entry, files in suite.pytest.items():
+            collected.cannot_list(entry, files, side.failure)
+        collected.broken |= dict.fromkeys(suite.paths(), side.failure)
+        return collected
     server, has_torch = servers.start(side, NO_COUNTER, {}, torch=False), False
-    paths = suite.paths()
-    in_suite = {str(side.tree / path): path for path in paths}
-    for path in paths:
+    sources: list[tuple[str, tuple[str, ...]]] = [(path, ()) for path in suite.paths()]
+    for entry, files in suite.pytest.items():
         try:
-            answer = _collect_file(server, path, seconds)
+            listed = server.list_test_files(entry.arguments(), seconds)
+        except WorkerError as error:
+            collected.cannot_list(entry, files, _with_hint(side.relative(str(error)), side))
+            continue
+        sources += [(path, entry.arguments_for(path)) for path in listed]
+    in_suite = {str(side.tree / path): path for path in suite.paths()}
+    for number, (path, pytest) in enumerate(sources):
+        collected.files[path] = pytest
+        try:
+            answer = server.collect(path, seconds, pytest)
         except WorkerError as error:
             collected.broken[path] = _with_hint(side.relative(str(error)), side)
             continue
         for declared, declared_in in zip(answer["benchmarks"], answer["declared_in"], strict=True):
             # Leave out the benchmarks of another suite file that this one imports.
-            if in_suite.get(declared_in, path) == path:
-                collected.add(BenchmarkInfo(file=path, **declared))
-        if answer["torch"] and not has_torch and len(paths) - paths.index(path) > 2:
+            if pytest or in_suite.get(declared_in, path) == path:
+                collected.add(BenchmarkInfo(file=path, pytest=pytest, **declared))
+            if pytest and not declared["skipped"]:
+                _check_in_suite(path, suite)
+        if answer["torch"] and not has_torch and len(sources) - number > 2:
             # Import torch once for the remaining files. If that fails, the samples report it.
             has_torch, faster = True, servers.start(side, NO_COUNTER, _ASK_NVML, torch=True)
             with contextlib.suppress(WorkerError):
-                _collect_file(faster, path, seconds)
+                faster.collect(path, seconds, pytest)
                 server = faster
     return collected
 
 
-def _collect_file(server: ForkServer, path: str, seconds: float) -> CollectedFile:
-    while True:
-        with contextlib.suppress(TryAgainError):
-            return server.collect(path, max(seconds, 60))
+def _check_in_suite(path: str, suite: Suite) -> None:
+    """Refuse tests that each side would run its own version of."""
+    if path not in suite.files_and_helpers:
+        raise UserError(
+            f"pytest collects {path}, which is not known as a test file, so a pull request could "
+            "edit its tests to hide a slowdown. Add it to `helpers`, or leave it out with --ignore."
+        )
 
 
 def _with_hint(error: str, side: Side) -> str:

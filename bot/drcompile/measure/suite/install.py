@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from glob import escape
 from pathlib import Path, PurePosixPath
 
@@ -14,8 +14,16 @@ from drcompile.measure.environment.bytecode import byte_compile
 from drcompile.measure.environment.side import Side
 from drcompile.measure.environment.virtualenv import site_packages
 from drcompile.measure.environment.workspace import Workspace
+from drcompile.pytest_entry import PytestEntry, is_pytest, parse_entry
 from drcompile.resources import shipped
-from drcompile.suite_files import BUILTIN_FOLDERS, benchmark_files, builtin_suites, suite_files
+from drcompile.suite_files import (
+    BUILTIN_FOLDERS,
+    benchmark_files,
+    builtin_suites,
+    matches_suite_pattern,
+    own_patterns,
+    suite_files,
+)
 
 
 @dataclass(frozen=True)
@@ -29,12 +37,16 @@ class Suite:
     """The files that `suite` names."""
     files_and_helpers: dict[str, str]
     """The same files and their helpers, as `list_files` gives them."""
+    declaring: tuple[str, ...] = ()
+    """Those of `files` that are imported, rather than given to pytest."""
+    pytest: dict[PytestEntry, list[str]] = field(default_factory=dict)
+    """The files that may have the tests of each pytest entry, if there are any."""
 
     def paths(self) -> list[str]:
         """List the files to load: built-in ones by absolute path, others relative to the tree."""
         folders = [shipped("benchmarks") / BUILTIN_FOLDERS[name] for name in self.builtin]
         built_in = [file for folder in folders for file in sorted(folder.glob("*.py"))]
-        return [*map(str, built_in), *self.files]
+        return [*map(str, built_in), *self.declaring]
 
 
 def find_suite(commit: str, files: Mapping[str, str], settings: Settings) -> Suite:
@@ -46,7 +58,15 @@ def find_suite(commit: str, files: Mapping[str, str], settings: Settings) -> Sui
         if " commit " not in files[path]
     }
     builtin = builtin_suites(settings.suite)
-    return Suite(commit, builtin, tuple(benchmark_files(settings, files)), files_and_helpers)
+    by_entry = {
+        pattern: [path for path in files if matches_suite_pattern(pattern, path)]
+        for pattern in own_patterns(settings.suite)
+    }
+    declaring = {path for key, paths in by_entry.items() if not is_pytest(key) for path in paths}
+    tests = {parse_entry(key): paths for key, paths in by_entry.items() if is_pytest(key) and paths}
+    named = tuple(benchmark_files(settings, files))
+    imported = tuple(path for path in named if path in declaring)
+    return Suite(commit, builtin, named, files_and_helpers, imported, tests)
 
 
 Versions = Mapping[str, Suite | None]

@@ -44,13 +44,19 @@ def match_benchmarks(
     suite_changed = base_suite.files_and_helpers != head_suite.files_and_helpers
     benchmarks = []
     for name, info in base.benchmarks.items():
-        at_head = head.benchmarks.get(name) or (info if info.file in head.broken else None)
-        edited = at_head if suite_changed and at_head and at_head.file in head_suite.files else None
-        benchmarks.append(SelectedBenchmark(info, deleted=at_head is None, edited=edited))
+        at_head = head.benchmarks.get(name) or (info if head.is_unknown(info.file) else None)
+        if info.pytest and at_head and at_head.skipped and not info.skipped:
+            at_head = None
+        own = at_head and (at_head.pytest or at_head.file in head_suite.files)
+        # If the tests are as they were, head's code or settings have made this one drop out.
+        deleted = at_head is None and (suite_changed or not info.pytest)
+        benchmarks.append(
+            SelectedBenchmark(info, False, deleted, at_head if suite_changed and own else None)
+        )
     for name, info in head.benchmarks.items():
-        if name not in base.benchmarks:
+        if name not in base.benchmarks and not info.unproven:
             # The benchmarks of a file that the merge base cannot import are not new.
-            existed = info.file in base.broken
+            existed = base.is_unknown(info.file)
             edited = info if existed and suite_changed else None
             benchmarks.append(SelectedBenchmark(info, added=not existed, edited=edited))
     # A benchmark that has moved to another file does not test the file that it left.
@@ -58,12 +64,14 @@ def match_benchmarks(
     covered = {
         info.file for info in infos if head.benchmarks.get(info.name, info).file == info.file
     }
+    at_head_now = {*head_suite.paths(), *head_suite.files, *head.files}
     for file in dict.fromkeys([*base.broken, *head.broken]):
-        if file not in covered and (file in head.broken or file not in head_suite.paths()):
+        if file not in covered and (file in head.broken or file not in at_head_now):
             # Neither side could list this file's benchmarks, so the file takes their place.
             name = builtin_label(file) if file.startswith("/") else file
-            added, deleted = file not in base.broken, file not in head.broken
-            benchmarks.append(SelectedBenchmark(BenchmarkInfo(name, file), added, deleted))
+            added, deleted = not base.is_unknown(file), file not in head.broken
+            info = BenchmarkInfo(name, file, pytest=(base.files | head.files).get(file, ()))
+            benchmarks.append(SelectedBenchmark(info, added, deleted))
     return benchmarks
 
 

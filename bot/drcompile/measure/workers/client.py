@@ -8,9 +8,10 @@ import signal
 import socket
 import subprocess
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from drcompile.errors import UserError
 from drcompile.measure.counter.choose import Counter
@@ -18,12 +19,13 @@ from drcompile.measure.counter.compiler_shim import portable_compiler
 from drcompile.measure.environment.side import Side
 from drcompile.measure.sandbox.private_folders import Keep, Sandbox
 from drcompile.measure.signals import uninterrupted
-from drcompile.measure.workers.channel import Channel, WorkerError
+from drcompile.measure.workers.channel import Channel, Expected, WorkerError
 from drcompile.resources import WORKER
 from drcompile.worker.processes import kill_descendants, kill_session
 from drcompile.worker.protocol import (
     BenchmarkOptions,
     CollectedFile,
+    CollectRequest,
     Exited,
     Imported,
     ProbeOptions,
@@ -33,6 +35,7 @@ from drcompile.worker.protocol import (
     SetUpDone,
     StartRequest,
     SupervisorStarted,
+    TestFiles,
     WarmedUp,
 )
 
@@ -137,19 +140,48 @@ class ForkServer:
             if self._failure:
                 raise type(self._failure)(*self._failure.args)
 
-    def collect(self, file: str, seconds: float) -> CollectedFile:
-        """Import a file in a new process, and return the benchmarks that it declares."""
-        path = str(self.side.tree / file)
-        with self._fork(file, seconds) as (channel, sandbox):
-            channel.send({"kind": "collect", "file": path, "variables": sandbox.variables})
-            collected = channel.receive(CollectedFile, seconds, f"importing {file}")
-            if sandbox.note_success():
-                raise TryAgainError
-            return collected
+    def collect(self, file: str, seconds: float, pytest: Sequence[str] = ()) -> CollectedFile:
+        """Import a file in a new process, and return the benchmarks that it declares.
+
+        With pytest's arguments for the file, those are the tests that count something.
+        """
+        return self._ask("collect", CollectedFile, file, seconds, pytest)
+
+    def list_test_files(self, pytest: Sequence[str], seconds: float) -> list[str]:
+        """Return the files that pytest collects with these arguments."""
+        return self._ask("list_test_files", TestFiles, pytest[0], seconds, pytest)["files"]
+
+    def _ask(
+        self,
+        kind: Literal["collect", "list_test_files"],
+        expected: type[Expected],
+        file: str,
+        seconds: float,
+        pytest: Sequence[str],
+    ) -> Expected:
+        while True:
+            with (
+                contextlib.suppress(TryAgainError),
+                self._fork(file, seconds) as (channel, sandbox),
+            ):
+                path, variables = str(self.side.tree / file), sandbox.variables
+                channel.send(
+                    CollectRequest(kind=kind, file=path, pytest=[*pytest], variables=variables)
+                )
+                doing = "running the tests in" if pytest and kind == "collect" else "importing"
+                answer = channel.receive(expected, seconds, f"{doing} {file}")
+                if not sandbox.note_success():
+                    return answer
 
     @contextlib.contextmanager
     def start_benchmark(
-        self, file: str, name: str, seconds: float, *, options: BenchmarkOptions
+        self,
+        file: str,
+        name: str,
+        seconds: float,
+        *,
+        options: BenchmarkOptions,
+        pytest: Sequence[str] = (),
     ) -> Iterator[BenchmarkProcess]:
         """Fork a process that imports the benchmark `name` and warms it up."""
         with self._fork(name, seconds) as (channel, sandbox):
@@ -158,6 +190,7 @@ class ForkServer:
                     "kind": "benchmark",
                     "file": str(self.side.tree / file),
                     "name": name,
+                    "pytest": [*pytest],
                     "variables": sandbox.variables,
                     "folder": str(sandbox.folder),
                     "options": options,

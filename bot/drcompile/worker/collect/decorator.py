@@ -35,7 +35,7 @@ class Benchmark:
     inherits_warm_up: bool = False
     """Whether its samples start with what the warm-up compiled and cached."""
     loop: Loop | None = None
-    """A PyTorch script's own loop, which never ends, and passes each call to its argument."""
+    """A PyTorch script's or a test's own loop, which passes each call to its argument."""
     restart: bool = False
     """Whether another process runs it first, to fill the caches on disk."""
     cold: bool = False
@@ -46,6 +46,10 @@ class Benchmark:
     """The argument of `set_up` that is the size of the workload."""
     size: int | None = None
     """That argument's value."""
+    skipped: str | None = None
+    """Why pytest does not run it."""
+    unproven: bool = False
+    """It is a test that failed before it compiled anything."""
 
 
 # A list, not a scan of the module: a second function of one name would hide the first.

@@ -7,13 +7,13 @@ import importlib.util
 import os
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..errors import BenchmarkError
 from ..patching import replaced
 from ..sampling.seeds import pin_seeds
-from . import decorator, pytorch_scripts
+from . import decorator, pytest_suite, pytorch_scripts
 from .decorator import WHOLE_CALL, Benchmark
 
 if TYPE_CHECKING:
@@ -32,13 +32,16 @@ def for_each_benchmark(file: str, callback: Callable[[Benchmark], bool | None]) 
         any(callback(benchmark) for benchmark in _import(file))
 
 
-def load(file: str) -> list[Benchmark]:
+def load(file: str, pytest_arguments: Sequence[str] = ()) -> list[Benchmark]:
     """List a file's benchmarks.
 
     To run one, use `with_benchmark`: a PyTorch script may have cleaned up when this returns.
     """
     benchmarks: list[Benchmark] = []
-    for_each_benchmark(file, benchmarks.append)
+    if pytest_arguments:
+        pytest_suite.for_each_benchmark(pytest_arguments, benchmarks.append)
+    else:
+        for_each_benchmark(file, benchmarks.append)
     return benchmarks
 
 
@@ -72,7 +75,7 @@ def with_benchmark(file: str, name: str, action: Callable[[Benchmark], None]) ->
         raise BenchmarkError(f"{file} declares no benchmark {name} on this side.")
 
 
-def describe_file(file: str) -> CollectedFile:
+def describe_file(file: str, pytest_arguments: Sequence[str] = ()) -> CollectedFile:
     """Import a file, and describe its benchmarks for the driver."""
     # Record import statements, since the fork server may have loaded torch earlier.
     real_import = builtins.__import__
@@ -83,7 +86,7 @@ def describe_file(file: str) -> CollectedFile:
         return real_import(name, *args, **kwargs)
 
     with replaced(builtins, "__import__", recording_import):
-        benchmarks = load(file)
+        benchmarks = load(file, pytest_arguments)
     return {
         "benchmarks": [
             {
@@ -97,6 +100,7 @@ def describe_file(file: str) -> CollectedFile:
                 "size": benchmark.size,
                 "gpu": benchmark.requires == "cuda",
                 "skipped": skip_reason(benchmark),
+                "unproven": benchmark.unproven,
             }
             for benchmark in benchmarks
         ],
@@ -107,8 +111,8 @@ def describe_file(file: str) -> CollectedFile:
 
 def skip_reason(benchmark: Benchmark) -> str | None:
     """Why the benchmark cannot run on this machine, or None if it can."""
-    if benchmark.requires != "cuda":
-        return None
+    if benchmark.skipped or benchmark.requires != "cuda":
+        return benchmark.skipped
     from .. import torch_adapter
 
     return None if torch_adapter.has_gpu() else "It needs a CUDA GPU, and torch finds none here."

@@ -24,7 +24,7 @@ import tempfile
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..collect import loader
+from ..collect import loader, pytest_suite
 from ..collect.decorator import Benchmark
 from ..costs.startup import Startup
 from ..errors import WORKER_FOLDER, UncountableBenchmark, UnsupportedEnvironment, describe
@@ -153,8 +153,11 @@ def _serve_benchmark(channel: Channel, recorder: Recorder | None, startup: Start
     os.environ.update(request["variables"])
     tempfile.tempdir = None
     sys.argv = [request["file"]]
-    if request["kind"] == "collect":
-        channel.send(loader.describe_file(request["file"]))
+    if request["kind"] != "benchmark":
+        if request["kind"] == "collect":
+            channel.send(loader.describe_file(request["file"], request["pytest"]))
+        else:
+            channel.send({"files": pytest_suite.list_files(request["pytest"])})
         return
     options = request["options"]
     if options["allocator"]:
@@ -174,7 +177,10 @@ def _serve_benchmark(channel: Channel, recorder: Recorder | None, startup: Start
 
     startup.begin("importing the benchmark's file")
     with once_imported("random", pin_random):
-        loader.with_benchmark(request["file"], request["name"], serve)
+        if request["pytest"]:
+            pytest_suite.with_benchmark(request["pytest"], request["name"], serve)
+        else:
+            loader.with_benchmark(request["file"], request["name"], serve)
 
 
 def _steps(

@@ -9,17 +9,18 @@ from __future__ import annotations
 import bdb
 import contextlib
 import faulthandler
+import functools
 import gc
 import json
 import os
 import sys
 import traceback
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from ..collect import loader
+from ..collect import loader, pytest_suite
 from ..collect.decorator import Benchmark
+from ..collect.names import matches
 from ..errors import WORKER_FOLDER, BenchmarkError, UnsupportedEnvironment, describe
 from ..sampling import sample
 
@@ -42,6 +43,8 @@ def main(request_file: str) -> None:
     try:
         for path in request["files"]:
             runner.run_file(path)
+        for arguments in request["pytest"]:
+            runner.run_tests(arguments)
     except _INTERRUPTS:
         runner.record({"stopped": True})
     except UnsupportedEnvironment as error:
@@ -62,6 +65,11 @@ class _Runner:
     def run_file(self, file: str) -> None:
         with self._attempt(file), _isolated_helpers(file):
             loader.for_each_benchmark(file, self._run_benchmark)
+
+    def run_tests(self, arguments: list[str]) -> None:
+        wanted = functools.partial(_is_wanted, patterns=self._request["patterns"])
+        with self._attempt(arguments[0]):
+            pytest_suite.for_each_benchmark(arguments, self._run_benchmark, wanted)
 
     def _run_benchmark(self, benchmark: Benchmark) -> None:
         name = benchmark.name
@@ -102,9 +110,7 @@ class _Runner:
 
 
 def _is_wanted(name: str, patterns: list[str]) -> bool:
-    """Whether a pattern selects this name. It copies `config.matches`, which is out of reach."""
-    globs = [pattern.strip().lower() for pattern in patterns] or ["*"]
-    return name in patterns or any(fnmatchcase(name.lower(), glob) for glob in globs)
+    return not patterns or any(matches(name, pattern) for pattern in patterns)
 
 
 def _print_traceback(error: BaseException) -> None:

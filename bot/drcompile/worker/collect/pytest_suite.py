@@ -1,0 +1,96 @@
+"""Finding the benchmarks among a project's pytest tests. Only these calls import pytest."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from ..errors import BenchmarkError, UnsupportedEnvironment
+from ..sampling.seeds import pin_seeds
+from .decorator import WHOLE_CALL, Benchmark
+
+if TYPE_CHECKING:
+    from .pytest_session import Collection
+
+
+def list_files(arguments: Sequence[str]) -> list[str]:
+    """The files that have tests, fail to import, or skip themselves, relative to the tree."""
+    files: list[str] = []
+
+    def note(found: Collection) -> None:
+        files.extend(os.path.relpath(test.path) for test in found.tests)
+        files.extend((*found.failed, *found.skipped))
+        # pytest gives up on a folder whose conftest.py fails or skips.
+        for path in filter(os.path.isdir, found.failed):
+            raise BenchmarkError(found.failed[path])
+
+    _with_collection(arguments, note)
+    return list(dict.fromkeys(files))
+
+
+def for_each_benchmark(
+    arguments: Sequence[str],
+    callback: Callable[[Benchmark], object],
+    wanted: Callable[[str], bool] = lambda _: True,
+) -> None:
+    """Try each wanted test, and call `callback` on those that count something."""
+
+    def try_each(found: Collection) -> None:
+        from .pytest_tests import Test
+
+        for test in (Test(item, found) for item in found.tests):
+            if wanted(test.name) and (benchmark := test.tried()):
+                callback(benchmark)
+        for file, reason in found.skipped.items():
+            callback(_skipped_file(file, reason))
+        for error in found.failed.values():
+            raise BenchmarkError(error)
+
+    _with_collection(arguments, try_each)
+
+
+def with_benchmark(
+    arguments: Sequence[str], name: str, action: Callable[[Benchmark], None]
+) -> None:
+    """Call `action` on the test of this name, while pytest's session is open."""
+
+    def run_named(found: Collection) -> None:
+        from .pytest_tests import Test
+
+        tests = (Test(item, found) for item in found.tests)
+        if test := next((each for each in tests if each.name == name), None):
+            action(test.benchmark())
+            return
+        missing = f"pytest does not collect {name} on this side, or the settings deselect it."
+        raise BenchmarkError(next(iter((*found.failed.values(), *found.skipped.values())), missing))
+
+    _with_collection(arguments, run_named)
+
+
+def _with_collection(arguments: Sequence[str], action: Callable[[Collection], None]) -> None:
+    if not importlib.util.find_spec("pytest"):
+        raise UnsupportedEnvironment(
+            f"`suite` names pytest tests, but {sys.executable} has no pytest. Install it there, "
+            "or have `setup` install it with your tests' other dependencies."
+        )
+    from .pytest_session import with_collection
+
+    pin_seeds()
+    with_collection(arguments, action)
+
+
+def _skipped_file(file: str, reason: str) -> Benchmark:
+    """Stands for the tests of a file that skips itself, whose names are unknown."""
+    return Benchmark(
+        name=f"{file} (all its tests)",
+        metric=WHOLE_CALL,
+        set_up=lambda: object,
+        warm_up=None,
+        requires=None,
+        file=os.path.abspath(file),
+        line=1,
+        skipped=reason,
+    )
