@@ -37,7 +37,7 @@ def test_a_bare_number_is_refused_with_both_readings(typed):
         ('threshold = "0%"', "above 0%"),
         ('threshold = "-1%"', "not a percentage"),
         ("threshold = nan", "not a percentage"),
-        ('block-on = ["breaks"]', "'recompiles' or 'repeat_compiles'"),
+        ('block-on = ["breaks"]', "'recompiles', 'repeat_compiles'"),
         ('mode = "warn"', "'block' or 'report'"),
         ("timeout = 0", "greater than 0"),
         ("timeout = true", "number of seconds"),

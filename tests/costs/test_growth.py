@@ -60,6 +60,7 @@ def test_a_count_at_a_larger_size_confirms_only_what_is_quadratic(added, expecte
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_search_in_native_code_is_named_while_under_the_threshold(make_repo):
     library = """
         def add(name, used):

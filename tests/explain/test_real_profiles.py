@@ -99,6 +99,7 @@ def explain(repo, folder, name):
     return result, json.loads(file.read_text())["rows"][0]
 
 
+@pytest.mark.long
 def test_explain_works_on_a_benchmark_that_got_faster(repo, tmp_path):
     result, row = explain(repo, tmp_path, "area")
     first = row["causes"][0]
@@ -114,6 +115,7 @@ def test_a_failed_profile_is_reported_and_leaves_the_verdict_alone(repo, tmp_pat
     assert "Cannot explain alarmed. Its profile failed on base and head." in result.err
 
 
+@pytest.mark.long
 def test_the_profiler_imports_nothing_for_a_cold_benchmark(repo, tmp_path):
     result, _ = explain(repo, tmp_path, "cold")
     assert result.status == 0, result.err
@@ -157,6 +159,7 @@ def test_explain_refuses_bad_input(repo, args, message):
     assert message in result.err
 
 
+@pytest.mark.long
 def test_explain_with_no_change_needs_no_library(tmp_path):
     alone = benchmark("lambda: sum(i * i for i in range(20_000))", imports="")
     result = Repo(tmp_path, {"benchmarks/plain.py": alone}).run("explain", "-k", "area")

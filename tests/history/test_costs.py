@@ -34,6 +34,7 @@ def run(run_in_process, prepared_pairs):
     return run_in_process
 
 
+@pytest.mark.long
 def test_bisect_finds_the_commit_that_keeps_objects_and_its_line(make_repo, run_in_process):
     repo = make_repo(blocking("memory") | {"shapes.py": KEEPS.format(0)})
     repo.commit({"README": "Words"})

@@ -62,6 +62,7 @@ def test_traced_functions_are_reached_and_their_graphs_compared(make_repo, tmp_p
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_benchmark_in_which_inductor_builds_a_kernel_can_be_unaffected(make_repo):
     suite = SUITE.replace('"eager"', '"inductor"').replace('"scale", "shift", "wave"', '"wave",')
     repo = make_repo({"shapes.py": MODELS, "benchmarks/plain.py": suite})

@@ -124,6 +124,9 @@ SUITE = """
 @pytest.mark.slow
 def test_only_a_model_that_newly_keeps_compiling_is_blocked(make_repo, tmp_path):
     settings = SETTINGS + 'block-on = ["repeat_compiles"]\n'
+    # These models are so small that any edit raises the other costs too.
+    settings += "costs.gc_objects.floor = 1e9\ncosts.gc_runs.floor = 1e9\n"
+    settings += "costs.objects_kept.floor = 1e9\n"
     files = {"pyproject.toml": settings, "shapes.py": MODELS, "benchmarks/plain.py": SUITE}
     repo = make_repo(files)
     repo.branch({"shapes.py": MODELS.replace("pass  # ", "")})

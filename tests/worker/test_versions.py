@@ -8,7 +8,10 @@ from tests.support.pythons import find_python
 from tests.support.repos import SETTINGS, benchmark, library
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+BETWEEN = [pytest.param(version, marks=pytest.mark.long) for version in ("3.11", "3.12")]
+
+
+@pytest.mark.parametrize("version", ["3.10", *BETWEEN, "3.13", "3.14"])
 def test_the_worker_runs_under_each_supported_python(version, make_repo, tmp_path):
     repo, file = make_repo({"shapes.py": library(2_000)}), tmp_path / "report.json"
     repo.branch({"shapes.py": library(20_000)})

@@ -17,7 +17,7 @@ from drcompile.models.report import Verdict
 
 FORMAT: Final = 1
 BRANCH, SUMMARY, ANCHORS = "drcompile-history", "summary.json", "anchors.json"
-MAX_BYTES = 16 * 2**20
+MAX_BYTES = 32 * 2**20
 MAX_BENCHMARKS, MAX_CHANGES, MAX_TEXT = 5000, 1000, 400
 MAX_MEASURES = 200
 

@@ -49,9 +49,10 @@ def through_the_jobs(world, pull):
     ("branch", "state", "headline"),
     [
         (demo.SLOWER, "failure", "❌ 1 Regression"),
-        pytest.param(demo.HARMLESS, "success", "✅ You can merge", marks=pytest.mark.long),
+        (demo.HARMLESS, "success", "✅ You can merge"),
     ],
 )
+@pytest.mark.long
 def test_real_torch_from_the_comment_to_the_status(make_world, tmp_path, branch, state, headline):
     world = make_world(clone_of=demo.build(tmp_path, layers=8))
     pull = world.hub.open(branch=branch, head=world.hub.branches[branch])

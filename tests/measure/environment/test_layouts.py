@@ -139,7 +139,14 @@ def change(project, draw, kind):
     return set(project.repo.git("diff", "--name-only", "main").split("\n"))
 
 
-@pytest.mark.parametrize("seed", range(48))
+# `make test` takes every other seed, starting one later for each kind of change.
+SEEDS = [
+    pytest.param(seed, marks=[pytest.mark.long] * ((seed + seed // len(LIBRARIES)) % 2))
+    for seed in range(48)
+]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_slowdown_is_never_missed_and_a_harmless_edit_passes(tmp_path, seed):
     draw = random.Random(seed)
     # Each library meets each change once, in a suite folder and with settings that are drawn.

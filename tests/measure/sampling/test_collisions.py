@@ -19,6 +19,8 @@ from drcompile.worker.collect.decorator import WHOLE_CALL
 class Colliding:
     """A fake sampler. Every fifth process counts 8% more."""
 
+    costs = False
+
     def __init__(self, head):
         self.level, self.runs = {"base": 10**8, "head": head}, itertools.count(1)
 

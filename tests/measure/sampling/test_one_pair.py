@@ -18,6 +18,8 @@ SIDES = [SimpleNamespace(name=name) for name in ("base", "head")]
 class Steady:
     """A fake sampler, whose counts on head are `percent` higher."""
 
+    costs = False
+
     def __init__(self, percent, threads):
         self.counts = {"base": 10**9, "head": round(10**7 * (100 + percent))}
         self.threads, self.rounds, self.tasks = threads, 0, []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _lsprof
 import contextlib
 import sys
 import time
@@ -54,6 +53,8 @@ class Startup:
         self.begin(WARM_UP)
         self._before_warm_up = self._total()
         if explain:
+            import _lsprof
+
             self._profiler = _lsprof.Profiler(self._read, 1.0, False, False)
             self._profiler.enable()
 
