@@ -7,7 +7,6 @@ import pytest
 from tests.support.pythons import find_python
 from tests.support.repos import SETTINGS, benchmark, library
 
-
 BETWEEN = [pytest.param(version, marks=pytest.mark.long) for version in ("3.11", "3.12")]
 
 
