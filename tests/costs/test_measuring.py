@@ -76,6 +76,17 @@ def test_a_new_import_raises_start_up_and_is_named(make_repo):
     assert found == [("importing `plots`", "shapes.py", 1)]
 
 
+def test_a_slower_first_use_names_its_function_with_its_share_of_start_up(make_repo):
+    source = "import functools\n@functools.cache\ndef table():\n    for n in range(ROWS): abs(n)\n"
+    source += "def work():\n    return table(), [abs(n) for n in range(500)]\n"
+    repo = make_repo({"shapes.py": source.replace("ROWS", "10")})
+    repo.branch({"shapes.py": source.replace("ROWS", "200_000")})
+    ((rise,),) = (row.rises for row in compare_natively(repo).rows)
+    found = rise.evidence[1]
+    assert (found.name, found.file) == ("`table` in the warm-up", "shapes.py")
+    assert 0.9 * rise.head < found.head <= rise.head
+
+
 def test_a_new_import_from_the_standard_library_is_not_skipped(make_repo):
     repo = make_repo({"shapes.py": "def work():\n    return abs(1)\n"})
     repo.branch({"shapes.py": "import xml.dom\ndef work():\n    return abs(1)\n"})

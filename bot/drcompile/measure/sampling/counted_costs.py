@@ -1,6 +1,7 @@
 """Following up the costs that need the counter, start-up and growth, once a row has its verdict."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from drcompile.config import Rules
 from drcompile.judge.costs import costs_in_doubt
@@ -47,7 +48,7 @@ def follow_up_costs(
 
     take("Confirming start-up", "startup", in_doubt(_STARTUP), BenchmarkSamples.with_costs)
     runs |= {name: with_evidence(run, rules[name]) for name, run in runs.items()}
-    take("Profiling the warm-up", "explain_startup", rose_in_warm_up, BenchmarkSamples.with_parts)
+    take("Profiling the warm-up", "explain_startup", rose_in_warm_up, _with_warm_up_profile)
     take("Counting at other sizes", "growth", may_grow, _with_growth)
     take("Confirming growth at a larger size", "count", in_doubt(_GROWTH), _with_larger_size)
     return [with_evidence(run, rules[name]) for name, run in runs.items()]
@@ -58,6 +59,19 @@ def _task(info: BenchmarkInfo, side: Side, kind: Purpose) -> SampleTask:
         sizes = sizes_for(info.size) if kind == "growth" else [LARGER * info.size]
         return SampleTask(info, side, len(sizes), kind, sizes=sizes)
     return SampleTask(info, side, kind=kind)
+
+
+def _with_warm_up_profile(
+    run: BenchmarkSamples, base: SideSamples, head: SideSamples
+) -> BenchmarkSamples:
+    """Add the warm-up's functions, scaled to its count, since the profile hook inflates them."""
+
+    def scaled(profiled: SideSamples, counted: SideSamples) -> SideSamples:
+        parts = profiled.parts.get(_STARTUP, [])
+        factor = counted.costs["startup_warm_up"][0] / max(sum(x.amount for x in parts), 1)
+        return SideSamples(parts={_STARTUP: [replace(x, amount=factor * x.amount) for x in parts]})
+
+    return run.with_parts(scaled(base, run.base), scaled(head, run.head))
 
 
 def _with_growth(run: BenchmarkSamples, base: SideSamples, head: SideSamples) -> BenchmarkSamples:

@@ -82,6 +82,7 @@ def describe_file(file: str, pytest_arguments: Sequence[str] = ()) -> CollectedF
     imported: set[str] = set()
 
     def recording_import(name: str, *args: Any, **kwargs: Any) -> types.ModuleType:
+        __tracebackhide__ = True  # From pytest's tracebacks.
         imported.add(name.partition(".")[0])
         return real_import(name, *args, **kwargs)
 

@@ -70,8 +70,9 @@ class _Plugin:
 
     def pytest_plugin_registered(self, plugin: object, manager: Any) -> None:
         module = getattr(plugin, "__name__", None) or type(plugin).__module__
-        if module.partition(".")[0] in _TURNED_OFF and manager.is_registered(plugin):
-            manager.unregister(plugin)
+        if module.partition(".")[0] in _TURNED_OFF and (name := manager.get_name(plugin)):
+            # If it were only removed, a second copy on the import path would be loaded.
+            manager.set_blocked(name)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_parse(self) -> Generator[None, Any, None]:
