@@ -17,6 +17,9 @@ inputs:
   mode:
     description: For all but measure, block, report or off. It overrides the setting.
     default: ""
+  directory:
+    description: For all but measure, the folder whose pyproject.toml has the settings, if not the root.
+    default: ""
   token:
     description: Plan, report and record write with it. Measure only fetches with it, so leave it unset there.
     default: ${{ github.token }}
@@ -72,6 +75,7 @@ runs:
       env:
         JOB: ${{ inputs.job }}
         HERE: ${{ steps.install.outputs.home }}
+        DRCOMPILE_DIRECTORY: ${{ inputs.directory }}
         DRCOMPILE_MODE: ${{ inputs.mode }}
         DRCOMPILE_TOKEN: ${{ inputs.token }}
       run: |
@@ -109,6 +113,13 @@ runs:
         echo "artifact=drcompile-measurements-${DRCOMPILE_SHARD%%[!0-9]*}-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
         "$HERE/venv/bin/python" -I -m drcompile github fetch "$HERE/measurements"
 
+    - if: steps.fetch.outputs.python != ''
+      uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
+      # The next step reports a Python that is missing.
+      continue-on-error: true
+      with:
+        python-version: ${{ steps.fetch.outputs.python }}
+
     - if: inputs.job == 'measure'
       name: Measure
       shell: bash
@@ -143,6 +154,7 @@ runs:
       shell: bash
       env:
         HERE: ${{ steps.install.outputs.home }}
+        DRCOMPILE_DIRECTORY: ${{ inputs.directory }}
         DRCOMPILE_MODE: ${{ inputs.mode }}
         DRCOMPILE_PLAN: ${{ inputs.plan }}
         DRCOMPILE_TOKEN: ${{ inputs.token }}
@@ -155,6 +167,7 @@ runs:
       shell: bash
       env:
         HERE: ${{ steps.install.outputs.home }}
+        DRCOMPILE_DIRECTORY: ${{ inputs.directory }}
         DRCOMPILE_MODE: ${{ inputs.mode }}
         DRCOMPILE_PLAN: ${{ inputs.plan }}
         DRCOMPILE_TOKEN: ${{ inputs.token }}

@@ -40,6 +40,9 @@ jobs:
         with:
           job: plan-trunk
           mode: ${{ vars.DRCOMPILE_MODE }}
+          #% if project.directory %#
+          directory: << project.directory | json >>
+          #% endif %#
 
   # This job runs the project's code. Give it no secret, no write permission and no cache.
   measure:
@@ -91,3 +94,6 @@ jobs:
           job: record
           plan: ${{ needs.plan.result == 'success' && needs.plan.outputs.plan || '' }}
           mode: ${{ vars.DRCOMPILE_MODE }}
+          #% if project.directory %#
+          directory: << project.directory | json >>
+          #% endif %#

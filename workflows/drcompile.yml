@@ -7,13 +7,23 @@ on: # zizmor: ignore[dangerous-triggers]
   issue_comment:
     types: [created]
   workflow_run:
+    #% if project.has_daily_workflow %#
     workflows: [Dr. Compile wake-up, Dr. Compile daily]
+    #% else %#
+    # The end of the history's daily run starts a refresh. With a schedule of its own, this whole
+    # workflow would be disabled after 60 quiet days.
+    workflows: [Dr. Compile wake-up, Dr. Compile trunk]
+    #% endif %#
     types: [completed]
   merge_group:
   # These two refresh the statuses of open pull requests.
   push:
     branches: [<< project.default_branch | json >>]
+    #% if project.directory %#
+    paths: [<< (project.directory ~ "/pyproject.toml") | json >>, .github/workflows/drcompile.yml]
+    #% else %#
     paths: [pyproject.toml, .github/workflows/drcompile.yml]
+    #% endif %#
   workflow_dispatch:
 
 permissions: {}
@@ -42,6 +52,9 @@ jobs:
         with:
           job: plan
           mode: ${{ vars.DRCOMPILE_MODE }}
+          #% if project.directory %#
+          directory: << project.directory | json >>
+          #% endif %#
 
   # This job runs the pull request's code. Give it no secret, no write permission and no cache.
   measure:
@@ -90,3 +103,6 @@ jobs:
           job: report
           plan: ${{ needs.plan.outputs.plan }}
           mode: ${{ vars.DRCOMPILE_MODE }}
+          #% if project.directory %#
+          directory: << project.directory | json >>
+          #% endif %#

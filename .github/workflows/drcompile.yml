@@ -7,7 +7,7 @@ on: # zizmor: ignore[dangerous-triggers]
   issue_comment:
     types: [created]
   workflow_run:
-    workflows: [Dr. Compile wake-up, Dr. Compile daily]
+    workflows: [Dr. Compile wake-up, Dr. Compile trunk]
     types: [completed]
   merge_group:
   # These two refresh the statuses of open pull requests.

@@ -9,107 +9,35 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import ErrorDetails
 
 from drcompile import pyproject
+from drcompile.config_values import (
+    BlockOn,
+    Directory,
+    Labels,
+    Mention,
+    MergeMethod,
+    Percent,
+    Seconds,
+    Strings,
+    SuiteEntries,
+    Text,
+    Variables,
+    Word,
+    word,
+)
 from drcompile.errors import UserError, suggestion
-from drcompile.models.costs import MEASURES, Cost
-from drcompile.pytest_entry import is_pytest, parse_entry
+from drcompile.globs import from_root
+from drcompile.models.costs import MEASURES
+from drcompile.pytest_entry import entry_from_root, is_pytest
 from drcompile.worker.collect.names import matches as matches
 from drcompile.worker.collect.names import spellings
 
 MAX_BYTES = 2**20
 BUILTIN = "builtin"
 CREEP_BUDGET = 5.0
+MAX_JOBS = 256
+"""GitHub allows no more in a matrix."""
+_NOT_TYPED = ("directory", "environment")
 _INHERITED = ("threshold", "creep_budget", "block_on", "paths")
-
-
-def _percent(value: object) -> float:
-    """Read a percentage such as "1.5%" or "1,5 %". An ambiguous number is an error."""
-    text = str(value).strip()
-    match = re.fullmatch(r"\+?(\d+(?:[.,]\d*)?|[.,]\d+)\s*([%％]?)", text)
-    if not match:
-        raise ValueError(f'{text!r} is not a percentage. Write it like "1%" or "1.5%"')
-    digits, percent_sign = match.groups()
-    number = float(digits.replace(",", "."))
-    if number <= 0:
-        raise ValueError('it must be above 0%, since counts always have some noise. Try "1%"')
-    if not percent_sign:
-        raise ValueError(
-            f"{text} could be a percentage ({number:g}%) or a fraction ({number * 100:g}%). "
-            f'Write "{number:g}%" or "{number * 100:g}%"'
-        )
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
-        raise ValueError(f'{text} could be "{number:g}%" or "{number * 1000:g}%". Write one')
-    return number
-
-
-def _word(value: object) -> object:
-    """Normalize one of a fixed set of choices: "Graph Breaks" becomes "graph_breaks"."""
-    return re.sub(r"[ -]", "_", value.strip().lower()) if isinstance(value, str) else value
-
-
-def _strings(value: object) -> object:
-    """Accept one string as a list of one, and drop blank entries."""
-    items = [value] if isinstance(value, str) else value
-    if not isinstance(items, list | tuple):
-        return value
-    stripped = [item.strip() if isinstance(item, str) else item for item in items]
-    return [item for item in stripped if item != ""]
-
-
-def _mention(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    if not re.fullmatch(r"[@/!]?\w[\w-]{0,38}", value.strip(), re.ASCII):
-        raise ValueError('it must be one word, such as "@bot" or "/perf"')
-    return value.strip() if value.strip()[0] in "@/!" else f"@{value.strip()}"
-
-
-def _seconds(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("it should be a number of seconds, such as 600")
-    return value
-
-
-def _no_nul(value: str) -> str:
-    if "\0" in value:
-        raise ValueError("it contains a NUL character, which cannot be passed to a program")
-    return value
-
-
-def _variable_name(name: str) -> str:
-    if not name or "=" in name:
-        raise ValueError(f"{name!r} cannot name a variable")
-    return name
-
-
-def _merge_method(value: object) -> object:
-    return {True: "squash", False: "off"}[value] if isinstance(value, bool) else _word(value)
-
-
-def _variables(value: object) -> object:
-    """Read `env`: a table of values, or a list of NAME=VALUE and of names to pass through."""
-    if isinstance(value, dict):
-        return {
-            name: str(item) if type(item) in (int, float) else item for name, item in value.items()
-        }
-    names = _strings(value)
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        return value
-    entries = (entry.partition("=") for entry in names)
-    return {name.strip(): text if equals else None for name, equals, text in entries}
-
-
-def _valid_entries(suite: tuple[str, ...]) -> tuple[str, ...]:
-    for pattern in filter(is_pytest, suite):
-        parse_entry(pattern)
-    return suite
-
-
-Word = BeforeValidator(_word)
-Percent = Annotated[float, BeforeValidator(_percent)]
-Text = Annotated[str, AfterValidator(_no_nul)]
-VariableName = Annotated[Text, AfterValidator(_variable_name)]
-Strings = Annotated[tuple[Text, ...], BeforeValidator(_strings)]
-BlockOn = Annotated[tuple[Annotated[Cost, Word], ...], BeforeValidator(_strings)]
 
 
 class _Table(BaseModel):
@@ -134,7 +62,7 @@ def _cost_tables(value: object) -> object:
     if not isinstance(value, dict):
         return value
     return {
-        _word(name): _normalize_keys(table, str(name)) if isinstance(table, dict) else table
+        word(name): _normalize_keys(table, str(name)) if isinstance(table, dict) else table
         for name, table in value.items()
     }
 
@@ -170,6 +98,32 @@ class BenchmarkSettings(_Table):
     costs: Costs | None = None
 
 
+class EnvironmentSettings(_Table):
+    """One `[tool.drcompile.environments.NAME]` table. Unset values are inherited."""
+
+    directory: Directory = ""
+    python: Text | None = None
+    setup: Text | None = None
+    env: Variables = {}
+    suite: SuiteEntries | None = None
+    helpers: Strings | None = None
+    paths: Strings | None = None
+    runs_on: Labels | None = None
+    unstable: bool = False
+
+
+def _environment_names(tables: dict[str, EnvironmentSettings]) -> object:
+    for name in tables:
+        if not re.fullmatch(r"\w[\w.-]{0,39}", name, re.ASCII):
+            raise ValueError(
+                f"{name[:50]!r} cannot name an environment. Use up to 40 letters, digits, "
+                "dots and hyphens"
+            )
+    if len({name.lower() for name in tables}) < len(tables):
+        raise ValueError("two names differ only in case, which patterns ignore. Rename one")
+    return tables
+
+
 class Rules(BaseModel, frozen=True):
     """The settings that apply to one benchmark."""
 
@@ -199,7 +153,7 @@ class Settings(_Table):
     The names and order of the fields feed a digest that is stored on GitHub, so keep them.
     """
 
-    suite: Annotated[Strings, AfterValidator(_valid_entries)] = (BUILTIN,)
+    suite: SuiteEntries = (BUILTIN,)
     helpers: Strings | None = None
     threshold: Percent = 1.0
     creep_budget: Percent = CREEP_BUDGET
@@ -209,31 +163,88 @@ class Settings(_Table):
     setup: Text | None = None
     reuse_build: bool = True
     python: Text | None = None
-    env: Annotated[dict[VariableName, Text | None], BeforeValidator(_variables)] = {}
+    env: Variables = {}
     """A value of None passes the variable through from the caller's environment."""
     overlay: Strings = ()
-    timeout: Annotated[float, Field(gt=0, le=86400), BeforeValidator(_seconds)] = 600
+    timeout: Seconds = 600
 
     mode: Annotated[Literal["block", "report"], Word] = "block"
-    mention: Annotated[str, BeforeValidator(_mention)] = "@bot"
+    mention: Mention = "@bot"
     paths: Strings | None = None
     skip_branches: Strings = ()
     auto: bool = False
     author_can_ask: bool = False
     override_role: Annotated[Literal["write", "maintain", "admin"], Word] = "write"
-    merge: Annotated[
-        Literal["off", "squash", "merge", "rebase"], BeforeValidator(_merge_method)
-    ] = "off"
-    shards: Annotated[int, Field(strict=True, ge=1, le=256)] = 1
-    """GitHub allows at most 256 jobs in a matrix."""
-    runs_on: Annotated[Strings, Field(min_length=1)] = ("ubuntu-latest",)
+    merge: MergeMethod = "off"
+    shards: Annotated[int, Field(strict=True, ge=1, le=MAX_JOBS)] = 1
+    runs_on: Labels = ("ubuntu-latest",)
     self_hosted_forks: bool = False
     count_all: bool = False
     costs: Costs = {}
+    environments: Annotated[dict[str, EnvironmentSettings], AfterValidator(_environment_names)] = {}
+
+    directory: str = ""
+    """The folder of the settings file or, in the result of `of`, of the project. Never typed."""
+    environment: str = ""
+    """In the result of `of`, the environment's name. Never typed."""
+
+    @property
+    def file(self) -> str:
+        """Where the settings are in the repository. It does not apply to the result of `of`."""
+        return settings_file(self.directory)
+
+    @property
+    def environment_names(self) -> list[str]:
+        """A project without environments has one, whose name is empty."""
+        return list(self.environments) or [""]
+
+    @property
+    def jobs(self) -> int:
+        """How many measure jobs a run has."""
+        return self.shards * len(self.environment_names)
+
+    def of(self, environment: str = "") -> "Settings":
+        """Return the settings of one environment, with every path from the repository's root."""
+        own = self.environments[environment] if self.environments else EnvironmentSettings()
+        replacing = ("python", "setup", "suite", "helpers", "paths", "runs_on")
+        update = {key: value for key, value in own if key in replacing and value is not None}
+        directory = from_root(self.directory, own.directory)
+        update |= {"env": self.env | own.env, "directory": directory, "environment": environment}
+        update["benchmarks"] = {
+            pattern: table
+            for pattern, table in self.benchmarks.items()
+            if self.environment_of(pattern) in ("", environment)
+        }
+        settings = self.model_copy(update=update)
+        return _with_paths_from_root(settings) if directory else settings
+
+    def each(self) -> list["Settings"]:
+        """Return the result of `of` for every environment."""
+        return [self.of(name) for name in self.environment_names]
+
+    @property
+    def prefix(self) -> str:
+        """In the result of `of`, what the name of each benchmark starts with."""
+        return f"{self.environment}/" if self.environment else ""
+
+    def environment_of(self, name: str) -> str:
+        """Return the environment that a benchmark's name or a pattern starts with, if any."""
+        start, slash, _ = name.strip().lower().partition("/")
+        return next((each for each in self.environments if slash and each.lower() == start), "")
+
+    def may_match(self, patterns: Collection[str]) -> bool:
+        """In the result of `of`, whether `-k` patterns could select any of its benchmarks."""
+        return not patterns or any(
+            self.environment_of(x) in ("", self.environment) for x in patterns
+        )
+
+    def is_quarantined(self, environment: str) -> bool:
+        return environment in self.environments and self.environments[environment].unstable
 
     def rules(self, name: str) -> Rules:
         """Return one benchmark's settings. Every matching table applies, and a later one wins."""
         merged = {key: getattr(self, key) for key in _INHERITED}
+        merged["unstable"] = self.is_quarantined(self.environment_of(name))
         costs = [self.costs]
         for pattern, table in self.benchmarks.items():
             if matches(name, pattern):
@@ -258,6 +269,40 @@ class Settings(_Table):
         return [key.replace("_", "-") for key in ours if ours[key] != theirs[key]]
 
 
+def _with_paths_from_root(settings: Settings) -> Settings:
+    directory = settings.directory
+
+    def entry(pattern: str) -> str:
+        if is_pytest(pattern):
+            return entry_from_root(directory, pattern)
+        return pattern if is_builtin(pattern) else from_root(directory, pattern)
+
+    def globs(patterns: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return patterns and tuple(
+            "!" * each.startswith("!") + from_root(directory, each.removeprefix("!"))
+            for each in patterns
+        )
+
+    tables = {
+        pattern: table.model_copy(update={"paths": globs(table.paths)})
+        for pattern, table in settings.benchmarks.items()
+    }
+    update = {"helpers": globs(settings.helpers), "paths": globs(settings.paths)}
+    return settings.model_copy(
+        update={**update, "suite": tuple(map(entry, settings.suite)), "benchmarks": tables}
+    )
+
+
+def is_builtin(pattern: str) -> bool:
+    """Whether an entry of `suite` asks for a built-in suite, even one that does not exist."""
+    return pattern.lower().partition(":")[0] == BUILTIN
+
+
+def settings_file(directory: str) -> str:
+    """The path of the pyproject.toml in this folder of the repository."""
+    return from_root(directory, "pyproject.toml")
+
+
 def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:
     """Return the names that the patterns select. An exact name, like `a[1]`, is not a glob."""
     globs = [_escape_if_name(pattern, names) for pattern in patterns]
@@ -279,8 +324,25 @@ def check_patterns(patterns: Iterable[str], names: Iterable[str], where: str) ->
             )
 
 
-def parse_settings(data: bytes, source: str = "pyproject.toml") -> Settings | None:
-    """Read the settings from a TOML file. Returns None if it has no `[tool.drcompile]`."""
+def unmatched_everywhere(unmatched: Iterable[Collection[str]]) -> str | None:
+    """Word the error for a pattern that every environment lists as matching nothing."""
+    first, *others = unmatched
+    for subject in (each for each in first if all(each in other for other in others)):
+        return (
+            f"{subject} matches no benchmark. Each name starts with its environment, so write "
+            '"*/NAME" to match in all of them. `drcompile list` lists them.'
+        )
+    return None
+
+
+def in_environment(environment: str, message: str) -> str:
+    """Say which environment a message is about, if the project has any."""
+    return f'In the environment "{environment}": {message}' if environment else message
+
+
+def parse_settings(data: bytes, source: str = "", directory: str = "") -> Settings | None:
+    """Read the settings of the project in `directory`. None if there is no `[tool.drcompile]`."""
+    source = source or settings_file(directory)
     if len(data) > MAX_BYTES:
         raise UserError(f"{source} is over the limit of 1 MiB. Check that it is the right file.")
     text = pyproject.to_text(data)
@@ -293,16 +355,29 @@ def parse_settings(data: bytes, source: str = "pyproject.toml") -> Settings | No
         raise UserError(f"{source} has override-role outside [tool.drcompile]. Move it there.")
     if table is None:
         return None
-    if benchmarks := pyproject.table_at(table, "benchmarks"):
-        table["benchmarks"] = {
-            pattern: _normalize_keys(inner, source) if isinstance(inner, dict) else inner
-            for pattern, inner in benchmarks.items()
-        }
+    for key in sorted(table.keys() & _NOT_TYPED):
+        raise UserError(
+            f'{source}: [tool.drcompile] has no setting "{key}". For a project in a subfolder, '
+            "move the settings to its pyproject.toml. For several, write "
+            "[tool.drcompile.environments.NAME], which takes `directory`."
+        )
+    for key in ("benchmarks", "environments"):
+        if tables := pyproject.table_at(table, key):
+            table[key] = {
+                name: _normalize_keys(inner, source) if isinstance(inner, dict) else inner
+                for name, inner in tables.items()
+            }
     try:
-        return Settings.model_validate(table)
+        settings = Settings.model_validate(table | {"directory": directory})
     except ValidationError as error:
         messages = (f"{source}: {_explain(problem)}" for problem in error.errors())
         raise UserError("\n".join(messages)) from None
+    if settings.jobs > MAX_JOBS:
+        raise UserError(
+            f"{source}: each environment has its own shards, and GitHub allows {MAX_JOBS} jobs in "
+            "all. Lower `shards`."
+        )
+    return settings
 
 
 def has_misplaced_role(text: str, table: Mapping[str, object]) -> bool:
@@ -347,13 +422,17 @@ def _normalize_keys(table: pyproject.Table, source: str) -> pyproject.Table:
 def _explain(problem: ErrorDetails) -> str:
     """Reword one of Pydantic's errors in the terms of the TOML file."""
     keys = [str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]"]
-    inner = keys[0] == "benchmarks" and len(keys) > 2
-    table = f'[tool.drcompile.benchmarks."{keys[1]}"]' if inner else "[tool.drcompile]"
+    models: dict[str, type[_Table]] = {
+        "benchmarks": BenchmarkSettings,
+        "environments": EnvironmentSettings,
+    }
+    inner = keys[0] in models and len(keys) > 2
+    table = f'[tool.drcompile.{keys[0]}."{keys[1]}"]' if inner else "[tool.drcompile]"
     if problem["type"] == "extra_forbidden":
-        model: type[_Table] = BenchmarkSettings if inner else Settings
+        model = models[keys[0]] if inner else Settings
         if keys[-3:-2] == ["costs"]:
             model, table = CostLimits, f"{table.removesuffix(']')}.costs.{keys[-2]}]"
-        fields = model.model_fields
+        fields = [name for name in model.model_fields if inner or name not in _NOT_TYPED]
         names = [name.replace("_", "-") for name in fields]
         hint = suggestion(keys[-1], names) or f" It takes {', '.join(names)}."
         return f'{table} has no setting "{keys[-1]}".{hint}'

@@ -3,6 +3,7 @@
 `suite` and `helpers` use shell globs. In `paths`, `*` also crosses folders.
 """
 
+import posixpath
 import re
 from collections.abc import Callable
 from functools import cache
@@ -32,6 +33,11 @@ def crossing_glob(pattern: str) -> Matcher:
 def normalize_path(pattern: str) -> str:
     """Use forward slashes, and drop `./` and extra slashes."""
     return "/".join(part for part in re.split(r"[/\\]", pattern) if part not in ("", "."))
+
+
+def from_root(directory: str, path: str) -> str:
+    """Turn a path or glob that is relative to `directory` into one from the repository's root."""
+    return normalize_path(posixpath.normpath(posixpath.join(directory, normalize_path(path))))
 
 
 def _escape_extensions(pattern: str) -> str:

@@ -6,7 +6,7 @@ import posixpath
 import shlex
 from dataclasses import dataclass
 
-from drcompile.globs import normalize_path
+from drcompile.globs import from_root, normalize_path
 
 PREFIX = "pytest:"
 
@@ -24,15 +24,29 @@ class PytestEntry:
         """The folder or file of each target. The repository's root is the empty string."""
         return [target.partition("::")[0] for target in self.targets]
 
-    def arguments(self) -> list[str]:
-        """pytest's arguments for the whole entry."""
-        return [*(target or "." for target in self.targets), *self.options]
+    def arguments(self, directory: str = "") -> list[str]:
+        """pytest's arguments for the whole entry, if pytest runs in `directory`."""
+        return [*(_relative(target, directory) for target in self.targets), *self.options]
 
-    def arguments_for(self, file: str) -> tuple[str, ...]:
+    def arguments_for(self, file: str, directory: str = "") -> tuple[str, ...]:
         """pytest's arguments for what the entry selects in one file."""
         whole = any(is_within(file, target) for target in self.targets)
         nodes = [target for target in self.targets if target.startswith(f"{file}::")]
-        return *([file] if whole or not nodes else nodes), *self.options
+        targets = [file] if whole or not nodes else nodes
+        return *(_relative(target, directory) for target in targets), *self.options
+
+
+def _relative(target: str, directory: str) -> str:
+    path, colons, node = target.partition("::")
+    return posixpath.relpath(f"/{path}", f"/{directory}") + colons + node
+
+
+def entry_from_root(directory: str, pattern: str) -> str:
+    """Rewrite an entry that is relative to `directory`, so that its targets start at the root."""
+    entry = parse_entry(pattern)
+    split = (target.partition("::") for target in entry.targets)
+    targets = [(from_root(directory, path) or ".") + colons + node for path, colons, node in split]
+    return PREFIX + shlex.join([*targets, *entry.options])
 
 
 def is_pytest(pattern: str) -> bool:

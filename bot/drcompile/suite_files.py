@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 
-from drcompile.config import BUILTIN, Settings
+from drcompile.config import BUILTIN, Settings, is_builtin
 from drcompile.globs import Matcher, normalize_path, shell_glob
 from drcompile.pytest_entry import is_pytest, is_within, parse_entry
 
@@ -34,18 +34,13 @@ def suite_files(settings: Settings, paths: Collection[str]) -> set[str]:
     named += _pytest_settings(settings, paths)
     if settings.helpers is not None:
         return {*named, *(path for path in paths if is_listed(settings.helpers, path))}
-    matchers = [_default_helpers(folder, paths) for folder in folders]
+    matchers = [_default_helpers(folder, paths, settings.directory) for folder in folders]
     return {*named, *(path for path in paths if any(matcher(path) for matcher in matchers))}
 
 
 def own_patterns(patterns: Iterable[str]) -> list[str]:
     """Return the entries of `suite` that name the project's files, and no built-in suite."""
     return [pattern for pattern in patterns if not is_builtin(pattern)]
-
-
-def is_builtin(pattern: str) -> bool:
-    """Whether an entry of `suite` asks for a built-in suite, even one that does not exist."""
-    return pattern.lower().partition(":")[0] == BUILTIN
 
 
 def builtin_suites(patterns: Iterable[str]) -> tuple[str, ...]:
@@ -100,10 +95,11 @@ def _pytest_settings(settings: Settings, paths: Collection[str]) -> set[str]:
     }
 
 
-def _default_helpers(folder: PurePosixPath, paths: Collection[str]) -> Matcher:
+def _default_helpers(folder: PurePosixPath, paths: Collection[str], directory: str) -> Matcher:
     """Match the helpers of the benchmark files in `folder`, for when `helpers` is unset."""
-    # From the top-level folder down to this one.
-    ancestry = [*reversed(folder.parents), folder][1:]
+    # From the project's top-level folder down to this one.
+    start = PurePosixPath(directory)
+    ancestry = [x for x in (*reversed(folder.parents), folder) if not start.is_relative_to(x)]
     if ancestry and _words(ancestry[0].name) & _FOLDER_WORDS:
         return _under(ancestry[0])
     if _in_library(ancestry, paths):
@@ -114,7 +110,7 @@ def _default_helpers(folder: PurePosixPath, paths: Collection[str]) -> Matcher:
         return lambda path: inside(path) and (_beside(path, folder) or not path.endswith(".py"))
     if named := [parent for parent in ancestry if _words(parent.name) & _BENCHMARK_WORDS]:
         return _under(named[-1])
-    if _words(folder.name) & _FOLDER_WORDS:
+    if ancestry and _words(folder.name) & _FOLDER_WORDS:
         return _under(folder)
     return lambda path: (
         _beside(path, folder) and bool(_words(PurePosixPath(path).stem) & _BENCHMARK_WORDS)

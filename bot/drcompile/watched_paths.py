@@ -1,4 +1,7 @@
-"""Which changes need measuring, and by which benchmarks."""
+"""Which changes need measuring, and by which benchmarks.
+
+`any_watches` and `skips` take the settings as they are read. The rest take one environment's.
+"""
 
 import posixpath
 from collections.abc import Collection, Sequence
@@ -38,10 +41,17 @@ def is_watched(settings: Settings, files: Sequence[str] | None) -> bool:
     """Whether these changed files need a run. `files` is None if GitHub truncated the list."""
     if files is None or settings.paths is None or any(map(is_dependency_file, files)):
         return True
-    listed = any(
-        _selects(patterns, file) for patterns in _pattern_lists(settings) for file in files
-    )
-    return listed or bool(benchmark_files(settings, files))
+    return lists_any(settings, files) or bool(benchmark_files(settings, files))
+
+
+def any_watches(settings: Settings, files: Sequence[str] | None) -> bool:
+    """Whether these changed files need a run in any environment."""
+    return any(is_watched(each, files) for each in settings.each())
+
+
+def lists_any(settings: Settings, files: Sequence[str]) -> bool:
+    """Whether any `paths` setting selects one of these files."""
+    return any(_selects(patterns, file) for patterns in _pattern_lists(settings) for file in files)
 
 
 def is_dependency_file(path: str) -> bool:

@@ -8,6 +8,7 @@ from drcompile.errors import UserError
 ACTION = "acme/drcompile@v1"
 BARE = {"pyproject.toml": None, "benchmarks/plain.py": None}
 PACKAGE = '[project]\nname = "my-models"\nversion = "1"'
+TORCH = "pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu"
 WORKFLOW, EXAMPLE = ".github/workflows/drcompile.yml", "benchmarks/compile_example.py"
 
 
@@ -40,6 +41,64 @@ def test_compare_works_right_after_init(project):
     assert (tried.status, tried.verdicts) == (0, {"example_call": "unchanged"})
 
 
+def test_without_an_action_it_tries_the_tests_that_the_project_has(project, monkeypatch, capsys):
+    counted = "import shapes\ndef test_area(\n    benchmark,\n):\n    benchmark(shapes.work)\n"
+    repo = project(
+        {
+            "pyproject.toml": PACKAGE + '\noptional-dependencies.test = ["pytest"]',
+            "tests/perf/test_a.py": counted,
+            "tests/perf/test_b.py": counted,
+            "tests/test_broken.py": "import absent\n" + counted,
+            "tests/test_plain.py": "def test_plain():\n    pass\n",
+            "tests/test_text.py": "def test_text():\n    assert 'torch.compile'\n",
+        }
+    )
+    init()
+    out = capsys.readouterr().out
+    assert "found  1 benchmark in tests/perf/test_a.py" in out
+    assert "left   tests/test_text.py out. It counts nothing." in out
+    assert "tests/test_broken.py out. E ModuleNotFoundError: No module named 'absent'" in out
+    assert (settings_of(repo).suite, settings_of(repo).setup) == (("pytest:tests/perf",), None)
+    assert repo.git("status", "--porcelain") == "M pyproject.toml"
+
+    init(ACTION)
+    assert settings_of(repo).setup == "pip install -e '.[test]' pytest"
+    assert len(list((repo.path / ".github/workflows").iterdir())) == 3
+
+
+def test_setup_is_on_at_once_if_the_tests_do_not_run_here(project, capsys):
+    tests = "import torch, absent\ndef test_it():\n    torch.compile(abs)\n"
+    repo = project({"pyproject.toml": PACKAGE, "test_compile.py": tests})
+    init()
+    assert "could not run them here" in capsys.readouterr().out
+    assert settings_of(repo).suite == ("pytest:test_compile.py",)
+    assert settings_of(repo).setup == f"{TORCH}\npip install -e . pytest\n"
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n"])
+def test_a_setup_of_several_lines_is_turned_on_for_ci(project, end):
+    repo = project({"shapes.py": "import torch"})
+    (repo.path / "pyproject.toml").write_bytes(PACKAGE.encode().replace(b"\n", end))
+    init()
+    assert settings_of(repo).setup is None
+    init(ACTION)
+    assert settings_of(repo).setup == f"{TORCH}\npip install -e .\n"
+
+
+def test_in_a_subfolder_the_workflows_go_to_the_root_and_name_it(project, monkeypatch):
+    repo = project({"pkgs/a/pyproject.toml": PACKAGE, "pkgs/a/my_models/__init__.py": ""})
+    monkeypatch.chdir(repo.path / "pkgs/a/my_models")
+    init(ACTION)
+    written = yaml.safe_load((repo.path / WORKFLOW).read_text())
+    assert written[True]["push"]["paths"][0] == "pkgs/a/pyproject.toml"
+    for job in ("plan", "report"):
+        assert written["jobs"][job]["steps"][0]["with"]["directory"] == "pkgs/a"
+    assert "import my_models" in (repo.path / "pkgs/a" / EXAMPLE).read_text()
+    monkeypatch.chdir(repo.path)
+    with pytest.raises(UserError, match=r"settings in pkgs/a/pyproject\.toml already"):
+        init(ACTION)
+
+
 def test_it_writes_three_jobs_that_use_the_action(project):
     repo = project()
     repo.git("branch", "-m", "master")
@@ -66,26 +125,32 @@ def test_history_is_recorded_daily_and_optionally_on_each_push(project, each_pus
     ("files", "setup"),
     [
         ({}, None),
-        ({"shapes.py": "import torch"}, "pip install torch"),
+        ({"shapes.py": "import torch"}, TORCH),
         ({"pyproject.toml": "[tool.ruff]"}, None),
         ({"pyproject.toml": PACKAGE}, "pip install -e ."),
-        ({"pyproject.toml": PACKAGE + '\ndependencies = ["torch>=2"]'}, "pip install -e . torch"),
+        (
+            {"pyproject.toml": PACKAGE + '\ndependencies = ["torch>=2"]'},
+            f"{TORCH}\npip install -e .",
+        ),
         ({"pyproject.toml": PACKAGE + '\n# dependencies = ["torch"]'}, "pip install -e ."),
-        ({"pyproject.toml": '[tool.poetry.dependencies]\ntorch = "^2"'}, "pip install -e . torch"),
+        (
+            {"pyproject.toml": '[tool.poetry.dependencies]\ntorch = "^2"'},
+            f"{TORCH}\npip install -e .",
+        ),
         ({"setup.py": ""}, "pip install -e ."),
         (
             {"setup.py": "from torch.utils import cpp_extension"},
-            "pip install torch setuptools ninja && pip install --no-build-isolation -e .",
+            f"{TORCH}\npip install setuptools ninja\npip install --no-build-isolation -e .",
         ),
-        ({"requirements.txt": "torch==2.13"}, "pip install -r requirements.txt torch"),
-        ({"uv.lock": ""}, "pip install uv && uv sync --inexact --no-dev"),
-        ({"poetry.lock": ""}, "pip install uv && uvx poetry install --only main"),
+        ({"requirements.txt": "torch==2.13"}, f"{TORCH}\npip install -r requirements.txt"),
+        ({"uv.lock": ""}, "pip install uv\nuv sync --inexact --no-dev"),
+        ({"poetry.lock": ""}, "pip install uv\nuvx poetry install --only main"),
     ],
 )
 def test_setup_fits_the_project(project, files, setup):
     repo = project(files)
     init(ACTION)
-    assert settings_of(repo).setup == setup
+    assert (settings_of(repo).setup or "").strip() == (setup or "")
     assert ("import torch" in (repo.path / EXAMPLE).read_text()) == ("torch" in (setup or ""))
 
 

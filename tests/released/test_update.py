@@ -11,7 +11,7 @@ from drcompile.scaffold.update import Template
 from tests.released.stored import FOLDER
 
 ACTION, PINNED = "acme/drcompile@v1", "other/drcompile@" + "1234567890" * 4
-MAIN, TRUNK = "drcompile.yml", "drcompile-trunk.yml"
+MAIN, TRUNK, DAILY = "drcompile.yml", "drcompile-trunk.yml", "drcompile-daily.yml"
 PLAN_RIGHTS = b"      actions: read\n      contents: read #"
 
 
@@ -29,7 +29,7 @@ def folder(repo):
 
 
 def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != DAILY}
 
 
 def fresh(repo, name, action=ACTION, each_push=False, version=None):
@@ -133,5 +133,11 @@ def test_without_workflows_or_an_action_the_next_step_is_named(folder):
     shutil.rmtree(folder)
     with pytest.raises(UserError, match=r"nothing to update.*leave out --update"):
         init(update=True)
-    with pytest.raises(UserError, match=r"--action is missing\. Give the repository"):
-        init()
+    with pytest.raises(UserError, match=r"need --action\. Give the repository"):
+        init(each_push=True)
+
+
+def test_the_daily_workflow_still_starts_the_refresh(folder):
+    init(update=True)
+    assert (folder / DAILY).read_bytes() == (FOLDER / "workflows" / DAILY).read_bytes()
+    assert "[Dr. Compile wake-up, Dr. Compile daily]" in (folder / MAIN).read_text()

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from drcompile.config import parse_settings
 from drcompile.git.run import merge_base
+from drcompile.git.settings_files import settings_at
 from drcompile.judge.report import judge
 from drcompile.measure import compare, single_tree
 from drcompile.measure.counter.choose import Counter, CounterChoice, SelfTestResult
+from drcompile.measure.progress import Progress
 
 # It is read as the Valgrind tool is. It has no `drcompile_wake`, so it gives no profiles.
 SOURCE = """
@@ -71,16 +72,16 @@ def standing_in():
         yield
 
 
-def compare_natively(repo, target="main", settings_from=None, **fields):
+def compare_natively(repo, target="main", settings_from=None, directory="", **fields):
     """Compare as CI does, but with the stand-in counter. Settings default to the target's."""
     base, tip = merge_base(repo.path, target, "HEAD"), repo.git("rev-parse", target)
     source = settings_from or tip
-    settings = parse_settings(repo.git("show", f"{source}:pyproject.toml").encode())
+    settings = settings_at(repo.path, source, directory)
     request = compare.Request(
         repo.path, base, "HEAD", settings, tip, settings_from=source, **fields
     )
     with standing_in():
-        return judge([compare.measure(request)], settings)
+        return judge(compare.measure_environments(request, Progress()), settings)
 
 
 def verdicts(report):

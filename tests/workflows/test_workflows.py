@@ -16,28 +16,28 @@ from drcompile.scaffold.write import workflow
 from tests.support.act.tools import ROOT, tool
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-NAMES = ("drcompile.yml", "drcompile-wake.yml", "drcompile-daily.yml", "drcompile-trunk.yml")
+NAMES = ("drcompile.yml", "drcompile-wake.yml", "drcompile-trunk.yml")
 
 
 def generated(name, action="acme/drcompile@v1", torch=True, each_push=False):
-    project = DetectedProject("main", "models", torch, False, None)
+    project = DetectedProject("main", "models", torch, False)
     return workflow(name, action, "@bot", project, each_push=each_push)
 
 
-MAIN, WAKE, DAILY, TRUNK = (yaml.safe_load(generated(name)) for name in NAMES)
+MAIN, WAKE, TRUNK = (yaml.safe_load(generated(name)) for name in NAMES)
 EVENTS = True  # How YAML 1.1 reads the key `on`.
 
 
 def test_nothing_is_allowed_by_default_and_no_secret_is_named():
-    assert [written["permissions"] for written in (MAIN, WAKE, DAILY, TRUNK)] == [{}] * 4
-    assert "secrets" not in str([MAIN, WAKE, DAILY, TRUNK, ACTION])
+    assert [written["permissions"] for written in (MAIN, WAKE, TRUNK)] == [{}] * 3
+    assert "secrets" not in str([MAIN, WAKE, TRUNK, ACTION])
 
 
 def test_only_the_empty_wake_up_workflow_runs_on_pull_request_events():
-    for written in (MAIN, DAILY, TRUNK):
+    for written in (MAIN, TRUNK):
         assert not {"pull_request", "pull_request_target"} & written[EVENTS].keys()
     assert list(WAKE[EVENTS]) == ["pull_request"]
-    assert MAIN[EVENTS]["workflow_run"]["workflows"] == [WAKE["name"], DAILY["name"]]
+    assert MAIN[EVENTS]["workflow_run"]["workflows"] == [WAKE["name"], TRUNK["name"]]
     (job,) = WAKE["jobs"].values()
     assert "permissions" not in job
     assert job["steps"] == [{"run": "true"}]
@@ -45,7 +45,7 @@ def test_only_the_empty_wake_up_workflow_runs_on_pull_request_events():
 
 def test_github_disabling_a_scheduled_workflow_leaves_the_gate_on():
     assert "schedule" not in MAIN[EVENTS] | WAKE[EVENTS]
-    assert list(DAILY[EVENTS]) == ["schedule"]
+    assert "schedule" in TRUNK[EVENTS]
 
 
 @pytest.mark.parametrize("written", [MAIN, TRUNK])
@@ -110,7 +110,7 @@ def test_a_template_is_valid_yaml_before_it_is_filled_in(name):
 
 
 def test_a_branch_name_is_quoted_for_yaml():
-    project = DetectedProject('r&d/"1.0",#', "models", False, False, None)
+    project = DetectedProject('r&d/"1.0",#', "models", False, False)
     written = yaml.safe_load(workflow(NAMES[0], "acme/drcompile@v1", "@bot", project))
     assert written[EVENTS]["push"]["branches"] == [project.default_branch]
 
@@ -154,18 +154,17 @@ def test_the_action_pins_every_dependency_and_installs_no_torch():
 
 def test_our_own_gate_is_the_template_with_the_default_branchs_action():
     folder = ROOT / ".github/workflows"
-    for name in NAMES[1:3]:
-        assert (folder / name).read_text() == generated(name)
+    assert (folder / NAMES[1]).read_text() == generated(NAMES[1])
     ours = yaml.safe_load((folder / NAMES[0]).read_text())
     assert "'merge_group' && 'main' || github.sha" in ours.pop("env")["ACTION_REF"]
     for job in ours["jobs"].values():
         checkout = job["steps"].pop(0)
         assert checkout["with"] == {"ref": "${{ env.ACTION_REF }}", "persist-credentials": False}
     assert ours == yaml.safe_load(generated(NAMES[0], "./", torch=False))
-    ours = yaml.safe_load((folder / NAMES[3]).read_text())
+    ours = yaml.safe_load((folder / NAMES[2]).read_text())
     for job in ours["jobs"].values():
         assert job["steps"].pop(0)["with"] == {"persist-credentials": False}
-    assert ours == yaml.safe_load(generated(NAMES[3], "./", torch=False, each_push=True))
+    assert ours == yaml.safe_load(generated(NAMES[2], "./", torch=False, each_push=True))
     assert parse_settings((ROOT / "pyproject.toml").read_bytes()).mode == "block"
 
 

@@ -101,13 +101,14 @@ def settings_digest(settings: Settings) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def read_policy(data: bytes | None, variable: str) -> Policy:
+def read_policy(data: bytes | None, variable: str, directory: str = "") -> Policy:
     """Build the policy from pyproject.toml, if there is one, and the variable DRCOMPILE_MODE."""
     problem = None
     try:
-        settings = parse_settings(data or b"") or Settings()
+        settings = parse_settings(data or b"", directory=directory) or Settings(directory=directory)
     except UserError as error:
         settings, problem = _fallback_settings(pyproject.to_text(data or b"")), str(error)
+        settings = settings.model_copy(update={"directory": directory})
     word = _normalize_mode(variable)
     if word and word not in _MODES:
         problem = f'The variable DRCOMPILE_MODE is "{word[:20]}". Set it to block, report or off.'

@@ -45,4 +45,4 @@ class Session:
 
 def open_session(runner: Runner, client: GitHubClient) -> Session:
     """Start a session. It makes no request, since reading a pull request brings the settings."""
-    return Session(runner, client, Reader(client, runner.run), runner.mode)
+    return Session(runner, client, Reader(client, runner.run, runner.directory), runner.mode)

@@ -18,7 +18,7 @@ from drcompile.history.bisect_gauges import (
 from drcompile.history.comparisons import Comparisons
 from drcompile.measure.compare import Request
 from drcompile.measure.progress import Progress
-from drcompile.measure.single_tree import open_tree
+from drcompile.measure.single_tree import for_each_tree
 from drcompile.models.bisect_result import Bisection
 from drcompile.models.history import LandedCommit
 from drcompile.text import some
@@ -45,7 +45,14 @@ def bisect(
     rules = settings.for_names([name]).rules(name)
     rules = rules.model_copy(update={"block_on": (cost,)}) if cost else rules
     request = Request(
-        repo, shas[0], shas[-1], settings, target=shas[-1], patterns=(name,), skippable=(name,)
+        repo,
+        shas[0],
+        shas[-1],
+        settings,
+        target=shas[-1],
+        patterns=(name,),
+        skippable=(name,),
+        environment=settings.environment_of(name),
     )
     changes = [change for _, change in commits.describe(repo, shas[1:])]
     with contextlib.closing(Comparisons(request, progress)) as comparisons:
@@ -128,12 +135,14 @@ def _single_benchmark(
     repo: Path, bad: str, pattern: str, settings: Settings, progress: Progress, cost: str | None
 ) -> str:
     """Resolve a glob to one name before anything is counted: it could match the whole suite."""
-    if cost != "growth" and not any(wildcard in pattern for wildcard in "*?["):
+    placed = settings.environment_of(pattern) in settings.environment_names
+    if placed and cost != "growth" and not any(wildcard in pattern for wildcard in "*?["):
         return pattern
-    with open_tree(repo, bad, settings, [pattern], progress) as tree:
-        names = [info.name for info in tree.benchmarks]
+    trees = for_each_tree(repo, bad, settings, [pattern], progress, lambda tree: tree)
+    benchmarks = [info for tree in trees for info in tree.benchmarks]
+    names = [info.name for info in benchmarks]
     if len(names) > 1:
         raise UserError(f"-k matches {some(names)}. Name one of them.")
-    if cost == "growth" and not tree.benchmarks[0].size:
+    if cost == "growth" and not benchmarks[0].size:
         raise UserError(f"{names[0]} has no size, so it has no growth. Give it a `scale`.")
     return names[0]

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from drcompile.config import Settings
+from drcompile.config import Settings, in_environment
 from drcompile.errors import UserError
 from drcompile.git.run import resolve
 from drcompile.history import commits
 from drcompile.history.comparisons import Comparisons, rows_at_precision
 from drcompile.history.store import Store, StoreContents
-from drcompile.judge.report import judge
+from drcompile.judge.report import judge_environment
 from drcompile.measure.compare import Request
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.progress import Progress
@@ -45,11 +45,12 @@ def measure_record(
     progress: Progress,
     *,
     target: str | None = None,
+    environment: str = "",
     shard: int = 1,
     shards: int = 1,
     listed: Callable[[list[str]], None] = lambda _: None,
 ) -> Record | None:
-    """Measure a commit for the history. None if it is recorded, and no creep check is due.
+    """Measure one environment of a commit. None if it is recorded, and no creep check is due.
 
     A commit that is older than the suite runs the benchmarks of `target`. `listed` is called with
     the benchmarks of all shards together.
@@ -60,6 +61,7 @@ def measure_record(
     )
     # A benchmark is counted until the history has a count of it.
     trends = contents.summary_at(previous.position).benchmarks
+    trends = {x: trend for x, trend in trends.items() if settings.environment_of(x) == environment}
     request = Request(
         store.repo,
         previous.commit,
@@ -70,9 +72,10 @@ def measure_record(
         shards=shards,
         skippable={name for name, trend in trends.items() if trend.count},
         one_pair=False,
+        environment=environment,
     )
     with contextlib.closing(Comparisons(request, progress)) as comparisons:
-        recorder = _Recorder(comparisons, commit, settings, progress)
+        recorder = _Recorder(comparisons, commit, settings, environment, progress)
         record = old = contents.record(commit)
         if old is None or old.error or old.previous.position < previous.position:
             # Raises if this machine cannot count, which must not be recorded as the commit's fault.
@@ -98,6 +101,7 @@ class _Recorder:
     comparisons: Comparisons
     commit: str
     settings: Settings
+    environment: str
     progress: Progress
 
     def compare(
@@ -110,14 +114,21 @@ class _Recorder:
         """Fill in a record with each benchmark's change since the last commit that has counts."""
         previous = blank.previous.commit
         measurements = self.comparisons.sample((previous, self.commit))
-        report = judge([measurements], self.settings)
-        listed(measurements.selected)
+        report = judge_environment([measurements], self.settings)
         # One shard alone is always incomplete, and failing benchmarks are recorded as such.
         complete = measurements.shards == 1 and not any(row.error for row in report.rows)
         if report.error and (measurements.error or complete):
+            if self.settings.is_quarantined(self.environment):
+                # The others are still recorded, and this one resumes from its last counts.
+                listed(list(trends))
+                own = list(trends)[measurements.shard - 1 :: measurements.shards]
+                broken = RecordedResult("broken_trunk", quarantined=True)
+                return blank.model_copy(update={"steps": dict.fromkeys(own, broken)})
+            error = in_environment(self.environment, report.error)
             if not contents.positions:  # Most likely the settings are at fault.
-                raise UserError(report.error)
-            return blank.model_copy(update={"error": clipped(report.error, 2000)})
+                raise UserError(error)
+            return blank.model_copy(update={"error": clipped(error, 2000)})
+        listed(measurements.selected)
         results = _results(report.rows, measurements, self.settings)
         results |= self._confirm(previous, results)
 
@@ -145,7 +156,7 @@ class _Recorder:
         """Measure the total creep directly, for the benchmarks where that is due."""
         groups = defaultdict(list)
         for name, trend in checks_due(summary, self.settings).items():
-            if name in record.steps:
+            if name in record.steps and self.settings.environment_of(name) == self.environment:
                 groups[trend.footing.commit, self.settings.rules(name).creep_budget].append(name)
         checks: Results = {}
         for base, budget in list(groups):
@@ -170,7 +181,7 @@ class _Recorder:
             return {}
         self.progress.stage(f"Checking the creep of other costs, against {base[:7]}")
         measurements = self.comparisons.sample((base, self.commit), blocking)
-        rows = {row.name: row for row in judge([measurements], self.settings).rows}
+        rows = {row.name: row for row in judge_environment([measurements], self.settings).rows}
         return {
             run.name: checked_costs(
                 rows[run.name], run, settings.rules(run.name), summary.benchmarks[run.name].costs
@@ -198,7 +209,7 @@ class _Recorder:
         self.progress.stage(f"{stage}, against {base[:7]}")
         measurements = self.comparisons.sample((base, self.commit), names, precision)
         if precision is None:
-            rows = judge([measurements], self.settings).rows
+            rows = judge_environment([measurements], self.settings).rows
             results = _results(rows, measurements, self.settings)
         else:
             precise = _results(rows_at_precision(measurements, precision), measurements)

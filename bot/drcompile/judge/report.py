@@ -7,6 +7,7 @@ from typing import get_args
 
 from drcompile.config import Settings
 from drcompile.explain.annotate import with_causes
+from drcompile.judge.environments import joined
 from drcompile.judge.verdict import UnfinishedError, judge_row
 from drcompile.models.measurements import BenchmarkSamples, Environment, Measurements
 from drcompile.models.report import Drift, Outcome, PackageChange, Reach, Report, Row, Verdict
@@ -25,6 +26,28 @@ def judge(shards: Sequence[Measurements], settings: Settings) -> Report:
     """
     if not shards:
         return Report(base=None, head=None, outcome="error", error="No measurements arrived.")
+    if not settings.environments:
+        return judge_environment(shards, settings)
+    reports = {}
+    for name in settings.environments:
+        own = [shard for shard in shards if shard.environment == name]
+        if not own:
+            error = "No measurements arrived. Re-run the failed jobs."
+            reports[name] = Report(base=None, head=None, outcome="error", error=error)
+        elif not all(shard.left_out for shard in own):
+            reports[name] = judge_environment(own, settings)
+    report = joined(shards, reports, settings)
+    return report.model_copy(update={"rows": _sorted(report.rows), "drift": _drift(report.rows)})
+
+
+def _sorted(rows: Sequence[Row]) -> list[Row]:
+    return sorted(
+        rows, key=lambda x: (_WORST_FIRST[x.verdict], -abs(x.change_percent or 0), x.name)
+    )
+
+
+def judge_environment(shards: Sequence[Measurements], settings: Settings) -> Report:
+    """Judge the shards of one environment, as if the settings had no other."""
     first = shards[0]
     settings = settings.for_names(first.exact_tables)
     error = _why_not_comparable(shards)
@@ -38,7 +61,7 @@ def judge(shards: Sequence[Measurements], settings: Settings) -> Report:
                     continue
                 rows.append(with_causes(row, benchmark, shard))
         error = _why_uncountable(shards, rows, settings) or _what_is_missing(shards, rows)
-    rows.sort(key=lambda row: (_WORST_FIRST[row.verdict], -abs(row.change_percent or 0), row.name))
+    rows = _sorted(rows)
     outcome: Outcome = (
         "error" if error else "blocked" if any(row.blocks for row in rows) else "pass"
     )

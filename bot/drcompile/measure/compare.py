@@ -20,6 +20,7 @@ from drcompile.measure.environment.workspace import Workspace, workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
 from drcompile.measure.reach.coverage import Coverage
+from drcompile.measure.reach.mentions import environments_to_run
 from drcompile.measure.reach.prober import ProbePlan
 from drcompile.measure.reach.side_diff import why_all_reached
 from drcompile.measure.sampling.profile_merge import within_budget
@@ -29,7 +30,7 @@ from drcompile.measure.sampling.sampler import Sampler
 from drcompile.measure.sandbox.private_folders import Sandboxes
 from drcompile.measure.suite.changes import WORKING_TREE as WORKING_TREE
 from drcompile.measure.suite.changes import find_suites
-from drcompile.measure.suite.checks import check_names, check_settings, check_unique_names
+from drcompile.measure.suite.checks import check_not_empty, check_settings, check_unique_names
 from drcompile.measure.suite.collect import collect
 from drcompile.measure.suite.install import SuiteInstaller
 from drcompile.measure.suite.selection import (
@@ -75,6 +76,8 @@ class Request:
     one_pair: bool = True
     """Whether one pair of samples may decide. That gives a verdict, but not a precise change."""
     probe_only: bool = False
+    environment: str = ""
+    """Which of the settings' environments to measure."""
 
     def may_skip(self, name: str) -> bool:
         """Whether a benchmark goes uncounted if the change cannot reach it."""
@@ -89,6 +92,16 @@ def measure(request: Request, progress: Progress | None = None) -> Measurements:
     """Prepare both sides and sample them once. What stops that is in the result's `error`."""
     with prepare(request, progress or Progress()) as comparison:
         return comparison.sample()
+
+
+def measure_environments(request: Request, progress: Progress) -> list[Measurements]:
+    """Measure one environment after another."""
+    results = []
+    for name in request.settings.environment_names:
+        if name:
+            progress.stage(f"Environment {name}")
+        results.append(measure(replace(request, environment=name), progress))
+    return results
 
 
 @contextlib.contextmanager
@@ -107,13 +120,18 @@ class Comparison:
         self._sampled = False
         self._prepared = self._prepare()
 
-    def _prepare(self) -> "_Prepared | str":
-        """Return new sides, or the error message if they cannot be prepared."""
+    def _prepare(self) -> "_Prepared | str | None":
+        """Return new sides, an error message, or None if the environment is not needed."""
         request = self._request
         self._context = _Context(base=request.base, head=request.head or "")
+        self._context["environment"] = request.environment
         try:
             self._stack.close()
             space = self._stack.enter_context(workspace(request.repo, request.base, request.head))
+            self._context["base"], self._context["head"] = space.commits["base"], space.head
+            self._context["dirty"] = space.dirty
+            if not _is_needed(request, space):
+                return None
             return _Prepared(request, space, self._progress, self._context)
         except (UserError, OSError) as error:
             return _error_message(error)
@@ -135,12 +153,26 @@ class Comparison:
             request = replace(request, patterns=tuple(names), skippable=(), shard=1, shards=1)
         context = self._context.copy()
         context["shard"], context["shards"] = request.shard, request.shards
+        if self._prepared is None:
+            return Measurements(**context, left_out=True)
         if isinstance(self._prepared, str):
             return Measurements(**context, error=self._prepared)
         try:
             return self._prepared.sample(request, precision, context)
         except (UserError, OSError) as error:
             return Measurements(**context, error=_error_message(error))
+
+
+def _is_needed(request: Request, space: Workspace) -> bool:
+    settings, environment = request.settings, request.environment
+    if not environment:
+        return True
+    if request.patterns:
+        return settings.of(environment).may_match(request.patterns)
+    # The history needs every benchmark in every record.
+    if request.skippable is not None or settings.count_all:
+        return True
+    return environment in environments_to_run(space, settings)
 
 
 def rules_for_precision(precision: float) -> Rules:
@@ -154,6 +186,8 @@ class _Context(TypedDict, total=False):
     base: str
     head: str
     dirty: bool
+    environment: str
+    unmatched: list[str]
     shard: int
     shards: int
     changed_suite: list[str]
@@ -172,12 +206,12 @@ class _Prepared:
     def __init__(
         self, request: Request, space: Workspace, progress: Progress, context: _Context
     ) -> None:
-        self._space, self._progress, settings = space, progress, request.settings
+        self._space, self._progress = space, progress
+        settings = request.settings.of(request.environment)
         logger.debug("Comparing %s, in %s", space.commits, space.folder)
-        context["base"], context["head"] = space.commits["base"], space.head
-        context["dirty"] = space.dirty
-
-        self._suites = find_suites(space, settings, request.target, request.settings_from)
+        self._suites = find_suites(
+            space, request.settings, request.environment, request.target, request.settings_from
+        )
         context["changed_suite"] = self._suites.changed_files
         context["changed_settings"] = self._suites.changed_settings
 
@@ -192,9 +226,9 @@ class _Prepared:
         progress.stage("Finding benchmarks")
         byte_compile({side: python_files(side) for side in self._sides})
         self._installer = SuiteInstaller(space, self._sides, self._suites.paths)
-        self._benchmarks = self._find_benchmarks(request)
+        self._benchmarks, context["unmatched"] = self._find_benchmarks(request, settings)
         names = [benchmark.name for benchmark in self._benchmarks]
-        check_names(names)
+        check_not_empty(names)
         context["suite_size"] = len(names)
         context["exact_tables"] = [
             name for name in names if not settings.benchmarks.keys().isdisjoint(spellings(name))
@@ -203,7 +237,10 @@ class _Prepared:
 
     def sample(self, request: Request, precision: float | None, context: _Context) -> Measurements:
         space, sides, suites, settings = self._space, self._sides, self._suites, self._settings
-        selected = self._select(request)
+        selected, unmatched = self._select(request)
+        context["unmatched"] = [*context["unmatched"], *unmatched]
+        if not selected:
+            return Measurements(**context, left_out=True)
         context["selected"] = names = sorted(benchmark.name for benchmark in selected)
         benchmarks = shard_of(selected, request.shard, request.shards)
         logger.debug("Sampling %s", [benchmark.name for benchmark in benchmarks])
@@ -278,30 +315,33 @@ class _Prepared:
             packages=side.python.packages if both_built else {},
         )
 
-    def _find_benchmarks(self, request: Request) -> list[SelectedBenchmark]:
+    def _find_benchmarks(
+        self, request: Request, settings: Settings
+    ) -> tuple[list[SelectedBenchmark], list[str]]:
         (base, head), suites = self._sides, self._suites
         own_suites = [(base, suites.base), (head, suites.head)]
         for side, suite in own_suites:
             self._installer.install(side, dict.fromkeys(suite.files_and_helpers, suite))
             side.sandboxes.note_checkout()
-        at_base, at_head = collect(own_suites, request.settings.timeout)
+        at_base, at_head = collect(own_suites, settings.timeout)
         clean_checkouts(self._sides)
         # The base branch's settings may name a benchmark that is newer than this change.
-        to_validate = request.settings if request.own_settings else suites.head_settings
+        to_validate = settings if request.own_settings else suites.head_settings
+        unmatched = []
         if to_validate and suites.head.commit == self._space.commits["head"]:
-            check_settings(to_validate, at_head, head.files)
+            unmatched = check_settings(to_validate, at_head, head.files)
         check_unique_names(at_head)
-        return match_benchmarks(at_base, at_head, suites.base, suites.head)
+        return match_benchmarks(at_base, at_head, suites.base, suites.head), unmatched
 
-    def _select(self, request: Request) -> list[SelectedBenchmark]:
+    def _select(self, request: Request) -> tuple[list[SelectedBenchmark], list[str]]:
         benchmarks, changed = self._benchmarks, self._space.changed
         if request.patterns:
-            return select_by_name(benchmarks, request.patterns)
+            return select_by_name(benchmarks, request.patterns, self._settings)
         # Any file of the suite may be a helper to any benchmark.
         if not request.only_watched or not self._suites.paths.isdisjoint(changed):
-            return benchmarks
+            return benchmarks, []
         watching = [item for item in benchmarks if watches(self._settings, item.name, changed)]
-        return watching or benchmarks
+        return watching or benchmarks, []
 
     def _changed_lines(self) -> dict[str, list[tuple[int, int]]]:
         edits = changed_lines(self._space.store, *self._space.commits.values())

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from drcompile.config import Settings
+from drcompile.config import Settings, matching
 from drcompile.errors import UserError
 from drcompile.git.run import git
 from drcompile.measure.environment.import_roots import import_roots, modules_of
@@ -26,7 +26,12 @@ from drcompile.measure.environment.workspace import workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
 from drcompile.measure.sites import place_sites
-from drcompile.measure.suite.checks import check_suite_patterns, check_unique_names, select_names
+from drcompile.measure.suite.checks import (
+    check_names,
+    check_not_empty,
+    check_suite_patterns,
+    check_unique_names,
+)
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import find_suite
 from drcompile.models.no_count_result import NoCountResult
@@ -60,13 +65,15 @@ def open_target(repo: Path, settings: Settings, named_python: str | None) -> Ite
 
     That is the working tree itself where possible, so that a debugger's breakpoints work.
     """
-    named_python = named_python or (_developers_environment(repo) if settings.setup else None)
+    if settings.setup and not named_python:
+        named_python = _developers_environment(repo, settings.directory)
     python = choose_python(settings, repo, named_python)
     interpreter = inspect_python(python, dict(os.environ), settings.overlay)
     listed = git(repo, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     files = {path: "" for path in sorted(listed.split("\0")) if (repo / path).is_file()}
     check_suite_patterns(settings, files)
-    in_place = {str(repo / root / name) for root in import_roots(repo) for name in settings.overlay}
+    roots = import_roots(repo, settings.directory)
+    in_place = {str(repo / root / name) for root in roots for name in settings.overlay}
     # Either there is no overlay, or it is built in place already.
     if in_place.issuperset(interpreter.folders.values()):
         yield RunTarget(interpreter.executable, repo, files)
@@ -77,18 +84,22 @@ def open_target(repo: Path, settings: Settings, named_python: str | None) -> Ite
         yield RunTarget(interpreter.executable, side.tree, files)
 
 
-def _developers_environment(repo: Path) -> str | None:
+def _developers_environment(repo: Path, directory: str) -> str | None:
     """Find the environment that most likely has what `setup` would install."""
     named = (os.environ.get("DRCOMPILE_PYTHON"), os.environ.get("VIRTUAL_ENV"))
-    local = repo / ".venv"
-    return next(filter(None, named), str(local) if (local / "pyvenv.cfg").is_file() else None)
+    nearby = (repo / directory / ".venv", repo / ".venv")
+    local = (str(folder) for folder in nearby if (folder / "pyvenv.cfg").is_file())
+    return next(filter(None, (*named, *local)), None)
 
 
 def run_without_counting(
     target: RunTarget, settings: Settings, patterns: Sequence[str]
-) -> list[NoCountResult]:
-    """Run each selected benchmark once, in this process if possible."""
-    roots = import_roots(target.tree)
+) -> tuple[list[NoCountResult], list[str]]:
+    """Run each selected benchmark once, in this process if possible.
+
+    Also returns what `check_names` leaves to check.
+    """
+    roots, project = import_roots(target.tree, settings.directory), target.tree / settings.directory
     suite = find_suite("", target.files, settings)
     variables = {"TORCHINDUCTOR_COMPILE_THREADS": "1", **passed_variables(settings.env)}
     with tempfile.TemporaryDirectory(prefix="drcompile-", ignore_cleanup_errors=True) as folder:
@@ -96,21 +107,23 @@ def run_without_counting(
         fields: NoCountRequest = {
             "path_prepend": [str(target.tree / root) for root in roots],
             "files": [str(target.tree / path) for path in suite.paths()],
-            "pytest": [entry.arguments() for entry in suite.pytest],
+            "pytest": [entry.arguments(settings.directory) for entry in suite.pytest],
             "patterns": list(patterns),
+            "prefix": settings.prefix,
             "folder": folder,
             "results": str(events_file),
         }
         request.write_text(json.dumps(fields))
         events_file.touch()
         arguments, status = [WORKER, "no_count", str(request)], 0
-        if _can_run_here(target.python, modules_of(target.files, roots), variables):
-            _run_here(arguments, target.tree, variables)
+        alone = len(settings.environments) <= 1
+        if alone and _can_run_here(target.python, modules_of(target.files, roots), variables):
+            _run_here(arguments, project, variables)
         else:
-            status = _run_child([target.python, *arguments], target.tree, variables)
+            status = _run_child([target.python, *arguments], project, variables)
             logger.debug("%s exited with status %d", target.python, status)
         events = [json.loads(line) for line in events_file.read_text("utf-8").splitlines()]
-    return _read_events(events, status, target, patterns)
+    return _read_events(events, status, target, settings, patterns)
 
 
 def _can_run_here(python: str, modules: Collection[str], variables: Collection[str]) -> bool:
@@ -145,8 +158,12 @@ def _run_child(command: list[str], tree: Path, variables: Mapping[str, str]) -> 
 
 
 def _read_events(
-    events: Sequence[NoCountEvent], status: int, target: RunTarget, patterns: Sequence[str]
-) -> list[NoCountResult]:
+    events: Sequence[NoCountEvent],
+    status: int,
+    target: RunTarget,
+    settings: Settings,
+    patterns: Sequence[str],
+) -> tuple[list[NoCountResult], list[str]]:
     collected, results, running = CollectedSuite(), [], []
     for event in events:
         if "stopped" in event:
@@ -171,11 +188,16 @@ def _read_events(
         )
     check_unique_names(collected)
     failed = any(result.error for result in results)
+    names = collected.benchmarks.keys()
+    # The worker declares only the tests that a pattern selects.
+    if not failed and not patterns:
+        check_not_empty(names)
+    # A pattern may name a benchmark in a file that does not import.
+    unmatched = [] if failed else check_names(settings, names, patterns)
     # The worker may have read a pattern as a glob before it found a benchmark of that exact name.
-    unwanted = collected.benchmarks.keys() - select_names(
-        collected.benchmarks, patterns, check=not failed
-    )
-    return [_for_the_user(result, target) for result in results if result.name not in unwanted]
+    unwanted = names - matching(names, patterns or ["*"])
+    wanted = [_for_the_user(result, target) for result in results if result.name not in unwanted]
+    return wanted, unmatched
 
 
 def _for_the_user(result: NoCountResult, target: RunTarget) -> NoCountResult:

@@ -60,14 +60,14 @@ def _prepare_side(
         variables = active_variables(settings, folder)
     else:
         progress.stage(f"Checking out {name}")
-        space.trees.check_out(space.commits[name], tree)
+        space.check_out(name, settings.directory)
         (folder / "tmp").mkdir()
         variables = pinned_variables(settings) | {"TMPDIR": str(folder / "tmp")}
         executable = choose_python(settings, space.repo, python)
         build = Build(inspect_python(executable, variables, settings.overlay))
         if python:  # If only one of two environments had byte code, their imports would differ.
             compile_packages(build.python.executable, variables)
-    roots = import_roots(tree)
+    roots = import_roots(tree, settings.directory)
     for package in () if build.failure else settings.overlay:
         _overlay(space, package, build.python.folders[package], tree, roots)
     paths = [str(tree / root) for root in roots]
@@ -86,6 +86,7 @@ def _prepare_side(
         failure=build.failure,
         installed_names=build.installed_names,
         built_native_code=build.has_native_code and not build.reused,
+        directory=settings.directory,
     )
 
 

@@ -1,26 +1,29 @@
 """Listing and counting the benchmarks of one tree, with nothing to compare it to."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from drcompile.config import Settings
+from drcompile.config import Settings, in_environment, matching, unmatched_everywhere
 from drcompile.errors import UserError
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.environment.bytecode import byte_compile, python_files
 from drcompile.measure.environment.import_check import ImportCheck
 from drcompile.measure.environment.side import Side
-from drcompile.measure.environment.workspace import workspace
+from drcompile.measure.environment.workspace import Workspace, workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
 from drcompile.measure.sampling.sampler import Sampler
 from drcompile.measure.sampling.workers import SampleTask
-from drcompile.measure.suite.checks import check_settings, check_suite_patterns, select_names
-from drcompile.measure.suite.collect import BenchmarkInfo, collect
+from drcompile.measure.suite.checks import check_names, check_settings, check_suite_patterns
+from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite, collect
 from drcompile.measure.suite.install import find_suite
 from drcompile.models.measurements import SideSamples
 from drcompile.worker.collect.decorator import GUARDS
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,44 @@ class Tree:
     """The benchmarks that were asked for."""
     names: set[str]
     """The names of all benchmarks in the suite."""
+    settings: Settings
+    unmatched: list[str]
+    """What `check_names` leaves to check."""
+
+
+def for_each_tree(
+    repo: Path,
+    commit: str | None,
+    settings: Settings,
+    patterns: Sequence[str],
+    progress: Progress,
+    action: Callable[[Tree], Result],
+    python: str | None = None,
+) -> list[Result]:
+    """Open the tree of each environment that the patterns may match in, and act on it."""
+    results, unmatched = [], []
+    for each in settings.each():
+        if not each.may_match(patterns):
+            unmatched.append(list[str]())
+            continue
+        with (
+            naming_environment(each),
+            open_tree(repo, commit, each, patterns, progress, python) as tree,
+        ):
+            results.append(action(tree))
+            unmatched.append(tree.unmatched)
+    if error := unmatched_everywhere(unmatched):
+        raise UserError(error)
+    return results
+
+
+@contextlib.contextmanager
+def naming_environment(settings: Settings) -> Iterator[None]:
+    """Say in any error which environment it is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(in_environment(settings.environment, str(error))) from None
 
 
 @contextlib.contextmanager
@@ -46,27 +87,35 @@ def open_tree(
 ) -> Iterator[Tree]:
     """Prepare a private copy of `commit`, or of the working tree, and find its benchmarks."""
     with workspace(repo, None, commit) as space:
-        check_suite_patterns(settings, space.files["head"])
-        suite = find_suite(space.commits["head"], space.files["head"], settings)
-        (side,) = prepare_sides(space, settings, {"head": python}, progress)
-        progress.stage("Finding benchmarks")
-        byte_compile({side: python_files(side)})
-        (collected,) = collect([(side, suite)], settings.timeout)
+        side, collected = collect_head(space, settings, progress, python)
         for file, error in collected.broken.items():
             raise UserError(side.failure or f"{file} does not import. Fix it:\n{error}")
-        check_settings(settings, collected, side.files)
-        names = select_names(sorted(collected.benchmarks), patterns)
-        yield Tree(
-            repo, side, [collected.benchmarks[name] for name in names], {*collected.benchmarks}
-        )
+        names = sorted(collected.benchmarks)
+        unmatched = check_settings(settings, collected, side.files)
+        unmatched += check_names(settings, names, patterns)
+        selected = [collected.benchmarks[name] for name in matching(names, patterns or ["*"])]
+        yield Tree(repo, side, selected, set(names), settings, unmatched)
+
+
+def collect_head(
+    space: Workspace, settings: Settings, progress: Progress, python: str | None = None
+) -> tuple[Side, CollectedSuite]:
+    """Prepare the one side of a workspace, and find its benchmarks."""
+    check_suite_patterns(settings, space.files["head"])
+    suite = find_suite(space.commits["head"], space.files["head"], settings)
+    (side,) = prepare_sides(space, settings, {"head": python}, progress)
+    progress.stage("Finding benchmarks")
+    byte_compile({side: python_files(side)})
+    (collected,) = collect([(side, suite)], settings.timeout)
+    return side, collected
 
 
 def count_tree(
-    tree: Tree, settings: Settings, samples: int, progress: Progress
+    tree: Tree, samples: int, progress: Progress
 ) -> tuple[dict[str, SideSamples], list[str]]:
     """Count the benchmarks that are not skipped. Also return the hooks that torch lacks."""
     imports = ImportCheck(tree.repo, [tree.side], (), ())
-    sampler = Sampler(choose_counter().counter, settings.timeout, imports, progress)
+    sampler = Sampler(choose_counter().counter, tree.settings.timeout, imports, progress)
     benchmarks = [info for info in tree.benchmarks if not info.skipped]
     guards = [info for info in benchmarks if info.metric == GUARDS]
     count_tasks = [SampleTask(info, tree.side, samples) for info in benchmarks]

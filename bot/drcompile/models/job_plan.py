@@ -5,7 +5,7 @@ The format is private, but a run can be under way during an upgrade, so its JSON
 
 import base64
 import json
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
@@ -14,13 +14,30 @@ from drcompile.models.base import FrozenModel
 from drcompile.models.history import Record, Sha
 
 
+class Job(NamedTuple):
+    """What one measure job does."""
+
+    environment: str
+    shard: int
+
+
 class _Plan(FrozenModel):
     model_config = ConfigDict(populate_by_name=True)
 
     format: Literal[1] = 1
     shards: int = 1
+    """Of each environment."""
     attempt: int = 1
     """The attempt of the workflow run that made this plan. Older artifacts are not its own."""
+    directory: str = ""
+    """The folder of the settings."""
+    environments: tuple[str, ...] = ("",)
+
+    @property
+    def jobs(self) -> dict[int, Job]:
+        """The measure jobs, by their numbers."""
+        shards = range(1, self.shards + 1)
+        return dict(enumerate((Job(name, n) for name in self.environments for n in shards), 1))
 
     def encode(self) -> str:
         """Return the plan as one line of text, for a job output."""
@@ -58,10 +75,11 @@ class HistoryShardResult(FrozenModel):
 
     format: Literal[1] = 1
     commit: Sha
+    environment: str = ""
     shard: int
     shards: int
     selected: list[str] = []
-    """Every benchmark that was to be measured, in any shard."""
+    """Every benchmark that was to be measured, in any shard of the environment."""
     record: Record | None = None
     """None, with no error, if the commit is recorded already."""
     error: str | None = None

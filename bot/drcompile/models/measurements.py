@@ -190,6 +190,12 @@ class Measurements(FrozenModel):
     head: str
     dirty: bool = False
     """Head is the working tree, with uncommitted changes."""
+    environment: str = ""
+    """The name of its table in `environments`, if the settings have any."""
+    left_out: bool = False
+    """Neither the change nor `-k` needs this environment, so nothing was measured."""
+    unmatched: list[str] = []
+    """The patterns that match nothing here, and so must match in another environment."""
     base_environment: Environment | None = None
     head_environment: Environment | None = None
     selected: list[str] = []

@@ -191,6 +191,10 @@ class Report(FrozenModel):
     probe_only: bool = False
     """Nothing was counted, as `--no-count` asks."""
     environment: Environment | None = None
+    environments: dict[str, Environment] = {}
+    """Where each of the settings' environments was measured. `environment` is the first."""
+    environments_left_out: list[str] = []
+    """Those that neither the change nor `-k` needed."""
     packages: list[PackageChange] = []
     drift: Drift | None = None
     changed_suite: list[str] = []

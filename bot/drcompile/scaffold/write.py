@@ -1,6 +1,5 @@
-"""The workflows, the starting settings and the example that `drcompile init` writes."""
+"""The workflows and the example that `drcompile init` writes."""
 
-import codecs
 import json
 import re
 import shutil
@@ -8,9 +7,6 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from drcompile.config import parse_settings
-from drcompile.errors import UserError
-from drcompile.models.costs import EXACT_COSTS
 from drcompile.resources import shipped
 from drcompile.scaffold.detect import DetectedProject
 
@@ -53,32 +49,6 @@ def replace_file(file: Path, text: str) -> None:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def starting_settings(before: bytes, project: DetectedProject) -> bytes:
-    """Return the `[tool.drcompile]` table to append to a pyproject.toml that holds `before`."""
-    suite = ["builtin"] * project.is_torch + ["benchmarks/compile_*.py"]
-    lines = [
-        "[tool.drcompile]",
-        f"suite = {json.dumps(suite)}",
-        'mode = "report"  # Comments, but stays green. "block" makes it a gate.',
-        f"block-on = {json.dumps(EXACT_COSTS)}",
-        *([f"setup = {json.dumps(project.setup)}"] if project.setup else []),
-        *(['overlay = ["torch"]'] if project.is_torch else []),
-    ]
-    gap = "" if not before else "\n" if before.endswith(b"\n") else "\n\n"
-    table = "\n".join(lines) + "\n"
-    addition = (gap + table).replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
-    try:
-        if not before.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            parse_settings(before + addition)
-            return addition
-    except UserError:
-        pass
-    raise UserError(
-        "Cannot append to pyproject.toml: it is not UTF-8, or `tool` is written "
-        f"inline. Add these settings by hand, and run this again.\n\n{table}"
-    )
 
 
 def example(project: DetectedProject) -> str:

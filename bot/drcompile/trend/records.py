@@ -154,7 +154,7 @@ def _merged_check(old: RecordedResult | None, new: RecordedResult) -> RecordedRe
 
 
 def combined(shards: Sequence[Record]) -> Record:
-    """Combine the records of all shards into one."""
+    """Combine the records of all shards and environments into one."""
     first = next((shard for shard in shards if shard.error), shards[0])
     if any(shard.at.commit != first.at.commit for shard in shards):
         raise UserError("The shards measured different commits. Re-run all jobs.")
@@ -167,4 +167,5 @@ def combined(shards: Sequence[Record]) -> Record:
             name: replace(result, base=result.base or base) for name, result in shard.steps.items()
         }
         checks |= shard.checks
-    return first.model_copy(update={"steps": steps, "checks": checks})
+    platform = next(filter(None, (shard.platform for shard in (first, *shards))), None)
+    return first.model_copy(update={"steps": steps, "checks": checks, "platform": platform})

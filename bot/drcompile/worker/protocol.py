@@ -413,6 +413,8 @@ class NoCountRequest(TypedDict):
     pytest: list[list[str]]
     """pytest's arguments for each entry of the suite."""
     patterns: list[str]
+    prefix: str
+    """What goes before each benchmark's name, to say which environment it is from."""
     folder: str
     results: str
     """The file to append events to."""

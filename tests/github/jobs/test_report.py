@@ -69,7 +69,7 @@ def test_measurements_are_capped_before_they_are_read(world):
 
 def test_a_link_is_not_followed(world, tmp_path):
     pull, run = started(world, {"notes.txt": "words"})
-    artifacts.write_shard_result(tmp_path, run.parts()[0], 1)
+    artifacts.write_shard_result(tmp_path, 1, run.parts()[0], 1)
     run.measured.mkdir()
     (run.measured / "measurements-1-1.json").symlink_to(tmp_path / "measurements-1-1.json")
     run.report_job()

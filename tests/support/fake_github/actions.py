@@ -81,7 +81,7 @@ class World:
         self.hub = Hub(Origin(folder / "origin.git", clone_of))
         self.server = Server(self.hub)
         self.variable, self.bot, self.extra_rights = "", BOT, {}
-        self.sleeps = []
+        self.sleeps, self.directory = [], ""
         self._read_replies, self._checks_replies = set(), True
         if clone_of is None:
             usual = {"pyproject.toml": f"[tool.drcompile]\n{settings}", "src/a": 100, "src/b": 100}
@@ -205,6 +205,7 @@ class WorkflowRun:
         world, url = self.world, self.world.hub.url
         rights = self.jobs[job]["permissions"] | (world.extra_rights if job != "measure" else {})
         return {
+            "DRCOMPILE_DIRECTORY": "" if job == "measure" else world.directory,
             "DRCOMPILE_MODE": self.variable,
             "DRCOMPILE_TOKEN": world.server.token(rights, world.bot),
             "GITHUB_API_URL": f"{url}/api/v3",
@@ -250,9 +251,10 @@ class WorkflowRun:
 
     def upload(self, *parts):
         for part in parts:
-            artifacts.write_shard_result(
-                self.measured / f"{part.shard}-{self.attempt}", part, self.attempt
-            )
+            jobs = {job: number for number, job in self.plan.jobs.items()}
+            number = jobs.get((part.environment, part.shard), part.shard)
+            folder = self.measured / f"{number}-{self.attempt}"
+            artifacts.write_shard_result(folder, number, part, self.attempt)
         return self
 
     def report_job(self):

@@ -12,12 +12,13 @@ from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, Patterns, Project, open_project
 from drcompile.cli.output import STATUS, clear_outputs, print_err, print_error, print_out, write
 from drcompile.cli.progress import live_progress
-from drcompile.config import Settings, parse_settings
+from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.git import run
 from drcompile.git.checkout import deepen, empty_repository
+from drcompile.git.settings_files import settings_at
 from drcompile.judge.report import judge
-from drcompile.measure.compare import WORKING_TREE, Request, measure
+from drcompile.measure.compare import WORKING_TREE, Request, measure_environments
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Report
 from drcompile.render.context import RenderContext
@@ -82,7 +83,7 @@ def compare(
             settings = project.settings
             request = request_for(project, base, head, patterns or [], base_python, head_python)
             request = replace(request, skippable=() if count_all else None, probe_only=no_count)
-            report, *shards = measure_and_judge(request)
+            report, shards = measure_and_judge(request)
     except UserError as error:
         # The files are still written, or an older result would be mistaken for this one.
         report = Report(base=None, head=None, outcome="error", error=str(error))
@@ -133,11 +134,11 @@ def request_for(
     )
 
 
-def measure_and_judge(request: Request) -> tuple[Report, Measurements]:
+def measure_and_judge(request: Request) -> tuple[Report, list[Measurements]]:
     """Measure with live progress, and return the report with its raw samples."""
     with live_progress() as progress:
-        measurements = measure(request, progress)
-    return judge([measurements], request.settings), measurements
+        measurements = measure_environments(request, progress)
+    return judge(measurements, request.settings), measurements
 
 
 def show_report(report: Report) -> None:
@@ -151,8 +152,8 @@ def show_report(report: Report) -> None:
 def _note_other_settings(project: Project) -> None:
     try:
         branch = run.default_branch(project.repo)
-        data = run.read_file(project.repo, branch, "pyproject.toml")
-        in_ci = (parse_settings(data) if data else None) or Settings()
+        directory = project.settings.directory
+        in_ci = settings_at(project.repo, branch, directory) or Settings(directory=directory)
     except UserError:
         return
     if names := project.settings.differences(in_ci):

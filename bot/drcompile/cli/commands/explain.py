@@ -62,15 +62,14 @@ def explain(
     except UserError as error:
         report = Report(base=None, head=None, outcome="error", error=str(error))
     else:
-        report, measurements = measure_and_judge(replace(request, profile_all=True))
-        shards.append(measurements)
+        report, shards = measure_and_judge(replace(request, profile_all=True))
     no_change = totals_of(report).same_commit and base_python == head_python and not report.error
     if not no_change or any(row.error for row in report.rows):
         show_report(report)
     runs = {run.name: run for shard in shards for run in shard.runs}
     failed = report.outcome == "error"
     for row in report.rows:
-        if problem := why_unexplained(row, runs[row.name]):
+        if problem := why_unexplained(row, runs[row.name]) if row.name in runs else row.error:
             print_error(f"Cannot explain {row.name}. {problem}")
             failed = True
             continue

@@ -13,7 +13,13 @@ from drcompile.errors import UserError
 from drcompile.github.actions import artifacts
 from drcompile.github.actions.runner import Runner, commands_stopped, log
 from drcompile.github.jobs.measure import fetch as fetch_commits
-from drcompile.github.jobs.measure import measure_history, measure_job, shard_number
+from drcompile.github.jobs.measure import (
+    is_quarantined,
+    job_number,
+    measure_history,
+    measure_job,
+    python_to_install,
+)
 from drcompile.models.job_plan import HistoryPlan, Plan, read_plan
 
 if TYPE_CHECKING:
@@ -51,9 +57,11 @@ def fetch(
         except UserError as error:
             message = f"The commits could not be fetched. Fix this, and re-run the job.\n{error}"
             if measurements:
-                number = shard_number(shard, planned)
+                number = job_number(shard, planned)
                 artifacts.write_failure(measurements, planned, number, message, runner.attempt)
             raise UserError(message) from None
+        if python := python_to_install(planned, shard, repo):
+            runner.output("python", python)
 
 
 @app.command()
@@ -66,7 +74,9 @@ def measure(measurements: Path, repo: Repo, plan: PlanText = "", shard: Shard = 
                 error = measure_history(Runner(), planned, *where).error
             else:
                 error = measure_job(Runner(), planned, *where).error
-        if error:  # So that "Re-run failed jobs" takes this one.
+        if error and is_quarantined(planned, shard, repo):
+            log(error, "warning")
+        elif error:  # So that "Re-run failed jobs" takes this one.
             raise UserError(error)
 
 

@@ -6,7 +6,7 @@ from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, Patterns, Python, open_project
 from drcompile.cli.output import print_out
 from drcompile.cli.progress import live_progress
-from drcompile.measure.single_tree import open_tree
+from drcompile.measure.single_tree import for_each_tree
 from drcompile.render.terminal.compare import plain_table
 from drcompile.text import one_line
 from drcompile.worker.collect.decorator import COMPILE_TIME, GUARDS, WHOLE_CALL
@@ -23,15 +23,15 @@ def list_benchmarks(
 ) -> None:
     """List the benchmarks in the working tree's suite."""
     project = open_project(config)
-    with (
-        live_progress() as progress,
-        open_tree(project.repo, None, project.settings, patterns or [], progress, python) as tree,
-    ):
-        benchmarks = tree.benchmarks
+    with live_progress() as progress:
+        trees = for_each_tree(
+            project.repo, None, project.settings, patterns or [], progress, lambda x: x, python
+        )
+    settings = project.settings.for_names({name for tree in trees for name in tree.names})
     table = plain_table(["Benchmark", "Counts", "Where"], ["Threshold"])
     table.columns[0].no_wrap = True
-    for benchmark in benchmarks:
-        rules = project.settings.for_names(tree.names).rules(benchmark.name)
+    for benchmark in (benchmark for tree in trees for benchmark in tree.benchmarks):
+        rules = settings.rules(benchmark.name)
         threshold = (
             "skipped"
             if benchmark.skipped

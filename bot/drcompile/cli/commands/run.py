@@ -18,9 +18,10 @@ from drcompile.cli.output import (
     write,
 )
 from drcompile.cli.progress import live_progress
+from drcompile.config import unmatched_everywhere
 from drcompile.errors import UserError
 from drcompile.measure.no_count import open_target, run_without_counting
-from drcompile.measure.single_tree import count_tree, open_tree
+from drcompile.measure.single_tree import Tree, count_tree, for_each_tree, naming_environment
 from drcompile.pytorch_compat import log_lines
 from drcompile.pytorch_compat.csv_files import write_results
 from drcompile.render.terminal.no_count import no_count_for_terminal
@@ -60,15 +61,19 @@ def run(
         _run_no_count(project, patterns or [], python)
         return
     clear_outputs(csv)
-    with (
-        live_progress() as progress,
-        open_tree(project.repo, None, project.settings, patterns or [], progress, python) as tree,
-    ):
-        results, missing_hooks = count_tree(tree, project.settings, samples, progress)
-    rows = [
-        CountedBenchmark(info.name, info.metric, results.get(info.name), info.skipped)
-        for info in tree.benchmarks
-    ]
+    rows: list[CountedBenchmark] = []
+    missing_hooks: set[str] = set()
+
+    def count(tree: Tree) -> None:
+        results, hooks = count_tree(tree, samples, progress)
+        missing_hooks.update(hooks)
+        rows.extend(
+            CountedBenchmark(info.name, info.metric, results.get(info.name), info.skipped)
+            for info in tree.benchmarks
+        )
+
+    with live_progress() as progress:
+        for_each_tree(project.repo, None, project.settings, patterns or [], progress, count, python)
     counts = {
         (row.name, row.metric): [sample.count for sample in row.series.samples]
         for row in rows
@@ -81,19 +86,25 @@ def run(
     if csv:
         # PyTorch records the minimum.
         write(csv, write_results({key: min(taken) for key, taken in counts.items()}))
-    if not results:
+    if all(row.skipped for row in rows):
         print_error("Nothing was counted: every benchmark was skipped.")
         raise typer.Exit(EXIT_ERROR)
-    if any(series.errors for series in results.values()):
+    if any(row.series and row.series.errors for row in rows):
         raise typer.Exit(STATUS["blocked"])
 
 
 def _run_no_count(project: Project, patterns: list[str], python: str | None) -> None:
-    with open_target(project.repo, project.settings, python) as target:
-        print_err(f"Using {target.python}")
-        if target.tree != project.repo:
-            print_err(f"note: `overlay` runs a copy of the working tree, in {target.tree}.")
-        results = run_without_counting(target, project.settings, patterns)
+    results, unmatched = [], []
+    for each in (each for each in project.settings.each() if each.may_match(patterns)):
+        with naming_environment(each), open_target(project.repo, each, python) as target:
+            print_err(f"Using {target.python}")
+            if target.tree != project.repo:
+                print_err(f"note: `overlay` runs a copy of the working tree, in {target.tree}.")
+            own_results, own_unmatched = run_without_counting(target, each, patterns)
+        results += own_results
+        unmatched.append(own_unmatched)
+    if error := unmatched_everywhere(unmatched):
+        raise UserError(error)
     print_out(*no_count_for_terminal(results))
     _print_missing_hooks(
         {hook.replace(":", ".") for result in results for hook in result.missing_hooks}

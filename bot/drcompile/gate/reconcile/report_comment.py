@@ -178,7 +178,7 @@ def _sections(
         parts.append(messages.override_terms(reason, link, bool(carries)))
     if isinstance(entry, RunStarted):
         merge_base = pending.snapshot.comparison.merge_base or ""
-        parts.append(messages.measuring(pending.head, merge_base, settings.shards, entry.url))
+        parts.append(messages.measuring(pending.head, merge_base, settings.jobs, entry.url))
     elif state.phase == "waiting":
         how_to_measure = messages.not_measured(
             pending.head, settings.mention, pending.snapshot.pull.fork
@@ -217,7 +217,7 @@ def _context(
         mention=policy.settings.mention,
         report_only=policy.mode != "block",
         overridden_by=override.by if override else None,
-        pending=policy.settings.shards if state.phase == "running" else 0,
+        pending=policy.settings.jobs if state.phase == "running" else 0,
     )
 
 

@@ -49,7 +49,7 @@ def _need(pending: PendingWrites) -> tuple[Need, str]:
         return "impossible", messages.NO_MERGE_BASE
     if file_check.unmatched_pattern:
         return "impossible", messages.unmatched_pattern(file_check.unmatched_pattern)
-    if not (watched_paths.is_watched(policy.settings, comparison.files) or file_check.watched):
+    if not (watched_paths.any_watches(policy.settings, comparison.files) or file_check.watched):
         return "nothing", messages.UNWATCHED
     describe = messages.outdated if is_outdated(pending) else messages.waiting
     return "run", describe(policy.settings.mention, pull.head if pull.fork else None)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from drcompile.errors import UserError
 from drcompile.models.history import read_file
-from drcompile.models.job_plan import HistoryPlan, HistoryShardResult, Plan
+from drcompile.models.job_plan import HistoryPlan, HistoryShardResult, Job, Plan
 from drcompile.models.measurements import MAX_BYTES, Measurements, read_measurements
 from drcompile.text import storable
 
@@ -20,11 +20,11 @@ _MAX_TOTAL_BYTES = 2 * MAX_BYTES
 
 
 def write_shard_result(
-    folder: Path, result: Measurements | HistoryShardResult, attempt: int
+    folder: Path, number: int, result: Measurements | HistoryShardResult, attempt: int
 ) -> None:
-    """Write a shard's result into the folder that is uploaded as an artifact."""
+    """Write the result of the job with this number into the folder that is uploaded."""
     folder.mkdir(parents=True, exist_ok=True)
-    file = folder / f"measurements-{result.shard}-{attempt}.json"
+    file = folder / f"measurements-{number}-{attempt}.json"
     # Renamed into place, so that a killed job leaves no partial file that looks like a result.
     temporary = file.with_suffix(".part")
     temporary.write_text(result.model_dump_json(), encoding="utf-8")
@@ -32,51 +32,54 @@ def write_shard_result(
 
 
 def write_failure(
-    folder: Path, plan: Plan | HistoryPlan, shard: int, error: str, attempt: int
+    folder: Path, plan: Plan | HistoryPlan, number: int, error: str, attempt: int
 ) -> None:
     """Write an error as a shard's result, so that the report can say what went wrong."""
     result: Measurements | HistoryShardResult
     if isinstance(plan, Plan):
-        result = failed_measurements(plan, shard, error)
+        result = failed_measurements(plan, plan.jobs[number], error)
     else:
         result = HistoryShardResult(
-            commit=plan.commit, shard=shard, shards=plan.shards, error=storable(error)
+            commit=plan.commit,
+            **plan.jobs[number]._asdict(),
+            shards=plan.shards,
+            error=storable(error),
         )
-    write_shard_result(folder, result, attempt)
+    write_shard_result(folder, number, result, attempt)
 
 
-def failed_measurements(plan: Plan, shard: int, error: str) -> Measurements:
+def failed_measurements(plan: Plan, job: Job, error: str) -> Measurements:
     """Return a shard result that holds only an error."""
     return Measurements(
-        base=plan.base, head=plan.head, shard=shard, shards=plan.shards, error=storable(error)
+        base=plan.base, head=plan.head, **job._asdict(), shards=plan.shards, error=storable(error)
     )
 
 
 def read_shard_results(folder: Path, plan: Plan) -> list[Measurements]:
     """Return the result of each shard that has one, checked against the plan."""
     files = _by_shard(folder, plan)
-    return [_first_good(attempts, partial(_read, shard, plan)) for shard, attempts in files.items()]
+    return [_first_good(attempts, partial(_read, job, plan)) for job, attempts in files.items()]
 
 
 def read_history_shard_results(folder: Path, plan: HistoryPlan) -> list[HistoryShardResult]:
     """Return the result of each history shard that has one, checked against the plan."""
     files = _by_shard(folder, plan)
     return [
-        _first_good(attempts, partial(_read_history, shard, plan))
-        for shard, attempts in files.items()
+        _first_good(attempts, partial(_read_history, job, plan)) for job, attempts in files.items()
     ]
 
 
-def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[int, list[Path]]:
+def _by_shard(folder: Path, plan: Plan | HistoryPlan) -> dict[Job, list[Path]]:
     """Return each shard's files, oldest attempt first.
 
     A run keeps the files of all its attempts. A shard's first good one counts, so that re-running a
     job can fill a gap but never replace a result.
     """
-    files: dict[int, list[Path]] = {}
-    for shard, attempt, file in sorted(_candidates(folder)):
-        if attempt >= plan.attempt and 1 <= shard <= plan.shards:
-            files.setdefault(shard, []).append(file)
+    files: dict[Job, list[Path]] = {}
+    jobs = plan.jobs
+    for number, attempt, file in sorted(_candidates(folder)):
+        if attempt >= plan.attempt and number in jobs:
+            files.setdefault(jobs[number], []).append(file)
     if (
         sum(file.stat().st_size for attempts in files.values() for file in attempts)
         > _MAX_TOTAL_BYTES
@@ -106,21 +109,25 @@ def _first_good(files: list[Path], read: Callable[[Path], ShardResult]) -> Shard
     return read(files[-1])
 
 
-def _read(shard: int, plan: Plan, file: Path) -> Measurements:
+def _read(job: Job, plan: Plan, file: Path) -> Measurements:
     result = read_measurements(file.read_bytes())
-    claims = (result.base, result.head, result.shard, result.shards, result.dirty)
-    if claims != (plan.base, plan.head, shard, plan.shards, False):
+    claims = (
+        result.base,
+        result.head,
+        result.environment,
+        result.shard,
+        result.shards,
+        result.dirty,
+    )
+    if claims != (plan.base, plan.head, *job, plan.shards, False):
         raise UserError("The measurements are not of the commits that were planned. Measure again.")
     return result
 
 
-def _read_history(shard: int, plan: HistoryPlan, file: Path) -> HistoryShardResult:
-    result = read_file(HistoryShardResult, file.read_bytes(), f"What shard {shard} measured")
+def _read_history(job: Job, plan: HistoryPlan, file: Path) -> HistoryShardResult:
+    result = read_file(HistoryShardResult, file.read_bytes(), f"What shard {job.shard} measured")
     recorded = result.record.at.commit if result.record else plan.commit
-    if (result.commit, recorded, result.shard, result.shards) != (
-        *[plan.commit] * 2,
-        shard,
-        plan.shards,
-    ):
+    claims = (result.commit, recorded, result.environment, result.shard, result.shards)
+    if claims != (plan.commit, plan.commit, *job, plan.shards):
         raise UserError("The measurements are not of the commit that was planned. Measure again.")
     return result

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from drcompile.config_values import project_directory
 from drcompile.errors import UserError
 
 
@@ -52,6 +53,14 @@ class Runner:
     @property
     def mode(self) -> str:
         return self.variables.get("DRCOMPILE_MODE", "")
+
+    @property
+    def directory(self) -> str:
+        """The folder of the settings, from the action's input."""
+        try:
+            return project_directory(self.variables.get("DRCOMPILE_DIRECTORY", ""))
+        except ValueError as error:
+            raise UserError(f"The action's input `directory`: {error}.") from None
 
     @property
     def github_hosted(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from drcompile import watched_paths
-from drcompile.config import MAX_BYTES, Settings
+from drcompile.config import MAX_BYTES, Settings, settings_file
 from drcompile.errors import UserError
 from drcompile.gate.policy import Policy, read_policy
 from drcompile.gate.state.snapshot import Comparison, FileListCheck
@@ -15,8 +15,8 @@ from drcompile.github.api.client import GitHubClient
 class Contents:
     """Reads from commits. They never change, so each answer is cached for the job."""
 
-    def __init__(self, client: GitHubClient) -> None:
-        self._client = client
+    def __init__(self, client: GitHubClient, directory: str) -> None:
+        self._client, self._directory = client, directory
         self._pyprojects: dict[str, bytes | None] = {}
         self._tree = cache(self._read_tree)
         self.check_file_lists = cache(self._check_file_lists)
@@ -25,11 +25,12 @@ class Contents:
         """Return the policy at a commit. `variable` is the value of DRCOMPILE_MODE."""
         if commit not in self._pyprojects:
             self._pyprojects[commit] = self._read_pyproject(commit)
-        return read_policy(self._pyprojects[commit], variable)
+        return read_policy(self._pyprojects[commit], variable, self._directory)
 
     def remember_pyproject(self, commit: str, data: bytes) -> None:
-        """Keep a commit's pyproject.toml that came with another answer."""
-        self._pyprojects[commit] = data
+        """Keep the pyproject.toml of a commit's root, which came with another answer."""
+        if not self._directory:
+            self._pyprojects[commit] = data
 
     def changed_files(self, base: str, head: str) -> tuple[str, ...] | None:
         """Return the files that differ between two commits, or None unless GitHub lists both whole.
@@ -43,7 +44,14 @@ class Contents:
 
     def _check_file_lists(self, default_branch_sha: str, comparison: Comparison) -> FileListCheck:
         """Check whether a change with no watched path needs a run anyway. In doubt, it does."""
-        settings, files = self.policy(default_branch_sha).settings, comparison.files
+        environments = self.policy(default_branch_sha).settings.each()
+        checks = (self._check(each, default_branch_sha, comparison) for each in environments)
+        return next((check for check in checks if check != FileListCheck()), FileListCheck())
+
+    def _check(
+        self, settings: Settings, default_branch_sha: str, comparison: Comparison
+    ) -> FileListCheck:
+        files = comparison.files
         if not (comparison.merge_base and comparison.target) or files is None:
             return FileListCheck(watched=True)
         if (base := self._tree(comparison.merge_base)) is None:
@@ -55,7 +63,7 @@ class Contents:
                 return FileListCheck(unmatched_pattern=unmatched[0])
             # The code may have moved since, and its old place is in the settings of that time.
             old_policy = self.policy(comparison.merge_base)
-            if old_policy.problem or watched_paths.is_watched(old_policy.settings, files):
+            if old_policy.problem or watched_paths.any_watches(old_policy.settings, files):
                 return FileListCheck(watched=True)
         return FileListCheck(
             watched=self._edits_suite(settings, files, frozenset(base), comparison.target)
@@ -71,11 +79,14 @@ class Contents:
         tree, own = self._tree(target), self.policy(target)
         if tree is None or own.problem:
             return True
-        return watched_paths.edits_suite(settings, files, [base, frozenset(tree)], own.settings)
+        trees = [base, frozenset(tree)]
+        return any(
+            watched_paths.edits_suite(settings, files, trees, x) for x in own.settings.each()
+        )
 
     def _read_pyproject(self, commit: str) -> bytes | None:
-        repo = self._client.repo
-        file = self._client.find(lambda: repo.get_contents("pyproject.toml", ref=commit))
+        repo, path = self._client.repo, settings_file(self._directory)
+        file = self._client.find(lambda: repo.get_contents(path, ref=commit))
         if file is None or isinstance(file, list):
             return None
         # GitHub leaves out the content of a big file, which must not read as no settings.

@@ -46,9 +46,9 @@ _MAX_FILES = 300
 class Reader:
     """One job's reads. It caches only roles, comparisons, events and the contents of commits."""
 
-    def __init__(self, client: GitHubClient, run: int) -> None:
+    def __init__(self, client: GitHubClient, run: int, directory: str) -> None:
         self._client, self._repo, self._run = client, client.repo, run
-        self.contents = Contents(client)
+        self.contents = Contents(client, directory)
         self.last_default_branch_sha: str | None = None
         """The tip of the default branch, as the newest snapshot found it."""
         self.missing_labels: list[str] = []
@@ -128,11 +128,12 @@ class Reader:
         policy = self.contents.policy(default_branch_sha)
         comparison, file_check = self.comparison(read.target, pull.head), FileListCheck()
         skipped = watched_paths.skips(policy.settings, pull.base_branch)
-        if pull.open and policy.settings.paths is not None and not (policy.problem or skipped):
+        has_paths = all(each.paths is not None for each in policy.settings.each())
+        if pull.open and has_paths and not (policy.problem or skipped):
             if comparison.files is None and comparison.merge_base:
                 files = self.contents.changed_files(comparison.merge_base, pull.head)
                 comparison = replace(comparison, files=files)
-            if not watched_paths.is_watched(policy.settings, comparison.files):
+            if not watched_paths.any_watches(policy.settings, comparison.files):
                 file_check = self.contents.check_file_lists(default_branch_sha, comparison)
         digest = BROKEN if policy.problem else policy.digest
         return Snapshot(

@@ -43,9 +43,14 @@ def plan_history_job(session: Session) -> None:
         log(f"{session.default_branch_sha[:7]} is recorded already.")
         return
     log(f"Measuring {session.default_branch_sha[:7]}.")
-    shards, attempt = session.policy.settings.shards, session.runner.attempt
+    settings = session.policy.settings
     plan = HistoryPlan(
-        commit=session.default_branch_sha, history=history, shards=shards, attempt=attempt
+        commit=session.default_branch_sha,
+        history=history,
+        directory=settings.directory,
+        environments=tuple(settings.environment_names),
+        shards=settings.shards,
+        attempt=session.runner.attempt,
     )
     write_job_outputs(session, plan)
 
@@ -104,16 +109,18 @@ def _append(
 def _combine(plan: HistoryPlan, results: Sequence[HistoryShardResult]) -> Record | None:
     """Join the shards' records. All are needed, or missing benchmarks would read as removed."""
     later = "Re-run the failed jobs, or let the next run cover these commits."
-    arrived = {result.shard for result in results}
-    if lost := [str(shard) for shard in range(1, plan.shards + 1) if shard not in arrived]:
-        raise UserError(f"Shard {some(lost)} of {plan.shards} is missing. {later}")
+    arrived = {(result.environment, result.shard) for result in results}
+    if lost := [str(number) for number, job in plan.jobs.items() if job not in arrived]:
+        raise UserError(f"Shard {some(lost)} of {len(plan.jobs)} is missing. {later}")
     for result in results:
         if result.error and not result.record:
             raise UserError(f"Nothing was recorded. {result.error[:2000]} {later}")
     records = [result.record for result in results if result.record]
-    if any(result.selected for result in results) and not any(record.error for record in records):
-        measured = sorted(name for record in records for name in record.steps)
-        if any(sorted(map(clipped, result.selected)) != measured for result in results):
+    for environment in () if any(record.error for record in records) else plan.environments:
+        own = [result for result in results if result.environment == environment]
+        measured = sorted(name for each in own if each.record for name in each.record.steps)
+        selections = [sorted(map(clipped, result.selected)) for result in own]
+        if any(selections) and any(selected != measured for selected in selections):
             raise UserError("The shards disagree on the list of benchmarks. Re-run all jobs.")
     return combined(records) if records else None
 

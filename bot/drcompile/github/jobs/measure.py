@@ -4,11 +4,12 @@ import contextlib
 import re
 from pathlib import Path
 
-from drcompile.config import Settings, parse_settings
+from drcompile.config import Settings, settings_file
 from drcompile.errors import UserError
 from drcompile.git import lfs
 from drcompile.git.checkout import git_path
-from drcompile.git.run import git, git_or_none, read_file, try_resolve
+from drcompile.git.run import git, git_or_none, try_resolve
+from drcompile.git.settings_files import files_with_settings, settings_at
 from drcompile.github.actions import artifacts
 from drcompile.github.actions.runner import Runner
 from drcompile.github.api import git_remote
@@ -19,7 +20,7 @@ from drcompile.measure.compare import Request, measure
 from drcompile.measure.progress import Progress
 from drcompile.models.job_plan import HistoryPlan, HistoryShardResult, Plan
 from drcompile.models.measurements import Measurements
-from drcompile.text import storable
+from drcompile.text import some, storable
 
 _DEFAULT_BRANCH_REF = "refs/drcompile/trunk"
 
@@ -61,10 +62,10 @@ def measure_job(
     runner: Runner, plan: Plan, shard: str, repo: Path, folder: Path, progress: Progress
 ) -> Measurements:
     """Measure one shard of a pull request. An error is saved too, for the comment to show."""
-    number = shard_number(shard, plan)
+    job = plan.jobs[number := job_number(shard, plan)]
     try:
         _refuse_stored_credentials(repo)
-        settings = _trusted_settings(plan.settings_commit, repo)
+        settings = _trusted_settings(plan, repo)
         _refuse_fork_on_own_runner(runner, plan, settings)
         request = Request(
             repo,
@@ -75,13 +76,14 @@ def measure_job(
             patterns=plan.patterns,
             settings_from=plan.settings_commit,
             only_watched=True,
-            shard=number,
+            environment=job.environment,
+            shard=job.shard,
             shards=plan.shards,
         )
         result = measure(request, progress)
     except UserError as error:
-        result = artifacts.failed_measurements(plan, number, str(error))
-    artifacts.write_shard_result(folder, result, runner.attempt)
+        result = artifacts.failed_measurements(plan, job, str(error))
+    artifacts.write_shard_result(folder, number, result, runner.attempt)
     return result
 
 
@@ -89,18 +91,20 @@ def measure_history(
     runner: Runner, plan: HistoryPlan, shard: str, repo: Path, folder: Path, progress: Progress
 ) -> HistoryShardResult:
     """Measure one shard of a commit on the default branch, and save the result or the error."""
-    number, record, error = shard_number(shard, plan), None, None
+    number, record, error = job_number(shard, plan), None, None
+    job = plan.jobs[number]
     selected: list[str] = []
     try:
         _refuse_stored_credentials(repo)
-        settings = _trusted_settings(plan.commit, repo)
+        settings = _trusted_settings(plan, repo)
         record = measure_record(
             Store(repo),
             plan.commit,
             settings,
             progress,
             listed=selected.extend,
-            shard=number,
+            environment=job.environment,
+            shard=job.shard,
             shards=plan.shards,
         )
         error = record.error if record else None
@@ -108,33 +112,56 @@ def measure_history(
         error = storable(str(problem))
     result = HistoryShardResult(
         commit=plan.commit,
-        shard=number,
+        environment=job.environment,
+        shard=job.shard,
         shards=plan.shards,
         selected=selected,
         record=record,
         error=error,
     )
-    artifacts.write_shard_result(folder, result, runner.attempt)
+    artifacts.write_shard_result(folder, number, result, runner.attempt)
     return result
 
 
-def shard_number(shard: str, plan: Plan | HistoryPlan) -> int:
+def job_number(shard: str, plan: Plan | HistoryPlan) -> int:
     """Parse the `shard` input, such as "2/4", and check it against the plan."""
     match = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", shard.strip() or "1/1")
-    if not match or int(match[2]) != plan.shards or not 1 <= int(match[1]) <= plan.shards:
+    if not match or int(match[2]) != len(plan.jobs) or int(match[1]) not in plan.jobs:
         raise UserError(
-            f'The `shard` input is "{shard}", and the plan has {plan.shards}. Pass it '
+            f'The `shard` input is "{shard}", and the plan has {len(plan.jobs)}. Pass it '
             "`matrix.shard`, from the plan job's `matrix` output."
         )
     return int(match[1])
 
 
-def _trusted_settings(commit: str, repo: Path) -> Settings:
+def python_to_install(plan: Plan | HistoryPlan, shard: str, repo: Path) -> str | None:
+    """Return the version that the job's environment asks for. The workflow installs only one."""
+    environment = plan.jobs[job_number(shard, plan)].environment
+    python = environment and (_trusted_settings(plan, repo).of(environment).python or "").strip()
+    return python if re.fullmatch(r"3\.[0-9]+t?", python) else None
+
+
+def is_quarantined(plan: Plan | HistoryPlan, shard: str, repo: Path) -> bool:
+    """Whether the job's environment is marked unstable."""
+    environment = plan.jobs[job_number(shard, plan)].environment
+    return bool(environment) and _trusted_settings(plan, repo).is_quarantined(environment)
+
+
+def _trusted_settings(plan: Plan | HistoryPlan, repo: Path) -> Settings:
+    commit = plan.settings_commit if isinstance(plan, Plan) else plan.commit
     if try_resolve(repo, commit) is None:
         raise UserError(
             "The commits were not fetched. Give the measure job `contents: read`, and re-run it."
         )
-    return parse_settings(read_file(repo, commit, "pyproject.toml") or b"") or Settings()
+    if settings := settings_at(repo, commit, plan.directory):
+        return settings
+    if (files := files_with_settings(repo, commit)) or plan.directory:
+        found = f" There are some in {some(files)}." if files else ""
+        raise UserError(
+            f"{settings_file(plan.directory)} has no [tool.drcompile] settings.{found} Set the "
+            "action's input `directory` to their folder, in every job but measure."
+        )
+    return Settings()
 
 
 def _refuse_fork_on_own_runner(runner: Runner, plan: Plan, settings: Settings) -> None:

@@ -126,6 +126,7 @@ def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) 
     comparison = snapshot.comparison
     assert comparison.merge_base
     assert comparison.target
+    settings = session.at(snapshot.default_branch_sha).policy.settings
     return Plan(
         pull=snapshot.pull.number,
         head=snapshot.pull.head,
@@ -135,15 +136,22 @@ def _plan(session: Session, snapshot: Snapshot, patterns: tuple[str, ...] = ()) 
         base_key=snapshot.base_key,
         fork=snapshot.pull.fork,
         patterns=patterns,
-        shards=session.at(snapshot.default_branch_sha).policy.settings.shards,
+        directory=settings.directory,
+        environments=tuple(settings.environment_names),
+        shards=settings.shards,
         attempt=session.runner.attempt,
     )
 
 
 def write_job_outputs(session: Session, plan: Plan | HistoryPlan) -> None:
     """Output the plan and the matrix of shards for the measure jobs."""
-    labels = session.policy.settings.runs_on
-    runner = labels[0] if len(labels) == 1 else labels
-    shards = [f"{shard}/{plan.shards}" for shard in range(1, plan.shards + 1)]
+    runners = {}
+    for number, job in plan.jobs.items():
+        labels = session.policy.settings.of(job.environment).runs_on
+        runners[f"{number}/{len(plan.jobs)}"] = labels[0] if len(labels) == 1 else labels
+    distinct = list(dict.fromkeys(runners.values()))
+    matrix: object = {"shard": list(runners), "runner": distinct}
+    if len(distinct) > 1:
+        matrix = {"include": [{"shard": shard, "runner": runners[shard]} for shard in runners]}
     session.runner.output("plan", plan.encode())
-    session.runner.output("matrix", json.dumps({"shard": shards, "runner": [runner]}))
+    session.runner.output("matrix", json.dumps(matrix))

@@ -131,14 +131,14 @@ class _Builder:
         space, folder = self._space, self._space.folder / name
         shutil.rmtree(folder, ignore_errors=True)
         self._compiled.discard(name)
-        space.trees.check_out(space.commits[name], folder / "tree")
+        project = space.check_out(name, self._settings.directory) / self._settings.directory
         (folder / "tmp").mkdir()
         variables = virtualenv.setup_variables(self._settings, folder)
         virtualenv.create_environment(self._python.executable, folder, variables)
         with contextlib.ExitStack() as stack:
             if watch:
                 self._rebuild_reasons = stack.enter_context(reasons_to_rebuild(space))
-            failure = run_setup(self._command, folder, variables, self._settings.timeout)
+            failure = run_setup(self._command, folder, project, variables, self._settings.timeout)
         (folder / "tmp").mkdir(exist_ok=True)  # `setup` may have deleted it.
         if failure:
             log = failure.replace(f"{folder}/tree/", "").replace(f"{folder}/", "")
@@ -160,7 +160,8 @@ class _Builder:
         tree = folder / "tree"
         variables = virtualenv.active_variables(self._settings, folder)
         python = inspect_python(virtualenv.python_in(folder), variables, self._settings.overlay)
-        other_venvs = [file.parent.name for file in tree.glob("*/pyvenv.cfg")]
+        project = tree / self._settings.directory
+        other_venvs = [file.parent.name for file in project.glob("*/pyvenv.cfg")]
         if other_venvs and python.packages.keys() <= {"pip", "setuptools", "uv"}:
             raise UserError(
                 f"`setup` installs into an environment of its own, {other_venvs[0]}, where "
@@ -174,7 +175,7 @@ class _Builder:
             if origin.startswith(f"{folder}/") and origin.removeprefix(f"{tree}/") not in files
         }
         if not self._settings.overlay:
-            own.add(project_name(tree))
+            own.add(project_name(project))
         packages = {key: value for key, value in python.packages.items() if key not in own}
         return Build(
             dataclasses.replace(python, packages=packages),

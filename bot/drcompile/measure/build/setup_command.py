@@ -28,9 +28,9 @@ _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|KEY|AUTH|CREDENTIAL", re.IGNORECAS
 
 
 def run_setup(
-    command: str, folder: Path, variables: Mapping[str, str], timeout: float
+    command: str, folder: Path, project: Path, variables: Mapping[str, str], timeout: float
 ) -> str | None:
-    """Run `setup` in a side's checkout. Return None, or the end of its log and what went wrong."""
+    """Run `setup` in `project`. Return None, or the end of its log and what went wrong."""
     bash = shutil.which("bash")
     shell = [bash, "--noprofile", "--norc", "-eo", "pipefail"] if bash else ["/bin/sh", "-e"]
     log = folder / "setup.log"
@@ -38,7 +38,7 @@ def run_setup(
     with log.open("wb") as output:
         process = subprocess.Popen(
             [sys.executable, "-I", "-S", WORKER, "supervisor", *shell, "-c", command],
-            cwd=folder / "tree",
+            cwd=project,
             env=variables,
             stdin=subprocess.PIPE,
             stdout=output,

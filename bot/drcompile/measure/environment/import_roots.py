@@ -9,8 +9,12 @@ from drcompile import pyproject
 from drcompile.pyproject import strings_at
 
 
-def import_roots(tree: Path) -> list[str]:
-    """Return the folders to put on the import path, relative to `tree`. "." is always last."""
+def import_roots(tree: Path, directory: str = "") -> list[str]:
+    """Return the folders to put on the import path, relative to `tree`. `directory` is last."""
+    return [str(PurePosixPath(directory, root)) for root in _roots_in(tree / directory)]
+
+
+def _roots_in(tree: Path) -> list[str]:
     tools = pyproject.table_at(pyproject.read(tree), "tool")
     hatch = strings_at(tools, "hatch", "build", "targets", "wheel", "packages")
     named = [

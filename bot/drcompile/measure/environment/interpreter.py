@@ -66,7 +66,7 @@ def choose_python(settings: Settings, repo: Path, asked: str | None = None) -> s
     given = asked or settings.python or os.environ.get("DRCOMPILE_PYTHON") or sys.executable
     given = os.path.expanduser(given.strip())
     # Not resolved: a virtual environment's python is a link out of that environment.
-    path = Path(os.path.abspath(given if asked else repo / given))
+    path = Path(os.path.abspath(given if asked else repo / settings.directory / given))
     inside = path / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if inside.is_file():
         name = str(inside)

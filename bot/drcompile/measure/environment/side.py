@@ -32,6 +32,8 @@ class Side:
     """The top-level names that `setup` installed from the checkout."""
     built_native_code: bool = False
     """Its own run of `setup` left native code in the checkout, which anything may load."""
+    directory: str = ""
+    """The project's folder in the checkout, where its benchmarks run."""
 
     @property
     def tree(self) -> Path:

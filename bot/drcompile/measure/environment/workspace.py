@@ -49,6 +49,13 @@ class Workspace:
     def trees(self) -> Trees:
         return Trees(self.store, self.repo, self.commits.values())
 
+    def check_out(self, side: str, directory: str) -> Path:
+        """Write a side's files, and return their folder. It has `directory`, if only empty."""
+        tree = self.folder / side / "tree"
+        self.trees.check_out(self.commits[side], tree)
+        (tree / directory).mkdir(parents=True, exist_ok=True)
+        return tree
+
     @cached_property
     def changed(self) -> list[str]:
         """The paths that differ between the two sides."""

@@ -220,7 +220,7 @@ class Workers:
         )
         info = task.benchmark
         return server.start_benchmark(
-            info.file, info.name, seconds, options=options, pytest=info.pytest
+            info.file, info.declared_name, seconds, options=options, pytest=info.pytest
         )
 
     def _request(self, task: SampleTask, folder: Path, *, fork: bool) -> SampleRequest:

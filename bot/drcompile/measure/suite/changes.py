@@ -1,15 +1,16 @@
 """Choosing the suite of each side, and finding what a change does to the suite and the settings."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from drcompile.config import Settings, parse_settings
+from drcompile.config import Settings, in_environment, settings_file
 from drcompile.errors import UserError
 from drcompile.git.checkout import fetch_missing_files, snapshot
-from drcompile.git.run import list_files, read_file, try_resolve
+from drcompile.git.run import list_files, try_resolve
+from drcompile.git.settings_files import files_with_settings, settings_at
 from drcompile.measure.environment.workspace import Workspace
-from drcompile.measure.suite.checks import check_suite_patterns
+from drcompile.measure.suite.checks import check_directory, check_suite_patterns
 from drcompile.measure.suite.install import Suite, find_suite
 from drcompile.suite_files import benchmark_files, own_patterns
 from drcompile.text import storable
@@ -39,30 +40,45 @@ class Suites:
 
 
 def find_suites(
-    space: Workspace, settings: Settings, target: str | None, settings_from: str | None
+    space: Workspace,
+    whole: Settings,
+    environment: str,
+    target: str | None,
+    settings_from: str | None,
 ) -> Suites:
-    """Find the suite of each side.
+    """Find the suite that each side has for one environment of the settings `whole`.
 
     If the merge base has no benchmark files, those of the `target` commit are used. If head has
     none either, the last resort is `settings_from`, which is a commit or WORKING_TREE.
     """
+    settings = whole.of(environment)
+    check_directory(settings, [path for files in space.files.values() for path in files])
     try:
-        head_settings = _settings_at(space, space.commits["head"], "pyproject.toml at head")
+        at_head = settings_at(space.store, space.commits["head"], whole.directory, " at head")
     except UserError:
         # Broken settings must not land: they would fail every later pull request.
-        if "pyproject.toml" in space.changed:
+        if whole.file in space.changed:
             raise
-        head_settings = None
-    base_settings = _valid_settings_at(space, space.commits["base"]) or Settings()
-    changed_settings = (head_settings or Settings()).differences(base_settings)
-    notes = []
-    if target and settings_from and (extended := _with_target_suite(space, settings, target)):
+        at_head = None
+    defaults = Settings(directory=whole.directory)
+    at_base = _valid_settings_at(space, space.commits["base"], whole) or defaults
+    changed_settings = (at_head or defaults).differences(at_base)
+    head_settings, base_settings = _like(settings, at_head), _like(settings, at_base) or defaults
+    if at_head and at_head.environments != at_base.environments:
+        for each in at_head.each():
+            _check_new_environment(each, space.files["head"])
+    notes = _ignored_settings(space, whole, settings)
+    if (
+        target
+        and settings_from
+        and (extended := _with_target_suite(space, whole, settings, target))
+    ):
         settings = extended
         notes.append("The base branch keeps its benchmarks elsewhere, so its own `suite` ran.")
 
     base = at_merge_base = find_suite(space.commits["base"], space.files["base"], settings)
     searched = settings
-    if "suite" in changed_settings and head_settings:
+    if head_settings and head_settings.suite != base_settings.suite:
         searched = _with_patterns(settings, head_settings.suite)
     head = find_suite(space.commits["head"], space.files["head"], searched)
     if not base.files and target:
@@ -85,16 +101,35 @@ def find_suites(
     return Suites(base, head, head_settings, changed_files, changed_settings, notes)
 
 
-def _settings_at(space: Workspace, commit: str, source: str) -> Settings | None:
-    data = read_file(space.store, commit, "pyproject.toml")
-    return None if data is None else parse_settings(data, source)
-
-
-def _valid_settings_at(space: Workspace, commit: str) -> Settings | None:
+def _valid_settings_at(space: Workspace, commit: str, whole: Settings) -> Settings | None:
     try:
-        return _settings_at(space, commit, "pyproject.toml")
+        return settings_at(space.store, commit, whole.directory)
     except UserError:
         return None
+
+
+def _like(settings: Settings, other: Settings | None) -> Settings | None:
+    """Return the same environment of another commit's settings, if they have it in that folder."""
+    if other is None or settings.environment not in other.environment_names:
+        return None
+    same = other.of(settings.environment)
+    return same if same.directory == settings.directory else None
+
+
+def _check_new_environment(settings: Settings, files: Collection[str]) -> None:
+    """Check all that needs no build. A new environment first runs after it has landed."""
+    try:
+        check_suite_patterns(settings, files)
+    except UserError as error:
+        raise UserError(in_environment(settings.environment, str(error))) from None
+
+
+def _ignored_settings(space: Workspace, whole: Settings, settings: Settings) -> list[str]:
+    """Say so if an environment's own pyproject.toml has settings."""
+    file = settings_file(settings.directory)
+    if file == whole.file or file not in files_with_settings(space.store, space.commits["head"]):
+        return []
+    return [f"The settings in `{file}` do not apply. Move them to `{whole.file}`."]
 
 
 def _files_at(space: Workspace, commit: str) -> dict[str, str]:
@@ -108,14 +143,17 @@ def _with_patterns(settings: Settings, patterns: Iterable[str]) -> Settings:
     return settings.model_copy(update={"suite": suite})
 
 
-def _with_target_suite(space: Workspace, settings: Settings, target: str) -> Settings | None:
+def _with_target_suite(
+    space: Workspace, whole: Settings, settings: Settings, target: str
+) -> Settings | None:
     """Add the base branch's own `suite`, if its benchmarks are not where `settings` look.
 
     That is the case on a release branch after the default branch has moved its benchmarks.
     """
     if not lacks_suite(settings, space.files["base"]):
         return None
-    files, target_settings = _files_at(space, target), _valid_settings_at(space, target)
+    files = _files_at(space, target)
+    target_settings = _like(settings, _valid_settings_at(space, target, whole))
     if target_settings is None or not lacks_suite(settings, files):
         return None
     if set(benchmark_files(target_settings, files)) <= set(benchmark_files(settings, files)):

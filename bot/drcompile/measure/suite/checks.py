@@ -1,17 +1,16 @@
 """Checking that the settings fit a suite, and that the suite declares usable benchmarks."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import NoReturn
 
-from drcompile.config import Settings, check_patterns, matching
+from drcompile.config import Settings, check_patterns, is_builtin, matching
 from drcompile.errors import UserError, suggestion
 from drcompile.measure.suite.collect import CollectedSuite
 from drcompile.measure.suite.install import find_suite
 from drcompile.pytest_entry import PREFIX, is_pytest
 from drcompile.suite_files import (
     BUILTIN_FOLDERS,
-    is_builtin,
     is_listed,
     matches_suite_pattern,
     own_patterns,
@@ -19,8 +18,16 @@ from drcompile.suite_files import (
 from drcompile.watched_paths import unmatched
 
 
+def check_directory(settings: Settings, files: Collection[str]) -> None:
+    """Raise unless the project's folder has one of these files."""
+    if settings.directory and not any(path.startswith(f"{settings.directory}/") for path in files):
+        folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
+        _refuse_pattern("directory", settings.directory, "no folder that git sees", sorted(folders))
+
+
 def check_suite_patterns(settings: Settings, files: Collection[str]) -> None:
     """Raise unless every entry of `suite` matches a file, or names a built-in suite."""
+    check_directory(settings, files)
     if not settings.suite:
         raise UserError('`suite` is empty. Name benchmark files, or "builtin".')
     for pattern in filter(is_builtin, settings.suite):
@@ -40,8 +47,13 @@ def check_suite_patterns(settings: Settings, files: Collection[str]) -> None:
             _refuse_pattern("suite", pattern, f"no {kind} file that git sees", candidates)
 
 
-def check_settings(settings: Settings, collected: CollectedSuite, files: Mapping[str, str]) -> None:
-    """Raise unless every pattern in the settings matches a file or a benchmark of this tree."""
+def check_settings(
+    settings: Settings, collected: CollectedSuite, files: Mapping[str, str]
+) -> list[str]:
+    """Raise unless every pattern in the settings matches a file or a benchmark of this tree.
+
+    Returns what `check_names` leaves to check.
+    """
     check_suite_patterns(settings, files)
     for pattern in unmatched(settings, files):
         candidates = sorted({*files, *(f"{PurePosixPath(path).parent}/**" for path in files)})
@@ -51,12 +63,13 @@ def check_settings(settings: Settings, collected: CollectedSuite, files: Mapping
             _refuse_pattern("helpers", pattern, "no file that git sees", files)
     check_unique_names(collected)
     if collected.broken:  # A pattern may name a benchmark in a file that does not import.
-        return
+        return []
     # `collected` also covers the files that a change takes out of `suite`.
     paths = set(find_suite("", files, settings).paths())
     infos = collected.benchmarks.values()
     names = [info.name for info in infos if info.pytest or info.file in paths]
-    check_names(names, settings.benchmarks, "In [tool.drcompile.benchmarks],")
+    check_not_empty(names)
+    return check_names(settings, names, settings.benchmarks, "In [tool.drcompile.benchmarks],")
 
 
 def check_unique_names(collected: CollectedSuite) -> None:
@@ -65,26 +78,27 @@ def check_unique_names(collected: CollectedSuite) -> None:
         raise UserError(collected.clashes[0])
 
 
-def check_names(names: Collection[str], patterns: Iterable[str] = (), source: str = "-k") -> None:
-    """Raise if the suite has no benchmark, or if a pattern matches none of its `names`."""
+def check_not_empty(names: Collection[str]) -> None:
+    """Raise if the suite has no benchmark."""
     if not names:
         raise UserError(
             "The files in `suite` declare no benchmark. Add one with @benchmark, or name pytest "
             'tests that compile or use the `benchmark` fixture, as in suite = ["pytest:tests"].'
         )
-    check_patterns(patterns, names, source)
 
 
-def select_names(
-    names: Collection[str], patterns: Sequence[str], *, check: bool = True
+def check_names(
+    settings: Settings, names: Collection[str], patterns: Collection[str], source: str = "-k"
 ) -> list[str]:
-    """Return the names that `-k` patterns select, or all of them if there is no pattern.
+    """Raise if a pattern for this environment matches none of its `names`.
 
-    Turn `check` off if a file does not import, since a pattern may name a benchmark in that file.
+    A pattern that names no environment need only match in one. Those that do not match in this one
+    are returned, in the form that `unmatched_everywhere` takes.
     """
-    if check:
-        check_names(names, patterns)
-    return matching(names, patterns) if patterns else list(names)
+    own = [each for each in patterns if settings.environment_of(each) == settings.environment]
+    check_patterns(own, names, source)
+    shared = [each for each in patterns if not settings.environment_of(each)]
+    return [f'{source} "{pattern}"' for pattern in shared if not matching(names, [pattern])]
 
 
 def _refuse_pattern(

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from drcompile.errors import UserError
@@ -45,6 +45,13 @@ class BenchmarkInfo:
     """pytest's arguments for its file, if it is a test."""
     unproven: bool = False
     """It is a test that failed before it compiled anything, so it may be no benchmark at all."""
+    prefix: str = ""
+    """The start of `name`, which says which environment it is from."""
+
+    @property
+    def declared_name(self) -> str:
+        """Its name in its file."""
+        return self.name.removeprefix(self.prefix)
 
     @property
     def location(self) -> str:
@@ -72,9 +79,10 @@ class CollectedSuite:
     unlisted: set[str] = field(default_factory=set)
     """The files whose tests are unknown, because pytest did not start."""
 
-    def cannot_list(self, entry: PytestEntry, files: Sequence[str], error: str) -> None:
+    def cannot_list(self, side: Side, entry: PytestEntry, files: Sequence[str], error: str) -> None:
         """Record that pytest failed before it got to any file. The first stands for them all."""
-        self.broken[files[0]], self.files[files[0]] = error, entry.arguments_for(files[0])
+        self.broken[files[0]] = error
+        self.files[files[0]] = entry.arguments_for(files[0], side.directory)
         self.unlisted.update(files)
 
     def is_unknown(self, file: str) -> bool:
@@ -113,18 +121,18 @@ def _collect_side(side: Side, suite: Suite, seconds: float, servers: ForkServers
     collected, seconds = CollectedSuite(), max(seconds, 60)
     if side.failure:
         for entry, files in suite.pytest.items():
-            collected.cannot_list(entry, files, side.failure)
+            collected.cannot_list(side, entry, files, side.failure)
         collected.broken |= dict.fromkeys(suite.paths(), side.failure)
         return collected
     server, has_torch = servers.start(side, NO_COUNTER, {}, torch=False), False
     sources: list[tuple[str, tuple[str, ...]]] = [(path, ()) for path in suite.paths()]
     for entry, files in suite.pytest.items():
         try:
-            listed = server.list_test_files(entry.arguments(), seconds)
+            listed = server.list_test_files(entry.arguments(side.directory), seconds)
         except WorkerError as error:
-            collected.cannot_list(entry, files, _with_hint(side.relative(str(error)), side))
+            collected.cannot_list(side, entry, files, _with_hint(side.relative(str(error)), side))
             continue
-        sources += [(path, entry.arguments_for(path)) for path in listed]
+        sources += [(path, entry.arguments_for(path, side.directory)) for path in listed]
     in_suite = {str(side.tree / path): path for path in suite.paths()}
     for number, (path, pytest) in enumerate(sources):
         collected.files[path] = pytest
@@ -136,7 +144,8 @@ def _collect_side(side: Side, suite: Suite, seconds: float, servers: ForkServers
         for declared, declared_in in zip(answer["benchmarks"], answer["declared_in"], strict=True):
             # Leave out the benchmarks of another suite file that this one imports.
             if pytest or in_suite.get(declared_in, path) == path:
-                collected.add(BenchmarkInfo(file=path, pytest=pytest, **declared))
+                info = BenchmarkInfo(file=path, pytest=pytest, prefix=suite.prefix, **declared)
+                collected.add(replace(info, name=suite.prefix + info.name))
             if pytest and not declared["skipped"]:
                 _check_in_suite(path, suite)
         if answer["torch"] and not has_torch and len(sources) - number > 2:

@@ -41,6 +41,8 @@ class Suite:
     """Those of `files` that are imported, rather than given to pytest."""
     pytest: dict[PytestEntry, list[str]] = field(default_factory=dict)
     """The files that may have the tests of each pytest entry, if there are any."""
+    prefix: str = ""
+    """What goes before each benchmark's name, to say which environment it is from."""
 
     def paths(self) -> list[str]:
         """List the files to load: built-in ones by absolute path, others relative to the tree."""
@@ -66,7 +68,7 @@ def find_suite(commit: str, files: Mapping[str, str], settings: Settings) -> Sui
     tests = {parse_entry(key): paths for key, paths in by_entry.items() if is_pytest(key) and paths}
     named = tuple(benchmark_files(settings, files))
     imported = tuple(path for path in named if path in declaring)
-    return Suite(commit, builtin, named, files_and_helpers, imported, tests)
+    return Suite(commit, builtin, named, files_and_helpers, imported, tests, settings.prefix)
 
 
 Versions = Mapping[str, Suite | None]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from drcompile.measure.suite.checks import select_names
+from drcompile.config import Settings, matching
+from drcompile.measure.suite.checks import check_names
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import Suite
 from drcompile.models.measurements import BenchmarkSamples, is_import_failure
@@ -70,23 +71,23 @@ def match_benchmarks(
             # Neither side could list this file's benchmarks, so the file takes their place.
             name = builtin_label(file) if file.startswith("/") else file
             added, deleted = not base.is_unknown(file), file not in head.broken
-            info = BenchmarkInfo(name, file, pytest=(base.files | head.files).get(file, ()))
+            prefix, pytest = base_suite.prefix, (base.files | head.files).get(file, ())
+            info = BenchmarkInfo(prefix + name, file, pytest=pytest, prefix=prefix)
             benchmarks.append(SelectedBenchmark(info, added, deleted))
     return benchmarks
 
 
 def select_by_name(
-    benchmarks: Sequence[SelectedBenchmark], patterns: Sequence[str]
-) -> list[SelectedBenchmark]:
-    """Return the benchmarks that `-k` patterns select.
+    benchmarks: Sequence[SelectedBenchmark], patterns: Sequence[str], settings: Settings
+) -> tuple[list[SelectedBenchmark], list[str]]:
+    """Return the benchmarks that `-k` patterns select, and what `check_names` leaves to check.
 
     If they select none, return the files that do not import, which may hold what was asked for.
     """
-    by_name = {benchmark.name: benchmark for benchmark in benchmarks}
-    broken_files = [name for name in by_name if is_import_failure(name)]
-    use_broken_files = broken_files and not select_names(by_name, patterns, check=False)
-    names = set(broken_files if use_broken_files else select_names(by_name, patterns))
-    return [benchmark for benchmark in benchmarks if benchmark.name in names]
+    every = [benchmark.name for benchmark in benchmarks]
+    names, broken_files = set(matching(every, patterns)), set(filter(is_import_failure, every))
+    unmatched = [] if broken_files and not names else check_names(settings, every, patterns)
+    return [each for each in benchmarks if each.name in (names or broken_files)], unmatched
 
 
 def shard_of(

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from drcompile.errors import UserError
+from drcompile.globs import from_root
 from drcompile.measure.counter.choose import Counter
 from drcompile.measure.counter.compiler_shim import portable_compiler
 from drcompile.measure.environment.side import Side
@@ -107,7 +108,7 @@ class ForkServer:
         logger.debug("Starting a fork server in %s: %s", side.tree, shlex.join(command))
         self._process = subprocess.Popen(
             command,
-            cwd=side.tree,
+            cwd=side.tree / side.directory,
             env=variables | portable_compiler(side, counter),
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -149,7 +150,8 @@ class ForkServer:
 
     def list_test_files(self, pytest: Sequence[str], seconds: float) -> list[str]:
         """Return the files that pytest collects with these arguments."""
-        return self._ask("list_test_files", TestFiles, pytest[0], seconds, pytest)["files"]
+        files = self._ask("list_test_files", TestFiles, pytest[0], seconds, pytest)["files"]
+        return [from_root(self.side.directory, file) for file in files]
 
     def _ask(
         self,

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from drcompile.models.measurements import Environment
 from drcompile.models.report import BLOCKING, Outcome, Report, Row, Verdict
 from drcompile.render import numbers
 from drcompile.render.context import RenderContext
@@ -286,6 +287,14 @@ def _reproduce(report: Report, context: RenderContext) -> str | None:
     return f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}"
 
 
+def _place(environment: Environment) -> str:
+    version = environment.packages.get("torch")
+    torch = f" and torch {escape(version, 40)}" if version else ""
+    return (
+        f"{escape(environment.machine, 100)}, with Python {escape(environment.python, 20)}{torch}"
+    )
+
+
 def _how_measured(report: Report, context: RenderContext) -> str | None:
     link = (
         f"[The run]({context.run_url}) has the logs and the full report." if context.run_url else ""
@@ -293,15 +302,8 @@ def _how_measured(report: Report, context: RenderContext) -> str | None:
     environment = report.environment
     if environment is None:
         return link or None
-    torch = (
-        f" and torch {escape(environment.packages['torch'], 40)}"
-        if "torch" in environment.packages
-        else ""
-    )
-    where = (
-        f"on one machine for both sides: {escape(environment.machine, 100)}, "
-        f"with Python {escape(environment.python, 20)}{torch}."
-    )
+    places = [f"{code(name)} on {_place(each)}" for name, each in report.environments.items()]
+    where = f"on one machine for both sides: {'; '.join(places[:20]) or _place(environment)}."
     sentences = [
         f"CPU instructions in user space, {where} Counter: {escape(environment.counter, 40)}.",
         "Each sample has its own random memory layout. Samples are shown as base + head, and ± is "

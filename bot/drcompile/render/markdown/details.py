@@ -121,6 +121,8 @@ def why_no_verdict(report: Report) -> list[str]:
 def remarks(report: Report) -> list[str]:
     """Write the notes about the report as a whole. None of them blocks."""
     paragraphs = _unmeasured(report.unmeasured)
+    if left_out := report.environments_left_out:
+        paragraphs.append(f"⏭️ Environments that did not need to run: {_listed(left_out)}.")
     if report.base_setup_log:
         paragraphs += [
             "🚧 `setup` fails on the merge base, so nothing was compared. Its log ends:",

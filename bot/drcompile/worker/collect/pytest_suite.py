@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def list_files(arguments: Sequence[str]) -> list[str]:
-    """The files that have tests, fail to import, or skip themselves, relative to the tree."""
+    """The files that have tests, fail to import, or skip themselves, from the working folder."""
     files: list[str] = []
 
     def note(found: Collection) -> None:

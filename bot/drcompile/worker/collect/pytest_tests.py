@@ -118,7 +118,7 @@ def _make(call: Call) -> object:
 
 
 def _name(file: str, node_id: str) -> str:
-    """The node ID from the repository's root, in a form that is the same on both sides."""
+    """The node ID from the project's folder, in a form that is the same on both sides."""
     name = f"{file}::{node_id.partition('::')[2]}".replace(os.getcwd() + os.sep, "")
     if len(name) <= _LONGEST_NAME:
         return name

@@ -9,7 +9,6 @@ from __future__ import annotations
 import bdb
 import contextlib
 import faulthandler
-import functools
 import gc
 import json
 import os
@@ -67,14 +66,17 @@ class _Runner:
             loader.for_each_benchmark(file, self._run_benchmark)
 
     def run_tests(self, arguments: list[str]) -> None:
-        wanted = functools.partial(_is_wanted, patterns=self._request["patterns"])
         with self._attempt(arguments[0]):
-            pytest_suite.for_each_benchmark(arguments, self._run_benchmark, wanted)
+            pytest_suite.for_each_benchmark(arguments, self._run_benchmark, self._is_wanted)
+
+    def _is_wanted(self, declared_name: str) -> bool:
+        name, patterns = self._request["prefix"] + declared_name, self._request["patterns"]
+        return not patterns or any(matches(name, pattern) for pattern in patterns)
 
     def _run_benchmark(self, benchmark: Benchmark) -> None:
-        name = benchmark.name
+        name = self._request["prefix"] + benchmark.name
         self.record({"declared": {"name": name, "file": benchmark.file, "line": benchmark.line}})
-        if not _is_wanted(name, self._request["patterns"]):
+        if not self._is_wanted(benchmark.name):
             return
         with self._attempt(name):
             if reason := loader.skip_reason(benchmark):
@@ -107,10 +109,6 @@ class _Runner:
                 _print_traceback(error)
             self.record({"result": {"name": name, "error": describe(error)}})
         self.record({"ended": name})
-
-
-def _is_wanted(name: str, patterns: list[str]) -> bool:
-    return not patterns or any(matches(name, pattern) for pattern in patterns)
 
 
 def _print_traceback(error: BaseException) -> None:

@@ -20,6 +20,7 @@ from drcompile.models.history import BRANCH
 from drcompile.render.terminal.history import alarms, overview, record_lines, replay
 from drcompile.text import counted, one_line, some
 from drcompile.trend.creep import checks_due
+from drcompile.trend.records import combined
 
 app = typer.Typer(no_args_is_help=True, help="Record, show and plot the default branch's counts.")
 
@@ -66,11 +67,15 @@ def record(
 
 
 def _record(project: Project, store: Store, commit: str, target: str) -> bool:
+    settings = project.settings
     with live_progress() as progress:
-        new = measure_record(store, commit, project.settings, progress, target=target)
-    if new:
-        store.append(new)
-    return new is not None
+        measured = [
+            measure_record(store, commit, settings, progress, target=target, environment=name)
+            for name in settings.environment_names
+        ]
+    if new := [each for each in measured if each]:
+        store.append(combined(new))
+    return bool(new)
 
 
 @app.command("show")

@@ -1,0 +1,61 @@
+"""Which environments a change needs. The others are not built, so no probe can decide this."""
+
+import posixpath
+from collections.abc import Collection, Mapping, Sequence
+
+from drcompile import watched_paths
+from drcompile.config import Settings
+from drcompile.pytest_entry import is_within
+
+Mentions = Mapping[str, Collection[str]]
+"""For each environment's folder, the files that could refer to it."""
+
+
+def needed_environments(
+    environments: Sequence[Settings],
+    changed: Sequence[str],
+    trees: Sequence[frozenset[str]],
+    mentions: Mentions,
+) -> set[str]:
+    """Return the names of those that the change may affect, or of all if it affects none."""
+    needed = {
+        each.environment for each in environments if _is_needed(each, changed, trees, mentions)
+    }
+    return needed or {each.environment for each in environments}
+
+
+def _is_needed(
+    settings: Settings, changed: Sequence[str], trees: Sequence[frozenset[str]], mentions: Mentions
+) -> bool:
+    used = _folders_used(settings, mentions)
+    others = [folder for folder in mentions if folder not in used]
+    relevant = [path for path in changed if _is_in(path, used) or not _is_in(path, others)]
+    return (
+        (bool(relevant) and watched_paths.is_watched(settings, relevant))
+        or watched_paths.lists_any(settings, changed)
+        or watched_paths.edits_suite(settings, changed, trees)
+    )
+
+
+def _folders_used(settings: Settings, mentions: Mentions) -> set[str]:
+    """The environment's folder, and those that it refers to, directly or through another."""
+    commands = [settings.setup or "", settings.python or "", *map(str, settings.env.values())]
+    used = {settings.directory} | {
+        folder
+        for folder, files in mentions.items()
+        # A folder around this one may hold what they share, such as a lock file.
+        if is_within(settings.directory, folder)
+        or any(posixpath.basename(folder) in text for text in commands if "/" in text)
+        or any(path.endswith(".py") and not _is_in(path, mentions) for path in files)
+    }
+    while more := {
+        folder
+        for folder, files in mentions.items()
+        if folder not in used and any(_is_in(path, used) for path in files)
+    }:
+        used |= more
+    return used
+
+
+def _is_in(path: str, folders: Collection[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
