@@ -57,7 +57,7 @@ def test_without_an_action_it_tries_the_tests_that_the_project_has(project, monk
     out = capsys.readouterr().out
     assert "found  1 benchmark in tests/perf/test_a.py" in out
     assert "left   tests/test_text.py out. It counts nothing." in out
-    assert "tests/test_broken.py out. E ModuleNotFoundError: No module named 'absent'" in out
+    assert "tests/test_broken.py out. ModuleNotFoundError: No module named 'absent'" in out
     assert (settings_of(repo).suite, settings_of(repo).setup) == (("pytest:tests/perf",), None)
     assert repo.git("status", "--porcelain") == "M pyproject.toml"
 

@@ -79,13 +79,18 @@ def tried(found: ExistingSuite, repo: Path, directory: str, progress: Progress) 
     reasons = dict.fromkeys(files.values(), "It counts nothing.")
     reasons |= {files[each.file]: each.skipped for each in benchmarks if each.skipped}
     failing = {files[x.file]: "A test fails before it compiles." for x in benchmarks if x.unproven}
-    failing |= {files[file]: error for file, error in collected.broken.items()}
+    failing |= {files[file]: _last_line(error) for file, error in collected.broken.items()}
     if failing and not counts:
         problem = "{}: {}".format(*next(iter(failing.items())))
         return ExistingSuite(found.declaring, found.tests, found.other_tests, problem=problem)
     left_out = {file: why for file, why in (reasons | failing).items() if file not in counts}
     declaring, tests = (_without(each, left_out) for each in (found.declaring, found.tests))
     return ExistingSuite(declaring, tests, [*found.other_tests, *left_out], counts, left_out)
+
+
+def _last_line(error: str) -> str:
+    """The exception at the end of a traceback, without pytest's mark."""
+    return error.strip().rpartition("\n")[2].removeprefix("E ").strip()
 
 
 def _without(files: list[str], left_out: Collection[str]) -> list[str]:

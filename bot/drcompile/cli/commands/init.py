@@ -136,12 +136,14 @@ def _new_settings(repo: Path, project: DetectedProject, for_ci: bool) -> tuple[b
 def _trial_summary(found: ExistingSuite) -> str:
     if found.counts is None:
         return (
-            f"found  {some([*found.declaring, *found.tests])}, but could not run them here, so "
-            f"`setup` will install the project. `drcompile list` tries that.\n\n{found.problem}\n"
+            f"found  {some([*found.declaring, *found.tests])}, but could not run them here:\n\n"
+            f"{found.problem}\n\n`setup` is on, in case they lack a package. If they need a "
+            'variable, add `env = ["NAME=VALUE"]` to the settings, since tests see few of yours. '
+            "`drcompile list` tries again.\n"
         )
     lines = [f"found  {counted(n, 'benchmark')} in {file}" for file, n in found.counts.items()]
     for file, reason in found.left_out.items():
-        lines.append(f"left   {file} out. {one_line(reason.strip().splitlines()[-1], 300)}")
+        lines.append(f"left   {file} out. {one_line(reason, 300)}")
     return "\n".join(lines)
 
 
