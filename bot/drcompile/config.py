@@ -210,13 +210,16 @@ class Settings(_Table):
         update = {key: value for key, value in own if key in replacing and value is not None}
         directory = from_root(self.directory, own.directory)
         update |= {"env": self.env | own.env, "directory": directory, "environment": environment}
-        update["benchmarks"] = {
-            pattern: table
+        settings = self.model_copy(update=update)
+        tables = {
+            # These tables span the environments, so their paths start at the settings file.
+            pattern: table.model_copy(update={"paths": _from_root(self.directory, table.paths)})
+            if self.directory and table.paths
+            else table
             for pattern, table in self.benchmarks.items()
             if self.environment_of(pattern) in ("", environment)
         }
-        settings = self.model_copy(update=update)
-        return _with_paths_from_root(settings) if directory else settings
+        return settings.model_copy(update={"benchmarks": tables, **_paths_from_root(settings)})
 
     def each(self) -> list["Settings"]:
         """Return the result of `of` for every environment."""
@@ -247,7 +250,7 @@ class Settings(_Table):
         merged["unstable"] = self.is_quarantined(self.environment_of(name))
         costs = [self.costs]
         for pattern, table in self.benchmarks.items():
-            if matches(name, pattern):
+            if matches(name, pattern, self.environments):
                 merged |= {key: value for key, value in table if value is not None}
                 costs.append(table.costs or {})
         return Rules.model_validate(merged | {"costs": _limits_by_measure(costs)})
@@ -255,7 +258,8 @@ class Settings(_Table):
     def for_names(self, names: Collection[str]) -> "Settings":
         """Return a copy in which a pattern that is a benchmark's exact name is not a glob."""
         tables = {
-            _escape_if_name(pattern, names): table for pattern, table in self.benchmarks.items()
+            _escape_if_name(pattern, names, self.environments): table
+            for pattern, table in self.benchmarks.items()
         }
         return self.model_copy(update={"benchmarks": tables})
 
@@ -269,27 +273,26 @@ class Settings(_Table):
         return [key.replace("_", "-") for key in ours if ours[key] != theirs[key]]
 
 
-def _with_paths_from_root(settings: Settings) -> Settings:
-    directory = settings.directory
+def _paths_from_root(settings: Settings) -> dict[str, object]:
+    """Rewrite the settings whose paths start at the project's folder."""
 
     def entry(pattern: str) -> str:
         if is_pytest(pattern):
             return entry_from_root(directory, pattern)
         return pattern if is_builtin(pattern) else from_root(directory, pattern)
 
-    def globs(patterns: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        return patterns and tuple(
-            "!" * each.startswith("!") + from_root(directory, each.removeprefix("!"))
-            for each in patterns
-        )
-
-    tables = {
-        pattern: table.model_copy(update={"paths": globs(table.paths)})
-        for pattern, table in settings.benchmarks.items()
+    if not (directory := settings.directory):
+        return {}
+    return {
+        "suite": tuple(map(entry, settings.suite)),
+        "helpers": _from_root(directory, settings.helpers),
+        "paths": _from_root(directory, settings.paths),
     }
-    update = {"helpers": globs(settings.helpers), "paths": globs(settings.paths)}
-    return settings.model_copy(
-        update={**update, "suite": tuple(map(entry, settings.suite)), "benchmarks": tables}
+
+
+def _from_root(directory: str, globs: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return globs and tuple(
+        "!" * each.startswith("!") + from_root(directory, each.removeprefix("!")) for each in globs
     )
 
 
@@ -303,21 +306,26 @@ def settings_file(directory: str) -> str:
     return from_root(directory, "pyproject.toml")
 
 
-def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:
+def matching(
+    names: Collection[str], patterns: Iterable[str], environments: Collection[str] = ()
+) -> list[str]:
     """Return the names that the patterns select. An exact name, like `a[1]`, is not a glob."""
-    globs = [_escape_if_name(pattern, names) for pattern in patterns]
-    return [name for name in names if any(matches(name, glob) for glob in globs)]
+    globs = [_escape_if_name(pattern, names, environments) for pattern in patterns]
+    return [name for name in names if any(matches(name, glob, environments) for glob in globs)]
 
 
-def _escape_if_name(pattern: str, names: Collection[str]) -> str:
-    return escape(pattern) if any(pattern in spellings(name) for name in names) else pattern
+def _escape_if_name(pattern: str, names: Collection[str], environments: Collection[str]) -> str:
+    is_name = any(pattern in spellings(name, environments) for name in names)
+    return escape(pattern) if is_name else pattern
 
 
-def check_patterns(patterns: Iterable[str], names: Iterable[str], where: str) -> None:
+def check_patterns(
+    patterns: Iterable[str], names: Iterable[str], where: str, environments: Collection[str] = ()
+) -> None:
     """Refuse a pattern that matches no benchmark, since a typo would silently do nothing."""
     benchmarks = list(names)
     for pattern in patterns:
-        if not any(matches(name, pattern) for name in benchmarks):
+        if not any(matches(name, pattern, environments) for name in benchmarks):
             raise UserError(
                 f'{where} "{pattern}" matches no benchmark.{suggestion(pattern, benchmarks)} '
                 "`drcompile list` lists them."
@@ -328,10 +336,7 @@ def unmatched_everywhere(unmatched: Iterable[Collection[str]]) -> str | None:
     """Word the error for a pattern that every environment lists as matching nothing."""
     first, *others = unmatched
     for subject in (each for each in first if all(each in other for other in others)):
-        return (
-            f"{subject} matches no benchmark. Each name starts with its environment, so write "
-            '"*/NAME" to match in all of them. `drcompile list` lists them.'
-        )
+        return f"{subject} matches no benchmark in any environment. `drcompile list` lists them."
     return None
 
 

@@ -23,7 +23,9 @@ def benchmark_files(settings: Settings, paths: Iterable[str]) -> list[str]:
     """Return the paths that the `suite` setting names."""
     patterns = own_patterns(settings.suite)
     return [
-        path for path in paths if any(matches_suite_pattern(pattern, path) for pattern in patterns)
+        path
+        for path in paths
+        if any(matches_suite_pattern(pattern, path, settings.directory) for pattern in patterns)
     ]
 
 
@@ -56,12 +58,14 @@ def builtin_label(file: str) -> str:
     return posixpath.join(BUILTIN, folder, path.name)
 
 
-def matches_suite_pattern(pattern: str, path: str) -> bool:
+def matches_suite_pattern(pattern: str, path: str, directory: str = "") -> bool:
     """Whether an entry of `suite` names this file. A folder names the Python files in it."""
     if not path.endswith(".py") or path.endswith("__init__.py"):
         return False
     if is_pytest(pattern):
-        return any(_may_have_tests(target, path) for target in parse_entry(pattern).paths)
+        return any(
+            _may_have_tests(target, path, directory) for target in parse_entry(pattern).paths
+        )
     glob = normalize_path(pattern)
     return glob == posixpath.dirname(path) or shell_glob(glob)(path)
 
@@ -74,12 +78,12 @@ def is_listed(helpers: Iterable[str], path: str) -> bool:
     )
 
 
-def _may_have_tests(target: str, path: str) -> bool:
+def _may_have_tests(target: str, path: str, directory: str) -> bool:
     """Whether a file may have tests under one of pytest's targets. pytest's settings decide."""
     name = posixpath.basename(path)
     if path == target or not is_within(path, target) or name == _CONFTEST:
         return path == target
-    in_test_folder = _words(posixpath.basename(target)) & _FOLDER_WORDS
+    in_test_folder = target != directory and _words(posixpath.basename(target)) & _FOLDER_WORDS
     return bool(in_test_folder or _TEST_FILE.fullmatch(name))
 
 

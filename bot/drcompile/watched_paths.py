@@ -70,7 +70,8 @@ def lacks_suite(settings: Settings, tree: Collection[str]) -> bool:
     """Whether an entry of `suite` matches no file, as on a branch from before it was added."""
     patterns = own_patterns(settings.suite)
     return not all(
-        any(matches_suite_pattern(pattern, path) for path in tree) for pattern in patterns
+        any(matches_suite_pattern(pattern, path, settings.directory) for path in tree)
+        for pattern in patterns
     )
 
 

@@ -9,6 +9,7 @@ ACTION = "acme/drcompile@v1"
 BARE = {"pyproject.toml": None, "benchmarks/plain.py": None}
 PACKAGE = '[project]\nname = "my-models"\nversion = "1"'
 TORCH = "pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu"
+CPU = "--extra-index-url https://download.pytorch.org/whl/cpu"
 WORKFLOW, EXAMPLE = ".github/workflows/drcompile.yml", "benchmarks/compile_example.py"
 
 
@@ -72,7 +73,7 @@ def test_setup_is_on_at_once_if_the_tests_do_not_run_here(project, capsys):
     init()
     assert "could not run them here" in capsys.readouterr().out
     assert settings_of(repo).suite == ("pytest:test_compile.py",)
-    assert settings_of(repo).setup == f"{TORCH}\npip install -e . pytest\n"
+    assert settings_of(repo).setup == f"{TORCH}\npip install -e . pytest {CPU}\n"
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n"])
@@ -82,7 +83,7 @@ def test_a_setup_of_several_lines_is_turned_on_for_ci(project, end):
     init()
     assert settings_of(repo).setup is None
     init(ACTION)
-    assert settings_of(repo).setup == f"{TORCH}\npip install -e .\n"
+    assert settings_of(repo).setup == f"{TORCH}\npip install -e . {CPU}\n"
 
 
 def test_in_a_subfolder_the_workflows_go_to_the_root_and_name_it(project, monkeypatch):
@@ -97,6 +98,17 @@ def test_in_a_subfolder_the_workflows_go_to_the_root_and_name_it(project, monkey
     monkeypatch.chdir(repo.path)
     with pytest.raises(UserError, match=r"settings in pkgs/a/pyproject\.toml already"):
         init(ACTION)
+
+
+def test_an_update_follows_the_settings_into_a_subfolder(project, monkeypatch):
+    repo = project({"pyproject.toml": PACKAGE, "sub/README.md": ""})
+    init(ACTION)
+    (repo.path / "pyproject.toml").rename(repo.path / "sub/pyproject.toml")
+    monkeypatch.chdir(repo.path / "sub")
+    init(update=True)
+    written = yaml.safe_load((repo.path / WORKFLOW).read_text())
+    assert written["jobs"]["plan"]["steps"][0]["with"]["directory"] == "sub"
+    assert written[True]["push"]["paths"][0] == "sub/pyproject.toml"
 
 
 def test_it_writes_three_jobs_that_use_the_action(project):
@@ -130,19 +142,19 @@ def test_history_is_recorded_daily_and_optionally_on_each_push(project, each_pus
         ({"pyproject.toml": PACKAGE}, "pip install -e ."),
         (
             {"pyproject.toml": PACKAGE + '\ndependencies = ["torch>=2"]'},
-            f"{TORCH}\npip install -e .",
+            f"{TORCH}\npip install -e . {CPU}",
         ),
         ({"pyproject.toml": PACKAGE + '\n# dependencies = ["torch"]'}, "pip install -e ."),
         (
             {"pyproject.toml": '[tool.poetry.dependencies]\ntorch = "^2"'},
-            f"{TORCH}\npip install -e .",
+            f"{TORCH}\npip install -e . {CPU}",
         ),
         ({"setup.py": ""}, "pip install -e ."),
         (
             {"setup.py": "from torch.utils import cpp_extension"},
-            f"{TORCH}\npip install setuptools ninja\npip install --no-build-isolation -e .",
+            f"{TORCH}\npip install setuptools ninja\npip install --no-build-isolation -e . {CPU}",
         ),
-        ({"requirements.txt": "torch==2.13"}, f"{TORCH}\npip install -r requirements.txt"),
+        ({"requirements.txt": "torch==2.13"}, f"{TORCH}\npip install -r requirements.txt {CPU}"),
         ({"uv.lock": ""}, "pip install uv\nuv sync --inexact --no-dev"),
         ({"poetry.lock": ""}, "pip install uv\nuvx poetry install --only main"),
     ],

@@ -75,6 +75,17 @@ CORE = {"pkgs/core/core_lib.py": SLOWER}
             EVERY,
         ),
         ({"shared/io.py": "import core_lib"}, CORE, EVERY),
+        ({"requirements.txt": "-e pkgs/core"}, CORE, EVERY),
+        ({"pkgs/audio/conf.yaml": "_target_: core_lib.work"}, CORE, {"core", "audio"}),
+        (
+            {
+                "pkgs/core/src/acme/base/x.py": "",
+                "pkgs/audio/src/acme/y.py": "from acme import base",
+            },
+            CORE,
+            {"core", "audio"},
+        ),
+        ({"pkgs/core/examples/train.py": "", "pkgs/audio/x.py": "mode = 'train'"}, CORE, {"core"}),
         ({"pkgs/audio/x.py": "# The core idea.\nfrom benchmarks import plain"}, CORE, {"core"}),
         (
             {"pyproject.toml": SETTINGS + folder("core") + folder("audio", "setup = 'x ../core'")},
@@ -128,11 +139,39 @@ def test_a_pattern_must_match_in_some_environment(make_repo):
     repo.branch({"shapes.py": SLOWER})
     report = compare_natively(repo, patterns=("nightly/*",), probe_only=True)
     assert verdicts(report) == {"nightly/area": "not_counted"}
-    report = compare_natively(repo, patterns=("area",), probe_only=True)
-    assert report.error.startswith('-k "area" matches no benchmark. Each name starts with its')
-    listed = repo.run("run", "--no-count", "-k", "*/area").out
+    report = compare_natively(repo, patterns=("aera",), probe_only=True)
+    assert report.error.startswith('-k "aera" matches no benchmark in any environment')
+    listed = repo.run("run", "--no-count", "-k", "area").out
     assert "stable/area" in listed
     assert "nightly/area" in listed
+
+
+def test_a_change_that_is_older_than_a_project_leaves_it_out(make_repo):
+    repo = make_repo(project("vision") | {"pyproject.toml": SETTINGS + folder("vision")})
+    repo.branch({"README.md": "More."})
+    repo.git("checkout", "-q", "main")
+    repo.commit(
+        project("audio") | {"pyproject.toml": SETTINGS + folder("vision") + folder("audio")}
+    )
+    repo.git("checkout", "-q", "change")
+    report = compare_natively(repo)
+    assert (report.outcome, report.environments_left_out) == ("pass", ["audio"])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "thresholds"),
+    [
+        ("test_vit[a]", [5, 5]),
+        ("*/test_vit*", [5, 5]),
+        ("nightly/test_vit[a]", [1, 5]),
+        ("tests/test_models.py::*", [5, 5]),
+    ],
+)
+def test_a_pattern_can_leave_out_the_environment(pattern, thresholds):
+    names = [f"{name}/tests/test_models.py::test_vit[a]" for name in ("stable", "nightly")]
+    text = f'{TWO}[tool.drcompile.benchmarks."{pattern}"]\nthreshold = "5%"'
+    settings = parse_settings(text.encode()).for_names(names)
+    assert [settings.rules(name).threshold for name in names] == thresholds
 
 
 @pytest.mark.long

@@ -71,6 +71,7 @@ def test_a_change_to_a_sibling_that_setup_installs_is_measured(make_repo):
         ("./tests\\\\perf/", ["tests/perf/x.py", "tests/shared.py"]),
         ("pytest:tests/perf -k 'a or b'", ["tests/perf/x.py", "tests/shared.py"]),
         ("speed.py", ["speed.py"]),
+        ("pytest:.", []),
     ],
 )
 def test_the_helpers_are_chosen_from_the_projects_folder_down(suite, held_back):

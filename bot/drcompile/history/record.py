@@ -29,6 +29,7 @@ from drcompile.trend.records import (
     platform_of,
     recounted,
     result_of,
+    with_unmeasured,
 )
 from drcompile.trend.small_changes import CLOSE_PERCENT, needs_confirmation
 
@@ -114,6 +115,8 @@ class _Recorder:
         """Fill in a record with each benchmark's change since the last commit that has counts."""
         previous = blank.previous.commit
         measurements = self.comparisons.sample((previous, self.commit))
+        if measurements.left_out:
+            return blank
         report = judge_environment([measurements], self.settings)
         # One shard alone is always incomplete, and failing benchmarks are recorded as such.
         complete = measurements.shards == 1 and not any(row.error for row in report.rows)
@@ -122,8 +125,7 @@ class _Recorder:
                 # The others are still recorded, and this one resumes from its last counts.
                 listed(list(trends))
                 own = list(trends)[measurements.shard - 1 :: measurements.shards]
-                broken = RecordedResult("broken_trunk", quarantined=True)
-                return blank.model_copy(update={"steps": dict.fromkeys(own, broken)})
+                return with_unmeasured(blank, own)
             error = in_environment(self.environment, report.error)
             if not contents.positions:  # Most likely the settings are at fault.
                 raise UserError(error)

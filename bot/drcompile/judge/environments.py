@@ -15,10 +15,10 @@ def joined(
     shards: Sequence[Measurements], reports: Mapping[str, Report], settings: Settings
 ) -> Report:
     """Join the reports, which are by environment. One that has no report was not needed."""
-    rows, errors = [], []
+    rows, errors, named = [], [], {shard.environment for shard in shards if shard.named}
     for name, report in reports.items():
         rows += report.rows
-        if report.error and settings.is_quarantined(name):
+        if report.error and settings.is_quarantined(name) and name not in named:
             rows.append(_unmeasured(name, report.error, settings))
         elif report.error:
             errors.append(in_environment(name, report.error))

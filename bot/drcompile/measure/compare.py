@@ -125,6 +125,8 @@ class Comparison:
         request = self._request
         self._context = _Context(base=request.base, head=request.head or "")
         self._context["environment"] = request.environment
+        named = map(request.settings.environment_of, request.patterns)
+        self._context["named"] = bool(request.environment) and request.environment in named
         try:
             self._stack.close()
             space = self._stack.enter_context(workspace(request.repo, request.base, request.head))
@@ -164,15 +166,18 @@ class Comparison:
 
 
 def _is_needed(request: Request, space: Workspace) -> bool:
-    settings, environment = request.settings, request.environment
-    if not environment:
+    if not request.environment:
         return True
+    own = request.settings.of(request.environment)
+    if not space.has_folder(own.directory):
+        # Either the change is older than the project, or its own settings have an error to report.
+        return request.own_settings
     if request.patterns:
-        return settings.of(environment).may_match(request.patterns)
+        return own.may_match(request.patterns)
     # The history needs every benchmark in every record.
-    if request.skippable is not None or settings.count_all:
+    if request.skippable is not None or own.count_all:
         return True
-    return environment in environments_to_run(space, settings)
+    return request.environment in environments_to_run(space, request.settings)
 
 
 def rules_for_precision(precision: float) -> Rules:
@@ -187,6 +192,7 @@ class _Context(TypedDict, total=False):
     head: str
     dirty: bool
     environment: str
+    named: bool
     unmatched: list[str]
     shard: int
     shards: int
@@ -231,7 +237,9 @@ class _Prepared:
         check_not_empty(names)
         context["suite_size"] = len(names)
         context["exact_tables"] = [
-            name for name in names if not settings.benchmarks.keys().isdisjoint(spellings(name))
+            name
+            for name in names
+            if not settings.benchmarks.keys().isdisjoint(spellings(name, settings.environments))
         ]
         self._settings = settings.for_names(context["exact_tables"])
 

@@ -195,7 +195,7 @@ def _read_events(
     # A pattern may name a benchmark in a file that does not import.
     unmatched = [] if failed else check_names(settings, names, patterns)
     # The worker may have read a pattern as a glob before it found a benchmark of that exact name.
-    unwanted = names - matching(names, patterns or ["*"])
+    unwanted = names - matching(names, patterns or ["*"], settings.environments)
     wanted = [_for_the_user(result, target) for result in results if result.name not in unwanted]
     return wanted, unmatched
 

@@ -53,17 +53,26 @@ def for_each_tree(
     """Open the tree of each environment that the patterns may match in, and act on it."""
     results, unmatched = [], []
     for each in settings.each():
+        own: list[str] = []
+        unmatched.append(own)
         if not each.may_match(patterns):
-            unmatched.append(list[str]())
             continue
-        with (
-            naming_environment(each),
-            open_tree(repo, commit, each, patterns, progress, python) as tree,
-        ):
-            results.append(action(tree))
-            unmatched.append(tree.unmatched)
-    if error := unmatched_everywhere(unmatched):
-        raise UserError(error)
+        try:
+            with (
+                naming_environment(each),
+                open_tree(repo, commit, each, patterns, progress, python) as tree,
+            ):
+                results.append(action(tree))
+                own += tree.unmatched
+        except UserError as error:
+            named = each.environment in map(settings.environment_of, patterns)
+            if named or not settings.is_quarantined(each.environment):
+                raise
+            progress.stage(f"{error} It is marked unstable, so it is left out.")
+    if problem := unmatched_everywhere(unmatched):
+        raise UserError(problem)
+    if not results:
+        raise UserError("No environment works. Fix the errors above.")
     return results
 
 
@@ -93,7 +102,10 @@ def open_tree(
         names = sorted(collected.benchmarks)
         unmatched = check_settings(settings, collected, side.files)
         unmatched += check_names(settings, names, patterns)
-        selected = [collected.benchmarks[name] for name in matching(names, patterns or ["*"])]
+        selected = [
+            collected.benchmarks[name]
+            for name in matching(names, patterns or ["*"], settings.environments)
+        ]
         yield Tree(repo, side, selected, set(names), settings, unmatched)
 
 

@@ -192,6 +192,8 @@ class Measurements(FrozenModel):
     """Head is the working tree, with uncommitted changes."""
     environment: str = ""
     """The name of its table in `environments`, if the settings have any."""
+    named: bool = False
+    """`-k` names the environment, so an error in it counts even under quarantine."""
     left_out: bool = False
     """Neither the change nor `-k` needs this environment, so nothing was measured."""
     unmatched: list[str] = []

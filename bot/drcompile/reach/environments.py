@@ -46,7 +46,7 @@ def _folders_used(settings: Settings, mentions: Mentions) -> set[str]:
         # A folder around this one may hold what they share, such as a lock file.
         if is_within(settings.directory, folder)
         or any(posixpath.basename(folder) in text for text in commands if "/" in text)
-        or any(path.endswith(".py") and not _is_in(path, mentions) for path in files)
+        or any(not _is_in(path, mentions) and not _lists_all(path) for path in files)
     }
     while more := {
         folder
@@ -55,6 +55,13 @@ def _folders_used(settings: Settings, mentions: Mentions) -> set[str]:
     }:
         used |= more
     return used
+
+
+def _lists_all(path: str) -> bool:
+    """Whether a file outside the environments names the projects without being a use of them."""
+    name = posixpath.basename(path)
+    hidden = any(part.startswith(".") for part in path.split("/"))
+    return hidden or name in ("pyproject.toml", "CODEOWNERS") or name.endswith(".lock")
 
 
 def _is_in(path: str, folders: Collection[str]) -> bool:

@@ -45,6 +45,8 @@ class RenderContext:
     history: HistoryContext | None = None
     change: str = "this PR"
     """What to call the change that was measured."""
+    directory: str = ""
+    """The folder of the settings, from the repository's root."""
 
     def line_url(self, commit: str | None, file: str, line: int | None) -> str | None:
         """Return the URL of a line at a commit, or None if the file is not in the repository."""

@@ -1,9 +1,11 @@
 """Choosing the `setup` command that `drcompile init` writes."""
 
 import importlib.metadata
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from drcompile import pyproject
 from drcompile.text import decode
@@ -12,45 +14,60 @@ IMPORTS_TORCH = r"^\s*(import|from) torch\b"
 NIGHTLY = "pip install --pre torch --index-url https://download.pytorch.org/whl/nightly/cpu"
 
 # PyPI's torch brings gigabytes of CUDA.
-_CPU_INDEX = "--index-url https://download.pytorch.org/whl/cpu"
-# For each lock file: how to install it, how to list it, and the option that leaves the tests' tools
-# out of both. uvx gives an installer its own environment, so that its dependencies cannot clash.
-_LOCKS = {
-    "uv.lock": ("uv sync --inexact", "uv export --frozen --no-hashes", " --no-dev"),
-    "poetry.lock": (
-        "uvx poetry install",
-        "uvx --with poetry-plugin-export poetry export --without-hashes --all-groups",
-        " --only main",
-    ),
-    "pdm.lock": ("uvx pdm sync", "uvx pdm export --no-hashes", " --prod"),
-}
-_TORCH_LINES = "torch(vision|audio)?=="
+_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+_TORCH = "torch(vision|audio)?=="
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
 
 
-def setup_command(folder: Path, uses_torch: bool, pytest: bool) -> str | None:
+class _Installer(NamedTuple):
+    """The commands for a lock file, and the options that choose what they cover."""
+
+    install: str
+    export: str
+    main_only: str
+    extra: str
+
+
+# uvx gives an installer its own environment, so its dependencies cannot clash with the project's.
+_LOCKS = {
+    "uv.lock": _Installer(
+        "uv sync --inexact", "uv export --frozen --no-hashes", "--no-dev", "--extra"
+    ),
+    "poetry.lock": _Installer(
+        "uvx poetry install",
+        "uvx --with poetry-plugin-export poetry export --without-hashes --all-groups",
+        "--only main",
+        "--extras",
+    ),
+    "pdm.lock": _Installer("uvx pdm sync", "uvx pdm export --no-hashes", "--prod", "--group"),
+}
+
+
+def setup_command(repo: Path, folder: Path, uses_torch: bool, pytest: bool) -> str | None:
     """Choose a command, with a step on each line. `pytest` adds what the project's tests need."""
-    for lock in _LOCKS:
-        if (folder / lock).is_file():
-            steps = _from_lock(folder, lock, uses_torch, pytest)
-            return "\n".join(["pip install uv", *steps, *["pip install pytest"] * pytest])
     document = pyproject.read(folder)
-    steps, wanted, project = [_cpu_torch(folder)] * uses_torch, [], "."
-    if pytest:
-        extras = pyproject.table_at(document, "project", "optional-dependencies") or {}
-        project = next((f"'.[{name}]'" for name in _TEST_GROUPS if name in extras), project)
-        wanted = ["pytest", *(_other_test_requirements(folder, document) if project == "." else ())]
+    extra = _test_extra(folder, document) if pytest else None
+    if lock := _lock_file(repo, folder):
+        steps = _from_lock(folder, lock, uses_torch, pytest, extra)
+        return "\n".join(["pip install uv", *steps, *["pip install pytest"] * pytest])
+    steps, wanted, project = [_cpu_torch()] * uses_torch, [], f"'.[{extra}]'" if extra else "."
     # An extension's setup.py needs torch to run at all, and pip's isolated build would hide it.
     if re.search(IMPORTS_TORCH, read_text(folder / "setup.py"), re.MULTILINE):
         steps.append("pip install setuptools ninja")
-        wanted.insert(0, f"--no-build-isolation -e {project}")
+        wanted.append(f"--no-build-isolation -e {project}")
     elif _is_package(folder, document):
-        wanted.insert(0, f"-e {project}")
-    elif (folder / "requirements.txt").is_file():
-        wanted.insert(0, "-r requirements.txt")
+        wanted.append(f"-e {project}")
+    if (folder / "requirements.txt").is_file() and "project" not in document:
+        wanted.append("-r requirements.txt")
+    if pytest:
+        wanted += ["pytest", *([] if extra else _other_test_requirements(folder, document))]
     if any(each.startswith("--group") for each in wanted):
         steps.append("pip install 'pip>=25.1'")
-    return "\n".join(steps + [f"pip install {' '.join(wanted)}"] * bool(wanted)) or None
+    if wanted:
+        # For another version of torch, and for torchvision. pip prefers their "+cpu" builds.
+        wanted += [f"--extra-index-url {_CPU_INDEX}"] * uses_torch
+        steps.append(f"pip install {' '.join(wanted)}")
+    return "\n".join(steps) or None
 
 
 def installed_torch() -> str | None:
@@ -72,32 +89,51 @@ def read_text(file: Path) -> str:
     return decode(file.read_bytes()) if file.is_file() else ""
 
 
-def _cpu_torch(folder: Path) -> str:
+def _cpu_torch() -> str:
     """Install the release that is here, since the project is known to work with it."""
     version = installed_torch() or ""
     torch = f"torch=={version}" if re.fullmatch(r"[\d.]+", version) else "torch"
-    # Their builds on PyPI do not load beside a CPU build of torch.
-    others = [name for name in ("torchvision", "torchaudio") if requires(folder, name)]
-    return f"pip install {' '.join([torch, *others])} {_CPU_INDEX}"
+    return f"pip install {torch} --index-url {_CPU_INDEX}"
 
 
-def _from_lock(folder: Path, lock: str, uses_torch: bool, pytest: bool) -> list[str]:
-    install, export, main_only = _LOCKS[lock]
-    if not pytest:
-        install, export = install + main_only, export.removesuffix(" --all-groups") + main_only
-    if 'name = "nvidia-' not in read_text(folder / lock) or not uses_torch:
+def _lock_file(repo: Path, folder: Path) -> Path | None:
+    """The project's lock file. That of a uv workspace is in a folder above its members."""
+    above = (each for each in folder.parents if each.is_relative_to(repo))
+    workspaces = (
+        x for x in above if pyproject.table_at(pyproject.read(x), "tool", "uv", "workspace")
+    )
+    files = [*(folder / name for name in _LOCKS), *(each / "uv.lock" for each in workspaces)]
+    return next(filter(Path.is_file, files), None)
+
+
+def _from_lock(
+    folder: Path, lock: Path, uses_torch: bool, pytest: bool, extra: str | None
+) -> list[str]:
+    install, export, main_only, extra_option = _LOCKS[lock.name]
+    options = f" {extra_option} {extra}" if extra else "" if pytest else f" {main_only}"
+    if 'name = "nvidia-' not in read_text(lock) or not uses_torch:
         # The project may list torch only as an extra, or not at all.
         found = "python -c 'import torch' 2> /dev/null"
-        return [install, *[f"{found} || {_cpu_torch(folder)}"] * uses_torch]
-    own = "" if lock == "uv.lock" or not _is_package(folder, pyproject.read(folder)) else " -e ."
+        return [install + options, *[f"{found} || {_cpu_torch()}"] * uses_torch]
+    export = export if pytest else export.removesuffix(" --all-groups")
+    # uv lists the project too, by its path from the lock file.
+    own = " -e ." * (lock.name != "uv.lock" and _is_package(folder, pyproject.read(folder)))
     # The versions stay those of the lock file, so that a change to it is measured.
     return [
-        f'locked="$({export})"',
-        f'grep -E \'^{_TORCH_LINES}\' <<< "$locked" > "$TMPDIR/torch.txt" || true',
-        f'pip install torch -r "$TMPDIR/torch.txt" {_CPU_INDEX}',
-        f"grep -vE '^({_TORCH_LINES}|nvidia-|cuda-|triton==)' <<< \"$locked\" |",
-        f"  pip install --no-deps -r /dev/stdin{own}",
+        f'{export}{options} > "$TMPDIR/locked"',
+        *([] if lock.parent == folder else [f"cd {os.path.relpath(lock.parent, folder)}"]),
+        f"""sed -nE 's/^({_TORCH}[^+ ;]*)[^ ;]*/\\1/p' "$TMPDIR/locked" > "$TMPDIR/torch\"""",
+        f"""sed -E '/^({_TORCH}|nvidia-|cuda-|triton==)/d' "$TMPDIR/locked" > "$TMPDIR/rest\"""",
+        f'pip install torch -r "$TMPDIR/torch" --index-url {_CPU_INDEX}',
+        f'pip install --no-deps -r "$TMPDIR/rest"{own}',
     ]
+
+
+def _test_extra(folder: Path, document: pyproject.Table) -> str | None:
+    """The name of the extra that has the tests' dependencies."""
+    extras = pyproject.table_at(document, "project", "optional-dependencies") or {}
+    in_script = re.findall(r"""["'](\w+)["']\s*:""", read_text(folder / "setup.py"))
+    return next((name for name in _TEST_GROUPS if name in extras or name in in_script), None)
 
 
 def _other_test_requirements(folder: Path, document: pyproject.Table) -> list[str]:

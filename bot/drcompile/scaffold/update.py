@@ -18,6 +18,7 @@ _VERSION = re.compile(r"^# drcompile template ([1-9]\d{0,5})\b.*\n", re.MULTILIN
 _STEP = re.compile(r"^[ \t]*- ", re.MULTILINE)
 _JOB_INPUT = re.compile(r"""\bjob: *["']?(plan|measure|report|record)\b""")
 _USES = re.compile(r"""^[ \t]*uses: *["']?([^\s"']+)""", re.MULTILINE)
+_DIRECTORY = re.compile(r"""^[ \t]*directory: *["']?([^"'\r\n]*)""", re.MULTILINE)
 _BOM = "\ufeff"
 
 
@@ -55,7 +56,11 @@ def updated(text: str, template: Template) -> str | Conflict:
             f"{template.name} is from template {version}, and this Dr. Compile has only {newest}. "
             "Upgrade it, and run this again."
         )
-    old = replace(template, each_push=False).render(action, version if version < newest else None)
+    named = _DIRECTORY.search(text)
+    project = replace(template.project, directory=named[1] if named else "")
+    old = replace(template, project=project, each_push=False).render(
+        action, version if version < newest else None
+    )
     if old == new:
         return bom + text
     # The version stays out of the merge, where it would clash with a header of the user's.

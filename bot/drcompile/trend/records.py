@@ -153,6 +153,12 @@ def _merged_check(old: RecordedResult | None, new: RecordedResult) -> RecordedRe
     return replace(new if old.verdict == "flaky" else old, costs=new.costs | old.costs)
 
 
+def with_unmeasured(record: Record, names: Collection[str]) -> Record:
+    """Add the benchmarks of a quarantined environment that failed, so that they are not removed."""
+    broken = RecordedResult("broken_trunk", quarantined=True)
+    return record.model_copy(update={"steps": record.steps | dict.fromkeys(names, broken)})
+
+
 def combined(shards: Sequence[Record]) -> Record:
     """Combine the records of all shards and environments into one."""
     first = next((shard for shard in shards if shard.error), shards[0])

@@ -41,6 +41,7 @@ def test_the_input_directory_says_where_the_settings_are(world, directory, state
     run.report_job()
     assert world.state(pull) == state
     if directory:
+        assert "&& cd pkgs/core && drcompile compare" in world.report(pull)
         assert "No run needed" in world.status(world.open({"other.py": ""}))[1]
     else:
         assert "There are some in pkgs/core/pyproject.toml" in world.report(pull)

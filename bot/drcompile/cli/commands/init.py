@@ -79,7 +79,7 @@ def _project_directory(repo: Path) -> str:
             f"There are settings in {some(files)} already. Run this in that folder, or give "
             "each project a [tool.drcompile.environments.NAME] in the root's pyproject.toml."
         )
-    names = ("pyproject.toml", "setup.py")
+    names = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
     folders = (
         x for x in folders_upwards(repo) if any((repo / x / name).exists() for name in names)
     )
@@ -120,7 +120,7 @@ def _new_settings(repo: Path, project: DetectedProject, for_ci: bool) -> tuple[b
             found = tried(found, repo, project.directory, progress)
         print(_trial_summary(found))
     suite = found.entries or ["builtin"] * project.is_torch + ["benchmarks/compile_*.py"]
-    setup = setup_command(folder, project.uses_torch, bool(found.tests))
+    setup = setup_command(repo, folder, project.uses_torch, bool(found.tests))
     works_here = bool(found.counts) or not (
         found.problem or (project.uses_torch and not installed_torch())
     )

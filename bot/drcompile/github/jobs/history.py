@@ -1,7 +1,7 @@
 """The plan and record jobs of drcompile-trunk.yml. Neither runs the project's code."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from drcompile.errors import UserError
@@ -25,7 +25,7 @@ from drcompile.render.markdown import messages
 from drcompile.render.markdown.history import recorded_costs
 from drcompile.text import some
 from drcompile.trend.creep import checks_due
-from drcompile.trend.records import clipped, combined
+from drcompile.trend.records import clipped, combined, with_unmeasured
 
 _EVENTS = ("schedule", "push", "workflow_dispatch", "issue_comment")
 
@@ -93,8 +93,18 @@ def record_job(session: Session, plan: HistoryPlan | None, measured: Path) -> No
 def _append(
     session: Session, plan: HistoryPlan, results: Sequence[HistoryShardResult], store: Store
 ) -> None:
-    if (record := _combine(plan, results)) is None:
+    settings = session.at(plan.commit).policy.settings
+    worked = {(each.environment, each.shard) for each in results if each.record or not each.error}
+    failed = {job.environment for job in plan.jobs.values() if job not in worked}
+    excused = set(filter(settings.is_quarantined, failed))
+    results = [each for each in results if each.environment not in excused]
+    if (record := _combine(plan, results, excused)) is None:
         return
+    if excused and not record.error:
+        known = store.summary().benchmarks
+        record = with_unmeasured(
+            record, [x for x in known if settings.environment_of(x) in excused]
+        )
     record = _as_git_has_it(session, record, store)
     changes = commit_origins.add_pull_request_info(session, record.changes, list(record.steps))
     summary = store.append(record.model_copy(update={"changes": changes}))
@@ -106,11 +116,14 @@ def _append(
         raise UserError(f"{plan.commit[:7]} is recorded as not measurable. {record.error}")
 
 
-def _combine(plan: HistoryPlan, results: Sequence[HistoryShardResult]) -> Record | None:
+def _combine(
+    plan: HistoryPlan, results: Sequence[HistoryShardResult], excused: Collection[str]
+) -> Record | None:
     """Join the shards' records. All are needed, or missing benchmarks would read as removed."""
     later = "Re-run the failed jobs, or let the next run cover these commits."
     arrived = {(result.environment, result.shard) for result in results}
-    if lost := [str(number) for number, job in plan.jobs.items() if job not in arrived]:
+    jobs = {number: job for number, job in plan.jobs.items() if job.environment not in excused}
+    if lost := [str(number) for number, job in jobs.items() if job not in arrived]:
         raise UserError(f"Shard {some(lost)} of {len(plan.jobs)} is missing. {later}")
     for result in results:
         if result.error and not result.record:

@@ -47,6 +47,7 @@ def report_job(session: Session, plan: Plan | None, measured: Path, out: Path) -
         run_url=session.runner.run_url,
         mention=policy.settings.mention,
         report_only=policy.mode != "block",
+        directory=settings.directory,
         selection=bool(plan.patterns),
         history=for_report(session, plan.base, report),
     )

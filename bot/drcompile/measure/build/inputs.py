@@ -12,7 +12,11 @@ from drcompile.watched_paths import is_dependency_file
 _CHECKERS = {"drcompile", "ruff", "black", "isort", "mypy", "pyright", "ty", "pyrefly", "pylint"}
 _CHECKERS |= {"pytest", "coverage", "codespell", "tox", "importlinter"}
 # Files whose changes matter only to a build that opens them.
-_SOURCE_OR_DOCS = re.compile(r"\.(pyi?|md|rst)$|^\.github/|^pyproject\.toml$")
+_SOURCE_OR_DOCS = re.compile(r"\.(pyi?|md|rst)$|^\.github/|(^|/)pyproject\.toml$")
+
+
+def is_pyproject(path: str) -> bool:
+    return path.rpartition("/")[2] == "pyproject.toml"
 
 
 def why_build_again(space: Workspace) -> str | None:
@@ -31,8 +35,8 @@ def why_build_again(space: Workspace) -> str | None:
             or not _SOURCE_OR_DOCS.search(path)
         ):
             return f"{path} changed"
-        if path == "pyproject.toml":
-            old, new = _build_tables(space)
+        if is_pyproject(path):
+            old, new = _build_tables(space, path)
             if old is None or old != new:
                 return f"{path} changed"
     return None
@@ -41,10 +45,10 @@ def why_build_again(space: Workspace) -> str | None:
 def native_or_dependency_changes(space: Workspace) -> list[str]:
     """List the changed files that are native code, or that say which packages are installed."""
     paths = [path for path in space.changed if is_native(path) or is_dependency_file(path)]
-    if "pyproject.toml" in paths:
-        before, after = map(_dependencies, _build_tables(space))
+    for path in list(filter(is_pyproject, paths)):
+        before, after = map(_dependencies, _build_tables(space, path))
         if before == after:
-            paths.remove("pyproject.toml")
+            paths.remove(path)
     return paths
 
 
@@ -62,9 +66,9 @@ def _dependencies(document: pyproject.Table | None) -> list[object]:
     return [pyproject.value_at(document, "project", key) for key in keys]
 
 
-def _build_tables(space: Workspace) -> list[pyproject.Table | None]:
+def _build_tables(space: Workspace, path: str) -> list[pyproject.Table | None]:
     """Each side's pyproject.toml, without what cannot affect a build. None if it is invalid."""
-    files = (read_file(space.store, commit, "pyproject.toml") for commit in space.commits.values())
+    files = (read_file(space.store, commit, path) for commit in space.commits.values())
     # Not `pyproject.to_text`, which would hide a change of spaces inside a build option.
     documents = (pyproject.parse_or_none(decode(data or b"")) for data in files)
     return [None if document is None else _for_the_build(document) for document in documents]

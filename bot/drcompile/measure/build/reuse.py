@@ -9,6 +9,7 @@ from pathlib import Path
 
 from drcompile.git.run import git
 from drcompile.measure.build.file_watch import watching
+from drcompile.measure.build.inputs import is_pyproject
 from drcompile.measure.environment.workspace import Workspace
 
 # Files in the checkout are copied, since they may be written to. Above this size they are linked.
@@ -26,7 +27,7 @@ def reasons_to_rebuild(space: Workspace) -> Iterator[list[str]]:
     tree, reasons = space.folder / "base/tree", list[str]()
     # pyproject.toml is always read, so its changes are judged by their content. Every git command
     # reads HEAD, and git can give a file's content without opening that file.
-    paths = [_HEAD, *(path for path in space.changed if path != "pyproject.toml")]
+    paths = [_HEAD, *(path for path in space.changed if not is_pyproject(path))]
     with watching((path, tree / path) for path in paths) as used:
         yield reasons
     # Moving a folder raises no event for the files in it.

@@ -28,7 +28,7 @@ class ImportCheck:
         # Both sides' modules: one that head deletes must not come back from another copy.
         self._modules = {name: path for side in sides for name, path in side.modules.items()}
         self._top_level_names = {name.partition(".")[0] for name in self._modules}
-        self._possible = possible_modules(self._tracked)
+        self._possible = _possible_modules(self._tracked)
         self._checked: set[tuple[str, str, str]] = set()
         # A library that `setup` compiled for each side is loaded without any import to see.
         self.used_checkout = all(side.built_native_code for side in sides)
@@ -159,7 +159,7 @@ def _root_of(name: str, file: str) -> str:
     return "".join(f"{part}/" for part in file.split("/")[:-depth])
 
 
-def possible_modules(paths: Collection[str]) -> dict[str, list[str]]:
+def _possible_modules(paths: Collection[str]) -> dict[str, list[str]]:
     """Map module names to files, as if every folder that is not a package were on `sys.path`."""
     modules = defaultdict(list)
     for path in sorted(path for path in paths if path.endswith(".py")):

@@ -8,6 +8,8 @@ from packaging.utils import canonicalize_name
 from drcompile import pyproject
 from drcompile.pyproject import strings_at
 
+USUAL_ROOTS = ("src", "lib", "python")
+
 
 def import_roots(tree: Path, directory: str = "") -> list[str]:
     """Return the folders to put on the import path, relative to `tree`. `directory` is last."""
@@ -25,9 +27,7 @@ def _roots_in(tree: Path) -> list[str]:
         *strings_at(tools, "maturin", "python-source"),
         *strings_at(tools, "pdm", "build", "package-dir"),
     ]
-    usual = [
-        name for name in ("src", "lib", "python") if not (tree / name / "__init__.py").exists()
-    ]
+    usual = [name for name in USUAL_ROOTS if not (tree / name / "__init__.py").exists()]
     folders = [PurePosixPath(name) for name in (*named, *usual)]
     roots = [
         str(folder)

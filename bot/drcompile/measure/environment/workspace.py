@@ -49,6 +49,12 @@ class Workspace:
     def trees(self) -> Trees:
         return Trees(self.store, self.repo, self.commits.values())
 
+    def has_folder(self, directory: str) -> bool:
+        """Whether either side has a file in this folder."""
+        prefix = f"{directory}/"
+        paths = (path for files in self.files.values() for path in files)
+        return not directory or any(path.startswith(prefix) for path in paths)
+
     def check_out(self, side: str, directory: str) -> Path:
         """Write a side's files, and return their folder. It has `directory`, if only empty."""
         tree = self.folder / side / "tree"

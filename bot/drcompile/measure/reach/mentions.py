@@ -1,68 +1,86 @@
 """Searching both commits for the files by which one environment may use another's folder."""
 
+import logging
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from drcompile import pyproject
 from drcompile.config import Settings, settings_file
 from drcompile.errors import UserError
 from drcompile.git.run import read_file, try_git
-from drcompile.measure.environment.import_check import possible_modules
+from drcompile.measure.environment.import_roots import USUAL_ROOTS, modules_of
 from drcompile.measure.environment.workspace import Workspace
 from drcompile.pytest_entry import is_within
 from drcompile.reach.environments import needed_environments
 from drcompile.watched_paths import is_dependency_file
+
+logger = logging.getLogger(__name__)
 
 _BEFORE, _AFTER, _QUOTE = "(^|[^[:alnum:]_-])", "($|[^[:alnum:]_-])", "[\"']"
 
 
 def environments_to_run(space: Workspace, settings: Settings) -> set[str]:
     """Return the names of the environments that the change in this workspace may affect."""
-    environments = settings.each()
+    environments = [each for each in settings.each() if space.has_folder(each.directory)]
     folders = {each.directory for each in environments}
     trees = [frozenset(files) for files in space.files.values()]
-    mentions = {folder: _mentions(space, folder, folders) for folder in folders}
+    modules = {folder: _modules(frozenset().union(*trees), folder) for folder in folders}
+    mentions = {folder: _mentions(space, folder, modules) for folder in folders}
+    for folder, files in mentions.items():
+        outside = sorted(file for file in files if not is_within(file, folder))
+        logger.debug("These files may refer to %s: %s", folder or "the root", outside[:20])
     return needed_environments(environments, space.changed, trees, mentions)
 
 
-def _mentions(space: Workspace, folder: str, folders: Collection[str]) -> set[str]:
-    """Find the files that name the folder, import one of its modules, or require its package."""
-    paths = {path for files in space.files.values() for path in files}
-    if not folder or len(folders) == 1:
-        return paths
+def _mentions(space: Workspace, folder: str, modules: Mapping[str, set[str]]) -> set[str]:
+    """Find the files that name the folder, use one of its modules, or require its package."""
+    if not folder or len(modules) == 1:
+        return {path for files in space.files.values() for path in files}
     name = _escape(posixpath.basename(folder))
     found = _grep(space, f"/{name}{_AFTER}|{_BEFORE}{name}/|{_QUOTE}{name}{_QUOTE}")
-    found |= _grep(space, _imports(posixpath.basename(folder)))
+    found |= _grep(space, _imports([posixpath.basename(folder)]))
     for package in _packages(space, folder):
         word = "[-_.]+".join(map(_escape, re.split(r"[-_.]+", package)))
         found.update(filter(is_dependency_file, _grep(space, f"{_BEFORE}{word}{_AFTER}")))
-    modules = {each: _modules(paths, each) for each in folders}
-    for module in modules[folder]:
-        # Many projects have a `tests` or a `utils` of their own.
-        have_it = [each for each in folders if module in modules[each] and each != folder]
-        importers = _grep(space, _imports(module))
-        found.update(x for x in importers if not any(is_within(x, each) for each in have_it))
+    # Many projects have a `tests` of their own, and some share a namespace package.
+    for other in modules.keys() - {folder}:
+        if names := _outermost(modules[folder] - modules[other]):
+            found |= _grep(space, _uses(names), other)
+    if names := _outermost(modules[folder]):
+        users = _grep(space, _uses(names))
+        found.update(x for x in users if not any(is_within(x, each) for each in modules))
     # git does not search a link, which could lead anywhere.
     links = (x for files in space.files.values() for x in files if files[x].startswith("120"))
     return found.union(links)
 
 
-def _imports(module: str) -> str:
-    name = _escape(module)
-    statement = f"(from|import|-m)[[:space:]]+([[:alnum:]_., ]*[., ])?{name}{_AFTER}"
-    return f"{statement}|{_QUOTE}{name}[.:\"']"
+def _uses(modules: Collection[str]) -> str:
+    """Match an import of these modules, or their names in quotes or before an attribute."""
+    names = f"({'|'.join(map(_escape, modules))})"
+    imports = _imports({module.rpartition(".")[2] for module in modules})
+    return f"{imports}|{_QUOTE}{names}{_QUOTE}|{_BEFORE}{names}[.:][[:alpha:]_]"
+
+
+def _imports(names: Iterable[str]) -> str:
+    either = "|".join(map(_escape, names))
+    return f"(from|import|-m)[[:space:]]+([[:alnum:]_., (]*[., (])?({either}){_AFTER}"
+
+
+def _outermost(modules: Collection[str]) -> list[str]:
+    return sorted(name for name in modules if name.rpartition(".")[0] not in modules)
 
 
 def _modules(paths: Iterable[str], folder: str) -> set[str]:
-    """The top-level names that could be imported from a folder, or from its `src`."""
+    """The modules and packages that a project may provide."""
     inside = {posixpath.relpath(path, folder or ".") for path in paths if is_within(path, folder)}
-    return {
-        name.partition(".")[0]
-        for name, files in possible_modules(inside).items()
-        if name and any(file.count("/") - name.count(".") <= 2 for file in files)
-    }
+    packages = (posixpath.dirname(path) for path in inside if path.endswith("/__init__.py"))
+    parents = {posixpath.dirname(package) for package in packages if package.count("/") == 1}
+    roots = {".", *USUAL_ROOTS, *(x for x in parents if f"{x}/__init__.py" not in inside)}
+    names = [name.split(".") for name in modules_of(inside, roots)]
+    found = {".".join(parts[:end]) for parts in names for end in range(1, len(parts) + 1)}
+    return {name for name in found if name.partition(".")[0] not in ("", *USUAL_ROOTS)}
 
 
 def _packages(space: Workspace, folder: str) -> set[str]:
@@ -75,9 +93,11 @@ def _packages(space: Workspace, folder: str) -> set[str]:
     return names
 
 
-def _grep(space: Workspace, pattern: str) -> set[str]:
+def _grep(space: Workspace, pattern: str, folder: str = "") -> set[str]:
     commits, prose = space.commits.values(), (":!*.md", ":!*.rst")
-    done = try_git(space.store, "grep", "-lziIE", "-e", pattern, *commits, "--", ".", *prose)
+    done = try_git(
+        space.store, "grep", "-lziIE", "-e", pattern, *commits, "--", folder or ".", *prose
+    )
     if done.returncode > 1:
         raise UserError(f"git could not search the commits: {os.fsdecode(done.stderr).strip()}")
     return {name.partition(":")[2] for name in os.fsdecode(done.stdout).split("\0") if name}

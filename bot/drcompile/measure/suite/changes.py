@@ -10,7 +10,11 @@ from drcompile.git.checkout import fetch_missing_files, snapshot
 from drcompile.git.run import list_files, try_resolve
 from drcompile.git.settings_files import files_with_settings, settings_at
 from drcompile.measure.environment.workspace import Workspace
-from drcompile.measure.suite.checks import check_directory, check_suite_patterns
+from drcompile.measure.suite.checks import (
+    check_directory,
+    check_file_patterns,
+    check_suite_patterns,
+)
 from drcompile.measure.suite.install import Suite, find_suite
 from drcompile.suite_files import benchmark_files, own_patterns
 from drcompile.text import storable
@@ -66,7 +70,10 @@ def find_suites(
     head_settings, base_settings = _like(settings, at_head), _like(settings, at_base) or defaults
     if at_head and at_head.environments != at_base.environments:
         for each in at_head.each():
-            _check_new_environment(each, space.files["head"])
+            if at_base.environments.get(each.environment) != at_head.environments.get(
+                each.environment
+            ):
+                _check_new_environment(each, space.files["head"])
     notes = _ignored_settings(space, whole, settings)
     if (
         target
@@ -119,7 +126,7 @@ def _like(settings: Settings, other: Settings | None) -> Settings | None:
 def _check_new_environment(settings: Settings, files: Collection[str]) -> None:
     """Check all that needs no build. A new environment first runs after it has landed."""
     try:
-        check_suite_patterns(settings, files)
+        check_file_patterns(settings, files)
     except UserError as error:
         raise UserError(in_environment(settings.environment, str(error))) from None
 
@@ -172,6 +179,9 @@ def _to_validate(
     if not set(head.suite) <= set(searched):
         return None
     dropped = base.benchmarks.keys() - in_force.benchmarks.keys()
+    if head.environments:
+        # A change to one environment alone can leave such a pattern without a match, unnoticed.
+        dropped |= {key for key in base.benchmarks if not head.environment_of(key)}
     tables = {key: table for key, table in head.benchmarks.items() if key not in dropped}
     paths = None if head.paths == base.paths != in_force.paths else head.paths
     helpers = None if head.helpers == base.helpers != in_force.helpers else head.helpers

@@ -38,13 +38,24 @@ def check_suite_patterns(settings: Settings, files: Collection[str]) -> None:
                 f"{suggestion(pattern, BUILTIN_FOLDERS)}"
             )
     for pattern in own_patterns(settings.suite):
-        if not any(matches_suite_pattern(pattern, path) for path in files):
+        if not any(matches_suite_pattern(pattern, path, settings.directory) for path in files):
             candidates = [*BUILTIN_FOLDERS, *(path for path in files if path.endswith(".py"))]
             if is_pytest(pattern):
                 folders = {str(PurePosixPath(path).parent) for path in candidates}
                 candidates = [f"{PREFIX}{path}" for path in sorted({*folders, *candidates})]
             kind = "test" if is_pytest(pattern) else "Python"
             _refuse_pattern("suite", pattern, f"no {kind} file that git sees", candidates)
+
+
+def check_file_patterns(settings: Settings, files: Collection[str]) -> None:
+    """Raise unless every pattern of files in the settings matches one of these."""
+    check_suite_patterns(settings, files)
+    for pattern in unmatched(settings, files):
+        candidates = sorted({*files, *(f"{PurePosixPath(path).parent}/**" for path in files)})
+        _refuse_pattern("paths", pattern, "no file, so changes would go unmeasured", candidates)
+    for pattern in settings.helpers or ():
+        if not any(is_listed([pattern], path) for path in files):
+            _refuse_pattern("helpers", pattern, "no file that git sees", files)
 
 
 def check_settings(
@@ -54,13 +65,7 @@ def check_settings(
 
     Returns what `check_names` leaves to check.
     """
-    check_suite_patterns(settings, files)
-    for pattern in unmatched(settings, files):
-        candidates = sorted({*files, *(f"{PurePosixPath(path).parent}/**" for path in files)})
-        _refuse_pattern("paths", pattern, "no file, so changes would go unmeasured", candidates)
-    for pattern in settings.helpers or ():
-        if not any(is_listed([pattern], path) for path in files):
-            _refuse_pattern("helpers", pattern, "no file that git sees", files)
+    check_file_patterns(settings, files)
     check_unique_names(collected)
     if collected.broken:  # A pattern may name a benchmark in a file that does not import.
         return []
@@ -96,9 +101,9 @@ def check_names(
     are returned, in the form that `unmatched_everywhere` takes.
     """
     own = [each for each in patterns if settings.environment_of(each) == settings.environment]
-    check_patterns(own, names, source)
+    check_patterns(own, names, source, settings.environments)
     shared = [each for each in patterns if not settings.environment_of(each)]
-    return [f'{source} "{pattern}"' for pattern in shared if not matching(names, [pattern])]
+    return [f'{source} "{x}"' for x in shared if not matching(names, [x], settings.environments)]
 
 
 def _refuse_pattern(

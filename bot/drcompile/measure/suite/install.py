@@ -61,7 +61,9 @@ def find_suite(commit: str, files: Mapping[str, str], settings: Settings) -> Sui
     }
     builtin = builtin_suites(settings.suite)
     by_entry = {
-        pattern: [path for path in files if matches_suite_pattern(pattern, path)]
+        pattern: [
+            path for path in files if matches_suite_pattern(pattern, path, settings.directory)
+        ]
         for pattern in own_patterns(settings.suite)
     }
     declaring = {path for key, paths in by_entry.items() if not is_pytest(key) for path in paths}

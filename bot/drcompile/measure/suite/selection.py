@@ -85,7 +85,8 @@ def select_by_name(
     If they select none, return the files that do not import, which may hold what was asked for.
     """
     every = [benchmark.name for benchmark in benchmarks]
-    names, broken_files = set(matching(every, patterns)), set(filter(is_import_failure, every))
+    names = set(matching(every, patterns, settings.environments))
+    broken_files = set(filter(is_import_failure, every))
     unmatched = [] if broken_files and not names else check_names(settings, every, patterns)
     return [each for each in benchmarks if each.name in (names or broken_files)], unmatched
 

@@ -284,6 +284,7 @@ def _reproduce(report: Report, context: RenderContext) -> str | None:
     commits = [report.base] if report.dirty else [report.base, report.head]
     words = [*map(details.short, commits), "-k", glob.escape(blocking[0].name[:200])]
     words += ["--no-count"] if report.probe_only else []
+    fetch += f"cd {shlex.quote(context.directory)} && " if context.directory else ""
     return f"Reproduce: {code(f'{fetch}drcompile compare {shlex.join(words)}', 1200)}"
 
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 
-def spellings(name: str) -> list[str]:
-    """The name and, for a pytest test, the same without its file and then without each class."""
+def spellings(name: str, environments: Collection[str] = ()) -> list[str]:
+    """The name, and the same without its environment or, for a test, its file and each class."""
+    environment, slash, own = name.partition("/")
+    if slash and environment in environments:
+        return [*(f"{environment}/{each}" for each in spellings(own)), *spellings(own)]
     names, rest = [name], name.partition(".py::")[2]
     while rest:
         names.append(rest)
@@ -14,7 +18,7 @@ def spellings(name: str) -> list[str]:
     return names
 
 
-def matches(name: str, pattern: str) -> bool:
+def matches(name: str, pattern: str, environments: Collection[str] = ()) -> bool:
     """Whether one of a name's spellings equals the pattern, or matches it as a glob in any case."""
-    glob = pattern.strip().lower()
-    return any(each == pattern or fnmatchcase(each.lower(), glob) for each in spellings(name))
+    glob, names = pattern.strip().lower(), spellings(name, environments)
+    return any(each == pattern or fnmatchcase(each.lower(), glob) for each in names)

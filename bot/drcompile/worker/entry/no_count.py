@@ -70,8 +70,9 @@ class _Runner:
             pytest_suite.for_each_benchmark(arguments, self._run_benchmark, self._is_wanted)
 
     def _is_wanted(self, declared_name: str) -> bool:
-        name, patterns = self._request["prefix"] + declared_name, self._request["patterns"]
-        return not patterns or any(matches(name, pattern) for pattern in patterns)
+        prefix, patterns = self._request["prefix"], self._request["patterns"]
+        name, environments = prefix + declared_name, [prefix[:-1]] if prefix else []
+        return not patterns or any(matches(name, pattern, environments) for pattern in patterns)
 
     def _run_benchmark(self, benchmark: Benchmark) -> None:
         name = self._request["prefix"] + benchmark.name

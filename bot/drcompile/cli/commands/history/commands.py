@@ -84,8 +84,8 @@ def show_trend(patterns: Patterns = None, remote: Remote = None, config: ConfigF
     project, store = open_history(config, remote)
     trend = recorded_trend(store, remote)
     benchmarks = trend.summary.benchmarks
-    check_patterns(patterns or (), benchmarks, "-k")
-    names = matching(benchmarks, patterns or ["*"])
+    check_patterns(patterns or (), benchmarks, "-k", project.settings.environments)
+    names = matching(benchmarks, patterns or ["*"], project.settings.environments)
     print_out(
         *overview(
             trend,
