@@ -3,7 +3,6 @@
 import multiprocessing
 import tempfile
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from drcompile.cli.output import print_err, write
@@ -34,6 +33,13 @@ def measure_all(
 
 def measure_two_at_once(cases: Sequence[Case], results: Path) -> dict[str, Measurements]:
     """Measure in two processes. Each would fill the machine alone, so every core stays busy."""
-    with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
-        first, second = pool.map(measure_all, (cases[::2], cases[1::2]), (results, results))
-    return first | second
+    # Forks, since a case's edits are closures, which a pool could not send.
+    fork = multiprocessing.get_context("fork").Process
+    processes = [fork(target=measure_all, args=(cases[start::2], results)) for start in (0, 1)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    if any(process.exitcode for process in processes):
+        raise UserError("A case failed, as shown above. Fix it, and resume the calibration.")
+    return measure_all(cases, results)
