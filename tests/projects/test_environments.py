@@ -75,6 +75,7 @@ CORE = {"pkgs/core/core_lib.py": SLOWER}
             EVERY,
         ),
         ({"shared/io.py": "import core_lib"}, CORE, EVERY),
+        ({"pkgs/audio/x.py": "glob('../*/data')"}, CORE, {"core", "audio"}),
         ({"requirements.txt": "-e pkgs/core"}, CORE, EVERY),
         ({"pkgs/audio/conf.yaml": "_target_: core_lib.work"}, CORE, {"core", "audio"}),
         (

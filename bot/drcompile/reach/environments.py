@@ -45,6 +45,7 @@ def _folders_used(settings: Settings, mentions: Mentions) -> set[str]:
         for folder, files in mentions.items()
         # A folder around this one may hold what they share, such as a lock file.
         if is_within(settings.directory, folder)
+        or any("/*" in text or "--all-packages" in text for text in commands)
         or any(posixpath.basename(folder) in text for text in commands if "/" in text)
         or any(not _is_in(path, mentions) and not _lists_all(path) for path in files)
     }

@@ -19,6 +19,7 @@ from drcompile.watched_paths import is_dependency_file
 logger = logging.getLogger(__name__)
 
 _BEFORE, _AFTER, _QUOTE = "(^|[^[:alnum:]_-])", "($|[^[:alnum:]_-])", "[\"']"
+_SIBLINGS = r"\.\./\*|--all-packages"
 
 
 def environments_to_run(space: Workspace, settings: Settings) -> set[str]:
@@ -39,7 +40,7 @@ def _mentions(space: Workspace, folder: str, modules: Mapping[str, set[str]]) ->
     if not folder or len(modules) == 1:
         return {path for files in space.files.values() for path in files}
     name = _escape(posixpath.basename(folder))
-    found = _grep(space, f"/{name}{_AFTER}|{_BEFORE}{name}/|{_QUOTE}{name}{_QUOTE}")
+    found = _grep(space, f"/{name}{_AFTER}|{_BEFORE}{name}/|{_QUOTE}{name}{_QUOTE}|{_SIBLINGS}")
     found |= _grep(space, _imports([posixpath.basename(folder)]))
     for package in _packages(space, folder):
         word = "[-_.]+".join(map(_escape, re.split(r"[-_.]+", package)))
