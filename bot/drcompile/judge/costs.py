@@ -136,8 +136,12 @@ def _rising(run: BenchmarkSamples, rules: Rules) -> list[str]:
             # The warm-up runs the benchmark, and the count already answers for that.
             warm_up = _amounts(run, "startup_warm_up")
             rise -= max(min(_COLD_CALL * _count_change(run), warm_up.head - warm_up.base), 0)
-        in_every_pair = all(later > earlier for earlier, later in zip(base, head, strict=False))
-        if measure.cost and in_every_pair and rise > max(floor, threshold * before):
+        pairs = list(zip(base, head, strict=False))
+        in_every_pair = all(later > earlier for earlier, later in pairs)
+        # A shared core can be fast for a minute, which may give one side alone its lowest readings.
+        clear = sum(later > (1 + threshold) * earlier for earlier, later in pairs)
+        consistent = in_every_pair and 2 * clear >= len(pairs)
+        if measure.cost and consistent and rise > max(floor, threshold * before):
             rising.append(name)
     return [name for name in rising if not {*MEASURES[name].repeats} & {*rising}]
 
