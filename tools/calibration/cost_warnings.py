@@ -60,7 +60,8 @@ def rise_summary(rises: Sequence[Rise], measured: Mapping[str, Measurements]) ->
 def _cells(rise: CostRise | None) -> list[str]:
     if rise is None:
         return ["not seen", numbers.NOTHING]
-    percent = 100 * (rise.head / rise.base - 1) if rise.base else None
+    # A share of next to nothing would say nothing.
+    percent = 100 * (rise.head / rise.base - 1) if rise.base > rise.head / 1000 else None
     size = numbers.amounts(rise.base, rise.head, rise.unit)
     size += f" ({percent:+.{int(percent < NOISY_THRESHOLD)}f}%)" if percent else ""
     first = next(iter(rise.evidence), None)

@@ -41,7 +41,10 @@ class _Plan(FrozenModel):
 
     def encode(self) -> str:
         """Return the plan as one line of text, for a job output."""
-        return base64.b64encode(self.model_dump_json(by_alias=True).encode()).decode()
+        # Left out if they are not used, so that a job of an earlier version can read the plan.
+        unused = {"directory": not self.directory, "environments": self.environments == ("",)}
+        text = self.model_dump_json(by_alias=True, exclude={key for key in unused if unused[key]})
+        return base64.b64encode(text.encode()).decode()
 
 
 class Plan(_Plan):
