@@ -1,7 +1,8 @@
 import pytest
 
-from drcompile.config import MAX_BYTES, check_patterns, parse_settings
+from drcompile.config import MAX_BYTES, parse_settings
 from drcompile.errors import UserError
+from drcompile.name_patterns import check_patterns
 
 CLEAN = """[tool.drcompile]
 threshold = "2%"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from glob import escape
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -27,9 +26,9 @@ from drcompile.config_values import (
 from drcompile.errors import UserError, suggestion
 from drcompile.globs import from_root
 from drcompile.models.costs import MEASURES
+from drcompile.name_patterns import escape_if_name
 from drcompile.pytest_entry import entry_from_root, is_pytest
 from drcompile.worker.collect.names import matches as matches
-from drcompile.worker.collect.names import spellings
 
 MAX_BYTES = 2**20
 BUILTIN = "builtin"
@@ -258,7 +257,7 @@ class Settings(_Table):
     def for_names(self, names: Collection[str]) -> "Settings":
         """Return a copy in which a pattern that is a benchmark's exact name is not a glob."""
         tables = {
-            _escape_if_name(pattern, names, self.environments): table
+            escape_if_name(pattern, names, self.environments): table
             for pattern, table in self.benchmarks.items()
         }
         return self.model_copy(update={"benchmarks": tables})
@@ -304,45 +303,6 @@ def is_builtin(pattern: str) -> bool:
 def settings_file(directory: str) -> str:
     """The path of the pyproject.toml in this folder of the repository."""
     return from_root(directory, "pyproject.toml")
-
-
-def matching(
-    names: Collection[str], patterns: Iterable[str], environments: Collection[str] = ()
-) -> list[str]:
-    """Return the names that the patterns select. An exact name, like `a[1]`, is not a glob."""
-    globs = [_escape_if_name(pattern, names, environments) for pattern in patterns]
-    return [name for name in names if any(matches(name, glob, environments) for glob in globs)]
-
-
-def _escape_if_name(pattern: str, names: Collection[str], environments: Collection[str]) -> str:
-    is_name = any(pattern in spellings(name, environments) for name in names)
-    return escape(pattern) if is_name else pattern
-
-
-def check_patterns(
-    patterns: Iterable[str], names: Iterable[str], where: str, environments: Collection[str] = ()
-) -> None:
-    """Refuse a pattern that matches no benchmark, since a typo would silently do nothing."""
-    benchmarks = list(names)
-    for pattern in patterns:
-        if not any(matches(name, pattern, environments) for name in benchmarks):
-            raise UserError(
-                f'{where} "{pattern}" matches no benchmark.{suggestion(pattern, benchmarks)} '
-                "`drcompile list` lists them."
-            )
-
-
-def unmatched_everywhere(unmatched: Iterable[Collection[str]]) -> str | None:
-    """Word the error for a pattern that every environment lists as matching nothing."""
-    first, *others = unmatched
-    for subject in (each for each in first if all(each in other for other in others)):
-        return f"{subject} matches no benchmark in any environment. `drcompile list` lists them."
-    return None
-
-
-def in_environment(environment: str, message: str) -> str:
-    """Say which environment a message is about, if the project has any."""
-    return f'In the environment "{environment}": {message}' if environment else message
 
 
 def parse_settings(data: bytes, source: str = "", directory: str = "") -> Settings | None:

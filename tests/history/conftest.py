@@ -13,12 +13,13 @@ import pytest
 from typer.testing import CliRunner
 
 from drcompile.cli.app import app
-from drcompile.config import check_patterns, parse_settings
+from drcompile.config import parse_settings
 from drcompile.errors import UserError
 from drcompile.git.run import read_file
 from drcompile.history import comparisons, record
 from drcompile.measure.compare import rules_for_precision
 from drcompile.models.measurements import Measurements
+from drcompile.name_patterns import check_patterns
 from tests.support.history.modelled import NOISES, sampled, with_costs
 from tests.support.reports import measurements
 from tests.support.repos import Result

@@ -2,8 +2,9 @@
 
 import pytest
 
-from drcompile.config import Settings, matching, parse_settings
+from drcompile.config import Settings, parse_settings
 from drcompile.errors import UserError
+from drcompile.name_patterns import matching
 from drcompile.pytest_entry import parse_entry
 from drcompile.suite_files import benchmark_files, suite_files
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from drcompile.config import Settings, in_environment
-from drcompile.errors import UserError
+from drcompile.config import Settings
+from drcompile.errors import UserError, in_environment
 from drcompile.git.run import resolve
 from drcompile.history import commits
 from drcompile.history.comparisons import Comparisons, rows_at_precision

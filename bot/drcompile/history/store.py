@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from drcompile.config import check_patterns, matching
 from drcompile.errors import UserError
 from drcompile.git.run import git
 from drcompile.history.data_branch import Branch, BranchState, Edit
@@ -24,6 +23,7 @@ from drcompile.models.history import (
     read_file,
 )
 from drcompile.models.history_summary import Summary, read_summary
+from drcompile.name_patterns import check_patterns, matching
 from drcompile.trend.chain import NeedsRecordsError, Trend, extended, trend
 from drcompile.trend.records import clipped, merged
 

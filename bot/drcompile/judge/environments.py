@@ -3,9 +3,11 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from drcompile.config import Settings, in_environment, unmatched_everywhere
+from drcompile.config import Settings
+from drcompile.errors import in_environment
 from drcompile.models.measurements import Measurements
 from drcompile.models.report import Outcome, Reach, Report, Row
+from drcompile.name_patterns import unmatched_everywhere
 from drcompile.worker.collect.decorator import COMPILE_TIME
 
 Item = TypeVar("Item", bound=Hashable)

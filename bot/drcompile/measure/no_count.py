@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from drcompile.config import Settings, matching
+from drcompile.config import Settings
 from drcompile.errors import UserError
 from drcompile.git.run import git
 from drcompile.measure.environment.import_roots import import_roots, modules_of
@@ -35,6 +35,7 @@ from drcompile.measure.suite.checks import (
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import find_suite
 from drcompile.models.no_count_result import NoCountResult
+from drcompile.name_patterns import matching
 from drcompile.resources import WORKER
 from drcompile.worker.protocol import NoCountEvent, NoCountRequest
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from drcompile.config import Settings, in_environment, matching, unmatched_everywhere
-from drcompile.errors import UserError
+from drcompile.config import Settings
+from drcompile.errors import UserError, naming_environment
 from drcompile.measure.counter.choose import choose_counter
 from drcompile.measure.environment.bytecode import byte_compile, python_files
 from drcompile.measure.environment.import_check import ImportCheck
@@ -21,6 +21,7 @@ from drcompile.measure.suite.checks import check_names, check_settings, check_su
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite, collect
 from drcompile.measure.suite.install import find_suite
 from drcompile.models.measurements import SideSamples
+from drcompile.name_patterns import matching, unmatched_everywhere
 from drcompile.worker.collect.decorator import GUARDS
 
 Result = TypeVar("Result")
@@ -59,7 +60,7 @@ def for_each_tree(
             continue
         try:
             with (
-                naming_environment(each),
+                naming_environment(each.environment),
                 open_tree(repo, commit, each, patterns, progress, python) as tree,
             ):
                 results.append(action(tree))
@@ -74,15 +75,6 @@ def for_each_tree(
     if not results:
         raise UserError("No environment works. Fix the errors above.")
     return results
-
-
-@contextlib.contextmanager
-def naming_environment(settings: Settings) -> Iterator[None]:
-    """Say in any error which environment it is about."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(in_environment(settings.environment, str(error))) from None
 
 
 @contextlib.contextmanager

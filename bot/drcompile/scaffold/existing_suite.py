@@ -5,7 +5,7 @@ import posixpath
 import shlex
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from drcompile.config import Settings
@@ -73,7 +73,7 @@ def tried(found: ExistingSuite, repo: Path, directory: str, progress: Progress) 
         with workspace(repo, None, None) as space:
             _, collected = collect_head(space, settings, progress)
     except UserError as error:
-        return ExistingSuite(found.declaring, found.tests, found.other_tests, problem=str(error))
+        return replace(found, problem=str(error))
     benchmarks = collected.benchmarks.values()
     counts = Counter(files[x.file] for x in benchmarks if not x.skipped and not x.unproven)
     reasons = dict.fromkeys(files.values(), "It counts nothing.")
@@ -82,7 +82,7 @@ def tried(found: ExistingSuite, repo: Path, directory: str, progress: Progress) 
     failing |= {files[file]: _last_line(error) for file, error in collected.broken.items()}
     if failing and not counts:
         problem = "{}: {}".format(*next(iter(failing.items())))
-        return ExistingSuite(found.declaring, found.tests, found.other_tests, problem=problem)
+        return replace(found, problem=problem)
     left_out = {file: why for file, why in (reasons | failing).items() if file not in counts}
     declaring, tests = (_without(each, left_out) for each in (found.declaring, found.tests))
     return ExistingSuite(declaring, tests, [*found.other_tests, *left_out], counts, left_out)

@@ -18,10 +18,10 @@ from drcompile.cli.output import (
     write,
 )
 from drcompile.cli.progress import live_progress
-from drcompile.config import unmatched_everywhere
-from drcompile.errors import UserError
+from drcompile.errors import UserError, naming_environment
 from drcompile.measure.no_count import open_target, run_without_counting
-from drcompile.measure.single_tree import Tree, count_tree, for_each_tree, naming_environment
+from drcompile.measure.single_tree import Tree, count_tree, for_each_tree
+from drcompile.name_patterns import unmatched_everywhere
 from drcompile.pytorch_compat import log_lines
 from drcompile.pytorch_compat.csv_files import write_results
 from drcompile.render.terminal.no_count import no_count_for_terminal
@@ -96,7 +96,10 @@ def run(
 def _run_no_count(project: Project, patterns: list[str], python: str | None) -> None:
     results, unmatched = [], []
     for each in (each for each in project.settings.each() if each.may_match(patterns)):
-        with naming_environment(each), open_target(project.repo, each, python) as target:
+        with (
+            naming_environment(each.environment),
+            open_target(project.repo, each, python) as target,
+        ):
             print_err(f"Using {target.python}")
             if target.tree != project.repo:
                 print_err(f"note: `overlay` runs a copy of the working tree, in {target.tree}.")

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from drcompile.config import Settings, in_environment, settings_file
-from drcompile.errors import UserError
+from drcompile.config import Settings, settings_file
+from drcompile.errors import UserError, naming_environment
 from drcompile.git.checkout import fetch_missing_files, snapshot
 from drcompile.git.run import list_files, try_resolve
 from drcompile.git.settings_files import files_with_settings, settings_at
@@ -68,12 +68,8 @@ def find_suites(
     at_base = _valid_settings_at(space, space.commits["base"], whole) or defaults
     changed_settings = (at_head or defaults).differences(at_base)
     head_settings, base_settings = _like(settings, at_head), _like(settings, at_base) or defaults
-    if at_head and at_head.environments != at_base.environments:
-        for each in at_head.each():
-            if at_base.environments.get(each.environment) != at_head.environments.get(
-                each.environment
-            ):
-                _check_new_environment(each, space.files["head"])
+    if at_head:
+        _check_changed_environments(at_head, at_base, space.files["head"])
     notes = _ignored_settings(space, whole, settings)
     if (
         target
@@ -123,12 +119,12 @@ def _like(settings: Settings, other: Settings | None) -> Settings | None:
     return same if same.directory == settings.directory else None
 
 
-def _check_new_environment(settings: Settings, files: Collection[str]) -> None:
+def _check_changed_environments(head: Settings, base: Settings, files: Collection[str]) -> None:
     """Check all that needs no build. A new environment first runs after it has landed."""
-    try:
-        check_file_patterns(settings, files)
-    except UserError as error:
-        raise UserError(in_environment(settings.environment, str(error))) from None
+    for name, table in head.environments.items():
+        if table != base.environments.get(name):
+            with naming_environment(name):
+                check_file_patterns(head.of(name), files)
 
 
 def _ignored_settings(space: Workspace, whole: Settings, settings: Settings) -> list[str]:

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import NoReturn
 
-from drcompile.config import Settings, check_patterns, is_builtin, matching
+from drcompile.config import Settings, is_builtin
 from drcompile.errors import UserError, suggestion
 from drcompile.measure.suite.collect import CollectedSuite
 from drcompile.measure.suite.install import find_suite
+from drcompile.name_patterns import check_patterns, matching
 from drcompile.pytest_entry import PREFIX, is_pytest
 from drcompile.suite_files import (
     BUILTIN_FOLDERS,

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from drcompile.config import Settings, matching
+from drcompile.config import Settings
 from drcompile.measure.suite.checks import check_names
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite
 from drcompile.measure.suite.install import Suite
 from drcompile.models.measurements import BenchmarkSamples, is_import_failure
+from drcompile.name_patterns import matching
 from drcompile.suite_files import builtin_label
 
 

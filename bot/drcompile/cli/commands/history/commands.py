@@ -11,12 +11,12 @@ from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import ConfigFile, Patterns, Project
 from drcompile.cli.output import EXIT_ERROR, print_err, print_error, print_out
 from drcompile.cli.progress import live_progress
-from drcompile.config import check_patterns, matching
 from drcompile.git import run
 from drcompile.history.commits import in_range
 from drcompile.history.record import measure_record
 from drcompile.history.store import Store
 from drcompile.models.history import BRANCH
+from drcompile.name_patterns import check_patterns, matching
 from drcompile.render.terminal.history import alarms, overview, record_lines, replay
 from drcompile.text import counted, one_line, some
 from drcompile.trend.creep import checks_due
