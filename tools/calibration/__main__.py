@@ -3,7 +3,8 @@
 import json
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from drcompile.cli.output import write
@@ -11,16 +12,19 @@ from drcompile.measure.signals import treat_signals_as_interrupts
 from tools.calibration import accuracy, blame, cost_warnings, library_blame
 from tools.calibration.accuracy import Summary, reports_by_threshold
 from tools.calibration.cases import costs, harmless, libraries, plain, slowdowns
+from tools.calibration.cases.case import Case
 from tools.calibration.runs import measure_all, measure_two_at_once
 from tools.calibration.simulation import RECORDED, counts_of
 
 
-def _plain(results: Path) -> Iterator[Summary]:
-    edits = measure_all(plain.HARMLESS, results, plain.make_repository)
-    steps = measure_all(plain.STEPS, results, plain.make_repository)
-    reports = reports_by_threshold(plain.HARMLESS, edits)
-    yield accuracy.harmless_summary("Harmless changes to plain code", reports)
-    yield accuracy.step_summary(reports_by_threshold(plain.STEPS, steps))
+def _plain(
+    what: str, harmless_cases: Sequence[Case], step_cases: Sequence[Case], results: Path
+) -> Iterator[Summary]:
+    edits = measure_all(harmless_cases, results, plain.make_repository)
+    steps = measure_all(step_cases, results, plain.make_repository)
+    reports = reports_by_threshold(harmless_cases, edits)
+    yield accuracy.harmless_summary(f"Harmless changes to {what}", reports)
+    yield accuracy.step_summary(reports_by_threshold(step_cases, steps))
     yield accuracy.noise_summary(counts_of(edits), accuracy.LEAST_STEADY)
 
 
@@ -67,8 +71,9 @@ def _libraries(results: Path) -> Iterator[Summary]:
     yield library_blame.summary(measured)
 
 
-PARTS = {
-    "plain": _plain,
+PARTS: dict[str, Callable[[Path], Iterator[Summary]]] = {
+    "plain": partial(_plain, "plain code", plain.HARMLESS, plain.STEPS),
+    "pytest": partial(_plain, "plain code under pytest", plain.PYTEST_HARMLESS, plain.PYTEST_STEPS),
     "harmless": _harmless,
     "uncounted": _uncounted,
     "noise": _noise,

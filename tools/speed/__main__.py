@@ -7,7 +7,7 @@ from drcompile.measure import machine
 from drcompile.measure.counter.choose import valgrind_counter
 from drcompile.measure.signals import treat_signals_as_interrupts
 from drcompile.render.markdown.syntax import table
-from tools.speed import library, one_sample, other_costs, pull_requests, reach, scaling
+from tools.speed import library, one_sample, other_costs, pull_requests, reach, scaling, small_tests
 
 PARTS = {
     "scaling": scaling.findings,
@@ -15,6 +15,7 @@ PARTS = {
     "pull-request": pull_requests.findings,
     "library": library.findings,
     "reach": reach.findings,
+    "pytest": small_tests.findings,
     "costs": other_costs.findings,
 }
 

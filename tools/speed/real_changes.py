@@ -12,17 +12,13 @@ from drcompile.measure.counter.choose import valgrind_counter
 from drcompile.measure.environment.side import Side
 from drcompile.measure.progress import Progress
 from drcompile.measure.reach.traces import TraceReader
-from drcompile.measure.sampling.workers import (
-    SampleTask,
-    WorkerOptions,
-    Workers,
-    new_hash_seed,
-    run_longest_first,
-)
+from drcompile.measure.sampling.tasks import SampleTask
+from drcompile.measure.sampling.workers import WorkerOptions, Workers, new_hash_seed
 from drcompile.measure.single_tree import Tree, open_tree
 from drcompile.measure.workers.client import ForkServers
 from drcompile.reach.decide import Changes
 from drcompile.reach.source_diff import diff_source
+from drcompile.worker.protocol import SampleResult
 
 VARIABLE, CHANGES = "OTHER_TORCH", 30
 _COMPILER = ("_dynamo", "_functorch", "_inductor", "_subclasses", "fx")
@@ -94,13 +90,12 @@ def _reached(
     )
     reached: dict[str, dict[str, str]] = {file: {} for file in changes}
     with ForkServers() as servers:
-        workers = Workers(servers, options)
 
-        def probe(task: SampleTask) -> None:
-            for result in workers.results(task):
+        def probe(task: SampleTask, results: Iterator[SampleResult]) -> None:
+            for result in results:
                 for file, reader in readers.items():
                     if reason := reader.read(result["trace"], result["modules"]).reason:
                         reached[file][task.benchmark.name] = reason
 
-        run_longest_first(probe, [SampleTask(info, side) for info in tree.benchmarks], servers)
+        Workers(servers, options).run(probe, [SampleTask(info, side) for info in tree.benchmarks])
     return reached

@@ -16,7 +16,7 @@ from drcompile.measure.environment.workspace import Workspace, workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress
 from drcompile.measure.sampling.sampler import Sampler
-from drcompile.measure.sampling.workers import SampleTask
+from drcompile.measure.sampling.tasks import SampleTask
 from drcompile.measure.suite.checks import check_names, check_settings, check_suite_patterns
 from drcompile.measure.suite.collect import BenchmarkInfo, CollectedSuite, collect
 from drcompile.measure.suite.install import find_suite

@@ -20,6 +20,17 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
+def has_children() -> bool:
+    """Whether a child process is running, or has not been waited for. Only Linux is asked."""
+    if sys.platform != "linux":
+        return False
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def statuses() -> Iterator[tuple[int, list[bytes]]]:
     """Yield each living process's ID and the fields of its `stat`: state, parent, group, ..."""
     for name in os.listdir("/proc") if sys.platform == "linux" else ():

@@ -8,6 +8,10 @@
                        Resume               WarmedUp
     sample             SampleRequest        SampleResult, Exited
 
+A batch answers its BenchmarkRequest with Forking, and forks for each FileChoice. That fork imports
+the file, answers with Forking, and forks for each BenchmarkChoice. That one goes on from Imported.
+`NoMore` ends the process that is waiting for a choice.
+
 A `Failure` or an `Exited` may come in place of any answer. The worker imports this module only
 for type checking, so it adds nothing to a sample. Tuples arrive as lists.
 """
@@ -196,6 +200,35 @@ class BenchmarkRequest(TypedDict):
     folder: str
     """Where the warm-up keeps its compiler caches."""
     options: BenchmarkOptions
+    batch: bool
+    """Whether later messages choose the files and the benchmarks, in the place of these."""
+
+
+class Forking(TypedDict):
+    """A process of a batch is waiting for choices."""
+
+    unsafe: str | None
+    """What its forks would share or lose, so that they cannot stand for new processes."""
+
+
+class FileChoice(TypedDict):
+    """Asks a batch to fork and import this file."""
+
+    file: str
+    pytest: list[str]
+
+
+class BenchmarkChoice(TypedDict):
+    """Asks a batch's file to fork and warm up this benchmark."""
+
+    name: str
+    folder: str
+
+
+class NoMore(TypedDict):
+    """Ends the process of a batch's file."""
+
+    no_more: bool
 
 
 class Imported(TypedDict):
@@ -452,12 +485,22 @@ class NoCountEvent(TypedDict, total=False):
     fatal: str
 
 
-Request = StartRequest | CollectRequest | BenchmarkRequest | Resume | SampleRequest
+Request = (
+    StartRequest
+    | CollectRequest
+    | BenchmarkRequest
+    | FileChoice
+    | BenchmarkChoice
+    | NoMore
+    | Resume
+    | SampleRequest
+)
 Answer = (
     Ready
     | SupervisorStarted
     | CollectedFile
     | TestFiles
+    | Forking
     | Imported
     | SetUpDone
     | WarmedUp

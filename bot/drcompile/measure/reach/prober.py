@@ -19,13 +19,8 @@ from drcompile.measure.cost_parts import read_costs, unexplained, with_evidence
 from drcompile.measure.environment.side import Side
 from drcompile.measure.reach.traces import Finding, TraceReader
 from drcompile.measure.sampling.sampler import Sampler, failed
-from drcompile.measure.sampling.workers import (
-    SampleTask,
-    WorkerOptions,
-    Workers,
-    new_hash_seed,
-    run_longest_first,
-)
+from drcompile.measure.sampling.tasks import SampleTask
+from drcompile.measure.sampling.workers import WorkerOptions, Workers, new_hash_seed
 from drcompile.measure.sites import place_sites
 from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.measure.workers.channel import WorkerError
@@ -33,6 +28,7 @@ from drcompile.measure.workers.client import ForkServers
 from drcompile.models.measurements import BenchmarkSamples, Observed, Probe, SideSamples
 from drcompile.reach.decide import Changes, why_calls_differ
 from drcompile.worker.collect.decorator import COMPILE_TIME
+from drcompile.worker.protocol import SampleResult
 
 logger = logging.getLogger(__name__)
 
@@ -179,14 +175,12 @@ class Prober:
         With `explain`, which has the measures by benchmark, the run adds only their parts.
         """
 
-        def read(task: SampleTask) -> SideSamples | None:
+        def read(task: SampleTask, results: Iterator[SampleResult]) -> SideSamples | None:
             try:
-                (result,) = workers.results(task)
+                (result,) = results
             except WorkerError as error:
                 logger.debug("%s failed for %s: %s", stage, task.benchmark.name, error)
                 return None
-            finally:
-                self._sampler.report(task, None)
             return read_costs(task.side, result["costs"])
 
         if not probed:
@@ -198,7 +192,7 @@ class Prober:
         ]
         self._sampler.progress.stage(stage, len(tasks))
         with self._workers(same_seed=True) as workers:
-            results = run_longest_first(read, tasks, workers.servers)
+            results = workers.run(read, tasks)
         found = {(x.benchmark.name, x.side.name): r for x, r in zip(tasks, results, strict=True)}
         add = BenchmarkSamples.with_parts if explain else BenchmarkSamples.with_costs
         worked = []
@@ -252,7 +246,7 @@ class Prober:
             startup=self._plan.probe_only,
         )
         with ForkServers() as servers:
-            yield Workers(servers, options)
+            yield Workers(servers, options, self._sampler.report)
 
     def _tasks(self, probed: Sequence[Probed], runs: int) -> list[SampleTask]:
         return [SampleTask(x.benchmark.info, side, runs) for x in probed for side in self._sides]
@@ -262,17 +256,19 @@ class Prober:
             return
         tasks, by_name = self._tasks(probed, runs), {each.run.name: each for each in probed}
         self._sampler.progress.stage(stage, len(tasks) * runs)
-        results = run_longest_first(lambda x: self._run_task(workers, x), tasks, workers.servers)
+        results = workers.run(self._read_probes, tasks)
         for task, (result, findings) in zip(tasks, results, strict=True):
             each, side = by_name[task.benchmark.name], task.side.name
             each.run = each.run.model_copy(update={side: getattr(each.run, side).joined(result)})
             each.findings += findings
 
-    def _run_task(self, workers: Workers, task: SampleTask) -> tuple[SideSamples, list[Finding]]:
+    def _read_probes(
+        self, task: SampleTask, results: Iterator[SampleResult]
+    ) -> tuple[SideSamples, list[Finding]]:
         side, probes, repeats, findings = task.side, [], [], []
         costs = SideSamples()
         try:
-            for result in workers.results(task):
+            for result in results:
                 trace, work = result["trace"], dict(result["work"])
                 if self._plan.probe_only and trace["traced_steps"] is not None:
                     work["traced_steps"] = trace["traced_steps"]
@@ -286,8 +282,6 @@ class Prober:
                 findings.append(self._readers[side.name].read(trace, result["modules"]))
                 self._modules[side].update(result["modules"].items())
                 self._sampler.note_hooks(side, result)
-                self._sampler.report(task, None)
         except WorkerError as error:
-            self._sampler.report(task, None)
             return failed(side, error), findings
         return SideSamples(probes=probes, repeats=repeats).joined(costs), findings

@@ -9,7 +9,7 @@ from drcompile.judge.growth import LARGER, confirm_growth, estimate_growth, may_
 from drcompile.measure.cost_parts import risen, with_evidence
 from drcompile.measure.environment.side import Side
 from drcompile.measure.sampling.sampler import Round
-from drcompile.measure.sampling.workers import SampleTask
+from drcompile.measure.sampling.tasks import SampleTask
 from drcompile.measure.suite.collect import BenchmarkInfo
 from drcompile.models.measurements import BenchmarkSamples, SideSamples
 from drcompile.worker.costs.startup import WARM_UP

@@ -13,7 +13,7 @@ from drcompile.judge.verdict import TRIES, Assessment, assess, pairs_wanted
 from drcompile.measure.environment.side import Side
 from drcompile.measure.sampling.counted_costs import follow_up_costs
 from drcompile.measure.sampling.sampler import Round, Sampler
-from drcompile.measure.sampling.workers import SampleTask
+from drcompile.measure.sampling.tasks import SampleTask
 from drcompile.measure.suite.collect import BenchmarkInfo
 from drcompile.measure.suite.selection import SelectedBenchmark
 from drcompile.models.measurements import BenchmarkSamples, SideSamples

@@ -18,13 +18,8 @@ from drcompile.measure.environment.side import Side
 from drcompile.measure.progress import Progress
 from drcompile.measure.sampling.profile_merge import join_passes, own_costs
 from drcompile.measure.sampling.source_merge import source_profile
-from drcompile.measure.sampling.workers import (
-    SampleTask,
-    WorkerOptions,
-    Workers,
-    new_hash_seed,
-    run_longest_first,
-)
+from drcompile.measure.sampling.tasks import SampleTask
+from drcompile.measure.sampling.workers import WorkerOptions, Workers, new_hash_seed
 from drcompile.measure.sites import place_sites
 from drcompile.measure.workers.channel import RefusedError, WorkerError
 from drcompile.measure.workers.client import ForkServers
@@ -71,7 +66,7 @@ class Sampler:
             self.counter, self.timeout, hash_seeds, self._allocator, startup=self.costs
         )
         with ForkServers() as servers:
-            yield Round(number, Workers(servers, options), self)
+            yield Round(number, Workers(servers, options, self.report), self)
 
     def note_hooks(self, side: Side, result: SampleResult) -> None:
         self.used_hooks[side.name].update(result.get("used_hooks", ()))
@@ -102,14 +97,13 @@ class Round:
             return []
         self._sampler.progress.stage(stage, sum(task.runs for task in tasks))
         logger.debug("Round %d: %s", self._number, stage)
-        return run_longest_first(self._run_task, tasks, self._workers.servers)
+        return self._workers.run(self._read_results, tasks)
 
-    def _run_task(self, task: SampleTask) -> SideSamples:
+    def _read_results(self, task: SampleTask, results: Iterator[SampleResult]) -> SideSamples:
         samples, passes, failure = [], [], SideSamples()
         costs, traced = SideSamples(), None
         try:
-            for done, result in enumerate(self._workers.results(task), 1):
-                count = None
+            for done, result in enumerate(results, 1):
                 if done > task.sample_runs:
                     passes += [result["profile"]] if "profile" in result else []
                 else:
@@ -118,10 +112,8 @@ class Round:
                     costs = costs.joined(_costs_of(task, result))
                     if task.kind == "count":
                         samples.append(self._to_sample(task, result))
-                        count = samples[-1].count
                     elif task.kind == "traced_work":
                         traced = source_profile(result["traced_work"], task.side)
-                self._sampler.report(task, count)
         except (WorkerError, UserError, ValueError) as error:
             # A failure in a profile loses the profile, and changes no verdict.
             if task.profile and len(samples) == task.sample_runs:
@@ -130,7 +122,6 @@ class Round:
                 )
             elif isinstance(error, WorkerError):
                 failure = failed(task.side, error)
-                self._sampler.report(task, None)
             else:
                 raise
         profile = join_passes(passes, task.side, task.benchmark.metric) if passes else None

@@ -4,7 +4,6 @@ import contextlib
 import logging
 import random
 import shutil
-import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -15,29 +14,25 @@ from typing import TypeVar
 from drcompile.measure import machine
 from drcompile.measure.counter.choose import NO_COUNTER, Counter
 from drcompile.measure.environment.side import Side
-from drcompile.measure.sampling.profile_merge import PASSES
-from drcompile.measure.suite.collect import BenchmarkInfo
-from drcompile.measure.workers.channel import WorkerError
-from drcompile.measure.workers.client import (
-    IMPORT_SECONDS,
-    BenchmarkProcess,
-    ForkServer,
-    ForkServers,
-    TryAgainError,
-)
+from drcompile.measure.sampling.batches import Batches, BatchPlan, plan_batches
+from drcompile.measure.sampling.tasks import SampleTask, forks_from_torch
+from drcompile.measure.workers.batch import Batch
+from drcompile.measure.workers.benchmark_process import BenchmarkProcess
+from drcompile.measure.workers.channel import IMPORT_SECONDS, TryAgainError, WorkerError
+from drcompile.measure.workers.client import ForkServer, ForkServers
 from drcompile.measure.workers.pool import in_parallel
 from drcompile.worker.collect.decorator import WHOLE_CALL
 from drcompile.worker.protocol import (
     BenchmarkOptions,
     ProbeOptions,
-    ProfilePass,
     ProfileRequest,
-    Purpose,
     SampleRequest,
     SampleResult,
 )
 
 Result = TypeVar("Result")
+Report = Callable[[SampleTask, int | None], None]
+"""Is told of each run as it ends, with its count if it has one."""
 
 # Hash seeds and layouts differ from run to run, so that a second run is independent evidence.
 _random = random.SystemRandom()
@@ -46,34 +41,6 @@ _random = random.SystemRandom()
 _CACHES, _FILES = "caches", "files"
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class SampleTask:
-    """The samples to take of one benchmark on one side."""
-
-    benchmark: BenchmarkInfo
-    side: Side
-    samples: int = 1
-    kind: Purpose = "count"
-    profile: bool = False
-    """Take the passes of a profile after the samples, of which there may be none."""
-    expected_count: int = 0
-    """For a profile with no samples before it, about how many instructions one would count."""
-    tries: int = 1
-    """How many runs make one sample."""
-    sizes: Sequence[int] = ()
-    """The size of each sample, if it is not the benchmark's own."""
-    explain: Sequence[str] = ()
-    """The measures of costs whose parts are wanted."""
-
-    @property
-    def sample_runs(self) -> int:
-        return self.samples * self.tries
-
-    @property
-    def runs(self) -> int:
-        return self.sample_runs + self.profile * len(PASSES)
 
 
 def new_hash_seed() -> int:
@@ -98,35 +65,92 @@ class WorkerOptions:
 class Workers:
     """The worker processes of one round."""
 
-    def __init__(self, servers: ForkServers, options: WorkerOptions) -> None:
-        self.servers, self._options = servers, options
+    def __init__(
+        self, servers: ForkServers, options: WorkerOptions, report: Report = lambda *_: None
+    ) -> None:
+        self._servers, self._options, self._report = servers, options, report
         self._shared: dict[object, ForkServer] = {}
         self._lock = threading.Lock()
 
-    def results(self, task: SampleTask) -> Iterator[SampleResult]:
+    def run(
+        self,
+        work: Callable[[SampleTask, Iterator[SampleResult]], Result],
+        tasks: Sequence[SampleTask],
+    ) -> list[Result]:
+        """Give `work` each task and the results of its runs, and return what it returns.
+
+        As many run at once as the machine allows. A run that fails raises from the iterator.
+        """
+        forking_sides = {task.side for task in tasks if forks_from_torch(task.benchmark)}
+        threads = machine.jobs(sum(map(_fork_server_memory, forking_sides)))
+        logger.debug("Running %d tasks, %d at once", len(tasks), threads)
+        batches, done = Batches(self._start_batch, self._take), dict[int, Result]()
+
+        def run_batch(plan: BatchPlan) -> None:
+            with contextlib.closing(batches.run(plan)) as finished:
+                for task, results in finished:
+                    done[id(task)] = work(task, iter(results))
+
+        def run_alone(task: SampleTask) -> None:
+            while id(task) not in done:
+                with contextlib.suppress(TryAgainError):
+                    done[id(task)] = work(task, self._run_alone(task))
+
+        in_parallel(run_batch, plan_batches(tasks, threads), threads, self._servers)
+        # The longest go first, so that the other cores do not wait for one of them at the end.
+        longest_first = sorted(tasks, key=lambda task: -task.benchmark.seconds * task.runs)
+        in_parallel(run_alone, longest_first, threads, self._servers)
+        return [done[id(task)] for task in tasks]
+
+    def _run_alone(self, task: SampleTask) -> Iterator[SampleResult]:
         """Yield each run's result: from forks of one process if possible, else from new ones."""
-        if task.side.failure:
-            raise WorkerError(task.side.failure)
-        expected_count = task.expected_count
-        sizes: list[int | None] = [*task.sizes] or [None] * task.sample_runs
-        runs: list[tuple[ProfilePass | None, int | None]] = [
-            *(("calls" if task.kind == "growth" else None, size) for size in sizes),
-            *((kind, None) for kind in PASSES if task.profile),
-        ]
-        with self._filled_caches(task) as filled, self._processes(task) as processes:
-            for (kind, size), (process, fork) in zip(runs, processes, strict=False):
-                profile = ProfileRequest(kind=kind, expected_count=expected_count) if kind else None
-                folder = task.side.sandboxes.scratch_path()
-                request = self._request(task, folder, fork=fork)
-                request["profile"], request["size"] = profile, size
-                request["filled"] = str(filled / _CACHES) if filled else None
-                try:
-                    files = filled and filled / _FILES
-                    result = process.sample(request, self._options.timeout, files_from=files)
-                finally:
-                    shutil.rmtree(folder, ignore_errors=True)
-                expected_count = expected_count or result["count"]
-                yield result
+        try:
+            if task.side.failure:
+                raise WorkerError(task.side.failure)
+            with self._filled_caches(task) as filled, self._processes(task) as processes:
+                for run, (process, fork) in zip(range(task.runs), processes, strict=False):
+                    result = self._take(process, task, run, fork=fork, filled=filled)
+                    task = replace(task, expected_count=task.expected_count or result["count"])
+                    yield result
+        except WorkerError:
+            self._report(task, None)
+            raise
+
+    @contextlib.contextmanager
+    def _start_batch(self, task: SampleTask) -> Iterator[Batch]:
+        info, seconds = task.benchmark, self._options.timeout
+        options = self._benchmark_options(task)
+        with (
+            contextlib.closing(self._start_server(task, torch=False)) as server,
+            server.start_batch(
+                info.file, info.declared_name, seconds, options=options, pytest=info.pytest
+            ) as batch,
+        ):
+            yield batch
+
+    def _take(
+        self,
+        process: BenchmarkProcess,
+        task: SampleTask,
+        run: int,
+        *,
+        fork: bool = False,
+        filled: Path | None = None,
+    ) -> SampleResult:
+        """Take the task's run with this index."""
+        folder, (kind, size) = task.side.sandboxes.scratch_path(), task.run_at(run)
+        request = self._request(task, folder, fork=fork)
+        request["size"], request["filled"] = size, str(filled / _CACHES) if filled else None
+        if kind:
+            request["profile"] = ProfileRequest(kind=kind, expected_count=task.expected_count)
+        try:
+            files = filled and filled / _FILES
+            result = process.sample(request, self._options.timeout, files_from=files)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        counted = task.kind == "count" and run < task.sample_runs
+        self._report(task, (counted and result["count"]) or None)
+        return result
 
     def _processes(
         self, task: SampleTask
@@ -135,7 +159,7 @@ class Workers:
 
         def processes() -> Generator[tuple[BenchmarkProcess, bool], None, None]:
             timeout = self._options.timeout
-            if _forks(task.benchmark):
+            if forks_from_torch(task.benchmark):
                 with self._start_benchmark(self._shared_server(task), task, timeout) as process:
                     while process.forkable:
                         yield process, True
@@ -167,7 +191,9 @@ class Workers:
 
     def start_shared_servers(self, tasks: Sequence[SampleTask]) -> None:
         """Start the fork servers that these tasks share, and wait until they are ready."""
-        for server in {self._shared_server(task) for task in tasks if _forks(task.benchmark)}:
+        for server in {
+            self._shared_server(task) for task in tasks if forks_from_torch(task.benchmark)
+        }:
             with contextlib.suppress(WorkerError):  # Each task reports it.
                 server.wait()
 
@@ -197,7 +223,7 @@ class Workers:
             variables["TORCHINDUCTOR_COMPILE_THREADS"] = "2"
         else:
             variables["CUDA_VISIBLE_DEVICES"] = ""
-        return self.servers.start(
+        return self._servers.start(
             side,
             counter,
             variables,
@@ -210,17 +236,19 @@ class Workers:
     def _start_benchmark(
         self, server: ForkServer, task: SampleTask, seconds: float
     ) -> AbstractContextManager[BenchmarkProcess]:
-        options = BenchmarkOptions(
+        info, options = task.benchmark, self._benchmark_options(task)
+        return server.start_benchmark(
+            info.file, info.declared_name, seconds, options=options, pytest=info.pytest
+        )
+
+    def _benchmark_options(self, task: SampleTask) -> BenchmarkOptions:
+        return BenchmarkOptions(
             cold=task.benchmark.cold,
-            profiled=task.profile or task.kind == "growth",
+            profiled=task.profiled,
             # A compile is varied enough to average the allocator out, and a plain loop is not.
             allocator=self._options.allocator if task.benchmark.metric == WHOLE_CALL else None,
             allocator_seed=_random.getrandbits(60),
             purpose=task.kind,
-        )
-        info = task.benchmark
-        return server.start_benchmark(
-            info.file, info.declared_name, seconds, options=options, pytest=info.pytest
         )
 
     def _request(self, task: SampleTask, folder: Path, *, fork: bool) -> SampleRequest:
@@ -248,35 +276,6 @@ def _passing_errors_in(items: Generator[Result, None, None]) -> Iterator[Iterato
             yield items
         except WorkerError as error:
             items.throw(error)
-
-
-def run_longest_first(
-    work: Callable[[SampleTask], Result], tasks: Sequence[SampleTask], servers: ForkServers
-) -> list[Result]:
-    """Run as many tasks at once as the machine can, and return the results in the tasks' order."""
-    forking_sides = {task.side for task in tasks if _forks(task.benchmark)}
-    threads = machine.jobs(sum(map(_fork_server_memory, forking_sides)))
-    logger.debug("Running %d tasks, %d at once", len(tasks), threads)
-
-    def until_done(task: SampleTask) -> Result:
-        while True:
-            with contextlib.suppress(TryAgainError):
-                return work(task)
-
-    # The longest go first, so that the other cores do not wait for one of them at the end.
-    order = sorted(range(len(tasks)), key=lambda i: -tasks[i].benchmark.seconds * tasks[i].runs)
-    results = in_parallel(until_done, [tasks[index] for index in order], threads, servers)
-    by_index = dict(zip(order, results, strict=True))
-    return [by_index[index] for index in range(len(tasks))]
-
-
-def _forks(benchmark: BenchmarkInfo) -> bool:
-    """Whether its samples are forks of a process that has imported torch.
-
-    Without torch a new process starts quickly, and forks would share one process's bias. On macOS,
-    the system libraries that torch loads do not survive a fork.
-    """
-    return benchmark.torch and not benchmark.gpu and not benchmark.cold and sys.platform == "linux"
 
 
 def _fork_server_memory(side: Side) -> float:

@@ -60,11 +60,22 @@ class Sandboxes:
         (self.folder / "run").mkdir(exist_ok=True)
         return self.folder / "run" / f"{next(_serial):08}"
 
-    def open(self, name: str = "", *, inside: "Sandbox | None" = None) -> "Sandbox":
-        """Make a fork server's sandbox or, `inside` that, one for the benchmark `name`."""
+    def open(
+        self, name: str = "", *, inside: "Sandbox | None" = None, learns: bool = True
+    ) -> "Sandbox":
+        """Make a fork server's sandbox or, `inside` that, one for the benchmark `name`.
+
+        One that serves other benchmarks too `learns` nothing about which files that one needs.
+        """
         if inside and self.exclusive:
             inside.restore()
-        return Sandbox(self, name, inside)
+        return Sandbox(self, name, inside, learns)
+
+    def settled_usage(self, name: str) -> tuple[Usage, ...] | None:
+        """A benchmark's usage, if it can share a sandbox with others that have the same."""
+        usage = tuple(self.usage.get(name, ()))
+        undecided = any(each.undecided for each in usage)
+        return None if undecided or name in self.keep or self.exclusive else usage
 
     def take_back(self) -> set[str]:
         """Take back the files that were given after failures, and name those benchmarks."""
@@ -140,8 +151,8 @@ class Sandboxes:
 class Sandbox:
     """A home and a temporary folder for one process and its forks. A fork server's are empty."""
 
-    def __init__(self, owner: Sandboxes, name: str, inside: "Sandbox | None") -> None:
-        self._owner, self._name, self._inside = owner, name, inside
+    def __init__(self, owner: Sandboxes, name: str, inside: "Sandbox | None", learns: bool) -> None:
+        self._owner, self._name, self._inside, self._learns = owner, name, inside, learns
         self.folder = owner.scratch_path()
         self.variables = owner.variables(self.folder)
         self.keep = owner.keep.get(name, Keep.NOTHING)
@@ -186,10 +197,19 @@ class Sandbox:
                 if saved.restore(Path(path)):
                     self._written.add(path)
 
+    @contextlib.contextmanager
+    def undoing_writes(self) -> Iterator[None]:
+        """Undo all that the block writes, including what it saves."""
+        self.save()
+        before = self._saved
+        yield
+        self._saved = before
+        self.restore()
+
     def note_lookups(self) -> bool:
         """Record used placeholders. True if there are any, and the process must start again."""
         looked_up = [replica.looked_up(target) for target, replica in self._replicas.items()]
-        if any(looked_up):
+        if any(looked_up) and self._learns:
             self._owner.usage[self._name] = list(map(Usage.after_lookups, self._usage, looked_up))
             self._log_retry(f"it looked up {sorted(itertools.chain(*looked_up))}")
         return any(looked_up)
@@ -216,6 +236,8 @@ class Sandbox:
 
     def note_failure(self) -> bool:
         """Give the next try more of what was held back. False if nothing is left to give."""
+        if not self._learns:
+            return False
         if self.note_lookups():
             return True
         if any(usage.undecided for usage in self._usage):

@@ -14,6 +14,8 @@ from drcompile.errors import UserError
 from drcompile.resources import WORKER
 from drcompile.worker.protocol import Answer, Exited, Failure, Request
 
+# Importing a CUDA build of torch under Valgrind takes about a minute.
+IMPORT_SECONDS = 300
 MAX_MESSAGE = 64 * 2**20
 _TAIL_BYTES = 4000
 
@@ -28,6 +30,10 @@ class WorkerError(Exception):
 
 class RefusedError(WorkerError):
     """The benchmark cannot be counted. Its code may be correct, so it is not reported as broken."""
+
+
+class TryAgainError(Exception):
+    """The worker's private folders may have lacked a file that it needs. Start a new worker."""
 
 
 def _as_exception(failure: Failure) -> Exception:

@@ -9,8 +9,6 @@ import socket
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from drcompile.errors import UserError
@@ -18,70 +16,32 @@ from drcompile.globs import from_root
 from drcompile.measure.counter.choose import Counter
 from drcompile.measure.counter.compiler_shim import portable_compiler
 from drcompile.measure.environment.side import Side
-from drcompile.measure.sandbox.private_folders import Keep, Sandbox
+from drcompile.measure.sandbox.private_folders import Sandbox
 from drcompile.measure.signals import uninterrupted
-from drcompile.measure.workers.channel import Channel, Expected, WorkerError
+from drcompile.measure.workers.batch import Batch
+from drcompile.measure.workers.benchmark_process import BenchmarkProcess, warm_up
+from drcompile.measure.workers.channel import (
+    IMPORT_SECONDS,
+    Channel,
+    Expected,
+    TryAgainError,
+    WorkerError,
+)
 from drcompile.resources import WORKER
 from drcompile.worker.processes import kill_descendants, kill_session
 from drcompile.worker.protocol import (
     BenchmarkOptions,
+    BenchmarkRequest,
     CollectedFile,
     CollectRequest,
-    Exited,
-    Imported,
     ProbeOptions,
     Ready,
-    SampleRequest,
-    SampleResult,
-    SetUpDone,
     StartRequest,
     SupervisorStarted,
     TestFiles,
-    WarmedUp,
 )
 
-# Importing a CUDA build of torch under Valgrind takes about a minute.
-IMPORT_SECONDS = 300
-
 logger = logging.getLogger(__name__)
-
-
-class TryAgainError(Exception):
-    """The worker's private folders may have lacked a file that it needs. Start a new worker."""
-
-
-@dataclass(frozen=True)
-class BenchmarkProcess:
-    """A worker process that has imported one benchmark and warmed it up."""
-
-    _channel: Channel
-    _sandbox: Sandbox
-    forkable: bool
-    """Whether samples can be forks of it. If not, it can take only one."""
-
-    def sample(
-        self,
-        request: SampleRequest,
-        seconds: float,
-        *,
-        files_from: Path | None = None,
-        files_to: Path | None = None,
-    ) -> SampleResult:
-        """Take one sample, starting from the files that were saved after the warm-up.
-
-        A restart passes on what one sample wrote in its private folders, `files_to` another.
-        """
-        self._sandbox.restore()
-        if files_from:
-            self._sandbox.add_files(files_from)
-        self._channel.send(request)
-        result = self._channel.receive(SampleResult, seconds, "taking a sample")
-        self._channel.receive(Exited, IMPORT_SECONDS, "ending a sample")
-        if files_to:
-            self._sandbox.copy_new_files(files_to)
-        if self._sandbox.note_success():
-            raise TryAgainError
-        return result
 
 
 class ForkServer:
@@ -187,24 +147,47 @@ class ForkServer:
     ) -> Iterator[BenchmarkProcess]:
         """Fork a process that imports the benchmark `name` and warms it up."""
         with self._fork(name, seconds) as (channel, sandbox):
-            channel.send(
-                {
-                    "kind": "benchmark",
-                    "file": str(self.side.tree / file),
-                    "name": name,
-                    "pytest": [*pytest],
-                    "variables": sandbox.variables,
-                    "folder": str(sandbox.folder),
-                    "options": options,
-                }
-            )
-            channel.receive(Imported, seconds, f"importing {file}")
-            warmed_up = _warm_up(channel, sandbox, seconds)
-            self.side.sandboxes.note_writes(warmed_up["written"])
-            yield BenchmarkProcess(channel, sandbox, warmed_up["forkable"])
+            channel.send(self._request(file, name, pytest, sandbox, options))
+            yield warm_up(channel, sandbox, self.side, file, seconds)
 
     @contextlib.contextmanager
-    def _fork(self, name: str, seconds: float) -> Iterator[tuple[Channel, Sandbox]]:
+    def start_batch(
+        self,
+        file: str,
+        name: str,
+        seconds: float,
+        *,
+        options: BenchmarkOptions,
+        pytest: Sequence[str] = (),
+    ) -> Iterator[Batch]:
+        """Fork a process that can run this benchmark and others like it, one after another."""
+        with self._fork(name, seconds, learns=False) as (channel, sandbox):
+            channel.send({**self._request(file, name, pytest, sandbox, options), "batch": True})
+            yield Batch(channel, sandbox, self.side, seconds)
+
+    def _request(
+        self,
+        file: str,
+        name: str,
+        pytest: Sequence[str],
+        sandbox: Sandbox,
+        options: BenchmarkOptions,
+    ) -> BenchmarkRequest:
+        return BenchmarkRequest(
+            kind="benchmark",
+            file=str(self.side.tree / file),
+            name=name,
+            pytest=[*pytest],
+            variables=sandbox.variables,
+            folder=str(sandbox.folder),
+            options=options,
+            batch=False,
+        )
+
+    @contextlib.contextmanager
+    def _fork(
+        self, name: str, seconds: float, *, learns: bool = True
+    ) -> Iterator[tuple[Channel, Sandbox]]:
         """Fork a supervised process with private folders, for the benchmark or file `name`."""
         with contextlib.ExitStack() as stack:
             if exclusive := self.side.sandboxes.exclusive:
@@ -212,7 +195,7 @@ class ForkServer:
             channel = Channel(f"{name} on {self.side.name}", emulated=self._emulated)
             stack.callback(channel.close)
             self._request_fork(channel, max(seconds, IMPORT_SECONDS))
-            sandbox = self.side.sandboxes.open(name, inside=self._sandbox)
+            sandbox = self.side.sandboxes.open(name, inside=self._sandbox, learns=learns)
             stack.callback(sandbox.close)
             started = channel.receive(SupervisorStarted, IMPORT_SECONDS, "starting")
             stack.callback(_end_supervisor, started["supervisor"])
@@ -258,19 +241,6 @@ class ForkServer:
                 # Modules that torch imported may remember the server's folders, which forks share.
                 self.side.sandboxes.leaked |= self._ready and self._sandbox.has_new_files()
                 self._sandbox.close()
-
-
-def _warm_up(channel: Channel, sandbox: Sandbox, seconds: float) -> WarmedUp:
-    # What importing and setting up wrote is kept, since the process may remember where it is.
-    channel.receive(SetUpDone, seconds, "warming up")
-    if sandbox.note_lookups():
-        raise TryAgainError
-    sandbox.save()
-    channel.send({"resume": True})
-    answer = channel.receive(WarmedUp, seconds, "warming up")
-    if answer["inherits_warm_up"] or sandbox.keep is Keep.EVERYTHING:
-        sandbox.save()
-    return answer
 
 
 def _end_supervisor(pid: int) -> None:

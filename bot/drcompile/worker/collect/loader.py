@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import importlib.util
 import os
 import sys
@@ -60,19 +61,21 @@ def _import(file: str) -> list[Benchmark]:
     return [b for b in declared if b.file == file or os.path.dirname(b.file) != folder]
 
 
-def with_benchmark(file: str, name: str, action: Callable[[Benchmark], None]) -> None:
-    """Call `action` on the file's benchmark of this name, at a point where it can run."""
-    matched = False
+def with_benchmark(
+    file: str, choose_name: Callable[[], str], action: Callable[[Benchmark], None]
+) -> None:
+    """Import a file, choose a benchmark, and call `action` on it at a point where it can run."""
+    matched, name = False, functools.cache(choose_name)
 
     def run_if_named(benchmark: Benchmark) -> bool:
         nonlocal matched
-        if matched := benchmark.name == name:
+        if matched := benchmark.name == name():
             action(benchmark)
         return matched
 
     for_each_benchmark(file, run_if_named)
     if not matched:
-        raise BenchmarkError(f"{file} declares no benchmark {name} on this side.")
+        raise BenchmarkError(f"{file} declares no benchmark {name()} on this side.")
 
 
 def describe_file(file: str, pytest_arguments: Sequence[str] = ()) -> CollectedFile:

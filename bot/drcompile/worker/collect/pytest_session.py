@@ -37,9 +37,22 @@ class Collection:
     """By file, why it skips itself."""
 
 
-def with_collection(arguments: Sequence[str], action: Callable[[Collection], None]) -> None:
-    """Call `action` in the place of pytest's loop over the tests."""
-    plugin = _Plugin(action)
+def with_collection(
+    arguments: Sequence[str],
+    action: Callable[[Collection], None],
+    choose_arguments: Callable[[], Sequence[str]],
+) -> None:
+    """Call `action` in the place of pytest's loop over the tests.
+
+    Once pytest has started, `choose_arguments` may give it other files to collect.
+    """
+
+    def choose_targets(targets: list[str]) -> list[str]:
+        chosen = choose_arguments()
+        kept = [each for each in targets if each in chosen or each not in arguments]
+        return [*kept, *(each for each in chosen if each not in arguments)]
+
+    plugin = _Plugin(action, choose_targets)
     # Otherwise `--lf` in the project's settings would depend on its last run.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         status = pytest.main([*arguments, *_QUIET, "-o", f"cache_dir={cache}"], [plugin])
@@ -62,11 +75,27 @@ def skip_text(report: Any) -> str:
 
 
 class _Plugin:
-    def __init__(self, action: Callable[[Collection], None]) -> None:
+    def __init__(
+        self, action: Callable[[Collection], None], choose_targets: Callable[[list[str]], list[str]]
+    ) -> None:
         self._action, self._collection = action, Collection(FixturePlugin())
+        self._choose_targets = choose_targets
         self.collected = False
         self.error: BaseException | None = None
         """pytest would print it as an internal error, so it is raised afterwards."""
+
+    def pytest_addoption(self, pluginmanager: Any) -> None:
+        """Keep pytest-benchmark from running git as it is registered, to name its saved runs.
+
+        After a child process, no test could be shown to be unaffected.
+        """
+
+        def register(plugin: object, name: str | None = None) -> object:
+            if getattr(plugin, "__name__", None) == "pytest_benchmark.plugin":
+                vars(plugin)["get_tag"] = lambda: "unsaved"
+            return original(plugin, name)
+
+        original, pluginmanager.register = pluginmanager.register, register
 
     def pytest_plugin_registered(self, plugin: object, manager: Any) -> None:
         module = getattr(plugin, "__name__", None) or type(plugin).__module__
@@ -79,7 +108,8 @@ class _Plugin:
         self._note((yield))
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_collection(self) -> Generator[None, Any, None]:
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, None]:
+        session.config.args = self._choose_targets(session.config.args)
         self._note((yield))
 
     def pytest_internalerror(self, excinfo: Any) -> None:

@@ -53,24 +53,35 @@ def for_each_benchmark(
 
 
 def with_benchmark(
-    arguments: Sequence[str], name: str, action: Callable[[Benchmark], None]
+    arguments: Sequence[str],
+    choose_arguments: Callable[[], Sequence[str]],
+    choose_name: Callable[[], str],
+    action: Callable[[Benchmark], None],
 ) -> None:
-    """Call `action` on the test of this name, while pytest's session is open."""
+    """Start pytest, choose a file and then one of its tests, and call `action` on that test.
+
+    The chosen arguments may differ from `arguments` only in naming another file of the same folder.
+    """
 
     def run_named(found: Collection) -> None:
         from .pytest_tests import Test
 
-        tests = (Test(item, found) for item in found.tests)
-        if test := next((each for each in tests if each.name == name), None):
+        # Of two tests with one name, the first is the benchmark.
+        tests = {test.name: test for test in (Test(item, found) for item in found.tests[::-1])}
+        if test := tests.get(name := choose_name()):
             action(test.benchmark())
             return
         missing = f"pytest does not collect {name} on this side, or the settings deselect it."
         raise BenchmarkError(next(iter((*found.failed.values(), *found.skipped.values())), missing))
 
-    _with_collection(arguments, run_named)
+    _with_collection(arguments, run_named, choose_arguments)
 
 
-def _with_collection(arguments: Sequence[str], action: Callable[[Collection], None]) -> None:
+def _with_collection(
+    arguments: Sequence[str],
+    action: Callable[[Collection], None],
+    choose_arguments: Callable[[], Sequence[str]] | None = None,
+) -> None:
     if not importlib.util.find_spec("pytest"):
         raise UnsupportedEnvironment(
             f"`suite` names pytest tests, but {sys.executable} has no pytest. Install it there, "
@@ -79,7 +90,7 @@ def _with_collection(arguments: Sequence[str], action: Callable[[Collection], No
     from .pytest_session import with_collection
 
     pin_seeds()
-    with_collection(arguments, action)
+    with_collection(arguments, action, choose_arguments or (lambda: arguments))
 
 
 def _skipped_file(file: str, reason: str) -> Benchmark:

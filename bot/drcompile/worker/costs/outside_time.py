@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..patching import replaced
-from ..processes import descendants, statuses
+from ..processes import descendants, has_children, statuses
 from ..sampling.cold_imports import once_imported
 from .line_sampler import by_stack, sampling
 from .readings import Readings, line_parts, never_compile
@@ -136,6 +136,6 @@ GAUGES = idle_seconds, sleeps, ended_cpu
 
 def _living_cpu() -> float:
     """The CPU time of the descendants that still run, such as a pool of compile workers."""
-    processes = dict(statuses())
+    processes = dict(statuses()) if has_children() else {}
     living = descendants(os.getpid(), processes)
     return sum(sum(map(int, processes[pid][11:15])) for pid in living) / os.sysconf("SC_CLK_TCK")

@@ -5,6 +5,8 @@
       └ benchmark process    imports one benchmark's file and warms up
         └ sample             counts one call
 
+In a batch, the benchmark process forks for each of many files, and that fork for each benchmark.
+
 protocol.py has the messages. Each benchmark process gets its own socket, which the driver passes
 through the fork server's.
 """
@@ -21,15 +23,15 @@ import resource
 import socket
 import sys
 import tempfile
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from ..collect import loader, pytest_suite
 from ..collect.decorator import Benchmark
 from ..costs.startup import Startup
 from ..errors import WORKER_FOLDER, UncountableBenchmark, UnsupportedEnvironment, describe
-from ..processes import adopt_orphans, kill_descendants
-from ..sampling import sample
+from ..processes import adopt_orphans, has_children, kill_descendants
+from ..sampling import fork_safety, sample
 from ..sampling.background_work import other_threads
 from ..sampling.cold_imports import forget_own_imports, once_imported
 from ..sampling.memory_layout import install_allocator
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
         SampleRequest,
         StartRequest,
     )
+
+_IMPORTING = "importing the benchmark's file"
 
 _worker_pids = [os.getpid()]
 """The process IDs from the fork server down to here. Any other is a fork that the project made."""
@@ -137,7 +141,7 @@ def _supervise(
         channel = Channel(connection)
         channel.send({"supervisor": os.getpid()})
         if not (child := _fork_worker()):
-            _report_errors(channel, lambda: _serve_benchmark(channel, recorder, startup))
+            _report_errors(channel, lambda: _serve_request(channel, recorder, startup))
             os._exit(0)
         # Wait for the process, not the socket, which a crashed process's child may hold open.
         while (ended := os.wait())[0] != child:
@@ -148,17 +152,22 @@ def _supervise(
         os._exit(0)
 
 
-def _serve_benchmark(channel: Channel, recorder: Recorder | None, startup: Startup) -> None:
+def _serve_request(channel: Channel, recorder: Recorder | None, startup: Startup) -> None:
     request: CollectRequest | BenchmarkRequest = channel.receive()
     os.environ.update(request["variables"])
     tempfile.tempdir = None
     sys.argv = [request["file"]]
-    if request["kind"] != "benchmark":
-        if request["kind"] == "collect":
-            channel.send(loader.describe_file(request["file"], request["pytest"]))
-        else:
-            channel.send({"files": pytest_suite.list_files(request["pytest"])})
-        return
+    if request["kind"] == "benchmark":
+        _serve_benchmark(channel, request, recorder, startup)
+    elif request["kind"] == "collect":
+        channel.send(loader.describe_file(request["file"], request["pytest"]))
+    else:
+        channel.send({"files": pytest_suite.list_files(request["pytest"])})
+
+
+def _serve_benchmark(
+    channel: Channel, request: BenchmarkRequest, recorder: Recorder | None, startup: Startup
+) -> None:
     options = request["options"]
     if options["allocator"]:
         install_allocator(options["allocator"], options["allocator_seed"])
@@ -168,6 +177,18 @@ def _serve_benchmark(channel: Channel, recorder: Recorder | None, startup: Start
     loader.provide_api()
     if options["cold"] and not recorder:  # New copies of modules would lack the recorder's hooks.
         forget_own_imports()
+    own_descriptors = fork_safety.shared_descriptors() if request["batch"] else ()
+
+    def chosen(field: Literal["file", "pytest", "name"]) -> Any:
+        """A field of the request. A batch forks for each value that the driver chooses."""
+        if request["batch"]:
+            startup.end()
+            if recorder:
+                recorder.prepare_forks()
+            request.update(_fork_for_each_choice(channel, own_descriptors))
+            sys.argv[:1] = [request["file"]]
+            startup.begin(_IMPORTING)
+        return request[field]
 
     def serve(benchmark: Benchmark) -> None:
         if options["purpose"] == "fill":
@@ -175,12 +196,31 @@ def _serve_benchmark(channel: Channel, recorder: Recorder | None, startup: Start
         steps = _steps(channel, benchmark, request, recorder, startup)
         sample.run(benchmark, steps, benchmark.warm_up, benchmark.set_up)
 
-    startup.begin("importing the benchmark's file")
+    startup.begin(_IMPORTING)
     with once_imported("random", pin_random):
-        if request["pytest"]:
-            pytest_suite.with_benchmark(request["pytest"], request["name"], serve)
+        if arguments := request["pytest"]:
+            pytest_suite.with_benchmark(
+                arguments, lambda: chosen("pytest"), lambda: chosen("name"), serve
+            )
         else:
-            loader.with_benchmark(request["file"], request["name"], serve)
+            loader.with_benchmark(chosen("file"), lambda: chosen("name"), serve)
+
+
+def _fork_for_each_choice(channel: Channel, own_descriptors: Collection[int]) -> Any:
+    """Return each of the driver's choices in a fork of its own, one after another."""
+    channel.send({"unsafe": fork_safety.why_unsafe(own_descriptors)})
+    adopt_orphans()
+    while (choice := channel.receive()) and "no_more" not in choice:
+        with fork_safety.keeping_random_state():
+            child = _fork_worker()
+        if not child:
+            return choice
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        while has_children():
+            kill_descendants(os.getpid())
+            os.wait()
+        channel.send({"exit": status})
+    os._exit(0)
 
 
 def _steps(

@@ -69,6 +69,10 @@ class Recorder:
         sys.addaudithook(audit)
         self._before_call.enable()
 
+    def prepare_forks(self) -> None:
+        """Call this once before forking, if the project's code has run."""
+        self._unseen.note_children()
+
     def record_call(self, call: Callable[[], object]) -> object:
         """Make the measured call, and record it apart from the rest."""
         self._before_call.disable()

@@ -28,7 +28,7 @@ class UnseenWork:
 
     def __init__(self) -> None:
         self._reason: str | None = None
-        self._started_tools = False
+        self._started_tools = self._had_children = False
         self._thread_states = _new_thread_state()
 
     def handlers(self) -> dict[str, Callable[..., None]]:
@@ -60,12 +60,16 @@ class UnseenWork:
         elif not caller.f_code.co_filename.startswith(WORKER_FOLDER):
             self._reason = "it sets the profile hook, which the probe needs"
 
+    def note_children(self) -> None:
+        """Remember whether a child process has ended, since the kernel tells no fork of that."""
+        self._had_children |= bool(resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt)
+
     def describe(self, codes: Iterable[CodeType], children: int) -> str | None:
         """Say why the record may be incomplete, given the code that ran. None if it is complete."""
-        ended_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+        self.note_children()
         # multiprocessing and native code start processes without an audit event.
         if any(code.co_name == "spawnv_passfds" for code in codes) or (
-            (children or ended_children) and not self._started_tools
+            (children or self._had_children) and not self._started_tools
         ):
             return _ANOTHER_PROCESS
         if _new_thread_state() != self._thread_states + 1:

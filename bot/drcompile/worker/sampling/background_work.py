@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..patching import replaced
-from ..processes import statuses
+from ..processes import has_children, statuses
 from .cold_imports import once_imported
 
 
@@ -28,7 +28,8 @@ def other_threads() -> list[str]:
 
 
 def _living_children() -> int:
-    return sum(int(fields[1]) == os.getpid() for _, fields in statuses())
+    # Listing the machine's processes takes longer than a small benchmark.
+    return sum(int(fields[1]) == os.getpid() for _, fields in statuses()) if has_children() else 0
 
 
 def _faults_of_ended_children() -> bytes | None:
