@@ -94,6 +94,13 @@ def test_the_installed_plugins_keep_their_options_and_do_not_run(project):
     assert "tests/test_a.py::test_area" in result.out
 
 
+def test_a_test_can_be_unaffected_with_pytest_benchmark_installed(project):
+    ini = "[pytest]\naddopts = -p pytest_benchmark.plugin"
+    repo = project({"tests/test_a.py": ONE_TEST, "pytest.ini": ini})
+    repo.branch({"shapes.py": LIBRARY.replace("len([", "sum([")})
+    assert by_test(compare_natively(repo)) == {"test_area": "unaffected"}
+
+
 def test_a_pull_request_cannot_edit_its_tests_to_pass(project):
     repo = project({"tests/test_a.py": ONE_TEST, "conftest.py": ""})
     skip_all = "def pytest_runtest_setup():\n    import pytest\n    pytest.skip()\n"

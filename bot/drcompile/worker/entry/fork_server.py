@@ -181,13 +181,15 @@ def _serve_benchmark(
 
     def chosen(field: Literal["file", "pytest", "name"]) -> Any:
         """A field of the request. A batch forks for each value that the driver chooses."""
+        startup.end()
+        if field == "name":
+            sample.collect_import_garbage()
         if request["batch"]:
-            startup.end()
             if recorder:
                 recorder.prepare_forks()
             request.update(_fork_for_each_choice(channel, own_descriptors))
             sys.argv[:1] = [request["file"]]
-            startup.begin(_IMPORTING)
+        startup.begin(_IMPORTING)
         return request[field]
 
     def serve(benchmark: Benchmark) -> None:
@@ -274,15 +276,13 @@ def _module_files() -> dict[str, str]:
     """The file of each loaded module, except those of the standard library and the worker."""
     files = {}
     for name, module in list(sys.modules.items()):
-        # Not getattr: lazy modules import on any lookup.
-        with contextlib.suppress(AttributeError):
+        try:
+            # Not getattr: lazy modules import on any lookup.
             file = object.__getattribute__(module, "__dict__").get("__file__")
-            if (
-                isinstance(file, str)
-                and os.path.isabs(file)
-                and not _is_stdlib_or_worker(name, file)
-            ):
-                files[name] = file
+        except AttributeError:
+            continue
+        if isinstance(file, str) and file[:1] == os.sep and not _is_stdlib_or_worker(name, file):
+            files[name] = file
     return files
 
 

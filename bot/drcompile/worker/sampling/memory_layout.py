@@ -6,7 +6,6 @@ in sets keyed by address. Repeats with one layout would all share that shift, an
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import random
 import sys
@@ -25,18 +24,20 @@ def randomize_layout(seed: int) -> object:
     fork: from Python 3.13 a type gets only 1,000 version tags.
     """
     rng = random.Random(seed)
-    padding = [bytes(rng.randrange(1, 480)) for _ in range(rng.randrange(2_000, 12_000))]
+    # A call of `randrange` or `shuffle` for each object would take longer than a small benchmark.
+    padding = list(map(bytes, rng.choices(range(1, 480), k=rng.randrange(2_000, 12_000))))
     # Holes spread the next allocations out, rather than shift them all by the same amount.
-    rng.shuffle(padding)
-    del padding[: rng.randrange(len(padding) // 2)]
+    for index in rng.choices(range(len(padding)), k=rng.randrange(len(padding) * 2 // 3)):
+        padding[index] = b""
 
-    types = _all_types()
-    rng.shuffle(types)
+    types = sorted(_all_types(), key=lambda _: rng.random())
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(object))
     for cls in types:
-        # A lookup hands out the next version tag. This form runs no metaclass's __getattr__.
-        with contextlib.suppress(Exception):
+        try:
+            # A lookup hands out the next version tag. This form runs no metaclass's __getattr__.
             type.__getattribute__(cls, "__init__")
+        except Exception:
+            continue
     return padding
 
 

@@ -75,8 +75,17 @@ def warm_up(
         torch_adapter.await_compile_workers()
         if not benchmark.inherits_warm_up:
             torch_adapter.reset()
-    gc.collect()
+    gc.collect(2 if "torch" in sys.modules else 0)
     return written
+
+
+def collect_import_garbage() -> None:
+    """Collect before the warm-up of a plain benchmark, so that only new objects are left after it.
+
+    A full collection takes longer than a small benchmark, and a batch makes this one only once.
+    """
+    if "torch" not in sys.modules:
+        gc.collect()
 
 
 def take(
