@@ -77,7 +77,7 @@ def test_only_the_benchmarked_call_or_the_marked_body_is_counted(project):
         "test_pedantic": "unchanged",
         "test_skipped": "skipped",
     }
-    assert "pytest skips it: no GPU" in [row.note for row in report.rows]
+    assert "pytest skips it: no GPU." in [row.note for row in report.rows]
 
 
 def test_the_installed_plugins_keep_their_options_and_do_not_run(project):
@@ -125,7 +125,7 @@ def test_that_counts_nothing():
     assert set(result.verdicts.values()) == {"failure"}
     assert errors.keys() == {"test_area", "test_ready"}
     assert "assert -4498500 > 0" in errors["test_area"]
-    assert errors["test_ready"] == "pytest skips it: not ready"
+    assert errors["test_ready"] == "pytest skips it: not ready."
 
 
 def test_a_conftest_that_head_breaks_fails_each_test_and_nothing_else(project):

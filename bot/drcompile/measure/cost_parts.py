@@ -1,5 +1,6 @@
 """Turning a worker's readings of costs into one side's results, and those into evidence."""
 
+import functools
 from collections.abc import Collection, Mapping
 
 from drcompile.config import Rules
@@ -55,18 +56,27 @@ def risen(run: BenchmarkSamples, rules: Rules) -> Collection[str]:
 
 
 def _placed(side: Side, part: CostPart) -> Part:
+    stack = tuple((file, line, source) for file, line, source in part.get("stack", ()))
+    place = _place(side, part["name"], part.get("detail"), stack)
+    # An import is the same one wherever it is made, and a line wherever an edit has moved it.
+    by_name = "parent" in part or not place.file
+    key = place.name if by_name else (place.name, place.file, place.detail, place.inside)
+    return Part(key, place, max(part["amount"], 0), part.get("parent"))
+
+
+# Every run of every benchmark names the same hundreds of imports.
+@functools.lru_cache(maxsize=2**14)
+def _place(
+    side: Side, name: str, detail: str | None, stack: tuple[tuple[str, int, str], ...]
+) -> Place:
     """Place a part at the innermost line of its stack that the project owns."""
-    name, detail = _text(side, part["name"]), part.get("detail")
     file = line = inside = None
-    if stack := part.get("stack"):
+    if stack:
         frame = next((each for each in reversed(stack) if side.owns(each[0])), stack[-1])
         file, line, detail = _file(side, frame[0]), frame[1], frame[2]
         inside = None if frame is stack[-1] else _file(side, stack[-1][0])
     detail = _text(side, detail) if detail else None
-    # An import is the same one wherever it is made, and a line wherever an edit has moved it.
-    key = name if "parent" in part or not file else (name, file, detail, inside)
-    place = Place(name=name, detail=detail, file=file, line=line, inside=inside)
-    return Part(key, place, max(part["amount"], 0), part.get("parent"))
+    return Place(name=_text(side, name), detail=detail, file=file, line=line, inside=inside)
 
 
 def _file(side: Side, file: str) -> str:

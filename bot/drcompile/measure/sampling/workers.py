@@ -120,8 +120,12 @@ class Workers:
     def _start_batch(self, task: SampleTask) -> Iterator[Batch]:
         info, seconds = task.benchmark, self._options.timeout
         options = self._benchmark_options(task)
+        # Valgrind gives every new Python the same addresses, so there a fork is as good as one.
+        emulated = bool(self._counter_for(task).launcher)
         with (
-            contextlib.closing(self._start_server(task, torch=False)) as server,
+            contextlib.nullcontext(self._shared_server(task, torch=False))
+            if emulated
+            else contextlib.closing(self._start_server(task, torch=False)) as server,
             server.start_batch(
                 info.file, info.declared_name, seconds, options=options, pytest=info.pytest
             ) as batch,
@@ -204,12 +208,12 @@ class Workers:
             return counter.switched_off() if task.benchmark.restart else NO_COUNTER
         return counter
 
-    def _shared_server(self, task: SampleTask) -> ForkServer:
+    def _shared_server(self, task: SampleTask, *, torch: bool = True) -> ForkServer:
         with self._lock:
             counter = self._counter_for(task)
-            key = task.side.name, counter.name, counter.spec["kind"], task.kind == "fill"
+            key = task.side.name, counter.name, counter.spec["kind"], task.kind == "fill", torch
             if key not in self._shared:
-                self._shared[key] = self._start_server(task, torch=True)
+                self._shared[key] = self._start_server(task, torch=torch)
             return self._shared[key]
 
     def _start_server(self, task: SampleTask, *, torch: bool) -> ForkServer:

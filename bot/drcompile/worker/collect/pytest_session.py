@@ -71,7 +71,8 @@ def failure_text(report: Any) -> str:
 
 def skip_text(report: Any) -> str:
     reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr
-    return f"pytest skips it: {str(reason).removeprefix('Skipped: ')[:300]}"
+    why = str(reason).removeprefix("Skipped").lstrip(": ")[:300].rstrip(".")
+    return f"pytest skips it: {why}." if why else "pytest skips it."
 
 
 class _Plugin:
