@@ -18,6 +18,7 @@ test-long: | test-tools
 	$(PYTEST) -m long
 
 test-tools: | system-test
+	tools/install/install-schema.sh
 	tools/install/install-act.sh || [ -z "$$DRCOMPILE_REQUIRE_TOOLS" ]
 
 lint: .venv/.dev
@@ -36,6 +37,7 @@ calibrate-history: .venv/.runtime
 	.venv/bin/python -m tools.calibration.history build/history
 
 bench: .venv/.dev
+	tools/install/install-schema.sh
 	.venv/bin/python -m tools.speed $(PARTS)
 
 bench-history: | system-test

@@ -1,6 +1,6 @@
 import pytest
 
-from drcompile.config import MAX_BYTES, parse_settings
+from drcompile.config_file import MAX_BYTES, parse_settings
 from drcompile.errors import UserError
 from drcompile.name_patterns import check_patterns
 

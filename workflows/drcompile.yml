@@ -7,7 +7,16 @@ on: # zizmor: ignore[dangerous-triggers]
   issue_comment:
     types: [created]
   workflow_run:
-    #% if project.has_daily_workflow %#
+    #% if project.other_workflows is not none %#
+    # The end of the history's daily run starts a refresh. The end of each of your own workflows
+    # updates the comment, and any waiting merge. `drcompile init --update` adds new ones.
+    workflows:
+      - Dr. Compile wake-up
+      - Dr. Compile << "daily" if project.has_daily_workflow else "trunk" >>
+      #% for name in project.other_workflows %#
+      - << name | json >>
+      #% endfor %#
+    #% elif project.has_daily_workflow %#
     workflows: [Dr. Compile wake-up, Dr. Compile daily]
     #% else %#
     # The end of the history's daily run starts a refresh. With a schedule of its own, this whole
@@ -15,6 +24,12 @@ on: # zizmor: ignore[dangerous-triggers]
     workflows: [Dr. Compile wake-up, Dr. Compile trunk]
     #% endif %#
     types: [completed]
+  #% if project.other_workflows is not none %#
+  # These two are for the checks of other services.
+  check_suite:
+    types: [completed]
+  status:
+  #% endif %#
   merge_group:
   # These two refresh the statuses of open pull requests.
   push:
@@ -27,11 +42,25 @@ on: # zizmor: ignore[dangerous-triggers]
   workflow_dispatch:
 
 permissions: {}
+#% if project.other_workflows is not none %#
+
+# Of the statuses that end on one commit while a run is under way, only the last starts another.
+concurrency: >-
+  drcompile-${{ github.event.state != 'pending' && !startsWith(github.event.context, 'drcompile') &&
+  github.event.sha || github.run_id }}
+#% endif %#
 
 jobs:
   plan:
     # The word in quotes must be `mention` of [tool.drcompile].
     if: >-
+      #% if project.other_workflows is not none %#
+      github.event.state != 'pending' && !startsWith(github.event.context, 'drcompile') &&
+      github.event.workflow_run.event != 'merge_group' &&
+      (github.event.workflow_run.head_branch != github.event.repository.default_branch ||
+      startsWith(github.event.workflow_run.event, 'pull_request') ||
+      startsWith(github.event.workflow_run.name, 'Dr. Compile')) &&
+      #% endif %#
       github.event.workflow_run.conclusion != 'skipped' && (github.event_name != 'issue_comment' ||
       (github.event.issue.pull_request && github.event.comment.user.type != 'Bot' &&
       contains(github.event.comment.body, '@bot')))
@@ -41,6 +70,9 @@ jobs:
       actions: write # To cancel a run that a push has superseded.
       contents: read # `merge` needs write, here and in the report job.
       issues: write
+      #% if project.other_workflows is not none %#
+      checks: read
+      #% endif %#
       pull-requests: write
       statuses: write
     outputs:
@@ -95,6 +127,9 @@ jobs:
       actions: read
       contents: read
       issues: write
+      #% if project.other_workflows is not none %#
+      checks: read
+      #% endif %#
       pull-requests: write
       statuses: write
     steps:

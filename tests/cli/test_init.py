@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from drcompile.cli.commands.init import init
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.errors import UserError
 
 ACTION = "acme/drcompile@v1"
@@ -40,6 +40,26 @@ def test_compare_works_right_after_init(project):
     assert settings_of(repo).mode == "report"
     tried = repo.compare()
     assert (tried.status, tried.verdicts) == (0, {"example_call": "unchanged"})
+
+
+def test_the_projects_own_workflows_refresh_the_comment_and_update_adds_new_ones(project):
+    workflows = {
+        "a.yml": "name: CI  # Ours.\non:\n  pull_request:\njobs: {}",
+        "b.yaml": "\ufeff'on': [push]\r\nname: 'C++ isn''t 🐍'\r\n",
+        "c.yml": "on: pull_request\njobs:\n  a:\n    name: Job",
+        "d.yml": "name: Nightly\non:\n  schedule: []\njobs:\n  push: {}",
+    }
+    repo = project({f".github/workflows/{name}": text for name, text in workflows.items()})
+
+    def heard():
+        return yaml.safe_load((repo.path / WORKFLOW).read_text())[True]["workflow_run"]["workflows"]
+
+    init(ACTION)
+    assert settings_of(repo).other_checks
+    assert heard()[2:] == ["CI", "C\\+\\+ isn't 🐍", ".github/workflows/c.yml"]
+    repo.write({".github/workflows/e.yml": "name: Lint\non: [pull_request]"})
+    init(update=True)
+    assert (len(heard()), heard()[-1]) == (6, "Lint")
 
 
 def test_without_an_action_it_tries_the_tests_that_the_project_has(project, monkeypatch, capsys):

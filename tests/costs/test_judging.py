@@ -2,7 +2,8 @@
 
 import pytest
 
-from drcompile.config import Rules, parse_settings
+from drcompile.config import Rules
+from drcompile.config_file import parse_settings
 from drcompile.errors import UserError
 from drcompile.gate.state.blocking_rows import blocking_rows_of, count_exceeding
 from drcompile.judge.cost_evidence import largest_rises

@@ -6,10 +6,12 @@ from drcompile.config import Settings
 from drcompile.gate.commands.command_types import (
     AnchorCommand,
     BenchmarkCommand,
+    CancelMergeCommand,
     ForceMergeCommand,
     HelpCommand,
     MergeCommand,
     OverrideCommand,
+    RevertCommand,
     SelectionCommand,
 )
 from drcompile.gate.commands.parser import ParseError, parse
@@ -46,6 +48,13 @@ RUN, FORCE = BenchmarkCommand(), OverrideCommand("worth it")
         ('@bot benchmark -f "drops -h and -k"', OverrideCommand("drops -h and -k")),
         ('@bot merge -f "worth it" abcdef1', ForceMergeCommand("worth it", "abcdef1")),
         ("@bot merge", MergeCommand()),
+        ("@bot merge –i", MergeCommand(ignore_current=True)),
+        ("@bot merge abcdef1 --ignore-current", MergeCommand("abcdef1", ignore_current=True)),
+        ("@bot merge —cancel", CancelMergeCommand()),
+        ("@bot benchmark -f drops -i and -m=1", OverrideCommand("drops -i and -m=1")),
+        ("@bot revert -m “breaks it” -c weird", RevertCommand("breaks it", "weird")),
+        ("@bot revert -c=LandRace. --message='breaks it'", RevertCommand("breaks it", "landrace")),
+        ("@bot revert -m it's too slow -c nosignal", RevertCommand("it's too slow", "nosignal")),
         ("@bot", HelpCommand()),
         ("@bot help", HelpCommand()),
         ("@bot merge --help", HelpCommand()),

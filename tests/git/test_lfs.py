@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.github.actions.runner import Runner
 from drcompile.github.api.git_remote import url
 from drcompile.github.jobs import measure

@@ -4,6 +4,7 @@ import itertools
 import pytest
 
 from tests.support.fake_github.actions import World
+from tests.support.stories import MERGE_BOT
 
 
 @pytest.fixture
@@ -22,3 +23,11 @@ def make_world(tmp_path, monkeypatch):
 @pytest.fixture
 def world(make_world):
     return make_world()
+
+
+@pytest.fixture
+def merge_bot(make_world):
+    """A repository whose bot reads the other checks, measures every push, and may merge."""
+    world = make_world(f"{MERGE_BOT}auto = true")
+    world.extra_rights = {"contents": "write"}
+    return world

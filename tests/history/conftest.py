@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 from drcompile.cli.app import app
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.errors import UserError
 from drcompile.git.run import read_file
 from drcompile.history import comparisons, record

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.history import comparisons
 from drcompile.history.record import measure_record
 from drcompile.history.store import Store

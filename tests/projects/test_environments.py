@@ -2,7 +2,7 @@
 
 import pytest
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.errors import UserError
 from drcompile.git.settings_files import settings_at
 from drcompile.history.record import measure_record
@@ -76,6 +76,10 @@ CORE = {"pkgs/core/core_lib.py": SLOWER}
         ),
         ({"shared/io.py": "import core_lib"}, CORE, EVERY),
         ({"pkgs/audio/x.py": "glob('../*/data')"}, CORE, {"core", "audio"}),
+        ({"pkgs/audio/x.py": "os.listdir('..')"}, CORE, {"core", "audio"}),
+        ({"pkgs/audio/x.py": "for each in ROOT.parent.iterdir():"}, CORE, {"core", "audio"}),
+        ({"pkgs/audio/a/x.py": "ALL = Path(__file__).parents[2]"}, CORE, {"core", "audio"}),
+        ({"pkgs/audio/a/x.py": "Path(__file__).parent.parent.glob('*.json')"}, CORE, {"core"}),
         ({"requirements.txt": "-e pkgs/core"}, CORE, EVERY),
         ({"pkgs/audio/conf.yaml": "_target_: core_lib.work"}, CORE, {"core", "audio"}),
         (

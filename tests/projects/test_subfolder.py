@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.suite_files import suite_files
 from tests.support.repos import BENCHMARK, SETTINGS, drcompile, library, settings
 from tests.support.stand_in_counter import compare_natively, verdicts

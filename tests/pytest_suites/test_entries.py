@@ -2,7 +2,8 @@
 
 import pytest
 
-from drcompile.config import Settings, parse_settings
+from drcompile.config import Settings
+from drcompile.config_file import parse_settings
 from drcompile.errors import UserError
 from drcompile.name_patterns import matching
 from drcompile.pytest_entry import parse_entry

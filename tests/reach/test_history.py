@@ -1,6 +1,6 @@
 """History and bisect count only the commits that reach a benchmark."""
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.history.bisect import bisect
 from drcompile.history.record import measure_record
 from drcompile.history.store import Store

@@ -78,7 +78,7 @@ def test_a_slowdown_is_never_called_safe_to_merge(make_repo, tmp_path):
     assert (result.status, result.verdicts) == (0, {"area": "not_counted"})
     comment = (tmp_path / "md").read_text()
     assert "a slowdown may have been missed" in comment
-    assert "merge normally" not in comment + result.out
+    assert "No benchmark regressed" not in comment + result.out
 
 
 def test_only_a_failure_that_is_new_blocks(make_repo):

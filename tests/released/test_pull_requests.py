@@ -90,7 +90,7 @@ def test_no_event_changes_how_any_of_them_stands(world):
 
 
 @pytest.mark.parametrize(
-    ("branch", "shown"), [("green", "## ✅ You can merge normally!\n"), ("red", "NEW REGRESSION")]
+    ("branch", "shown"), [("green", "## ✅ No benchmark regressed\n"), ("red", "NEW REGRESSION")]
 )
 def test_a_verdict_stands_and_keeps_its_rows(world, branch, shown):
     pull = named(world, branch)

@@ -114,6 +114,16 @@ def test_the_options_choose_another_action_and_a_record_of_each_push(repo, folde
     assert found == {name: fresh(repo, name, action, each_push=True) for name in found}
 
 
+def test_turning_other_checks_on_adds_their_events_and_rights_around_the_users_edits(repo, folder):
+    edit(folder / MAIN, b"contents: read # `merge` needs", b"contents: write # `merge` needs")
+    repo.write({"pyproject.toml": "[tool.drcompile]\nother-checks = true"})
+    init(update=True)
+    text = (folder / MAIN).read_text()
+    assert (text.count("checks: read"), text.count("contents: write")) == (2, 1)
+    assert "      - Dr. Compile daily\n" in text
+    assert "  check_suite:\n" in text
+
+
 def test_a_deleted_workflow_stays_deleted(folder, capsys):
     (folder / TRUNK).unlink()
     init(update=True)

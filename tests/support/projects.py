@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uv
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.measure.environment.workspace import workspace
 from drcompile.measure.prepare import prepare_sides
 from drcompile.measure.progress import Progress

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drcompile.config import Settings, parse_settings
+from drcompile.config import Settings
+from drcompile.config_file import parse_settings
 from drcompile.models.history import LandedCommit, RecordedOverride, RecordedResult, file_text
 from drcompile.models.history_summary import Summary, read_summary
 from drcompile.trend.chain import NeedsRecordsError, extended, trend

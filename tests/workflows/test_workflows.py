@@ -10,7 +10,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.scaffold.detect import DetectedProject
 from drcompile.scaffold.write import workflow
 from tests.support.act.tools import ROOT, tool
@@ -19,8 +19,8 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 NAMES = ("drcompile.yml", "drcompile-wake.yml", "drcompile-trunk.yml")
 
 
-def generated(name, action="acme/drcompile@v1", torch=True, each_push=False):
-    project = DetectedProject("main", "models", torch, False)
+def generated(name, action="acme/drcompile@v1", torch=True, each_push=False, others=None):
+    project = DetectedProject("main", "models", torch, False, other_workflows=others)
     return workflow(name, action, "@bot", project, each_push=each_push)
 
 
@@ -171,11 +171,11 @@ def test_our_own_gate_is_the_template_with_the_default_branchs_action():
 @pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline", "--strict-collection"]])
 def test_the_linters_pass(linter, tmp_path):
     files = sorted((ROOT / ".github/workflows").iterdir())
-    for ref in ("v1", "1234567890" * 4):
+    for ref, others in (("v1", None), ("1234567890" * 4, ("CI",))):
         for name in NAMES:
             files.append(tmp_path / ref / ".github/workflows" / name)
             files[-1].parent.mkdir(parents=True, exist_ok=True)
-            files[-1].write_text(generated(name, f"acme/drcompile@{ref}"))
+            files[-1].write_text(generated(name, f"acme/drcompile@{ref}", others=others))
     files += [ROOT / "action.yml"] * (linter[0] == "zizmor")
     done = subprocess.run([tool(linter[0]), *linter[1:], *files], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from drcompile.config import MAX_BYTES, Settings, parse_settings, settings_file
+from drcompile.config import Settings, settings_file
+from drcompile.config_file import MAX_BYTES, parse_settings
 from drcompile.errors import UserError
 from drcompile.git.run import find_repository
 from drcompile.git.settings_files import files_with_settings

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from drcompile import pyproject
-from drcompile.config import Settings, has_misplaced_role, normalize_key, parse_settings
+from drcompile.config import Settings, normalize_key
+from drcompile.config_file import has_misplaced_role, parse_settings
 from drcompile.errors import UserError
 
 Mode = Literal["block", "report", "off"]
@@ -28,6 +29,7 @@ _GATE_ONLY = {
     "author_can_ask",
     "override_role",
     "merge",
+    "other_checks",
     "shards",
     "self_hosted_forks",
     "creep_budget",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
+from drcompile.gate.merge_bot.conventions import MERGING
 from drcompile.gate.policy import Policy
 from drcompile.gate.state.log import Status, branch_digest
 from drcompile.gate.state.snapshot import OVERRIDE_LABEL
@@ -32,8 +33,9 @@ class Staleness(IntEnum):
     MAY_BE_WRONGLY_GREEN = 0
     GREEN_WITHOUT_DATA = 1
     RUN_MAY_BE_DEAD = 2
-    OUT_OF_DATE = 3
-    MISSING = 4
+    MERGE_MAY_BE_READY = 3
+    OUT_OF_DATE = 4
+    MISSING = 5
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ def _staleness(group: Sequence[OpenPull], policy: Policy, thorough: bool) -> Sta
             return Staleness.MAY_BE_WRONGLY_GREEN
     if thorough and data.running:
         return Staleness.RUN_MAY_BE_DEAD
+    if thorough and policy.settings.other_checks and any(MERGING in x.labels for x in group):
+        return Staleness.MERGE_MAY_BE_READY
     # Only a failure counts: before a result, the label may be an override waiting to carry over.
     label_ignored = data.state == "failure" and labelled == numbers
     current = still_valid and data.pulls == numbers and not label_ignored

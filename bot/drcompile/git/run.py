@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from drcompile.errors import UserError
@@ -135,6 +135,24 @@ def list_files(repo: Path, commit: str) -> dict[str, str]:
     """Map each path of a commit to its mode and object, as "MODE TYPE ID"."""
     entries = git(repo, "ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
     return {entry.partition("\t")[2]: entry.partition("\t")[0] for entry in entries if entry}
+
+
+def grep(
+    repo: Path,
+    pattern: str,
+    paths: Sequence[str],
+    commits: Collection[str] = (),
+    *,
+    ignore_case: bool = False,
+) -> list[tuple[str, str]]:
+    """Return each matching line after its file's path, in these commits or the working tree."""
+    options = ["-zIE", "--no-color", "--no-line-number", "--no-column", *["-i"] * ignore_case]
+    where = ["-e", pattern, *commits] if commits else ["--untracked", "-e", pattern]
+    done = try_git(repo, "grep", *options, *where, "--", *paths)
+    if done.returncode > 1:
+        raise UserError(f"git could not search the files: {os.fsdecode(done.stderr).strip()}")
+    found = re.findall(r"([^\0]*)\0(.*)\n", os.fsdecode(done.stdout))
+    return [(name.partition(":")[2] if commits else name, line) for name, line in found]
 
 
 def submodules_in(files: Mapping[str, str]) -> dict[str, str]:

@@ -1,10 +1,10 @@
 """Finding and reading the settings in a repository."""
 
-import os
 from pathlib import Path
 
-from drcompile.config import Settings, parse_settings, settings_file
-from drcompile.git.run import read_file, try_git
+from drcompile.config import Settings, settings_file
+from drcompile.config_file import parse_settings
+from drcompile.git.run import grep, read_file
 
 
 def settings_at(repo: Path, commit: str, directory: str, where: str = "") -> Settings | None:
@@ -17,6 +17,5 @@ def settings_at(repo: Path, commit: str, directory: str, where: str = "") -> Set
 def files_with_settings(repo: Path, commit: str | None = None) -> list[str]:
     """List the subfolders' files that have `[tool.drcompile]`, in a commit or the working tree."""
     pattern = r"^[[:space:]]*\[tool\.drcompile[].]"
-    where = [pattern, commit] if commit else ["--untracked", "-e", pattern]
-    found = try_git(repo, "grep", "-lzE", *where, "--", "*/pyproject.toml").stdout
-    return [name.removeprefix(f"{commit}:") for name in os.fsdecode(found).split("\0") if name]
+    found = grep(repo, pattern, ["*/pyproject.toml"], [commit] if commit else [])
+    return list(dict.fromkeys(path for path, _ in found))

@@ -52,6 +52,24 @@ def for_each_tree(
     python: str | None = None,
 ) -> list[Result]:
     """Open the tree of each environment that the patterns may match in, and act on it."""
+
+    def in_tree(each: Settings) -> tuple[Result, Sequence[str]]:
+        with open_tree(repo, commit, each, patterns, progress, python) as tree:
+            return action(tree), tree.unmatched
+
+    return for_each_environment(settings, patterns, progress.stage, in_tree)
+
+
+def for_each_environment(
+    settings: Settings,
+    patterns: Sequence[str],
+    notify: Callable[[str], None],
+    action: Callable[[Settings], tuple[Result, Sequence[str]]],
+) -> list[Result]:
+    """Act in each environment that the patterns may match in, leaving out a broken unstable one.
+
+    `action` also returns its errors about patterns that matched nothing there.
+    """
     results, unmatched = [], []
     for each in settings.each():
         own: list[str] = []
@@ -59,17 +77,15 @@ def for_each_tree(
         if not each.may_match(patterns):
             continue
         try:
-            with (
-                naming_environment(each.environment),
-                open_tree(repo, commit, each, patterns, progress, python) as tree,
-            ):
-                results.append(action(tree))
-                own += tree.unmatched
+            with naming_environment(each.environment):
+                result, errors = action(each)
+            results.append(result)
+            own += errors
         except UserError as error:
             named = each.environment in map(settings.environment_of, patterns)
             if named or not settings.is_quarantined(each.environment):
                 raise
-            progress.stage(f"{error} It is marked unstable, so it is left out.")
+            notify(f"{error} It is marked unstable, so it is left out.")
     if problem := unmatched_everywhere(unmatched):
         raise UserError(problem)
     if not results:

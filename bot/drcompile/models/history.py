@@ -53,6 +53,15 @@ class RecordedOverride(Stored):
     """The accepted increases, in percent by benchmark. Empty if they are not known."""
 
 
+class RecordedRevert(Stored):
+    """Why a commit reverts these pull requests, as the command `revert` was told."""
+
+    by: Text
+    reason: Text
+    kind: Text
+    pulls: Annotated[list[Annotated[int, Field(gt=0, lt=2**31)]], Field(max_length=100)] = []
+
+
 class LandedCommit(Stored):
     """A commit on the default branch, with the pull request that it came from."""
 
@@ -60,6 +69,7 @@ class LandedCommit(Stored):
     subject: Text
     pull: Annotated[int, Field(gt=0, lt=2**31)] | None = None
     override: RecordedOverride | None = None
+    revert: RecordedRevert | None = None
 
     @property
     def identity(self) -> str:

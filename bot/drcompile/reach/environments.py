@@ -1,6 +1,7 @@
 """Which environments a change needs. The others are not built, so no probe can decide this."""
 
 import posixpath
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from drcompile import watched_paths
@@ -9,6 +10,26 @@ from drcompile.pytest_entry import is_within
 
 Mentions = Mapping[str, Collection[str]]
 """For each environment's folder, the files that could refer to it."""
+
+CLIMBING = r"\.parent|dirname|pardir|[\"'/ ]\.\.[\"'/]|show-toplevel|GITHUB_WORKSPACE"
+"""Finds the lines that `climbs_out` has to see."""
+_UP = re.compile(r"\.parent\b|\bdirname\(|\bpardir\b|(?<![\w.])\.\.(?![\w.])")
+_PARENTS = re.compile(r"\.parents\b(?:\[(\d{1,2})\])?")
+_LISTS = re.compile(r"\b(listdir|scandir|iterdir|walk|[ir]?glob|iter_modules|walk_packages)\(")
+_NAMED = re.compile(r"\.\./\w")
+
+
+def climbs_out(path: str, line: str, folder: str) -> bool:
+    """Whether a line of Python may go above its project's folder, without saying where to."""
+    if not path.endswith(".py"):
+        return False
+    indices = _PARENTS.findall(line)
+    levels = len(_UP.findall(line)) + sum(int(index or 99) + 1 for index in indices)
+    if "__file__" in line:
+        depth = posixpath.relpath(path, folder).count("/") + 1
+        return levels > depth and not _NAMED.search(line)
+    from_root = "show-toplevel" in line or "GITHUB_WORKSPACE" in line
+    return from_root or bool(levels and _LISTS.search(line))
 
 
 def needed_environments(

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
+from drcompile.models.checks import CheckTally
 from drcompile.models.history import CommitRef
 from drcompile.models.history_summary import BenchmarkTrend
 from drcompile.render.markdown.syntax import code
@@ -47,6 +48,7 @@ class RenderContext:
     """What to call the change that was measured."""
     directory: str = ""
     """The folder of the settings, from the repository's root."""
+    checks: CheckTally = field(default_factory=CheckTally)
 
     def line_url(self, commit: str | None, file: str, line: int | None) -> str | None:
         """Return the URL of a line at a commit, or None if the file is not in the repository."""

@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 _NOT_THE_PRODUCT = re.compile(
     r"(tests?|testing|docs?|examples?|scripts?|tools|bench.*|perf|setup|conftest|noxfile|test_.*)"
 )
+_TRIGGERS = re.compile(r"""^["']?on["']? *:.*(\n([ \t#-].*|\r)?$)*""", re.MULTILINE)
+_NAME = re.compile(r"""^name *: *(?:"(.+)"|'(.+)'|(\S.*?))\s*(?: #.*)?$""", re.MULTILINE)
 # The versions that the worker runs on, in order of preference.
 _PYTHONS = ("3.12", "3.13", "3.11", "3.14", "3.10")
 
@@ -39,6 +41,8 @@ class DetectedProject:
     """Its folder in the repository."""
     has_daily_workflow: bool = False
     """An earlier `init` wrote a workflow for the daily refresh, which the history's now starts."""
+    other_workflows: tuple[str, ...] | None = None
+    """With `other-checks`, the workflows whose end refreshes the comment, as filter patterns."""
 
 
 def detect_project(repo: Path, directory: str = "") -> DetectedProject:
@@ -57,6 +61,19 @@ def detect_project(repo: Path, directory: str = "") -> DetectedProject:
     project = DetectedProject(branch, package, uses_torch, is_torch, python, directory, daily)
     logger.debug("Detected %s", project)
     return project
+
+
+def pull_request_workflows(repo: Path) -> tuple[str, ...]:
+    """Name the project's workflows that can run for a pull request's commit, as filter patterns."""
+    names = []
+    for file in sorted((repo / ".github/workflows").glob("*.y*ml")):
+        text = read_text(file)
+        triggers, named = _TRIGGERS.search(text), _NAME.search(text)
+        runs_for_pulls = triggers and re.search(r"\b(pull_request(_target)?|push)\b", triggers[0])
+        if runs_for_pulls and not file.name.startswith("drcompile"):
+            name = next(filter(None, named.groups())) if named else f".github/workflows/{file.name}"
+            names.append(re.sub(r"[\\*?+\[\]!]", r"\\\g<0>", name.replace("''", "'")))
+    return tuple(dict.fromkeys(names))
 
 
 def _python_version(folder: Path, document: pyproject.Table) -> str:

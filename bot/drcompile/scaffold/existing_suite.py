@@ -1,6 +1,5 @@
 """Finding the tests and benchmarks that a project has already, and trying them as a suite."""
 
-import os
 import posixpath
 import shlex
 from collections import Counter
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from drcompile.config import Settings
 from drcompile.errors import UserError
-from drcompile.git.run import try_git
+from drcompile.git.run import grep
 from drcompile.globs import from_root
 from drcompile.measure.environment.workspace import workspace
 from drcompile.measure.progress import Progress
@@ -103,5 +102,4 @@ def _is_test_file(path: str) -> bool:
 
 
 def _grep(folder: Path, pattern: str) -> set[str]:
-    found = try_git(folder, "grep", "--untracked", "-lzE", pattern, "--", "*.py").stdout
-    return set(filter(None, os.fsdecode(found).split("\0")))
+    return {path for path, _ in grep(folder, pattern, ["*.py"])}

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.errors import UserError
 from drcompile.models.costs import EXACT_COSTS
 
@@ -25,6 +25,7 @@ def starting_table(
         f"suite = {json.dumps(suite, ensure_ascii=False)}",
         'mode = "report"  # Comments, but stays green. "block" makes it a gate.',
         f"block-on = {json.dumps(EXACT_COSTS)}",
+        "other-checks = true  # The comment sorts your other CI jobs too.",
         *(['overlay = ["torch"]'] if overlay else []),
     ]
     if setup:

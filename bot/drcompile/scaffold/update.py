@@ -5,6 +5,7 @@ A template that has changed names its version in a comment, and the one that it 
 """
 
 import difflib
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ _STEP = re.compile(r"^[ \t]*- ", re.MULTILINE)
 _JOB_INPUT = re.compile(r"""\bjob: *["']?(plan|measure|report|record)\b""")
 _USES = re.compile(r"""^[ \t]*uses: *["']?([^\s"']+)""", re.MULTILINE)
 _DIRECTORY = re.compile(r"""^[ \t]*directory: *["']?([^"'\r\n]*)""", re.MULTILINE)
+_LISTED = re.compile(r'^      - ("(?:[^"\\\x00-\x1f]|\\["\\]|\\u[0-9a-f]{4})*")\r?$', re.MULTILINE)
 _BOM = "\ufeff"
 
 
@@ -49,6 +51,10 @@ def updated(text: str, template: Template) -> str | Conflict:
     """Apply what has changed in the template since `text` was written from it."""
     action = next(iter(actions_in(text)), "OWNER/REPO@REF")
     bom, text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+    listed, found = _other_workflows(text), template.project.other_workflows
+    if found is not None:  # The user may have added one that could not be detected.
+        names = tuple(dict.fromkeys([*(listed or ()), *found]))
+        template = replace(template, project=replace(template.project, other_workflows=names))
     new = template.render(action)
     version, newest = _version(text), _version(new)
     if version > newest:
@@ -58,6 +64,7 @@ def updated(text: str, template: Template) -> str | Conflict:
         )
     named = _DIRECTORY.search(text)
     project = replace(template.project, directory=named[1] if named else "")
+    project = replace(project, other_workflows=listed)
     old = replace(template, project=project, each_push=False).render(
         action, version if version < newest else None
     )
@@ -71,6 +78,13 @@ def updated(text: str, template: Template) -> str | Conflict:
     header = _VERSION.match(new)
     ending = "\r\n" if merged.partition("\n")[0].endswith("\r") else "\n"
     return bom + (header[0].replace("\n", ending) if header else "") + merged
+
+
+def _other_workflows(text: str) -> tuple[str, ...] | None:
+    """Read back `other_workflows`, each of which is on a line of its own."""
+    if not re.search(r"^ *check_suite:", text, re.MULTILINE):
+        return None
+    return tuple(map(json.loads, _LISTED.findall(text)))
 
 
 def actions_in(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The workflows and the example that `drcompile init` writes."""
 
+import functools
 import json
 import re
 import shutil
@@ -70,5 +71,6 @@ def _render(name: str, **values: object) -> str:
         keep_trailing_newline=True,
         undefined=StrictUndefined,
     )
-    environment.filters["json"] = json.dumps  # `tojson` would escape a branch name for HTML.
+    # `tojson` would escape a name for HTML, and YAML reads no pair of surrogates.
+    environment.filters["json"] = functools.partial(json.dumps, ensure_ascii=False)
     return environment.get_template(name).render(values)

@@ -138,9 +138,11 @@ def merged(old: Record | None, new: Record) -> Record:
     checks = old.checks | {
         name: _merged_check(old.checks.get(name), check) for name, check in new.checks.items()
     }
-    # Only a run on GitHub knows the overrides, and either record may be the one from GitHub.
+    # Only a run on GitHub knows overrides and reverts, and either record may be from GitHub.
     overridden = {
-        change.commit: change for change in (*new.changes, *old.changes) if change.override
+        change.commit: change
+        for change in (*new.changes, *old.changes)
+        if change.override or change.revert
     }
     changes = [overridden.get(change.commit, change) for change in kept.changes]
     return kept.model_copy(update={"at": old.at, "checks": checks, "changes": changes})

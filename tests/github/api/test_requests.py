@@ -5,6 +5,9 @@ docs/internals/gate.md lists these figures.
 
 import pytest
 
+from tests.support.fake_github import ghstack
+from tests.support.fake_github.ci import PASS
+
 SLOWER, HARMLESS = {"src/a": 106}, {"notes.txt": "words"}
 
 
@@ -58,6 +61,21 @@ def test_a_measured_push_that_cancels_a_run(make_world):
     assert cost(world, lambda: world.hub.push(pull, SLOWER)) == (25, 19, 10)
     assert run.record.cancelled
     assert cost(world, run.finish) == (10, 7, 1)
+
+
+def test_other_checks_add_one_query_to_each_job(merge_bot):
+    world, hub = merge_bot, merge_bot.hub
+    pull = world.open(HARMLESS)
+    assert cost(world, lambda: hub.push(pull, SLOWER)) == (22, 14, 7)
+    assert cost(world, lambda: hub.ci(pull, {"test": PASS})) == (8, 4, 1)
+    world.configure("other-checks = true")
+    assert cost(world, lambda: hub.push(pull, {"notes.txt": 1})) == (10, 6, 3)
+
+
+def test_a_stack_adds_no_rest_request_to_a_push(world):
+    *_, top = ghstack.submit(world.hub, *({"notes.txt": n} for n in range(5)))
+    world.drain()
+    assert cost(world, lambda: world.hub.push(top, HARMLESS)) == (13, 6, 3)
 
 
 def test_settings_that_graphql_alters_are_read_through_rest(make_world):

@@ -35,7 +35,7 @@ def test_one_comment_is_edited_from_push_to_push(world):
     assert "The last result, which no longer counts" in world.report(pull)
     world.say(pull, "@bot benchmark")
     assert world.status(pull) == ("success", "No regression in 2 benchmarks")
-    assert "## ✅ You can merge normally!" in world.report(pull)
+    assert "## ✅ No benchmark regressed" in world.report(pull)
     assert "REGRESSION" not in world.report(pull)
     assert [comment.by for comment in pull.comments].count(BOT) == 1
 
@@ -119,7 +119,7 @@ def test_a_selection_replies_without_changing_the_status(world):
     assert "No regression in 1 benchmark" in reply
     assert "Selected: 1 of 1 benchmark." in reply
     summary = (run.folder / "summary.md").read_text()
-    assert not re.search("merge normally|gates? this PR", reply + summary)
+    assert not re.search("No benchmark regressed|gates? this PR", reply + summary)
 
     world.say(pull, "@bot benchmark -k a")
     assert "NEW REGRESSION" in world.replies(pull)[-1]
@@ -237,7 +237,7 @@ def test_an_app_writes_under_its_own_name_and_trusts_no_other(world):
     world.bot = "gate[bot]"
     assert world.say(pull, "@bot benchmark")
     assert world.hub.status(pull.head).by == "gate[bot]"
-    assert "merge normally" in world.report(pull)
+    assert "No benchmark regressed" in world.report(pull)
 
 
 def test_the_bot_creates_its_labels(world):

@@ -23,11 +23,14 @@ def test_merge_measures_then_merges_that_commit(world):
     pull = world.open(HARMLESS)
     world.hub.comment(pull, "@bot merge")
     run = world.start()
-    assert "It will be merged if the benchmarks pass" in world.replies(pull)[0]
+    assert "It will be merged if these pass:\n\n- The benchmarks\n" in world.replies(pull)[0]
     assert world.hub.merges == []
     run.finish()
     assert world.hub.merges == [pull.head]
-    assert world.replies(pull) == [f"### Merge started\n\nFor `{pull.head[:7]}`. It is merged."]
+    assert world.replies(pull) == [
+        f"### Merge started\n\nFor `{pull.head[:7]}`. It is merged.\n\n"
+        "No other check was read, since `other-checks` is off."
+    ]
 
 
 def test_a_later_override_does_not_revive_a_failed_merge(world):
@@ -71,7 +74,7 @@ def test_a_fault_merges_once(world, fault):
     world.server.on("PUT .*/merge", fault)
     world.say(pull, "@bot merge")
     assert world.hub.merges == [pull.head]
-    assert [reply.endswith("It is merged.") for reply in world.replies(pull)] == [True]
+    assert ["It is merged." in reply for reply in world.replies(pull)] == [True]
 
 
 def test_a_temporary_refusal_to_merge_is_retried(world):
@@ -106,7 +109,9 @@ def test_unmet_requirements_turn_on_auto_merge_until_the_next_change(world, chan
 
 
 def test_auto_merge_is_stopped_however_its_reply_is_worded(world, monkeypatch):
-    monkeypatch.setattr("drcompile.render.markdown.messages.AUTO_MERGE", "GitHub will merge it.")
+    monkeypatch.setattr(
+        "drcompile.render.markdown.merge_bot.replies.AUTO_MERGE", "GitHub will merge it."
+    )
     world.hub.merge_obstacle, world.hub.allows_auto_merge = "A review is required.", True
     pull = world.open(HARMLESS)
     world.say(pull, "@bot merge")
@@ -151,7 +156,7 @@ def test_merge_adds_to_the_queue_once(world):
     world.server.on("enqueuePullRequest", "502 after")
     world.say(pull, "@bot merge")
     assert (pull.queued, world.hub.merges) == (True, [])
-    assert world.replies(pull)[0].endswith("It is in the merge queue.")
+    assert "It is in the merge queue." in world.replies(pull)[0]
 
 
 def test_a_missing_merge_permission_is_explained(world):

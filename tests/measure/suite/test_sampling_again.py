@@ -1,6 +1,6 @@
 """A prepared comparison can be sampled several times, and each time starts from the same state."""
 
-from drcompile.config import parse_settings
+from drcompile.config_file import parse_settings
 from drcompile.measure.compare import Request, prepare
 from drcompile.measure.progress import Progress
 from tests.support.repos import SETTINGS, benchmark, library

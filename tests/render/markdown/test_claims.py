@@ -6,7 +6,8 @@ from drcompile.config import Settings
 from drcompile.models.measurements import BenchmarkSamples, Unmeasured
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown import messages
-from drcompile.render.markdown.comment import comment, headline
+from drcompile.render.markdown.comment import comment
+from drcompile.render.markdown.headline import headline
 from tests.support.reports import (
     BROKEN,
     CALM,
@@ -44,7 +45,7 @@ def test_a_pass_in_which_no_row_was_checked_says_so(runs, settings, why):
     text = comment(report, RenderContext())
     assert text.startswith("## ⚠️ No benchmark was checked")
     assert "no regression" not in text.lower()
-    assert "merge normally" not in text
+    assert "No benchmark regressed" not in text
 
 
 def test_a_partly_checked_pass_says_how_many_were_checked():
@@ -73,7 +74,7 @@ def test_unmeasured_files_are_in_the_status(run, start):
 def test_one_commit_on_both_sides_hints_at_swapped_arguments(fields):
     text = comment(report_of(CALM, base=HEAD, **fields), RenderContext())
     assert ("same commit" in text, "swapped" in text) == (True, True)
-    assert ("merge normally" in text, "No regression" in text) == (False, False)
+    assert ("No benchmark regressed" in text, "No regression" in text) == (False, False)
 
 
 @pytest.mark.parametrize(
@@ -82,4 +83,4 @@ def test_one_commit_on_both_sides_hints_at_swapped_arguments(fields):
 )
 def test_edits_or_other_packages_make_it_a_real_comparison(fields):
     text = comment(report_of(CALM, base=HEAD, **fields), RenderContext())
-    assert ("same commit" in text, "merge normally" in text) == (False, True)
+    assert ("same commit" in text, "No benchmark regressed" in text) == (False, True)

@@ -3,7 +3,8 @@ import pytest
 from drcompile.config import Settings
 from drcompile.models.measurements import BenchmarkSamples, BreakOrRecompile, SideSamples
 from drcompile.render.context import RenderContext
-from drcompile.render.markdown.comment import comment, headline
+from drcompile.render.markdown.comment import comment
+from drcompile.render.markdown.headline import headline
 from drcompile.render.numbers import count
 from tests.support.markdown import rendered, tags
 from tests.support.reports import (
@@ -52,8 +53,8 @@ def test_a_clean_run_is_three_lines_and_a_folded_table():
 @pytest.mark.parametrize(
     ("runs", "context", "expected"),
     [
-        ([CALM], {}, "✅ You can merge normally!"),
-        ([CALM, NOISY, BROKEN], {}, "✅ You can merge normally! (1 of 3 Checked, 2 Unrelated)"),
+        ([CALM], {}, "✅ No benchmark regressed"),
+        ([CALM, NOISY, BROKEN], {}, "✅ No benchmark regressed (1 of 3 Checked, 2 Unrelated)"),
         ([NOISY, BROKEN], {}, "⚠️ No benchmark was checked (2 Unrelated)"),
         ([SLOWER, FAILING, NOISY], {}, "❌ 1 Regression, 1 New Failure, 1 Unrelated"),
         ([], {"pending": 4}, "⏳ 4 Pending"),

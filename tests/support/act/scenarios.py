@@ -1,6 +1,6 @@
 """The generated workflows and the action, run by act, with real counts.
 
-test_act.py starts this in a network namespace that has loopback and nothing else.
+`play` in tools.py starts this in a network namespace that has loopback and nothing else.
 """
 
 import json
@@ -14,10 +14,11 @@ from pathlib import Path
 import yaml
 
 from tests.released.stored import FOLDER as RELEASED
+from tests.support import stories
 from tests.support.act.tools import ROOT, tool
 from tests.support.fake_github.actions import WorkflowRun, World
 from tests.support.fake_github.trunk import TrunkRun, records, summary
-from tests.support.repos import Repo, library
+from tests.support.repos import SETTINGS, Repo, library
 
 ACTION = "acme/drcompile@v1"
 STAND_INS = Path(__file__).parent / "stand_ins"
@@ -42,8 +43,8 @@ FILES = {
 
 
 class Act:
-    def __init__(self, folder):
-        self.folder, self.repo = folder, Repo(folder / "project", FILES)
+    def __init__(self, folder, files=FILES):
+        self.folder, self.repo = folder, Repo(folder / "project", files)
         assert self.repo.run("init", "--action", ACTION).status == 0
         self.repo.commit({})
         self.workflows = self.repo.path / ".github/workflows"
@@ -169,6 +170,22 @@ def trunk(folder):
     world.server.close()
 
 
+def stuck_rock(folder):
+    act = Act(folder, {"pyproject.toml": SETTINGS + stories.MERGE_BOT})
+    world = act.world
+
+    def drain():
+        while world.hub.deliveries:
+            run = act.next_event()
+            assert run.succeeded
+        return re.findall("::set-output:: plan=.+", run.log)
+
+    world.workflows, world.drain = act.workflows, drain
+    world.extra_rights = {"contents": "write"}
+    stories.stuck_rock(world, {"shapes.py": library(22_000)})
+    world.close()
+
+
 def released(folder):
     act = Act(folder)
     shutil.copytree(RELEASED / "workflows", act.workflows, dirs_exist_ok=True)
@@ -193,4 +210,5 @@ if __name__ == "__main__":
     addresses = subprocess.check_output([tool("ip"), "-oneline", "address"], text=True)
     assert {line.split()[1] for line in addresses.splitlines()} <= {"lo"}, "Not isolated."
     subprocess.run([tool("ip"), "link", "set", "lo", "up"], check=True)
-    {"gate": gate, "trunk": trunk, "released": released}[sys.argv[1]](Path(sys.argv[2]))
+    scenarios = {each.__name__: each for each in (gate, trunk, stuck_rock, released)}
+    scenarios[sys.argv[1]](Path(sys.argv[2]))

@@ -14,6 +14,8 @@ drain   `world.drain()` delivers every queued event and runs each workflow to it
         the runs that measured something.
 say     `world.say(pull, text)` comments and then drains. `world.open` and `world.push` drain too.
 poke    `world.poke(pull)` says `help` and reads the reply, for a test that needs just any event.
+ci      `hub.ci(pull, jobs)` runs one of the project's own workflows (ci.py).
+submit  `ghstack.submit(hub, changes...)` opens a stack as ghstack does.
 server  `world.server`: the HTTP side (server.py). `server.on(pattern, fault)` injects a failure.
 
 Each login is named for its role, so `by="write"` is a user with write access.

@@ -5,6 +5,7 @@ A project here keeps what each benchmark costs in `src/NAME`, so git decides wha
 
 import contextlib
 import json
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,8 @@ from drcompile.models.measurements import (
     SideSamples,
 )
 from drcompile.resources import shipped
+from drcompile.scaffold.detect import DetectedProject
+from drcompile.scaffold.write import workflow
 from tests.support.fake_github import expressions, payloads
 from tests.support.fake_github.model import BOT, NAME, OWNER, Hub
 from tests.support.fake_github.origin import Origin
@@ -35,7 +38,11 @@ _MACHINE = Environment(machine="x86_64", counter="Valgrind 3.19.0", python="3.11
 
 
 @cache
-def _workflow(file, mention):
+def _workflow(file, mention, other_checks):
+    if file.parent == shipped("workflows"):
+        project = DetectedProject("main", None, False, False)
+        project = replace(project, other_workflows=("CI", "Lint") if other_checks else None)
+        return yaml.safe_load(workflow(file.name, "acme/drcompile@v1", mention, project))
     return yaml.safe_load(file.read_text().replace("'@bot'", f"'{mention}'"))
 
 
@@ -81,6 +88,7 @@ class World:
         self.hub = Hub(Origin(folder / "origin.git", clone_of))
         self.server = Server(self.hub)
         self.variable, self.bot, self.extra_rights = "", BOT, {}
+        self.has_check_events = "other-checks = true" in settings
         self.sleeps, self.directory = [], ""
         self._read_replies, self._checks_replies = set(), True
         if clone_of is None:
@@ -88,7 +96,7 @@ class World:
             self.hub.land(usual | (files or {}))
 
     def workflow(self, name):
-        return _workflow(self.workflows / name, self.mention)
+        return _workflow(self.workflows / name, self.mention, self.has_check_events)
 
     def configure(self, settings):
         """The settings change, and no event tells of it."""
@@ -199,6 +207,10 @@ class WorkflowRun:
 
     def starts(self, job, **needs):
         github = {"event_name": self.event, "event": self.payload}
+        heard = self.world.workflow(self.file)[True]
+        name = self.payload.get("workflow_run", {}).get("name")
+        if self.event not in heard or (name and name not in heard["workflow_run"]["workflows"]):
+            return False
         return expressions.holds(self.jobs[job]["if"], {"github": github, "needs": needs})
 
     def variables(self, job):

@@ -5,6 +5,15 @@ from functools import cache
 from pathlib import Path
 from textwrap import dedent
 
+# The server names the branches that the token may not push to.
+_PRE_RECEIVE = """#!/bin/sh
+while read -r _ _ ref; do
+  case " $PROTECTED " in *" ${ref#refs/heads/} "*)
+    echo "error: GH006: Protected branch update failed for $ref."; exit 1
+  esac
+done
+"""
+
 
 def git(folder, *args, data=None):
     done = subprocess.run(["git", "-C", folder, *args], input=data, capture_output=True, text=True)
@@ -21,12 +30,15 @@ class Origin:
             git(path, "init", "-q", "--bare", "--template=")
         git(path, "config", "uploadpack.allowAnySHA1InWant", "true")
         git(path, "config", "uploadpack.allowFilter", "true")
+        (path / "hooks").mkdir(exist_ok=True)
+        (path / "hooks/pre-receive").write_text(_PRE_RECEIVE)
+        (path / "hooks/pre-receive").chmod(0o755)
         self._made, self._served = 0, {}
         # Commits never change, so neither do the answers about them.
         self._ask = cache(lambda *args: git(path, *args))
         self.text = cache(self._text)
 
-    def commit(self, parent, files, subject="Change"):
+    def commit(self, parent, files, subject="Change", author="test"):
         """A file given as None is deleted."""
         changes = [
             f"D {name}"
@@ -34,26 +46,27 @@ class Origin:
             else f"M 644 inline {name}\ndata <<END-OF-FILE\n{dedent(str(content))}\nEND-OF-FILE"
             for name, content in files.items()
         ]
-        return self._import(parent, changes, subject)
+        return self._import(parent, changes, subject, author)
 
-    def replay(self, head, onto):
-        """Head's changes since its merge base, as one commit on top of `onto`."""
-        diff = self._ask("diff-tree", "-r", self.merge_base(onto, head), head)
+    def replay(self, head, onto, since=None, subject="Change", merges=False):
+        """Head's changes since a commit or its merge base, as one commit on top of `onto`."""
+        diff = self._ask("diff-tree", "-r", since or self.merge_base(onto, head), head)
         changes = []
         for line in diff.splitlines():
             _, mode, _, blob, kind, name = line.split(maxsplit=5)
             changes.append(f"D {name}" if kind == "D" else f"M {mode} {blob} {name}")
-        return self._import(onto, changes)
+        return self._import(onto, [f"merge {head}"] * merges + changes, subject)
 
-    def amend(self, head, parent):
-        """Head's tree, as a new commit on `parent`."""
-        return self._import(parent, [f'M 040000 {self.tree(head)} ""'])
+    def amend(self, head, parent, *more):
+        """Head's tree, as a new commit on `parent` and any `more` parents."""
+        merges = [f"merge {other}" for other in more]
+        return self._import(parent, [*merges, f'M 040000 {self.tree(head)} ""'])
 
-    def _import(self, parent, changes, subject="Change"):
+    def _import(self, parent, changes, subject="Change", author="test"):
         self._made += 1
         lines = [
             f"commit refs/made/{self._made}\nmark :1",
-            f"committer test <test@localhost> {self.epoch + self._made} +0000",
+            f"committer {author} <{author}@localhost> {self.epoch + self._made} +0000",
             f"data {len(subject.encode())}\n{subject}",
             *([f"from {parent}"] if parent else []),
             *changes,
@@ -81,6 +94,18 @@ class Origin:
 
     def merge_base(self, one, other):
         return self._ask("merge-base", one, other)
+
+    def commits(self, base, head):
+        """Those that head has and `base` lacks, oldest first."""
+        return self._ask(
+            "rev-list", "--topo-order", "--reverse", head, *[f"^{base}"] * bool(base)
+        ).split()
+
+    def parents(self, commit):
+        return self._ask("rev-parse", f"{commit}^@").split()
+
+    def message(self, commit):
+        return self._ask("log", "-1", "--format=%B", commit)
 
     def changes(self, base, head):
         """Each is a status letter, then the old name if there is one, then the name."""

@@ -87,6 +87,7 @@ def issue_event(event):
 def workflow_run(hub, run):
     return {
         "id": run.id,
+        "name": run.name,
         "event": run.event,
         "status": run.status,
         "conclusion": "success" if run.status == "completed" else None,
@@ -111,6 +112,14 @@ def webhook(hub, delivery):
         case ("workflow_run", run):
             values = {"workflow_run": workflow_run(hub, run)}
             return shaped("WebhookWorkflowRunCompleted", home | values)
+        case ("status", commit, context, state):
+            return shaped(
+                "WebhookStatus", home | {"sha": commit, "context": context, "state": state}
+            )
+        case ("check_suite", commit):
+            return shaped(
+                "WebhookCheckSuiteCompleted", home | {"check_suite": {"head_sha": commit}}
+            )
         case ("push", before):
             return home | {"before": before}
         case ("merge_group", branch, commit, parent):

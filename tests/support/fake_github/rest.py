@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from tests.support.fake_github import payloads
-from tests.support.fake_github.model import Hub
+from tests.support.fake_github.model import BOT, Hub
 from tests.support.fake_github.schema import check_request, shaped
 
 ROUTES = []
@@ -14,6 +14,11 @@ ROUTES = []
 class Refusal(Exception):
     def __init__(self, status, message, *errors):
         self.status, self.message, self.errors = status, message, errors
+
+
+@dataclass
+class Redirect:
+    path: str
 
 
 @dataclass
@@ -148,7 +153,11 @@ def compare(call, base, head):
 
 @route("GET", "/commits/{}/pulls", "pull-requests")
 def list_pulls_of_commit(call, commit):
-    pulls = [pull for pull in call.hub.pulls.values() if commit in (pull.merge_commit, pull.head)]
+    pulls = [
+        pull
+        for pull in call.hub.pulls.values()
+        if commit in (*pull.landed, pull.merge_commit, pull.head)
+    ]
     return [shaped("PullRequestSimple", payloads.pull(call.hub, pull)) for pull in pulls]
 
 
@@ -158,18 +167,46 @@ def get_pull(call, number):
     return shaped("PullRequest", payloads.pull(call.hub, pull) | {"merged": pull.merged})
 
 
+@route("POST", "/pulls", "pull-requests")
+def create_pull(call):
+    check_request("ReposOwnerRepoPullsPostBody", call.body)
+    hub, branch = call.hub, call.body["head"]
+    assert len(call.body["title"]) <= 256
+    if call.by == BOT and not hub.lets_actions_open_pulls:
+        raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
+    if any(pull.branch == branch and pull.state == "open" for pull in hub.pulls.values()):
+        error = {"resource": "PullRequest", "code": "custom", "message": "One already exists."}
+        raise Refusal(422, "Validation Failed", error)
+    pull = hub.open(
+        base=call.body["base"], author=call.by, branch=branch, head=hub.branches[branch]
+    )
+    pull.title, pull.body = call.body["title"], call.body["body"]
+    return get_pull(call, pull.number)
+
+
+@route("PATCH", "/pulls/{}", "pull-requests")
+def edit_pull(call, number):
+    check_request("ReposOwnerRepoPullsPullNumberPatchBody", call.body)
+    pull = _pull(call, number)
+    if pull.merged:
+        raise Refusal(422, "Validation Failed")
+    (call.hub.reopen if call.body["state"] == "open" else call.hub.close)(pull, call.by)
+    return get_pull(call, number)
+
+
 @route("PUT", "/pulls/{}/merge", "contents")
 def merge(call, number):
     check_request("ReposOwnerRepoPullsPullNumberMergePutBody", call.body)
     hub, pull = call.hub, _pull(call, number)
-    assert not pull.merged, "merged twice"
+    if pull.state != "open":
+        raise Refusal(405, "Pull Request is not mergeable")
     if pull.stacked:
         raise Refusal(403, "Merging stacked PRs via this endpoint is not supported.")
     if call.body["sha"] != pull.head:
         raise Refusal(409, "Head branch was modified. Review and try the merge again.")
-    if hub.merge_obstacle or hub.has_merge_queue:
-        raise Refusal(405, hub.merge_obstacle or "Changes must be made through the merge queue")
-    hub.merge(pull)
+    if obstacle := hub.merge_obstacle or hub.unmet_rule(pull, call.by):
+        raise Refusal(405, obstacle)
+    hub.merge(pull, call.body["merge_method"], call.by)
     return shaped("PullRequestMergeResult", {"merged": True, "sha": hub.branches[pull.base]})
 
 
@@ -299,6 +336,15 @@ def create_label(call):
         raise Refusal(422, "Validation Failed", error)
     call.hub.labels[call.body["name"]] = call.body["color"]
     return shaped("Label", call.body)
+
+
+@route("GET", "/actions/jobs/{}/logs", "actions")
+def get_job_log(call, id):
+    return Redirect(f"/storage/{_found(find_job(call.hub, id)).id}?signature=secret")
+
+
+def find_job(hub, id):
+    return next((job for suite in hub.suites for job in suite.jobs if job.id == int(id)), None)
 
 
 @route("GET", "/actions/runs", "actions")

@@ -13,9 +13,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from tests.support.fake_github import graphql
+from tests.support.fake_github import graphql, payloads
 from tests.support.fake_github.model import BOT, NAME, OWNER
-from tests.support.fake_github.rest import ROUTES, Call, Refusal
+from tests.support.fake_github.rest import ROUTES, Call, Redirect, Refusal, find_job
 
 _REPO = f"/api/v3/repos/{OWNER}/{NAME}"
 FAULTS = {
@@ -39,6 +39,7 @@ class Trap:
 class Server(ThreadingHTTPServer):
     def __init__(self, hub):
         super().__init__(("127.0.0.1", 0), _Handler)
+        graphql.schema()
         self.hub, self.lock = hub, threading.Lock()
         hub.url = f"http://127.0.0.1:{self.server_port}"
         self.tokens = {}
@@ -87,6 +88,9 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(int(self.headers.get("Content-Length") or 0))
         if url.path.startswith(f"/{OWNER}/{NAME}.git/"):
             return self._git(url, data)
+        if url.path.startswith("/storage/"):
+            job = find_job(server.hub, url.path.rpartition("/")[2])
+            return self._send(200, {}, job.log(payloads.stamp(job.started)))
         request = f"{self.command} {unquote(url.path).removeprefix(_REPO)}"
         server.requests.append(request)
         effect = server.spring(f"{request} {data.decode()}")
@@ -132,6 +136,8 @@ class _Handler(BaseHTTPRequestHandler):
                 if level not in (("read", "write") if method == "GET" else ("write",)):
                     raise Refusal(403, "Resource not accessible by integration")
                 result = handler(call, *found.groups())
+                if isinstance(result, Redirect):
+                    return 302, {"Location": server.hub.url + result.path}, None
                 if method == "GET" and isinstance(result, list):
                     return self._page(url, call.query, result)
                 return (204 if result is None else 201 if method == "POST" else 200), {}, result
@@ -158,10 +164,13 @@ class _Handler(BaseHTTPRequestHandler):
         effect = self.server.spring("git push") if pushing and self.command == "POST" else None
         if callable(effect):
             effect()
+        elif effect in FAULTS:
+            return self._send(*FAULTS[effect])
         hub = self.server.hub
         hub.origin.set_branches(hub.branches)
         variables = {
             "REMOTE_USER": login,
+            "PROTECTED": " ".join(name for name, x in hub.rules.items() if login not in x.bypass),
             "PATH": os.environ["PATH"],
             "GIT_HTTP_EXPORT_ALL": "1",
             "GIT_PROJECT_ROOT": str(self.server.hub.origin.path),
@@ -176,8 +185,8 @@ class _Handler(BaseHTTPRequestHandler):
             ["git", "http-backend"], input=data, env=variables, capture_output=True
         )
         if pushing:
-            hub.branches |= hub.origin.branches()
-        if effect == "502 after":
+            hub.note_push(hub.origin.branches(), login)
+        if effect in LATE_FAULTS:
             return self._send(*FAULTS["502"])
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         return self._send(200, dict(line.split(": ") for line in head.decode().split("\r\n")), body)

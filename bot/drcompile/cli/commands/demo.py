@@ -8,7 +8,8 @@ from drcompile.cli.commands.compare import measure_and_judge, request_for, show_
 from drcompile.cli.debug import Debug, KeepWorkspace
 from drcompile.cli.options import Project
 from drcompile.cli.output import print_err, print_out
-from drcompile.config import Settings, parse_settings
+from drcompile.config import Settings
+from drcompile.config_file import parse_settings
 from drcompile.errors import UserError
 from drcompile.git.run import git
 from drcompile.measure.counter.choose import choose_counter

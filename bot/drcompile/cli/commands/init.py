@@ -1,6 +1,7 @@
 """`drcompile init`: put the workflows, starting settings and an example into a repository."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,12 +9,13 @@ import typer
 
 from drcompile.cli.options import folders_upwards, nearest_settings
 from drcompile.cli.progress import live_progress
-from drcompile.config import parse_settings, settings_file
+from drcompile.config import settings_file
+from drcompile.config_file import parse_settings
 from drcompile.errors import UserError
 from drcompile.git.run import find_repository
 from drcompile.git.settings_files import files_with_settings
 from drcompile.globs import from_root
-from drcompile.scaffold.detect import DetectedProject, detect_project
+from drcompile.scaffold.detect import DetectedProject, detect_project, pull_request_workflows
 from drcompile.scaffold.existing_suite import ExistingSuite, find_existing, tried
 from drcompile.scaffold.settings_table import addition, starting_table, with_setup_on
 from drcompile.scaffold.setup_command import NIGHTLY, installed_torch, setup_command
@@ -91,6 +93,7 @@ def _create(repo: Path, project: DetectedProject, action: str | None, each_push:
     before = _read_pyproject(repo, project)
     settings = parse_settings(before, path)
     mention = settings.mention if settings else "@bot"
+    project = _with_workflows(repo, project, settings.other_checks if settings else True)
     # This can fail, so it comes before any file is written.
     added, with_example = (b"", False) if settings else _new_settings(repo, project, bool(action))
     for name in _WORKFLOWS if action else ():
@@ -108,6 +111,10 @@ def _create(repo: Path, project: DetectedProject, action: str | None, each_push:
     else:
         print(f"kept   [tool.drcompile] in {path}, and the suite that it names")
     print(_next_steps(action, project, mention, with_example))
+
+
+def _with_workflows(repo: Path, project: DetectedProject, other_checks: bool) -> DetectedProject:
+    return replace(project, other_workflows=pull_request_workflows(repo) if other_checks else None)
 
 
 def _new_settings(repo: Path, project: DetectedProject, for_ci: bool) -> tuple[bytes, bool]:
@@ -159,6 +166,7 @@ def _update(repo: Path, project: DetectedProject, action: str | None, each_push:
         )
     settings = parse_settings(_read_pyproject(repo, project))
     mention = settings.mention if settings else "@bot"
+    project = _with_workflows(repo, project, bool(settings and settings.other_checks))
     # This can fail, so it comes before any file is written.
     results = {
         name: updated(text, Template(name, mention, project, each_push))

@@ -18,10 +18,11 @@ from drcompile.cli.output import (
     write,
 )
 from drcompile.cli.progress import live_progress
-from drcompile.errors import UserError, naming_environment
+from drcompile.config import Settings
+from drcompile.errors import UserError
 from drcompile.measure.no_count import open_target, run_without_counting
-from drcompile.measure.single_tree import Tree, count_tree, for_each_tree
-from drcompile.name_patterns import unmatched_everywhere
+from drcompile.measure.single_tree import Tree, count_tree, for_each_environment, for_each_tree
+from drcompile.models.no_count_result import NoCountResult
 from drcompile.pytorch_compat import log_lines
 from drcompile.pytorch_compat.csv_files import write_results
 from drcompile.render.terminal.no_count import no_count_for_terminal
@@ -94,20 +95,15 @@ def run(
 
 
 def _run_no_count(project: Project, patterns: list[str], python: str | None) -> None:
-    results, unmatched = [], []
-    for each in (each for each in project.settings.each() if each.may_match(patterns)):
-        with (
-            naming_environment(each.environment),
-            open_target(project.repo, each, python) as target,
-        ):
+    def run(settings: Settings) -> tuple[list[NoCountResult], list[str]]:
+        with open_target(project.repo, settings, python) as target:
             print_err(f"Using {target.python}")
             if target.tree != project.repo:
                 print_err(f"note: `overlay` runs a copy of the working tree, in {target.tree}.")
-            own_results, own_unmatched = run_without_counting(target, each, patterns)
-        results += own_results
-        unmatched.append(own_unmatched)
-    if error := unmatched_everywhere(unmatched):
-        raise UserError(error)
+            return run_without_counting(target, settings, patterns)
+
+    by_environment = for_each_environment(project.settings, patterns, print_err, run)
+    results = [result for each in by_environment for result in each]
     print_out(*no_count_for_terminal(results))
     _print_missing_hooks(
         {hook.replace(":", ".") for result in results for hook in result.missing_hooks}

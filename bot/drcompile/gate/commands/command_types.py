@@ -35,6 +35,8 @@ class MergeCommand:
     """`merge`: measure if there is no result yet, and merge if it passes."""
 
     commit: str | None = None
+    ignore_current: bool = False
+    """`-i`: the other checks that fail now do not stop it."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,19 @@ class ForceMergeCommand:
 
     reason: str
     commit: str | None = None
+
+
+@dataclass(frozen=True)
+class CancelMergeCommand:
+    """`merge --cancel`: withdraw the requests to merge."""
+
+
+@dataclass(frozen=True)
+class RevertCommand:
+    """`revert -m -c`: open a pull request that undoes this merged one."""
+
+    reason: str
+    kind: str
 
 
 @dataclass(frozen=True)
@@ -65,6 +80,8 @@ Command = (
     | OverrideCommand
     | MergeCommand
     | ForceMergeCommand
+    | CancelMergeCommand
+    | RevertCommand
     | AnchorCommand
     | HelpCommand
 )

@@ -9,19 +9,23 @@ from typing import assert_never
 from drcompile.gate.commands.command_types import (
     AnchorCommand,
     BenchmarkCommand,
+    CancelMergeCommand,
     Command,
     ForceMergeCommand,
     HelpCommand,
     MergeCommand,
     OverrideCommand,
+    RevertCommand,
     SelectionCommand,
 )
 from drcompile.gate.commands.parser import ParseError
+from drcompile.gate.merge_bot.conventions import orig_branch
 from drcompile.gate.policy import Policy, Role, at_least
 from drcompile.gate.reconcile.inputs import AuthorizedCommand
 from drcompile.gate.state.log import RunFinished
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.render.markdown import history, messages
+from drcompile.render.markdown.merge_bot import replies, reverts
 
 # With a shorter prefix, an author could search for another commit whose SHA matches it.
 _SAFE_PREFIX = 12
@@ -72,6 +76,10 @@ def handle_on_pull_request(
             reply = _merge(command, checks)
         case ForceMergeCommand():
             reply = _force_merge(command, checks)
+        case CancelMergeCommand():
+            reply = checks.gate_is_active() or checks.may_cancel()
+        case RevertCommand():
+            reply = checks.gate_is_on() or checks.may_revert()
         case _:
             assert_never(command)
     return reply or AuthorizedCommand(
@@ -93,7 +101,7 @@ def handle_on_creep_issue(
 
 def _benchmark(command: BenchmarkCommand, checks: "_Checks") -> Reply | None:
     return (
-        checks.gate_is_active()
+        checks.gate_is_active(or_merged=True)
         or checks.may_start_run()
         or checks.refers_to_head("benchmark", command.commit)
         or checks.can_measure()
@@ -103,7 +111,7 @@ def _benchmark(command: BenchmarkCommand, checks: "_Checks") -> Reply | None:
 
 def _selection(command: SelectionCommand, checks: "_Checks") -> Reply | None:
     return (
-        checks.gate_is_active()
+        checks.gate_is_active(or_merged=True)
         or checks.may_start_run()
         or checks.refers_to_head("benchmark", command.commit, patterns=command.patterns)
         or checks.can_measure()
@@ -124,8 +132,8 @@ def _merge(command: MergeCommand, checks: "_Checks") -> Reply | None:
         checks.gate_is_active()
         or checks.merging_is_on()
         or checks.may_merge()
-        or checks.refers_to_head("merge", command.commit)
-        or checks.is_not_ghstack()
+        or checks.refers_to_head("merge -i" if command.ignore_current else "merge", command.commit)
+        or checks.reads_other_checks(ignore_current=command.ignore_current)
         or checks.can_measure()
     )
 
@@ -137,7 +145,7 @@ def _force_merge(command: ForceMergeCommand, checks: "_Checks") -> Reply | None:
         or checks.may_override()
         or checks.may_merge()
         or checks.refers_to_head("merge", command.commit, reason=command.reason)
-        or checks.is_not_ghstack()
+        or checks.reads_other_checks(ignore_current=False)
         or checks.override_label_not_removed()
     )
 
@@ -160,10 +168,15 @@ class _Checks:
     snapshot: Snapshot
     policy: Policy
 
-    def gate_is_active(self) -> Reply | None:
-        if self.policy.mode == "off":
-            return Reply(messages.OFF_REPLY)
-        return None if self.snapshot.pull.open else Reply(messages.CLOSED)
+    def gate_is_on(self) -> Reply | None:
+        return Reply(messages.OFF_REPLY) if self.policy.mode == "off" else None
+
+    def gate_is_active(self, *, or_merged: bool = False) -> Reply | None:
+        if self.snapshot.pull.open or (or_merged and self.snapshot.merged):
+            return self.gate_is_on()
+        return self.gate_is_on() or Reply(
+            messages.IS_MERGED if self.snapshot.merged else messages.CLOSED
+        )
 
     def may_start_run(self) -> Reply | None:
         allowed = self.policy.may_ask(self.role, self.request.by == self.snapshot.pull.author)
@@ -178,8 +191,16 @@ class _Checks:
     def may_merge(self) -> Reply | None:
         return None if at_least(self.role, "write") else self._lacks_role("Merging", "write")
 
+    def may_cancel(self) -> Reply | None:
+        return None if self.request.by == self.snapshot.pull.author else self.may_merge()
+
+    def may_revert(self) -> Reply | None:
+        if not at_least(self.role, "write"):
+            return self._lacks_role("Reverting", "write")
+        return None if self.snapshot.merged else Reply(reverts.NOT_MERGED)
+
     def merging_is_on(self) -> Reply | None:
-        return Reply(messages.MERGE_IS_OFF) if self.policy.settings.merge == "off" else None
+        return Reply(replies.MERGE_IS_OFF) if self.policy.settings.merge == "off" else None
 
     def refers_to_head(
         self,
@@ -195,7 +216,7 @@ class _Checks:
         )
         if commit and not pull.head.startswith(commit):
             return Reply(messages.other_commit(commit, pull.head, again))
-        approves = verb == "merge" or reason is not None
+        approves = verb.startswith("merge") or reason is not None
         if approves and self.snapshot.retargeted_since(asked_at):
             return Reply(messages.retargeted(again))
         named = commit and (not pull.fork or len(commit) >= _SAFE_PREFIX)
@@ -205,11 +226,13 @@ class _Checks:
             return None
         return Reply(messages.unpinned(pull.head, again))
 
-    def is_not_ghstack(self) -> Reply | None:
-        match self.snapshot.pull.head_branch.split("/"):
-            case ["gh", _, _, "head"]:
-                return Reply(messages.merge_failed(messages.GHSTACK))
-        return None
+    def reads_other_checks(self, *, ignore_current: bool) -> Reply | None:
+        """`-i` needs the other checks, and so does a push that GitHub's rules may not stop."""
+        if self.policy.settings.other_checks:
+            return None
+        if orig_branch(self.snapshot.pull.head_branch):
+            return Reply(replies.merge_failed(replies.GHSTACK))
+        return Reply(replies.IGNORING_NEEDS_SETTING) if ignore_current else None
 
     def override_label_not_removed(self) -> Reply | None:
         """A person who removed the label after the comment has already undone this override."""
@@ -222,9 +245,10 @@ class _Checks:
     def can_measure(self) -> Reply | None:
         if self.policy.problem:
             return Reply(messages.bad_settings(self.policy.problem))
-        return (
-            Reply(messages.NO_MERGE_BASE) if self.snapshot.comparison.merge_base is None else None
-        )
+        comparison = self.snapshot.comparison
+        if comparison.merge_base is None:
+            return Reply(messages.no_merge_base(comparison.squashed_parent))
+        return None
 
     def has_no_result(self) -> Reply | None:
         run, head = self.snapshot.deciding_run, self.snapshot.pull.head

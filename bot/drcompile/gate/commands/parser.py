@@ -1,24 +1,32 @@
 """Parses `@bot ...` in a comment into a command, or into a message that says what is wrong."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
 from drcompile.errors import suggestion
 from drcompile.gate.commands.command_types import (
     AnchorCommand,
     BenchmarkCommand,
+    CancelMergeCommand,
     Command,
     ForceMergeCommand,
     HelpCommand,
     MergeCommand,
     OverrideCommand,
+    RevertCommand,
     SelectionCommand,
 )
 from drcompile.gate.commands.visible_lines import visible_lines
+from drcompile.gate.merge_bot.conventions import REVERT_CLASSES
 from drcompile.render.markdown import messages
+from drcompile.render.markdown.merge_bot import reverts
 
 _OPTIONS = {"-f": "-f", "--force": "-f", "-k": "-k", "-h": "-h", "--help": "-h"}
+_OWN_OPTIONS = {
+    "merge": {"-i": "-i", "--ignore-current": "-i", "--cancel": "--cancel"},
+    "revert": {"-m": "-m", "--message": "-m", "-c": "-c", "--classification": "-c"},
+}
 _MAX_PATTERNS = 20
 _MAX_PATTERN_LENGTH = 200
 
@@ -61,6 +69,9 @@ class _Options:
     commit: str | None
     patterns: tuple[str, ...]
     reason: str | None
+    own: Mapping[str, str]
+    """The verb's own options, with the values of those that take one."""
+    mention: str
 
 
 def _benchmark(options: _Options) -> Command | ParseError:
@@ -76,14 +87,27 @@ def _benchmark(options: _Options) -> Command | ParseError:
 def _merge(options: _Options) -> Command | ParseError:
     if options.patterns:
         return ParseError(messages.PATTERN_DECIDES_NOTHING)
+    if len(options.own) + bool(options.reason) > 1:
+        return ParseError(messages.ONE_WAY_TO_MERGE)
+    if "--cancel" in options.own:
+        return CancelMergeCommand()
     if options.reason:
         return ForceMergeCommand(options.reason, options.commit)
-    return MergeCommand(options.commit)
+    return MergeCommand(options.commit, ignore_current="-i" in options.own)
+
+
+def _revert(options: _Options) -> Command | ParseError:
+    reason, kind = options.own.get("-m", ""), options.own.get("-c", "").lower().rstrip(".!,")
+    others = options.commit or options.patterns or options.reason
+    if others or not reason or kind not in REVERT_CLASSES:
+        return ParseError(reverts.needs_options(options.mention, REVERT_CLASSES))
+    return RevertCommand(reason, kind)
 
 
 _VERBS: dict[str, Callable[[_Options], Command | ParseError]] = {
     "benchmark": _benchmark,
     "merge": _merge,
+    "revert": _revert,
     "anchor": lambda options: AnchorCommand(options.commit, options.patterns, options.reason or ""),
     "help": lambda _: HelpCommand(),
 }
@@ -115,9 +139,10 @@ def _parse_line(line: str, mention: str) -> Command | ParseError:
 
 def _parse_options(verb: str, rest: list[_Argument], mention: str) -> _Options | ParseError:
     commit, reason, patterns = None, None, []
+    known, own = _OPTIONS | _OWN_OPTIONS.get(verb, {}), {}
     while rest:
         argument = rest.pop(0)
-        option = _OPTIONS.get(argument.option or "")
+        option = known.get(argument.option or "")
         word = argument.text.lower().rstrip(".!,")
         if option == "-f":
             reason = _take_reason(rest)
@@ -127,13 +152,17 @@ def _parse_options(verb: str, rest: list[_Argument], mention: str) -> _Options |
             if not rest or rest[0].option or not rest[0].text.strip():
                 return ParseError(messages.pattern_needed(mention))
             patterns.append(rest.pop(0).text.strip())
+        elif option:
+            own[option] = _take_reason(rest, known) if verb == "revert" else ""
         elif argument.option:
-            hint = suggestion(argument.option, _OPTIONS)
+            hint = suggestion(argument.option, known)
             return ParseError(messages.unknown_option(argument.text, hint, mention))
         elif commit is None and re.fullmatch(r"[0-9a-f]{7,64}", word):
             commit = word
         elif word == "please":
             continue
+        elif verb == "revert":
+            return ParseError(reverts.needs_options(mention, REVERT_CLASSES))
         elif verb == "anchor" and reason is None and (argument.quoted or _more_words(rest)):
             rest.insert(0, argument)
             reason = _take_reason(rest)
@@ -141,7 +170,7 @@ def _parse_options(verb: str, rest: list[_Argument], mention: str) -> _Options |
             return ParseError(messages.stray_argument(argument.text, verb, mention))
     if len(patterns) > _MAX_PATTERNS or max(map(len, patterns), default=0) > _MAX_PATTERN_LENGTH:
         return ParseError(messages.too_many_patterns(_MAX_PATTERNS, _MAX_PATTERN_LENGTH))
-    return _Options(commit, tuple(patterns), reason)
+    return _Options(commit, tuple(patterns), reason, own, mention)
 
 
 def _more_words(rest: list[_Argument]) -> bool:
@@ -150,18 +179,19 @@ def _more_words(rest: list[_Argument]) -> bool:
 
 
 def _split(line: str) -> list[_Argument]:
-    line = re.sub(r"(?i)(?<!\S)(-[fk]|--force)(?:=|(?=[\"“'‘]))", r"\1 ", line)
+    reverts_options = "|-[mc]|--message|--classification" * line.lower().startswith("revert")
+    line = re.sub(rf"(?i)(?<!\S)(-[fk]|--force{reverts_options})(?:=|(?=[\"“'‘]))", r"\1 ", line)
     return [
         _Argument(match[match.lastgroup or "bare"], match.lastgroup != "bare")
         for match in _ARGUMENT.finditer(line)
     ]
 
 
-def _take_reason(rest: list[_Argument]) -> str:
+def _take_reason(rest: list[_Argument], options: Container[str | None] = _OPTIONS) -> str:
     """Remove and return one quoted argument, or else all the words up to the next option."""
     if rest and rest[0].quoted:
         return rest.pop(0).text.strip()
     words = []
-    while rest and rest[0].option not in _OPTIONS:
+    while rest and rest[0].option not in options:
         words.append(rest.pop(0).text)
     return " ".join(words).lstrip("\"“„«'‘")

@@ -11,7 +11,7 @@ def reconcile(pending: PendingWrites) -> None:
     """Log each run that the pull request has left behind as superseded, and cancel it."""
     snapshot, job = pending.snapshot, pending.job
     # A merged pull request keeps its run, as the result says what an override cost.
-    if not job.may_cancel or snapshot.pull.merged:
+    if not job.may_cancel or snapshot.merged:
         return
     for commit in sorted(
         {pending.head, snapshot.report_comment.metadata.measuring or pending.head}

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from drcompile.gate.commands.command_types import (
+    CancelMergeCommand,
     Command,
     ForceMergeCommand,
+    MergeCommand,
     OverrideCommand,
 )
 from drcompile.gate.policy import Policy
 from drcompile.gate.state.blocking_rows import BlockingRows
-from drcompile.gate.state.log import LogEntry, RunFinished
+from drcompile.gate.state.log import LogEntry, RevertOpened, RunFinished
 from drcompile.models.report import Report
 from drcompile.render.context import RenderContext
 from drcompile.render.totals import Totals
@@ -33,6 +35,10 @@ class AuthorizedCommand:
         command = self.command
         return command.reason if isinstance(command, OverrideCommand | ForceMergeCommand) else None
 
+    @property
+    def is_about_merging(self) -> bool:
+        return isinstance(self.command, MergeCommand | ForceMergeCommand | CancelMergeCommand)
+
 
 @dataclass(frozen=True)
 class RunResult:
@@ -45,6 +51,8 @@ class RunResult:
     report: Report | None
     """None if it cannot be rendered."""
     context: RenderContext
+    changes: Mapping[str, float] | None = None
+    """The largest changes by benchmark, in percent. None if the run gave no result."""
 
     def matches(self, entry: LogEntry | None) -> bool:
         """Whether the entry records this result, perhaps from another attempt of the report job."""
@@ -65,7 +73,7 @@ class MergeResult:
     auto_merge: bool = False
     """It was left to GitHub's auto-merge."""
     retry: bool = False
-    """GitHub refused it because it has yet to notice a new status or base."""
+    """GitHub may not have caught up yet, so this is not final."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,8 @@ class JobContext:
     policy: Policy
     may_start: bool = False
     may_cancel: bool = False
+    may_merge: bool = True
+    """False while the pull request is synced for the merge of one above it."""
     authorized: AuthorizedCommand | None = None
     run_result: RunResult | None = None
     commits: frozenset[str] = frozenset()
@@ -87,3 +97,5 @@ class JobContext:
     """The merges that this job has tried, by the source of the request."""
     replies: Mapping[str, str] = field(default_factory=dict)
     """The comments that this job is to post, by key."""
+    revert: RevertOpened | None = None
+    """The revert that this job has opened."""

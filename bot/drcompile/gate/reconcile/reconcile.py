@@ -4,15 +4,19 @@ It never looks at which event started the job. So the next event makes up for a 
 event changes nothing, and a job is done when this returns no writes.
 """
 
-from drcompile.gate.reconcile import cancel, merges, overrides, report_comment, reuse, runs
+from drcompile.gate.commands.command_types import BenchmarkCommand
+from drcompile.gate.merge_bot import landings, merges
+from drcompile.gate.reconcile import cancel, overrides, report_comment, reuse, runs
 from drcompile.gate.reconcile.inputs import JobContext
 from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import (
     AppendLog,
     CancelRun,
     DeleteComment,
+    LeaveQueue,
     Merge,
     SetLabel,
+    SetOpen,
     SetStatus,
     StopAutoMerge,
     UpsertComment,
@@ -27,7 +31,9 @@ def reconcile(snapshot: Snapshot, job: JobContext) -> tuple[list[Write], Merge |
     """Return the missing writes, and any merge to make once a fresh read finds none missing."""
     pending, merge = PendingWrites(snapshot, job), None
     active = snapshot.pull.open and job.policy.mode != "off"
-    if active:
+    command = pending.authorized and pending.authorized.command
+    measures_merged = snapshot.merged and isinstance(command, BenchmarkCommand)
+    if active or measures_merged:
         runs.log_head(pending)
     runs.log_result(pending)
     if job.policy.mode != "off":
@@ -37,20 +43,32 @@ def reconcile(snapshot: Snapshot, job: JobContext) -> tuple[list[Write], Merge |
     if active:
         override = overrides.reconcile(pending)
         runs.start(pending, runs.reconcile_label(pending), override[1] if override else None)
-        merges.log_request(pending)
     else:
         override = overrides.active_override(pending)
+        if measures_merged:
+            runs.start(pending, None, None)
     if job.policy.mode == "off":
         _switch_off(pending)
     else:
-        merge = merges.reconcile(pending)
+        merge = _reconcile_merges(pending)
         _set_statuses(pending)
-    if active or job.run_result:
+    if active or measures_merged or job.run_result:
         report_comment.update(pending, override)
     for key, text in job.replies.items():
         pending.upsert_comment(key, f"{comment_data.marker(key)}\n{text}")
     _drop_duplicates(pending)
     return sorted(pending.writes, key=_priority), merge
+
+
+def _reconcile_merges(pending: PendingWrites) -> Merge | None:
+    merges.log_request(pending)
+    landings.log_landing(pending)
+    merge = merges.reconcile(pending)
+    landings.log_revert(pending)
+    landings.set_labels(pending)
+    landings.announce_landing(pending)
+    landings.report_late_regression(pending)
+    return merge
 
 
 def _set_statuses(pending: PendingWrites) -> None:
@@ -89,9 +107,9 @@ def _priority(write: Write) -> int:
     match write:
         case CancelRun():
             return -1
-        case AppendLog(late=False) | StopAutoMerge():
+        case AppendLog(late=False) | StopAutoMerge() | LeaveQueue():
             return 0
-        case SetStatus():
+        case SetStatus() | SetOpen():
             return 1
         case UpsertComment(key=key) if key != comment_data.KEY:
             return 2

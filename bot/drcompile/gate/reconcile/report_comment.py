@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from drcompile.gate.merge_bot import comment_parts
 from drcompile.gate.reconcile import runs
 from drcompile.gate.reconcile.overrides import ActiveOverride
 from drcompile.gate.reconcile.pending_writes import PendingWrites
@@ -18,7 +19,9 @@ from drcompile.gate.state.snapshot import first_with_key
 from drcompile.models.report import BLOCKING, Outcome
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown import messages
-from drcompile.render.markdown.comment import advice_of, headline_of, results
+from drcompile.render.markdown.comment import advice_of, results
+from drcompile.render.markdown.headline import headline_of, with_checks
+from drcompile.render.markdown.merge_bot import reverts
 from drcompile.render.markdown.syntax import folded
 from drcompile.render.totals import Totals
 
@@ -35,13 +38,18 @@ def update(pending: PendingWrites, active: ActiveOverride | None) -> None:
     if state is None or pending.result_is_being_posted():
         return
     exists = first_with_key(pending.snapshot.comments, comment_data.KEY) is not None
-    if isinstance(state.entry, HeadSeen) and not (exists or active or pending.job.run_result):
+    if isinstance(state.entry, HeadSeen) and not (
+        exists or active or pending.job.run_result or comment_parts.has_news(pending)
+    ):
         return  # The status says all there is to say.
     shown = _with_run_result(
         pending, ReportComment(_updated_metadata(pending, state, active), old.rows), active
     )
     needed = {shown.metadata.result_sizes, *(active[1].accepted if active else ())}
-    metadata = shown.metadata.model_copy(update={"sizes": _rows_to_keep(pending, needed)})
+    changes_of = pending.head if _shows_result(pending, state, shown.metadata) else None
+    metadata = shown.metadata.model_copy(
+        update={"sizes": _rows_to_keep(pending, needed), "changes_of": changes_of}
+    )
     parts = [
         comment_data.report_marker(metadata),
         *_sections(pending, state, ReportComment(metadata, shown.rows)),
@@ -95,6 +103,7 @@ def _updated_metadata(
             "measured": _measured(pending, state),
             "superseded": _superseded(pending),
             "overridden": active[0] if active else None,
+            **comment_parts.metadata(pending),
             "reason": next(
                 (reason for reason in reasons if comment_data.reason_digest(reason) == whole), ""
             ),
@@ -149,6 +158,7 @@ def _with_run_result(
             "unmeasured": run_result.totals.unmeasured,
             "same_commit": run_result.totals.same_commit,
             "warnings": run_result.totals.warnings,
+            "changes": run_result.changes,
             "sizes": [
                 run_result.blocking_rows,
                 *(rows for rows in accepted if rows != run_result.blocking_rows),
@@ -158,9 +168,20 @@ def _with_run_result(
     if old.metadata.result == metadata.result and old.rows:
         return ReportComment(metadata, old.rows)
     room = comment_data.MAX_CHARACTERS - _SPARE - len(comment_data.report_marker(metadata))
+    room -= comment_parts.room_needed(pending)
     if run_result.report is None:
         return ReportComment(metadata)
     return ReportComment(metadata, results(run_result.report, run_result.context, room))
+
+
+def _shows_result(
+    pending: PendingWrites, state: gate_state.GateState, metadata: CommentMetadata
+) -> bool:
+    """Whether the comment has the result that decides head."""
+    entry = state.entry
+    return isinstance(entry, RunFinished) and metadata.result == comment_data.result_name(
+        pending.head, entry
+    )
 
 
 def _sections(
@@ -168,10 +189,10 @@ def _sections(
 ) -> list[str]:
     entry, settings = state.entry, pending.job.policy.settings
     override = state.shown if isinstance(state.shown, OverrideGranted) else None
-    current = isinstance(entry, RunFinished) and shown.metadata.result == comment_data.result_name(
-        pending.head, entry
-    )
+    current = _shows_result(pending, state, shown.metadata)
     parts = [f"## {_headline(pending, state, override, shown.metadata if current else None)}"]
+    if current and isinstance(entry, RunFinished) and entry.reverts:
+        parts.append(reverts.exact_note(entry.reverts))
     if override:
         reason, carries = shown.metadata.reason_for(override), shown.metadata.accepted_by(override)
         link = _link_to(pending, override) if reason.endswith("…") else None
@@ -195,7 +216,7 @@ def _sections(
         advice = _advice(pending, state, override, shown.metadata) if current else None
         rows = comment_data.enclose(shown.rows, advice)
         parts.append(rows if current else folded(messages.EARLIER, [rows]))
-    return parts
+    return [*parts, *comment_parts.sections(pending, shown.metadata.changes if current else None)]
 
 
 def _advice(
@@ -218,6 +239,7 @@ def _context(
         report_only=policy.mode != "block",
         overridden_by=override.by if override else None,
         pending=policy.settings.jobs if state.phase == "running" else 0,
+        checks=comment_parts.tally(pending.snapshot),
     )
 
 
@@ -242,17 +264,22 @@ def _headline(
     override: OverrideGranted | None,
     metadata: CommentMetadata | None,
 ) -> str:
-    phase = state.phase
+    phase, checks = state.phase, comment_parts.tally(pending.snapshot)
     if phase in ("waiting", "running") and override:
-        return messages.unmeasured_headline(override.by)
+        return with_checks(*messages.unmeasured_headline(override.by), checks)
     if phase in messages.HEADLINES:
-        return messages.HEADLINES[phase]
+        return with_checks(*messages.HEADLINES[phase], checks)
+    if isinstance(state.entry, RunFinished) and state.entry.reverts:
+        return with_checks("✅", reverts.EXACT_HEADLINE, checks)
+    if pending.snapshot.comparison.squashed_parent and not override:
+        return with_checks(*messages.NEEDS_REBASE, checks)
     totals = metadata.totals if metadata else None
     if totals is None and phase == "pass":
-        return messages.PASSED  # The rows are gone, and the line below says what was checked.
+        # The rows are gone, and the line below says what was checked.
+        return with_checks(*messages.PASSED, checks)
     totals = totals or Totals()
     if phase == "blocked" and not any(totals.tally.get(verdict) for verdict in BLOCKING):
-        return messages.blocked_headline(override.by if override else None)
+        return with_checks(*messages.blocked_headline(override.by if override else None), checks)
     outcome: Outcome = "error" if phase == "error" else "blocked" if phase == "blocked" else "pass"
     if phase == "pass":  # Anyone who can write may have edited the tally.
         totals = replace(totals, tally={v: n for v, n in totals.tally.items() if v not in BLOCKING})

@@ -46,7 +46,7 @@ def _need(pending: PendingWrites) -> tuple[Need, str]:
     if policy.problem:
         return "impossible", policy.problem
     if comparison.merge_base is None:
-        return "impossible", messages.NO_MERGE_BASE
+        return "impossible", messages.no_merge_base(comparison.squashed_parent)
     if file_check.unmatched_pattern:
         return "impossible", messages.unmatched_pattern(file_check.unmatched_pattern)
     if not (watched_paths.any_watches(policy.settings, comparison.files) or file_check.watched):

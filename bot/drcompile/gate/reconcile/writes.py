@@ -53,11 +53,24 @@ class Merge:
 
     commit: str
     source: str
+    forced: bool
 
 
 @dataclass(frozen=True)
 class StopAutoMerge:
     """Turn off GitHub's auto-merge."""
+
+
+@dataclass(frozen=True)
+class LeaveQueue:
+    """Take the pull request out of the merge queue."""
+
+
+@dataclass(frozen=True)
+class SetOpen:
+    """Close the pull request, or reopen it."""
+
+    open: bool
 
 
 @dataclass(frozen=True)
@@ -67,4 +80,14 @@ class CancelRun:
     run: int
 
 
-Write = AppendLog | SetStatus | UpsertComment | DeleteComment | SetLabel | StopAutoMerge | CancelRun
+Write = (
+    AppendLog
+    | SetStatus
+    | UpsertComment
+    | DeleteComment
+    | SetLabel
+    | StopAutoMerge
+    | LeaveQueue
+    | SetOpen
+    | CancelRun
+)

@@ -13,7 +13,8 @@ from drcompile.gate.state import released
 from drcompile.gate.state.blocking_rows import BlockingRows, digest
 from drcompile.gate.state.log import OverrideGranted, RunFinished
 from drcompile.models.base import FrozenModel
-from drcompile.models.history import MAX_TEXT, Sha
+from drcompile.models.checks import LogFinding
+from drcompile.models.history import MAX_TEXT, Percent, Sha
 from drcompile.models.report import BLOCKING, Verdict
 from drcompile.render.markdown.comment import Results
 from drcompile.render.totals import Totals
@@ -63,6 +64,14 @@ class CommentMetadata(FrozenModel):
     """That override's reason, if it is too long for a status."""
     sizes: list[BlockingRows] = Field(default_factory=list)
     """The blocking rows of recent results, and those that the override accepts."""
+    changes: dict[str, Percent] | None = None
+    """The result's largest changes by benchmark, for the total of a stack."""
+    changes_of: Sha | None = None
+    """The head that `changes` hold for, which may have reused the result."""
+    merging: Sha | None = None
+    """The commit that a merge is waiting for, so that a push can end that request."""
+    logs: dict[int, LogFinding] = Field(default_factory=dict)
+    """What the log of each failed job has shown. Whoever can edit this may use `merge -i` too."""
 
     @property
     def totals(self) -> Totals:

@@ -97,6 +97,8 @@ class RunFinished(LogEntry):
     """The digest of the rows that block. Empty if the run never got to report."""
     reused_from: str = ""
     """If the entry is a copy, the commit with the same trees that was measured."""
+    reverts: str = ""
+    """If it passes only because it is an exact revert, the commit that it reverts."""
 
 
 class RunSuperseded(LogEntry):
@@ -164,10 +166,25 @@ class MergeRequested(LogEntry):
     positions = ("pull", "base_key", "source")
 
     source: str
+    forced: bool = False
+    ignored: str = ""
+    """For `merge -i`, the keys of the checks that were failing, joined by dots."""
+    below: str = ""
+    """The digest of the heads of the pull requests below, in a stack of ghstack's."""
+
+
+class MergeCancelled(LogEntry):
+    """The comment `source` withdrew the requests of all earlier comments."""
+
+    context = f"{STATUS_CONTEXT}/merges"
+    tag = "MergeCancelled"
+    positions = ("pull", "base_key", "source")
+
+    source: str
 
 
 class MergeResolved(LogEntry):
-    """The merge request from `source` has succeeded or failed."""
+    """The request from `source` has succeeded or failed, or the landing `source` is announced."""
 
     context = f"{STATUS_CONTEXT}/merges"
     tag = "MergeAnswered"
@@ -175,6 +192,43 @@ class MergeResolved(LogEntry):
     caption = "the request to merge has been answered in a comment"
 
     source: str
+
+
+class Landed(LogEntry):
+    """The bot pushed a ghstack pull request's change to the default branch, as `commit`."""
+
+    context = f"{STATUS_CONTEXT}/merges"
+    tag = "Landed"
+    positions = ("pull", "base_key", "commit", "head")
+
+    commit: str
+    head: str
+    """The head that landed, which a push may have replaced at the last moment."""
+
+
+class RevertOpened(LogEntry):
+    """The bot opened the pull request `revert`, to undo this one's `commit`."""
+
+    context = f"{STATUS_CONTEXT}/merges"
+    tag = "RevertOpened"
+    positions = ("pull", "base_key", "commit", "revert", "by", "kind", "source")
+
+    commit: str
+    revert: int
+    by: str
+    kind: str
+    source: str
+    reason: str = ""
+
+
+class Reverted(LogEntry):
+    """The revert of this pull request's `commit` has been merged."""
+
+    context = f"{STATUS_CONTEXT}/merges"
+    tag = "Reverted"
+    positions = ("pull", "base_key", "commit")
+
+    commit: str
 
 
 _KINDS = {
@@ -188,7 +242,11 @@ _KINDS = {
         OverrideGranted,
         OverrideRevoked,
         MergeRequested,
+        MergeCancelled,
         MergeResolved,
+        Landed,
+        RevertOpened,
+        Reverted,
     )
 }
 

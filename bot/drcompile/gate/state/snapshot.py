@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from drcompile.gate.policy import Role
-from drcompile.gate.state import comment_data, gate_state
+from drcompile.gate.state import comment_data, gate_state, merge_state
 from drcompile.gate.state.log import (
     HeadSeen,
     LogEntry,
@@ -15,6 +15,8 @@ from drcompile.gate.state.log import (
     base_key_of,
     trees_key_of,
 )
+from drcompile.models.checks import OtherChecks
+from drcompile.models.stack import MergeRules, Stack
 
 RUN_LABEL = "benchmark"
 OVERRIDE_LABEL = "benchmark -f"
@@ -45,6 +47,17 @@ class Pull:
     auto_merge_by: str | None = None
     head_tree: str | None = None
     """None if GitHub did not tell."""
+    title: str = ""
+    draft: bool = False
+    queued: bool = False
+    merge_commit: str | None = None
+    """The last commit that GitHub's merge made."""
+    first_message: str = ""
+    """The message of its oldest commit."""
+    same_start: tuple[int, ...] = ()
+    """The open pull requests that have that commit, such as a fork's that builds on it."""
+    listed_above: tuple[int, ...] = ()
+    """The pull requests above it, according to the list that ghstack keeps in its description."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,8 @@ class Comparison:
     files: tuple[str, ...] | None
     """None if GitHub cut the list short."""
     merge_base_tree: str | None = None
+    squashed_parent: int | None = None
+    """A merged pull request whose original commits head still has. No merge base is then fair."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +142,31 @@ class Snapshot:
     dead_runs: frozenset[int] = frozenset()
     """Runs that GitHub says have ended, though they have not reported."""
     file_check: FileListCheck = field(default_factory=FileListCheck)
+    default_branch: str = ""
+
+    stack: Stack | None = None
+    """None if it is not stacked on anything, and is not ghstack's."""
+    others: OtherChecks | None = None
+    """None if `other-checks` is off, or the pull request is closed."""
+    rules: MergeRules | None = None
+    """Read only for a merge that heeds the other checks."""
+    below: Sequence["Snapshot"] = ()
+    """The pull requests below in a stack of ghstack's, lowest first. Read only for a merge."""
+    merged_reverts: frozenset[int] = frozenset()
+    """The pull requests that revert this one, and are merged."""
+
+    @property
+    def landed_as(self) -> str | None:
+        """The commit that head became when it was merged, unless the bot has reverted that."""
+        pull, log = self.pull, self.logs[self.pull.head].entries
+        landing = merge_state.landing(log, pull)
+        commit = landing.commit if landing and landing.head == pull.head else pull.merge_commit
+        return None if commit in merge_state.reverted(log, pull.number) else commit
+
+    @property
+    def merged(self) -> bool:
+        """Whether GitHub merged it, or the bot landed it by a push."""
+        return self.pull.merged or self.landed_as is not None
 
     @property
     def base_key(self) -> str:

@@ -36,6 +36,13 @@ class PullRequestEvent:
 
 
 @dataclass(frozen=True)
+class CheckEvent:
+    """Another service's check of this commit has ended."""
+
+    commit: str
+
+
+@dataclass(frozen=True)
 class MergeGroupEvent:
     """The merge queue made a commit that needs a status."""
 
@@ -52,7 +59,7 @@ class RefreshEvent:
     """For a push, the tip of the branch before it."""
 
 
-Event = CommentEvent | PullRequestEvent | MergeGroupEvent | RefreshEvent
+Event = CommentEvent | PullRequestEvent | CheckEvent | MergeGroupEvent | RefreshEvent
 
 
 def read_event(runner: Runner) -> Event | None:
@@ -114,6 +121,8 @@ def _merge_group_event(payload: Any) -> Event | None:
 _READERS: dict[str, Callable[[Any], Event | None]] = {
     "issue_comment": _comment_event,
     "workflow_run": _workflow_run_event,
+    "check_suite": lambda payload: CheckEvent(payload["check_suite"]["head_sha"]),
+    "status": lambda payload: CheckEvent(payload["sha"]),
     "merge_group": _merge_group_event,
     "push": lambda payload: RefreshEvent(payload.get("before")),
 }

@@ -31,6 +31,7 @@ T = TypeVar("T")
 API_VERSION = "2022-11-28"
 TRIES = 8
 _PAGE_SIZE = 100
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": API_VERSION}
 # The hourly rate limit is the longest wait that GitHub asks for. The jobs time out after it.
 _MAX_RETRY_SECONDS = 65 * 60
 _GRAPHQL_ERRORS = {"FORBIDDEN": 403, "NOT_FOUND": 404}
@@ -74,6 +75,7 @@ class GitHubClient:
         sleep: Callable[[float], None] = time.sleep,
         timeout: float = 30,
     ) -> None:
+        self.runner = runner
         self._token = runner.need("DRCOMPILE_TOKEN")
         self._graphql_url = runner.need("GITHUB_GRAPHQL_URL")
         api_url = runner.need("GITHUB_API_URL").rstrip("/")
@@ -101,6 +103,7 @@ class GitHubClient:
         self.last_status_ids: dict[str, int] = {}
         """The id of the last status that this job has set on each commit."""
         self.name = runner.repository
+        self.owner = self.name.partition("/")[0]
         self.repo = self._github.get_repo(self.name)
 
     def close(self) -> None:
@@ -156,11 +159,27 @@ class GitHubClient:
             if "next" not in response.links:
                 return
 
+    def download(self, path: str, max_bytes: int) -> bytes | None:
+        """Return the file at a REST path, or None if it is too large or gone. Makes one try."""
+        url, data = f"{self._repo_url}/{path}", bytearray()
+        # GitHub redirects to its storage, and httpx sends no token to another host.
+        with self._http.stream("GET", url, headers=_HEADERS, follow_redirects=True) as response:
+            if response.status_code == 410:
+                return None
+            if response.status_code != 200:
+                response.read()
+                _raise_for_status(response)
+            for chunk in response.iter_bytes():
+                data += chunk
+                if len(data) > max_bytes:
+                    return None
+        return bytes(data)
+
     def _get(self, path: str, params: Mapping[str, int]) -> httpx.Response:
         response = self._http.get(
             f"{self._repo_url}/{path}",
             params=params,
-            headers={"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": API_VERSION},
+            headers=_HEADERS,
             follow_redirects=True,  # A renamed repository answers with a redirect.
         )
         # Both libraries draw on one rate limit, and PyGithub holds the newest figures for it.
@@ -268,7 +287,9 @@ def _log_retry(state: tenacity.RetryCallState) -> None:
 
 def _log_response(response: httpx.Response) -> None:
     request = response.request
-    logger.debug("%s %s %d", request.method, request.url.raw_path.decode(), response.status_code)
+    # The query of a link to GitHub's storage is a credential.
+    path = request.url.raw_path.decode() if "authorization" in request.headers else request.url.path
+    logger.debug("%s %s %d", request.method, path, response.status_code)
 
 
 def _log_pygithub_requests() -> None:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from drcompile import watched_paths
-from drcompile.config import MAX_BYTES, Settings, settings_file
+from drcompile.config import Settings, settings_file
+from drcompile.config_file import MAX_BYTES
 from drcompile.errors import UserError
 from drcompile.gate.policy import Policy, read_policy
 from drcompile.gate.state.snapshot import Comparison, FileListCheck

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from drcompile.gate.merge_bot.conventions import listed_above, orig_branch
 from drcompile.gate.stale_statuses import OpenPull
 from drcompile.gate.state import comment_data
 from drcompile.gate.state.log import STATUS_CONTEXT, Status
 from drcompile.gate.state.snapshot import OVERRIDE_LABEL, RUN_LABEL, Comment, Pull
+from drcompile.github.api.check_queries import HEAD_FRAGMENTS
 
 _SYMLINK = 0o120000
 _DEFAULT_BRANCH = """
@@ -26,6 +28,10 @@ fragment Pull on PullRequest {
   id
   number
   state
+  title
+  body
+  isDraft
+  isInMergeQueue
   author { __typename login }
   headRefOid
   headRefName
@@ -34,6 +40,19 @@ fragment Pull on PullRequest {
   isCrossRepository
   baseRefName
   baseRef { target { oid } }
+  baseRefOid
+  mergeCommit { oid parents(first: 1) { nodes { oid } } }
+  oldest: commits(first: 1) {
+    nodes { commit { message associatedPullRequests(first: 5) { nodes { closed ...Merged } } } }
+  }
+  retargets: timelineItems(last: 1, itemTypes: [
+    BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT
+  ]) {
+    nodes {
+      ... on BaseRefChangedEvent { previousRefName }
+      ... on AutomaticBaseChangeSucceededEvent { oldBase }
+    }
+  }
   autoMergeRequest { enabledBy { __typename login } }
   labels(first: 100) { nodes { name } }
   commits(last: 1) { nodes { commit { oid tree { oid } } } }
@@ -47,6 +66,7 @@ fragment Pull on PullRequest {
   ]) { nodes { ... on Node { id } } }
 }
 """
+_MERGED = "fragment Merged on PullRequest { number headRefOid baseRefName mergeCommit { oid } }"
 REPOSITORY = f"""
 query Repository($owner: String!, $name: String!) {{
   viewer {{ login }}
@@ -54,26 +74,45 @@ query Repository($owner: String!, $name: String!) {{
 }}
 {_DEFAULT_BRANCH}"""
 PULL = f"""
-query OnePull($owner: String!, $name: String!, $number: Int!) {{
+query OnePull(
+  $owner: String!, $name: String!, $number: Int!,
+  $branch: String, $hasBranch: Boolean!, $checks: Boolean!, $after: String
+) {{
   viewer {{ login }}
   repository(owner: $owner, name: $name) {{
     ...DefaultBranch
-    pullRequest(number: $number) {{ ...Pull }}
+    ...Quarantine @include(if: $checks)
+    pullRequest(number: $number) {{
+      ...Pull
+      checked: commits(last: 1) @include(if: $checks) {{ nodes {{ commit {{ oid ...Checks }} }} }}
+    }}
+    above: pullRequests(baseRefName: $branch, states: OPEN, first: 10) @include(if: $hasBranch) {{
+      nodes {{ number headRefName isCrossRepository }}
+    }}
   }}
 }}
-{_DEFAULT_BRANCH}{_PULL}"""
+{_DEFAULT_BRANCH}{_PULL}{_MERGED}{HEAD_FRAGMENTS}"""
+MERGED_FROM_BRANCH = f"""
+query MergedFromBranch($owner: String!, $name: String!, $branch: String!) {{
+  repository(owner: $owner, name: $name) {{
+    pullRequests(states: MERGED, headRefName: $branch, last: 3) {{ nodes {{ ...Merged }} }}
+  }}
+}}
+{_MERGED}"""
 PULLS_FROM_BRANCH = f"""
-query PullsFromBranch($owner: String!, $name: String!, $branch: String!, $after: String) {{
+query PullsFromBranch(
+  $owner: String!, $name: String!, $branch: String!, $states: [PullRequestState!], $after: String
+) {{
   viewer {{ login }}
   repository(owner: $owner, name: $name) {{
     ...DefaultBranch
-    pullRequests(states: OPEN, headRefName: $branch, first: 20, after: $after) {{
+    pullRequests(states: $states, headRefName: $branch, first: 10, after: $after) {{
       pageInfo {{ hasNextPage endCursor }}
       nodes {{ ...Pull }}
     }}
   }}
 }}
-{_DEFAULT_BRANCH}{_PULL}"""
+{_DEFAULT_BRANCH}{_PULL}{_MERGED}"""
 OPEN_PULLS = f"""
 query OpenPulls($owner: String!, $name: String!, $size: Int!, $after: String) {{
   repository(owner: $owner, name: $name) {{
@@ -114,18 +153,31 @@ class Repository:
 
 
 @dataclass(frozen=True)
+class MergedPull:
+    """A merged pull request, which another may have been stacked on."""
+
+    number: int
+    head: str
+    base_branch: str
+    merge_commit: str
+
+
+@dataclass(frozen=True)
 class PullRead:
     """What one query tells of a pull request."""
 
     pull: Pull
     head_owner: str | None
     target: str | None
-    """The tip of the base branch, or None if that was deleted."""
+    """The tip of the base branch, or None if that was deleted. After a merge, its tip before."""
     default_branch_sha: str
     comments: Sequence[Comment] | None
     """The bot's own, or None if the conversation has more than one page."""
     newest_event: str | None
     """The node id of the last event of a kind that the gate reads."""
+    shares_commits_with: Sequence[MergedPull]
+    """The merged pull requests that have its oldest commit."""
+    former_base: str | None
 
 
 def repository_of(answer: Any, is_app: bool) -> Repository:
@@ -153,21 +205,53 @@ def _exact_pyproject(text: str | None, entries: Sequence[Any]) -> bytes | None:
 def pull_read_of(node: Any, repository: Repository) -> PullRead:
     """Read a pull request from an answer, which also described `repository`."""
     comments, events = node["comments"], node["timelineItems"]["nodes"]
-    # The author is checked because anybody can paste a marker.
-    own = [
-        Comment(int(comment["fullDatabaseId"]), comment["body"])
-        for comment in comments["nodes"]
-        if _login(comment["author"]) == repository.bot and comment_data.key_of(comment["body"])
-    ]
+    retargets = node["retargets"]["nodes"]
     return PullRead(
         _pull(node),
         head_owner=(node["headRepositoryOwner"] or {}).get("login"),
-        # The pull request's own `baseRefOid` lags behind the branch.
-        target=node["baseRef"] and node["baseRef"]["target"]["oid"],
+        target=_target(node),
         default_branch_sha=repository.tip,
-        comments=None if comments["pageInfo"]["hasNextPage"] else sorted(own, key=lambda c: c.id),
+        comments=None
+        if comments["pageInfo"]["hasNextPage"]
+        else own_comments(comments, repository.bot),
         newest_event=events[-1]["id"] if events else None,
+        shares_commits_with=merged_pulls_of(_with_oldest_commit(node)),
+        former_base=next((name for event in retargets for name in event.values()), None),
     )
+
+
+def own_comments(comments: Any, bot: str) -> list[Comment]:
+    """Read the bot's comments, oldest first. Anybody can paste a marker, so authors count."""
+    own = [
+        Comment(int(comment["fullDatabaseId"]), comment["body"])
+        for comment in comments["nodes"]
+        if _login(comment["author"]) == bot and comment_data.key_of(comment["body"])
+    ]
+    return sorted(own, key=lambda comment: comment.id)
+
+
+def _with_oldest_commit(node: Any) -> list[Any]:
+    """The pull requests that have this one's oldest commit."""
+    found = (each["commit"]["associatedPullRequests"] for each in node["oldest"]["nodes"])
+    return [pull for pulls in filter(None, found) for pull in pulls["nodes"]]
+
+
+def merged_pulls_of(nodes: Sequence[Any]) -> list[MergedPull]:
+    return [
+        MergedPull(x["number"], x["headRefOid"], x["baseRefName"], x["mergeCommit"]["oid"])
+        for x in nodes
+        if x["mergeCommit"]
+    ]
+
+
+def _target(node: Any) -> str | None:
+    if node["state"] != "MERGED":
+        # The pull request's own `baseRefOid` lags behind the branch.
+        return str(node["baseRef"]["target"]["oid"]) if node["baseRef"] else None
+    merge = node["mergeCommit"]
+    # A fast-forward makes no commit whose parent could tell.
+    made = merge and merge["oid"] != node["headRefOid"]
+    return str(merge["parents"]["nodes"][0]["oid"] if made else node["baseRefOid"])
 
 
 def _pull(node: Any) -> Pull:
@@ -189,6 +273,13 @@ def _pull(node: Any) -> Pull:
         pushed_at=int(datetime.fromisoformat(pushed).timestamp()) if pushed else None,
         auto_merge_by=_login(auto_merge["enabledBy"]) if auto_merge else None,
         head_tree=trees.get(node["headRefOid"], {}).get("oid"),
+        title=node["title"],
+        draft=node["isDraft"],
+        queued=node["isInMergeQueue"],
+        merge_commit=(node["mergeCommit"] or {}).get("oid"),
+        same_start=tuple(x["number"] for x in _with_oldest_commit(node) if not x["closed"]),
+        first_message=next((each["commit"]["message"] for each in node["oldest"]["nodes"]), ""),
+        listed_above=listed_above(node["body"]) if orig_branch(node["headRefName"]) else (),
     )
 
 

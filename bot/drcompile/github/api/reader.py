@@ -1,9 +1,9 @@
 """Reads a pull request's state from GitHub."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ from github.NamedUser import NamedUser
 from github.Organization import Organization
 
 from drcompile import watched_paths
+from drcompile.errors import UserError
 from drcompile.gate.policy import ROLES, Role
 from drcompile.gate.stale_statuses import OpenPull
 from drcompile.gate.state import comment_data, gate_state
@@ -32,12 +33,13 @@ from drcompile.gate.state.snapshot import (
     FileListCheck,
     IssueEvent,
     Log,
+    Pull,
     Snapshot,
 )
 from drcompile.github.api import queries
 from drcompile.github.api.client import GitHubClient, PermanentError, TransientError
 from drcompile.github.api.contents import Contents
-from drcompile.github.api.queries import PullRead, Repository
+from drcompile.github.api.queries import MergedPull, PullRead, Repository
 
 # GitHub lists no more of a comparison's files, and does not say that it stopped.
 _MAX_FILES = 300
@@ -53,6 +55,13 @@ class Reader:
         """The tip of the default branch, as the newest snapshot found it."""
         self.missing_labels: list[str] = []
         """The gate's labels that the repository lacked when its pull requests were last listed."""
+        self.includes_checks = False
+        """Whether reading a pull request brings its checks too, which needs more rights."""
+        self.stacked_on: dict[int, list[int]] = {}
+        """The pull requests whose base is each one's branch, known from its second read on."""
+        self._checks: dict[str, Any] = {}
+        self._branches: dict[int, str] = {}
+        self._merged_from = cache(self._read_merged_from)
         self._first_repository: Repository | None = None
         self._roles: dict[str, Role] = {}
         self._comparisons: dict[tuple[str, str], Comparison] = {}
@@ -115,7 +124,8 @@ class Reader:
 
     def _with_logs(self, snapshot: Snapshot, commits: Collection[str]) -> Snapshot:
         pull, metadata = snapshot.pull, snapshot.report_comment.metadata
-        wanted = set(filter(None, [pull.head, *commits, metadata.overridden, metadata.measuring]))
+        named = metadata.overridden, metadata.measuring, metadata.merging
+        wanted = set(filter(None, [pull.head, *commits, *named]))
         logs = {commit: self.log(commit, pull.number) for commit in sorted(wanted)}
         sources = replace(snapshot, logs=logs).reuse_sources - wanted
         logs |= {commit: self.log(commit, pull.number) for commit in sorted(sources)}
@@ -135,10 +145,34 @@ class Reader:
                 comparison = replace(comparison, files=files)
             if not watched_paths.any_watches(policy.settings, comparison.files):
                 file_check = self.contents.check_file_lists(default_branch_sha, comparison)
+        watched = watched_paths.any_watches(policy.settings, comparison.files) or file_check.watched
+        if pull.open and watched and not skipped and (parent := self._squashed(read, comparison)):
+            comparison = Comparison(comparison.target, None, None, squashed_parent=parent)
         digest = BROKEN if policy.problem else policy.digest
-        return Snapshot(
-            self.bot, pull, comparison, default_branch_sha, digest, {}, file_check=file_check
-        )
+        snapshot = Snapshot(self.bot, pull, comparison, default_branch_sha, digest, {})
+        return replace(snapshot, file_check=file_check, default_branch=self.default_branch)
+
+    def _squashed(self, read: PullRead, comparison: Comparison) -> int | None:
+        """Find a pull request that was merged as new commits, while head has its old ones."""
+        if (merge_base := comparison.merge_base) is None:
+            return None
+
+        def in_merge_base(commit: str) -> bool:
+            return self.comparison(commit, merge_base).merge_base == commit
+
+        former = self._merged_from(read.former_base) if read.former_base else []
+        for parent in dict.fromkeys([*former, *read.shares_commits_with]):
+            if parent.base_branch == read.pull.base_branch and not in_merge_base(
+                parent.merge_commit
+            ):
+                shared = self.comparison(parent.head, read.pull.head).merge_base
+                if shared and not in_merge_base(shared):
+                    return parent.number
+        return None
+
+    def _read_merged_from(self, branch: str) -> list[MergedPull]:
+        answer = self._client.query(queries.MERGED_FROM_BRANCH, branch=branch)
+        return queries.merged_pulls_of(answer["repository"]["pullRequests"]["nodes"])
 
     def with_workflow_start_times(self, snapshot: Snapshot, at: int) -> Snapshot:
         """Add evidence of when the commit became head, unless it is known to be before `at`."""
@@ -158,19 +192,56 @@ class Reader:
         return replace(snapshot, workflow_start_times=times)
 
     def _read_pull(self, number: int) -> PullRead:
-        repository, answer = self._query(queries.PULL, number=number)
-        return queries.pull_read_of(answer["pullRequest"], repository)
+        branch, checks = self._branches.get(number), self.includes_checks
+        variables = {"number": number, "branch": branch, "hasBranch": bool(branch)}
+        try:
+            repository, answer = self._query(queries.PULL, **variables, checks=checks)
+        except UserError:
+            if not checks:
+                raise
+            self.includes_checks = False  # They must not cost the status.
+            return self._read_pull(number)
+        if branch:
+            above = answer["above"]["nodes"]
+            self.stacked_on[number] = [each["number"] for each in above]
+            own = (each for each in above if not each["isCrossRepository"])
+            self._branches |= {each["number"]: each["headRefName"] for each in own}
+        for node in answer["pullRequest"]["checked"]["nodes"] if checks else ():
+            self._checks = {node["commit"]["oid"]: {**node, "unstable": answer["unstable"]}}
+        return self._noted(queries.pull_read_of(answer["pullRequest"], repository))
 
-    def pulls_from(self, owner: str, branch: str) -> list[PullRead]:
-        """Query the open pull requests from a branch, in the order of their numbers."""
+    def _noted(self, read: PullRead) -> PullRead:
+        if not read.pull.fork and read.pull.head_branch != self.default_branch:
+            self._branches[read.pull.number] = read.pull.head_branch
+        return read
+
+    def take_checks(self, commit: str) -> Any:
+        """Return a commit's checks if the last read of a pull request brought them, only once."""
+        return self._checks.pop(commit, None)
+
+    def pull(self, number: int) -> Pull | None:
+        """Return a pull request without its log, or None if there is no such one."""
+        read = self._client.find(partial(self._read_pull, number))
+        return read and read.pull
+
+    def pulls_of_branch(self, branch: str) -> list[Pull]:
+        """Return the pull requests from one of the repository's own branches, in any state."""
+        return [read.pull for read in self.pulls_from(self._client.owner, branch, states=None)]
+
+    def pulls_from(
+        self, owner: str, branch: str, states: Sequence[str] | None = ("OPEN",)
+    ) -> list[PullRead]:
+        """Query the pull requests from a branch, in the order of their numbers."""
         reads: list[PullRead] = []
         after, more = None, True
         while more:
-            repository, answer = self._query(queries.PULLS_FROM_BRANCH, branch=branch, after=after)
+            repository, answer = self._query(
+                queries.PULLS_FROM_BRANCH, branch=branch, states=states, after=after
+            )
             page = answer["pullRequests"]
             reads += (queries.pull_read_of(node, repository) for node in page["nodes"])
             after, more = page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"]
-        own = (read for read in reads if read.head_owner == owner)
+        own = (self._noted(read) for read in reads if read.head_owner == owner)
         return sorted(own, key=lambda read: read.pull.number)
 
     def open_pulls(self, page_size: int, default_url: str) -> Iterator[OpenPull]:
@@ -304,8 +375,7 @@ class Reader:
         return listed
 
     def _still_at(self, commit: str, numbers: Iterable[int]) -> frozenset[int]:
-        reads = [self._client.find(partial(self._read_pull, number)) for number in numbers]
-        pulls = (read.pull for read in reads if read)
+        pulls = filter(None, map(self.pull, numbers))
         return frozenset(pull.number for pull in pulls if pull.open and pull.head == commit)
 
     def _dead_runs(self, snapshot: Snapshot) -> frozenset[int]:

@@ -9,7 +9,9 @@ from drcompile.gate.reconcile.writes import (
     AppendLog,
     CancelRun,
     DeleteComment,
+    LeaveQueue,
     SetLabel,
+    SetOpen,
     SetStatus,
     StopAutoMerge,
     UpsertComment,
@@ -31,6 +33,9 @@ _STOP_AUTO_MERGE = """
 mutation($pull: ID!) {
   disablePullRequestAutoMerge(input: {pullRequestId: $pull}) { clientMutationId }
 }
+"""
+_LEAVE_QUEUE = """
+mutation($pull: ID!) { dequeuePullRequest(input: {id: $pull}) { clientMutationId } }
 """
 
 
@@ -56,6 +61,10 @@ def apply(client: GitHubClient, pull: Pull, write: Write) -> None:
             issue.remove_from_labels(name)
         case StopAutoMerge():
             client.graphql(_STOP_AUTO_MERGE, pull=pull.node_id)
+        case LeaveQueue():
+            client.graphql(_LEAVE_QUEUE, pull=pull.node_id)
+        case SetOpen(is_open):
+            client.repo.get_pull(pull.number).edit(state="open" if is_open else "closed")
         case CancelRun(run):
             _cancel(client, run)
 

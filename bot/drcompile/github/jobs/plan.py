@@ -6,13 +6,16 @@ from dataclasses import replace
 from drcompile.errors import UserError
 from drcompile.gate import merge_queue
 from drcompile.gate.commands.command_types import (
+    RevertCommand,
     SelectionCommand,
 )
 from drcompile.gate.commands.handlers import Reply, handle_on_pull_request
+from drcompile.gate.merge_bot.conventions import reverted_pulls
 from drcompile.gate.state import gate_state
-from drcompile.gate.state.log import RunStarted
+from drcompile.gate.state.log import MergeRequested, RunStarted
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.github.actions.events import (
+    CheckEvent,
     CommentEvent,
     Event,
     MergeGroupEvent,
@@ -26,6 +29,7 @@ from drcompile.github.session import Session
 from drcompile.github.sync import comments
 from drcompile.github.sync.open_pull_requests import sync_open_pull_requests
 from drcompile.github.sync.pull_request import sync_pull_request
+from drcompile.github.sync.revert import revert
 from drcompile.models.job_plan import HistoryPlan, Plan
 
 
@@ -57,6 +61,9 @@ def handle_event(session: Session, event: Event | None) -> Plan | None:
             return _on_comment(session, event)
         case PullRequestEvent():
             return _on_pull_request(session, event)
+        case CheckEvent():
+            for number in sorted(session.reader.log(event.commit).shared_with):
+                sync_pull_request(session.client, session.reader, number, session.job)
         case MergeGroupEvent():
             _on_merge_group(session, event)
     return None
@@ -78,6 +85,9 @@ def _on_comment(session: Session, event: CommentEvent) -> Plan | None:
     )
     if isinstance(decision, Reply):
         job = replace(job, replies={request.source: decision.text})
+    elif isinstance(decision.command, RevertCommand):
+        to_measure = revert(session, snapshot, decision, decision.command)
+        return _plan(session, to_measure) if to_measure else None
     else:
         job = replace(job, authorized=decision)
     synced = sync_pull_request(session.client, reader, event.number, job, snapshot)
@@ -90,7 +100,7 @@ def _on_pull_request(session: Session, event: PullRequestEvent) -> Plan | None:
     plan, reader = None, session.reader
     reads = reader.pulls_from(event.owner, event.branch)
     if not reads:
-        _on_closed(session, event.commit)
+        _on_closed(session, event)
     # Each pull request from one branch sends its own event, so each gets its run.
     for read in reads:
         job = replace(session.job, may_start=plan is None, may_cancel=True)
@@ -101,14 +111,16 @@ def _on_pull_request(session: Session, event: PullRequestEvent) -> Plan | None:
     return plan
 
 
-def _on_closed(session: Session, commit: str) -> None:
-    """Sync whichever pull requests have a run on the commit, and those that still share it."""
-    found = session.reader.log(commit)
+def _on_closed(session: Session, event: PullRequestEvent) -> None:
+    """Sync those that were running or merging on the commit, share it, or are reverted by it."""
+    found = session.reader.log(event.commit)
+    merging = {entry.pull for entry in found.entries if isinstance(entry, MergeRequested)}
+    reverted = reverted_pulls(event.branch) if event.owner == session.client.owner else ()
     started = {entry.pull for entry in found.entries if isinstance(entry, RunStarted)}
     states = {number: gate_state.state_of(found.entries, number) for number in started}
     running = {number for number, state in states.items() if state and state.phase == "running"}
     job = replace(session.job, may_cancel=True)
-    for number in sorted(running | found.shared_with):
+    for number in sorted(running.union(merging, reverted, found.shared_with)):
         sync_pull_request(session.client, session.reader, number, job)
 
 

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from drcompile.config import Settings
 from drcompile.errors import UserError
+from drcompile.gate.merge_bot.comment_parts import largest_changes
+from drcompile.gate.merge_bot.conventions import reverted_commits
 from drcompile.gate.policy import settings_digest
 from drcompile.gate.reconcile.inputs import JobContext, RunResult
 from drcompile.gate.state import blocking_rows, comment_data, gate_state
 from drcompile.gate.state.log import RunFinished, log_description
-from drcompile.gate.state.snapshot import Snapshot
+from drcompile.gate.state.snapshot import Pull, Snapshot
 from drcompile.gate.state.status_data import status_data_of
 from drcompile.github.actions import artifacts
 from drcompile.github.actions.events import read_event
@@ -17,6 +19,7 @@ from drcompile.github.actions.runner import log
 from drcompile.github.jobs import report_files
 from drcompile.github.jobs.history_summary import for_report
 from drcompile.github.jobs.plan import handle_event
+from drcompile.github.merge_bot.exact_revert import exactly_reverted
 from drcompile.github.session import Session
 from drcompile.github.sync.open_pull_requests import sync_open_pull_requests
 from drcompile.github.sync.pull_request import sync_pull_request
@@ -27,6 +30,7 @@ from drcompile.models.report import Report
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown import messages
 from drcompile.render.markdown.comment import body
+from drcompile.render.markdown.merge_bot import reverts
 from drcompile.render.totals import totals_of
 
 
@@ -102,19 +106,33 @@ def _run_result(
         rows_digest=blocking_rows.digest(rows),
     )
     renders = bool(_render(report, context, comment_data.MAX_CHARACTERS))
-    return RunResult(
-        plan.head, entry, rows, totals_of(report), report if renders else None, context
-    )
+    shown, changes = report if renders else None, largest_changes(report)
+    return RunResult(plan.head, entry, rows, totals_of(report), shown, context, changes)
+
+
+def _unless_exact_revert(session: Session, plan: Plan, result: RunResult, pull: Pull) -> RunResult:
+    """Pass a result that is only slower, if head does nothing but revert recent commits."""
+    only_slower = {row.verdict for row in result.blocking_rows.values()} == {"regression"}
+    if not (only_slower and reverted_commits(pull.first_message)):
+        return result
+    if (commit := exactly_reverted(session.runner, plan.base, plan.head)) is None:
+        return result
+    text = log_description(reverts.exact_status(commit, result.entry.text))
+    update = {"outcome": "pass", "reverts": commit, "text": text}
+    return replace(result, entry=result.entry.model_copy(update=update))
 
 
 def _publish(session: Session, plan: Plan, run_result: RunResult) -> str:
     """Publish the result. Return a preface for the full report if it did not decide the status."""
-    job = replace(session.job, run_result=run_result, commits=frozenset({plan.head}))
-    job, last = _sync(session, plan, job)
+    commits = frozenset({plan.head})
+    first = session.reader.snapshot(plan.pull, commits)
+    run_result = _unless_exact_revert(session, plan, run_result, first.pull)
+    job = replace(session.job, run_result=run_result, commits=commits)
+    job, last = _sync(session, plan, job, first)
     measured = last.logs[plan.head]
     for other in sorted(measured.shared_with | gate_state.awaited_by(measured.entries)):
         sync_pull_request(session.client, session.reader, other, job)
-    if last.pull.merged:
+    if last.merged:
         _sweep_after_merge(replace(session, variable=job.policy.variable))
         return ""
     if last.settings != run_result.entry.settings:
@@ -140,18 +158,19 @@ def _reply(session: Session, plan: Plan, report: Report, context: RenderContext)
     room = comment_data.MAX_CHARACTERS - len(top) - 100
     text = f"{top}\n\n{_render(report, context, room)}"
     job = replace(session.job, replies={f"selection-{session.runner.run}": text})
-    _sync(session, plan, job)
+    _sync(session, plan, job, session.reader.snapshot(plan.pull))
     return messages.ONLY_INFORMS
 
 
-def _sync(session: Session, plan: Plan, job: JobContext) -> tuple[JobContext, Snapshot]:
+def _sync(
+    session: Session, plan: Plan, job: JobContext, first: Snapshot
+) -> tuple[JobContext, Snapshot]:
     """Sync the pull request, under the newest known value of DRCOMPILE_MODE.
 
     A workflow run keeps the variable as it was at its start, and must not undo a change to it. The
     plan job set the status under this run's value, so a status under another is newer. That does
     not hold for a re-run of this job alone.
     """
-    first = session.reader.snapshot(plan.pull, job.commits)
     if status := first.logs[first.pull.head].required:
         data = status_data_of(status)
         newer = (plan.attempt == job.attempt and not data.inferred) or data.mode == "off"

@@ -1,19 +1,17 @@
 """Searching both commits for the files by which one environment may use another's folder."""
 
 import logging
-import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping
 
 from drcompile import pyproject
 from drcompile.config import Settings, settings_file
-from drcompile.errors import UserError
-from drcompile.git.run import read_file, try_git
+from drcompile.git.run import grep, read_file
 from drcompile.measure.environment.import_roots import USUAL_ROOTS, modules_of
 from drcompile.measure.environment.workspace import Workspace
 from drcompile.pytest_entry import is_within
-from drcompile.reach.environments import needed_environments
+from drcompile.reach.environments import CLIMBING, climbs_out, needed_environments
 from drcompile.watched_paths import is_dependency_file
 
 logger = logging.getLogger(__name__)
@@ -29,9 +27,13 @@ def environments_to_run(space: Workspace, settings: Settings) -> set[str]:
     trees = [frozenset(files) for files in space.files.values()]
     modules = {folder: _modules(frozenset().union(*trees), folder) for folder in folders}
     mentions = {folder: _mentions(space, folder, modules) for folder in folders}
+    for folder in filter(None, folders):
+        lines = _matching_lines(space, CLIMBING, folder)
+        outside = {path for path, line in lines if climbs_out(path, line, folder)}
+        mentions = {other: files | outside for other, files in mentions.items()}
     for folder, files in mentions.items():
-        outside = sorted(file for file in files if not is_within(file, folder))
-        logger.debug("These files may refer to %s: %s", folder or "the root", outside[:20])
+        others = sorted(file for file in files if not is_within(file, folder))
+        logger.debug("These files may refer to %s: %s", folder or "the root", others[:20])
     return needed_environments(environments, space.changed, trees, mentions)
 
 
@@ -95,13 +97,12 @@ def _packages(space: Workspace, folder: str) -> set[str]:
 
 
 def _grep(space: Workspace, pattern: str, folder: str = "") -> set[str]:
-    commits, prose = space.commits.values(), (":!*.md", ":!*.rst")
-    done = try_git(
-        space.store, "grep", "-lziIE", "-e", pattern, *commits, "--", folder or ".", *prose
-    )
-    if done.returncode > 1:
-        raise UserError(f"git could not search the commits: {os.fsdecode(done.stderr).strip()}")
-    return {name.partition(":")[2] for name in os.fsdecode(done.stdout).split("\0") if name}
+    return {path for path, _ in _matching_lines(space, pattern, folder)}
+
+
+def _matching_lines(space: Workspace, pattern: str, folder: str) -> list[tuple[str, str]]:
+    paths = folder or ".", ":!*.md", ":!*.rst"
+    return grep(space.store, pattern, paths, space.commits.values(), ignore_case=True)
 
 
 def _escape(text: str) -> str:

@@ -15,7 +15,7 @@ from drcompile.render.context import RenderContext, location
 from drcompile.render.html.templates import D3, asset, script_json, template
 from drcompile.render.html.views import views_of
 from drcompile.render.markdown import causes, details, reach
-from drcompile.render.markdown.comment import headline
+from drcompile.render.markdown.headline import headline
 from drcompile.render.markdown.traced_lines import what_it_does
 
 # The most frames in one flame graph, and in all of them. A frame takes about 25 bytes.

@@ -13,16 +13,11 @@ from drcompile.render import numbers
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown import details, history, reach
 from drcompile.render.markdown.fit import longest_that_fits
+from drcompile.render.markdown.headline import headline
 from drcompile.render.markdown.syntax import code, escape, folded, table
 from drcompile.render.totals import Totals, totals_of
 from drcompile.text import counted
 
-_NOUNS: dict[Verdict, str] = {
-    "regression": "Regression",
-    "failure": "New Failure",
-    "changed": "Changed Benchmark",
-}
-_UNRELATED: tuple[Verdict, ...] = ("flaky", "broken_trunk", "unstable")
 _SECTIONS: dict[Verdict, tuple[str, str]] = {
     "regression": ("NEW REGRESSION", "confirmed in new processes"),
     "failure": ("NEW FAILURE", "failed on head twice, in separate processes"),
@@ -76,51 +71,6 @@ def comment(report: Report, context: RenderContext, limit: int | None = None) ->
     """Write the headline and the body, in at most `limit` characters."""
     top = f"## {headline(report, context)}\n\n"
     return top + body(report, context, None if limit is None else limit - len(top))
-
-
-def headline(report: Report, context: RenderContext) -> str:
-    """Sum up a report in one line."""
-    return headline_of(report.outcome, totals_of(report), context)
-
-
-def headline_of(outcome: Outcome, totals: Totals, context: RenderContext) -> str:
-    """Write the headline from the totals, which are all that a posted comment keeps."""
-    tally = Counter(totals.tally)
-    blocking = [counted(tally[verdict], noun) for verdict, noun in _NOUNS.items() if tally[verdict]]
-    unrelated = sum(tally[verdict] for verdict in _UNRELATED)
-    rest = [counted(totals.warnings, "Warning")] if totals.warnings else []
-    rest += [
-        f"{count:,} {word}"
-        for count, word in ((context.pending, "Pending"), (unrelated, "Unrelated"))
-        if count
-    ]
-    failed = outcome == "error" and not context.pending
-    summary = ", ".join([*(["Could not measure"] if failed else []), *blocking, *rest])
-    if not blocking and not failed:
-        return f"⏳ {summary}" if context.pending else _passing(totals, rest, context)
-    if context.overridden_by:
-        return f"⚠️ Overridden by {escape(context.overridden_by, 60)}: {summary}"
-    if context.report_only:
-        return f"⚠️ {summary} (report only)"
-    return f"{'🚧' if failed else '❌'} {summary}"
-
-
-def _passing(totals: Totals, asides: Sequence[str], context: RenderContext) -> str:
-    if totals.same_commit:
-        return "⚠️ Head and the merge base are the same commit. Are the arguments swapped?"
-    if not_counted := totals.tally.get("not_counted"):
-        return f"🔎 Nothing blocks so far ({', '.join([f'{not_counted:,} Not Counted', *asides])})"
-    if 0 < totals.checked < totals.rows:
-        asides = [f"{totals.checked:,} of {totals.rows:,} Checked", *asides]
-    if totals.unmeasured:
-        asides = [*asides, f"{counted(totals.unmeasured, 'Changed File')} Not Measured"]
-    if not totals.checked:
-        claim = "⚠️ No benchmark was checked"
-    elif context.selection:
-        claim = "🔎 No regression in this selection"
-    else:
-        claim = "✅ You can merge normally!"
-    return f"{claim} ({', '.join(asides)})" if asides else claim
 
 
 def body(report: Report, context: RenderContext, limit: int | None = None) -> str:

@@ -19,7 +19,6 @@ from drcompile.text import counted
 
 AWAITED = "another pull request has the same files, and waits for this run"
 BY_LABEL = "accepted by label"
-NO_MERGE_BASE = "This commit has no merge base with the base branch. Rebase it on that branch."
 QUEUE_UNKNOWN = "Cannot tell which pull requests this merge group holds. Queue them again."
 REPORT_ONLY = "Report only:"
 RUN_DIED = "The run was cancelled, timed out or crashed. Ask again, or re-run its failed jobs."
@@ -40,6 +39,15 @@ def waiting(mention: str, commit: str | None = None) -> str:
 
 def outdated(mention: str, commit: str | None = None) -> str:
     return f"{SETTINGS_CHANGED} {waiting(mention, commit)}"
+
+
+def no_merge_base(squashed_parent: int | None) -> str:
+    if squashed_parent:
+        return (
+            f"#{squashed_parent} was squashed or rebased, and this PR still has its old commits. "
+            "Rebase it, so that only its own change is measured."
+        )
+    return "This commit has no merge base with the base branch. Rebase it on that branch."
 
 
 def status_in_doubt(mention: str) -> str:
@@ -93,10 +101,6 @@ def revoked(by: str) -> str:
     return f"The override by {by} has ended"
 
 
-def merge_asked(by: str) -> str:
-    return f"{by} asked to merge this commit"
-
-
 def queue_unmeasured(pull: int) -> str:
     return f"#{pull} has no verdict. Have it measured, and queue it again"
 
@@ -109,6 +113,7 @@ def queue_passes(pulls: Sequence[int]) -> str:
 
 EXAMPLE_REASON = "why it is worth it"
 ONE_COMMAND = "That comment has more than one command, so none was run. Give one at a time."
+ONE_WAY_TO_MERGE = "`merge` takes only one of `-i`, `-f` and `--cancel`. Choose one."
 PATTERN_DECIDES_NOTHING = (
     "`-k` sets no status, so it does not go with `-f` or `merge`. Give them in separate comments."
 )
@@ -152,13 +157,17 @@ def usage(settings: Settings) -> str:
     bot, may_override = settings.mention, f"{settings.override_role} access"
     may_start = "write access" + (", or the author" if settings.author_can_ask else "")
     off = "nobody: `merge` is off" if settings.merge == "off" else None
+    ignore = "write access" if settings.other_checks else "nobody: `other-checks` is off"
     force = f'-f "{EXAMPLE_REASON}"'
     commands = [
         (f"`{bot} benchmark`", "Measures this PR against its merge base", may_start),
         (f'`{bot} benchmark -k "*"`', "Measures the benchmarks that match, and replies", may_start),
         (f"`{bot} benchmark {force}`", "Accepts the current result", may_override),
         (f"`{bot} merge`", "Measures if needed, then merges", off or "write access"),
-        (f"`{bot} merge {force}`", "Accepts the result, then merges", off or may_override),
+        (f"`{bot} merge -i`", "The same, past the checks that fail now", off or ignore),
+        (f"`{bot} merge {force}`", "Accepts the result, and merges at once", off or may_override),
+        (f"`{bot} merge --cancel`", "Withdraws a merge", off or "write access, or the author"),
+        (f'`{bot} revert -m "why" -c weird`', "Opens the revert of a merged PR", "write access"),
         ("label `benchmark`", "Measures now, and on every push", may_start),
         ("label `benchmark -f`", "Accepts; take it off to undo", may_override),
     ]
@@ -174,10 +183,7 @@ def usage(settings: Settings) -> str:
 
 ANCHOR_ELSEWHERE = "`anchor` does not apply to a pull request. Comment it on the creep issue."
 CLOSED = "This pull request is closed. Reopen it first."
-MERGE_IS_OFF = (
-    "`merge` is off in this repository. To turn it on, set `merge` in `[tool.drcompile]` and give "
-    "the plan and report jobs `contents: write`."
-)
+IS_MERGED = "This pull request is merged already."
 OFF_REPLY = "The gate is off. To turn it on, delete the repository variable `DRCOMPILE_MODE`."
 REMOVED_SINCE = "The label `benchmark -f` was taken off after that comment. Give the command again."
 
@@ -277,58 +283,19 @@ def override_terms(reason: str, link: str | None, with_result: bool) -> str:
     return f"> {quote}\n\n{terms} To undo it, take off the label `benchmark -f`."
 
 
-def unmeasured_headline(by: str) -> str:
-    return f"⚠️ Overridden by {escape(by)}, with no result"
+def unmeasured_headline(by: str) -> tuple[str, str]:
+    return "⚠️", f"Overridden by {escape(by)}, with no result"
 
 
-def blocked_headline(by: str | None) -> str:
-    return f"⚠️ Overridden by {escape(by)}" if by else "❌ Slower, or failing"
-
-
-# Merging
-
-AUTO_MERGE = "GitHub's auto-merge takes it from here, once the other requirements are met."
-GHSTACK = "This is a ghstack pull request, whose base is not the real branch. Use `ghstack land`."
-MERGED = "It is merged."
-MERGE_FAILED = "The merge failed. A comment says why"
-MERGE_QUEUED = "It is in the merge queue."
-MERGE_WAITS = "It will be merged if the benchmarks pass."
-MOVED = "The head or the base branch has changed since the command. Give it again."
-_NO_MERGE_PERMISSION = (
-    "The token may not merge this. Give the plan and report jobs `contents: write`; a pull request "
-    "that edits a workflow also needs a GitHub App's token."
-)
-QUEUE_NEEDS_APP = (
-    "GitHub runs no checks on what the workflow's own token puts into the merge queue. Queue this "
-    "with GitHub's button, or give the plan and report jobs a GitHub App's `token`."
-)
-
-
-def merge_started(commit: str, how: str) -> str:
-    return f"### Merge started\n\nFor `{commit[:7]}`. {how}"
-
-
-def merge_failed(why: str) -> str:
-    return f"### Merge failed\n\n{why}"
-
-
-def merge_refused(reasons: Sequence[str], lacks_permission: bool = False) -> str:
-    quoted = "\n>\n".join(f"> {escape(reason)}" for reason in dict.fromkeys(reasons))
-    advice = _NO_MERGE_PERMISSION if lacks_permission else "Fix that, and give the command again."
-    return f"GitHub refused it:\n\n{quoted}\n\n{advice}"
-
-
-def not_green(mention: str, description: str) -> str:
-    return (
-        f"The status `drcompile` is not green: {code(description)}. Fix that and give the "
-        f'command again, or comment `{mention} merge -f "{EXAMPLE_REASON}"`.'
-    )
+def blocked_headline(by: str | None) -> tuple[str, str]:
+    return ("⚠️", f"Overridden by {escape(by)}") if by else ("❌", "Slower, or failing")
 
 
 # The main comment, where it has no rows of this commit to show
 
-HEADLINES = {"waiting": "⏳ Not measured yet", "exempt": "✅ No run needed"}
-PASSED = "Nothing blocks this PR"
+HEADLINES = {"waiting": ("⏳", "Not measured yet"), "exempt": ("✅", "No run needed")}
+NEEDS_REBASE = "🔁", "Rebase needed"
+PASSED = "✅", "No benchmark blocks this PR"
 EARLIER = "The last result, which no longer counts"
 OUTDATED_RUN = "> This run did not set the status: the settings have changed since it began.\n\n"
 RESULT_EXPIRED = f"The result has expired: {_RETENTION}."

@@ -12,7 +12,7 @@ from drcompile.models.report import Report, Row
 from drcompile.render import numbers
 from drcompile.render.context import RenderContext
 from drcompile.render.markdown import details, reach
-from drcompile.render.markdown.comment import headline
+from drcompile.render.markdown.headline import headline
 from drcompile.text import one_line
 
 _MAX_FUNCTIONS = 10

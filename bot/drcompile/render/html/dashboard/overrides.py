@@ -1,4 +1,4 @@
-"""The overrides that were merged into the default branch, and what each cost."""
+"""The overrides that were merged into the default branch, what each cost, and the reverts."""
 
 import bisect
 from collections import defaultdict
@@ -57,6 +57,11 @@ def override_log(trend: Trend) -> list[OverrideRow]:
                 broke = sorted({*entry.blocked} & {*entry.broken})
                 log.append(OverrideRow(entry, change, costs, broke, other_costs[change.commit]))
     return log[::-1]
+
+
+def revert_log(trend: Trend) -> list[tuple[TrendRecord, LandedCommit]]:
+    """List the commits that the command `revert` led to, newest first."""
+    return [(x, change) for x in trend.entries for change in x.changes if change.revert][::-1]
 
 
 def _costs(

@@ -14,7 +14,7 @@ from drcompile.render import cost_totals, numbers
 from drcompile.render.context import RenderContext, location
 from drcompile.render.html.dashboard import costs, overview
 from drcompile.render.html.dashboard.links import plot_path
-from drcompile.render.html.dashboard.overrides import override_log
+from drcompile.render.html.dashboard.overrides import override_log, revert_log
 from drcompile.render.html.dashboard.timeline import Timeline, trend_steps
 from drcompile.render.html.templates import D3, asset, script_json, template
 from drcompile.text import counted, one_line, some
@@ -91,7 +91,9 @@ def dashboard(trend: Trend, settings: Settings, url: str | None) -> dict[str, Ca
     makers: dict[str, Callable[[], str]] = {
         **{path: partial(str, text) for path, text in assets.items()},
         **{plot_path(row.name): partial(plot, row) for row in rows},
-        "overrides.html": lambda: page("overrides", log=override_log(trend)),
+        "overrides.html": lambda: page(
+            "overrides", log=override_log(trend), reverts=revert_log(trend)
+        ),
         "index.html": partial(page, "index", rows=rows, overview=overview),
     }
     return {path: partial(signed, path, make) for path, make in makers.items()}

@@ -5,10 +5,12 @@ import re
 
 import tenacity
 
+from drcompile.config import Settings
 from drcompile.gate.reconcile.inputs import MergeResult
-from drcompile.gate.state.snapshot import Pull
+from drcompile.gate.reconcile.writes import Merge
+from drcompile.gate.state.snapshot import Snapshot
 from drcompile.github.api.client import GitHubClient, PermanentError, translate_errors
-from drcompile.render.markdown import messages
+from drcompile.render.markdown.merge_bot import replies
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +37,12 @@ _DEFAULT_TOKEN = "github-actions[bot]"
 _CATCHING_UP = re.compile(
     "Base branch was modified|already in progress|in (clean|unstable) status|drcompile"
 )
+_A_RULE = re.compile("required|rule|protected|queue|review", re.IGNORECASE)
 
 
-def merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
+def merge(
+    client: GitHubClient, snapshot: Snapshot, wanted: Merge, settings: Settings
+) -> MergeResult:
     """Merge the commit, trying again while GitHub has yet to notice a new status or base."""
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_result(lambda result: result.retry),
@@ -47,45 +52,57 @@ def merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) 
         before_sleep=tenacity.before_sleep_log(logger, logging.DEBUG),
         retry_error_callback=lambda state: state.outcome and state.outcome.result(),
     )
-    return retrying(_try_merge, client, bot, pull, commit, method)
+    return retrying(_try_merge, client, snapshot, wanted, settings)
 
 
-def _try_merge(client: GitHubClient, bot: str, pull: Pull, commit: str, method: str) -> MergeResult:
+def _try_merge(
+    client: GitHubClient, snapshot: Snapshot, wanted: Merge, settings: Settings
+) -> MergeResult:
     """Make one attempt. It reads first, so it is safe to repeat after a lost response."""
+    pull, commit = snapshot.pull, wanted.commit
     state = client.retry(lambda: client.graphql(_MERGE_STATE, pull=pull.node_id))["node"]
+    at_once = wanted.forced and settings.other_checks
+    queues = state["isMergeQueueEnabled"] and not at_once
     if state["merged"]:
-        return MergeResult(True, messages.MERGED)
-    if state["isInMergeQueue"]:
-        return MergeResult(True, messages.MERGE_QUEUED)
-    if state["isMergeQueueEnabled"] and bot == _DEFAULT_TOKEN:
-        return MergeResult(False, messages.QUEUE_NEEDS_APP)
+        return MergeResult(True, replies.merged())
+    if state["isInMergeQueue"] and not at_once:
+        return MergeResult(True, replies.MERGE_QUEUED)
+    if queues and snapshot.bot == _DEFAULT_TOKEN:
+        return MergeResult(False, replies.QUEUE_NEEDS_APP)
     try:
         with translate_errors():
-            if state["isMergeQueueEnabled"]:
+            if queues:
                 client.graphql(_ENQUEUE, pull=pull.node_id, commit=commit)
-                return MergeResult(True, messages.MERGE_QUEUED)
-            client.repo.get_pull(pull.number).merge(merge_method=method, sha=commit)
-            return MergeResult(True, messages.MERGED)
+                return MergeResult(True, replies.MERGE_QUEUED)
+            client.repo.get_pull(pull.number).merge(merge_method=settings.merge, sha=commit)
+            return MergeResult(True, replies.merged())
     except PermanentError as error:
         if error.status == 409:
-            return MergeResult(False, messages.MOVED)
+            return MergeResult(False, replies.MOVED)
         if error.status in (403, 404):
-            return _refused([error.reason], error.lacks_permission)
-        return _auto_merge(client, pull, commit, method, error.reason)
+            return _refused([error.reason], lacks_permission=error.lacks_permission)
+        # Auto-merge heeds only the required checks, so it could go past a new failure.
+        if settings.other_checks:
+            return _refused([error.reason], by_rule=bool(_A_RULE.search(error.reason)))
+        return _auto_merge(client, snapshot, commit, settings.merge, error.reason)
 
 
 def _auto_merge(
-    client: GitHubClient, pull: Pull, commit: str, method: str, why: str
+    client: GitHubClient, snapshot: Snapshot, commit: str, method: str, why: str
 ) -> MergeResult:
+    pull = snapshot.pull
     try:
         if pull.auto_merge_by is None:
             with translate_errors():
                 client.graphql(_AUTO_MERGE, pull=pull.node_id, commit=commit, method=method.upper())
     except PermanentError as error:
         return _refused([why, error.reason])
-    return MergeResult(True, messages.AUTO_MERGE, auto_merge=True)
+    return MergeResult(True, replies.AUTO_MERGE, auto_merge=True)
 
 
-def _refused(reasons: list[str], lacks_permission: bool = False) -> MergeResult:
+def _refused(
+    reasons: list[str], *, lacks_permission: bool = False, by_rule: bool = False
+) -> MergeResult:
     retry = any(_CATCHING_UP.search(reason) for reason in reasons)
-    return MergeResult(False, messages.merge_refused(reasons, lacks_permission), retry=retry)
+    text = replies.merge_refused(reasons, lacks_permission=lacks_permission, by_rule=by_rule)
+    return MergeResult(False, text, retry=retry)

@@ -1,0 +1,1 @@
+"""Decisions about other checks, stacks, `merge` and `revert`."""

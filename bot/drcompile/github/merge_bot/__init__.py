@@ -1,0 +1,1 @@
+"""The reads and writes behind `gate/merge_bot/`."""

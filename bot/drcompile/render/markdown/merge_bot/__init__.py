@@ -1,0 +1,1 @@
+"""What the bot writes about other checks, stacks, `merge` and `revert`."""
