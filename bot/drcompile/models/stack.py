@@ -56,6 +56,8 @@ class Stack:
     """Recent ones, newest first."""
     problem: str | None = None
     """Why the stack could not be read in full, as Markdown."""
+    may_recover: bool = False
+    """The problem is a fault of GitHub's, which hides whether the stack has landed."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """Stacks of pull requests, ghstack's and plain ones."""
 
+import contextlib
+
 import pytest
 
+from drcompile.errors import UserError
 from tests.support.fake_github import ghstack
 from tests.support.fake_github.ci import PASS, PENDING, failing
 from tests.support.fake_github.model import Rules
@@ -139,16 +142,17 @@ def test_a_stack_lands_once_whatever_meets_its_push(world, stack, fault):
         assert not any("failed" in reply for reply in world.replies(each))
 
 
-def test_a_job_that_dies_after_the_push_is_made_up_for(world, stack):
-    def die():
-        world.server.on("graphql", "502", times=8)
-
-    world.server.on("git push", die)
+@pytest.mark.parametrize("failing_query", ["OnePull", "Ghstack"])
+def test_an_outage_just_after_the_push_is_made_up_for(world, stack, failing_query):
+    world.server.on("git push", lambda: world.server.on(failing_query, "502", times=1000))
     world.hub.comment(stack[-1], "@bot merge")
-    with pytest.raises(Exception, match="GitHub keeps failing"):
+    with contextlib.suppress(UserError):
         world.start()
-    world.poke(stack[-1])
+    assert not any(each.labels == ["Merged"] for each in stack)
+    world.server.traps.clear()
+    world.say(stack[-1], "@bot help")
     assert len(landed(world)) == 3
+    assert not any("Merge failed" in reply for reply in world.replies(stack[-1]))
     assert all("has landed as" in "".join(world.replies(each)) for each in stack)
 
 

@@ -67,6 +67,8 @@ def reconcile(pending: PendingWrites) -> Merge | None:
         for request in merge_state.open_requests(log, snapshot.pull.number):
             if request not in merge_state.standing_requests(log, snapshot.pull.number):
                 _resolve(pending, commit, request, replies.WITHDRAWN)
+            elif snapshot.stack and snapshot.stack.may_recover:
+                _update_reply(pending, commit, request, replies.STACK_UNREAD)
             elif result := _result(pending, commit, request):
                 _finish(pending, commit, request, result)
             elif awaited := _awaited(pending, request):

@@ -8,7 +8,7 @@ from drcompile.errors import UserError
 from drcompile.gate.merge_bot import conventions
 from drcompile.gate.merge_bot.conventions import MAX_LAYERS
 from drcompile.gate.state.snapshot import Snapshot
-from drcompile.github.api.client import GitHubClient
+from drcompile.github.api.client import GitHubClient, PermanentError
 from drcompile.github.api.queries import open_pull_of
 from drcompile.github.merge_bot import queries
 from drcompile.models.stack import Layer, Stack
@@ -24,7 +24,11 @@ def read_stack(client: GitHubClient, snapshot: Snapshot) -> Stack | None:
             return _ghstack(client, snapshot, orig)
         return _plain(client, snapshot) if pull.open else None
     except UserError as error:
-        return Stack(snapshot.default_branch, problem=replies.unread_stack(str(error)))
+        problem, may_recover = (
+            replies.unread_stack(str(error)),
+            not isinstance(error, PermanentError),
+        )
+        return Stack(snapshot.default_branch, problem=problem, may_recover=may_recover)
 
 
 def _plain(client: GitHubClient, snapshot: Snapshot) -> Stack | None:

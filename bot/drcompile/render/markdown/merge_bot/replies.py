@@ -30,6 +30,7 @@ def merge_withdrawn(by: str) -> str:
 
 AUTO_MERGE = "GitHub's auto-merge takes it from here, once the other requirements are met."
 MERGE_QUEUED = "It is in the merge queue."
+STACK_UNREAD = "GitHub keeps failing to describe the stack. Any command lets the merge go on."
 NO_REQUEST = "No merge was waiting, so there is nothing to cancel."
 
 
