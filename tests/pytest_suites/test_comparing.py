@@ -109,6 +109,107 @@ def test_a_pull_request_cannot_edit_its_tests_to_pass(project):
     assert by_test(compare_natively(repo)) == {"test_area": "regression"}
 
 
+SIZED = ONE_TEST.replace("(benchmark)", "(benchmark, size)").replace("work)", "work, size)")
+
+
+@pytest.mark.parametrize(
+    ("file", "section"),
+    [
+        ("pyproject.toml", '[tool.pytest.ini_options]\naddopts = "--size={}"\n'),
+        ("tests/tox.ini", "[pytest]\naddopts = --size={}\n"),
+    ],
+)
+def test_a_pull_request_cannot_edit_pytest_s_settings_to_pass(project, file, section):
+    conftest = """
+        import pytest
+        def pytest_addoption(parser):
+            parser.addoption("--size", type=int)
+        @pytest.fixture
+        def size(request):
+            return request.config.getoption("--size")
+    """
+    files = {"tests/test_a.py": SIZED, "tests/conftest.py": conftest, "conftest.py": ""}
+    repo = project(files, more='helpers = []\n[tool.pytest.ini_options]\naddopts = "--size=3000"')
+    before = (repo.path / "pyproject.toml").read_text().partition("[tool.pytest")[0]
+    repo.branch({"shapes.py": SLOWER, file: before * ("/" not in file) + section.format(10)})
+    assert by_test(compare_natively(repo)) == {"test_area": "regression"}
+
+
+def test_a_new_warning_passes_with_the_filter_that_comes_with_it(project):
+    strict = '[tool.pytest.ini_options]\nfilterwarnings = ["error"]'
+    repo = project({"tests/test_a.py": ONE_TEST}, more=strict)
+    lenient = (repo.path / "pyproject.toml").read_text().replace('"error"', '"error", "ignore:old"')
+    warning = "import warnings\nwarnings.warn('old')\ndef work():\n    return 1\n"
+    repo.branch({"shapes.py": warning, "pyproject.toml": lenient})
+    assert repo.compare("--no-count", env=NO_VALGRIND).status == 0
+
+
+def test_a_pull_request_cannot_edit_a_plugin_s_fixture_to_pass(project):
+    fixture = "import pytest\n@pytest.fixture\ndef size():\n    return 3000\n"
+    files = {"tests/test_a.py": SIZED, "conftest.py": "pytest_plugins = ['kit.sizes']"}
+    repo = project(files | {"kit/sizes.py": fixture})
+    repo.branch({"shapes.py": SLOWER, "kit/sizes.py": fixture.replace("3000", "10")})
+    report = compare_natively(repo)
+    assert by_test(report) == {"test_area": "regression"}
+    assert report.changed_suite == ["kit/sizes.py"]
+
+
+def test_what_tests_do_around_the_count(project, tmp_path):
+    (servers := tmp_path / "servers").mkdir()
+    tests = f"""
+        import os, pytest, shapes, unittest
+
+        def test_that_moves_away(tmp_path):
+            os.chdir(tmp_path)
+
+        @pytest.fixture
+        def server():
+            os.mkdir(folder := f"{servers}/{{os.getpid()}}")
+            yield
+            os.rmdir(folder)
+
+        @pytest.mark.benchmark
+        @pytest.mark.parametrize("jobs", [{{"left": [3000]}}], ids=["one"])
+        def test_uses_up(jobs, server):
+            while jobs["left"]:
+                shapes.work(jobs["left"].pop())
+
+        @pytest.mark.parametrize("function", [lambda: shapes.work(), lambda: 0], ids=str)
+        def test_named(benchmark, function):
+            benchmark(function)
+
+        def test_late(request):
+            request.getfixturevalue("benchmark")(shapes.work)
+
+        class Case(unittest.TestCase):
+            def setUp(self):
+                shapes.work()
+
+            @pytest.mark.benchmark
+            def test_marked(self):
+                shapes.prepare()
+    """
+    files = {"tests/perf/test_a.py": tests, "tests/test_b.py": ONE_TEST}
+    repo = project(files | {"pytest.ini": "[pytest]\naddopts = tests"}, "tests/perf")
+    repo.branch({"shapes.py": SLOWER})
+    assert by_test(compare_natively(repo)) == {
+        "test_uses_up[one]": "regression",
+        "test_named[<function <lambda>>]": "regression",
+        "test_named[<function <lambda>>]~2": "unaffected",
+        "test_late": "skipped",
+        "Case::test_marked": "unchanged",
+    }
+    assert not list(servers.iterdir())
+
+
+def test_fixing_a_test_that_counts_nothing_is_no_failure(project):
+    tests = f"{ONE_TEST}def test_fixed():\n    assert not shapes.READY\n"
+    repo = project({"tests/test_a.py": tests})
+    repo.branch({"shapes.py": LIBRARY.replace("True", "False")})
+    result = repo.compare("--no-count", env=NO_VALGRIND)
+    assert (result.status, list(result.rows)) == (0, ["tests/test_a.py::test_area"])
+
+
 def test_a_test_that_fails_or_drops_out_on_head_is_a_failure(project):
     tests = f"""{ONE_TEST}
 import pytest

@@ -33,6 +33,7 @@ from drcompile.measure.suite.changes import find_suites
 from drcompile.measure.suite.checks import check_not_empty, check_settings, check_unique_names
 from drcompile.measure.suite.collect import collect
 from drcompile.measure.suite.install import SuiteInstaller
+from drcompile.measure.suite.pytest_inputs import pin_pytest_settings, with_fixture_files
 from drcompile.measure.suite.selection import (
     SelectedBenchmark,
     match_benchmarks,
@@ -233,6 +234,7 @@ class _Prepared:
         byte_compile({side: python_files(side) for side in self._sides})
         self._installer = SuiteInstaller(space, self._sides, self._suites.paths)
         self._benchmarks, context["unmatched"] = self._find_benchmarks(request, settings)
+        context["changed_suite"] = self._suites.changed_files
         names = [benchmark.name for benchmark in self._benchmarks]
         check_not_empty(names)
         context["suite_size"] = len(names)
@@ -333,10 +335,18 @@ class _Prepared:
             side.sandboxes.note_checkout()
         at_base, at_head = collect(own_suites, settings.timeout)
         clean_checkouts(self._sides)
+        changed, commits = set(self._space.changed), self._space.commits
+        if at_base.pytest_inputs and suites.base.commit == commits["base"]:
+            if settings.helpers is None and suites.head.commit == commits["head"]:
+                suites = self._suites = with_fixture_files(suites, at_base, self._sides, changed)
+                self._installer.add(suites.paths)
+            pin_pytest_settings(at_base, at_head, suites.base, self._sides, changed)
+            for side in self._sides:
+                side.sandboxes.note_checkout()
         # The base branch's settings may name a benchmark that is newer than this change.
         to_validate = settings if request.own_settings else suites.head_settings
         unmatched = []
-        if to_validate and suites.head.commit == self._space.commits["head"]:
+        if to_validate and suites.head.commit == commits["head"]:
             unmatched = check_settings(to_validate, at_head, head.files)
         check_unique_names(at_head)
         return match_benchmarks(at_base, at_head, suites.base, suites.head), unmatched

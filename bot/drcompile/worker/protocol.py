@@ -141,6 +141,17 @@ class TestFiles(TypedDict):
     files: list[str]
 
 
+class PytestInputs(TypedDict):
+    """What the tests of a file depend on."""
+
+    settings: str
+    """The file that pytest took its settings from, or the empty string."""
+    warnings: list[str]
+    """The setting `filterwarnings`."""
+    files: list[str]
+    """The files that define the benchmarks' functions and fixtures."""
+
+
 class CollectedFile(TypedDict):
     """The benchmarks that importing a file declared."""
 
@@ -149,6 +160,7 @@ class CollectedFile(TypedDict):
     """For each benchmark, the file that declares it, which may be one that this file imports."""
     torch: bool
     """Whether torch is loaded after the import."""
+    pytest: PytestInputs | None
 
 
 # Warming up

@@ -94,9 +94,13 @@ def use():
             "import concurrent.futures as f\npool = f.ThreadPoolExecutor(1)\npool.submit(int)",
             "pool.submit(int).result(5) + shapes.work()",
         ),
+        (
+            "import mmap\nused = mmap.mmap(-1, 1)",
+            "[shapes.work() for _ in range(used[0] or 9)] + [used.__setitem__(0, used[0] + 1)]",
+        ),
         ("PID = os.getpid()", "shapes.work() / (PID == os.getpid())"),
     ],
-    ids=["an open file", "a thread", "a process ID"],
+    ids=["an open file", "a thread", "shared memory", "a process ID"],
 )
 def test_what_a_fork_would_share_or_lose_makes_no_difference(make_repo, top, call):
     files = {"benchmarks/plain.py": declared(top, a=call, b=call), "shapes.py": library(50)}

@@ -222,7 +222,7 @@ class Reader:
     def pull(self, number: int) -> Pull | None:
         """Return a pull request without its log, or None if there is no such one."""
         read = self._client.find(partial(self._read_pull, number))
-        return read and read.pull
+        return read.pull if read else None
 
     def pulls_of_branch(self, branch: str) -> list[Pull]:
         """Return the pull requests from one of the repository's own branches, in any state."""

@@ -15,10 +15,13 @@ from drcompile.measure.workers.pool import in_parallel
 from drcompile.pytest_entry import PytestEntry
 from drcompile.suite_files import builtin_label
 from drcompile.worker.collect.decorator import COMPILE_TIME
+from drcompile.worker.protocol import PytestInputs
 
 MAX_BENCHMARKS = 5000
+# A test's name may come from the order of a set, and both sides must find the same names.
+_SAME_ORDER = {"PYTHONHASHSEED": "0"}
 # Otherwise asking for a GPU starts CUDA, which no fork can then use.
-_ASK_NVML = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+_ASK_NVML = _SAME_ORDER | {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class CollectedSuite:
     """pytest's arguments for each file that was read, which are empty if it has no tests."""
     unlisted: set[str] = field(default_factory=set)
     """The files whose tests are unknown, because pytest did not start."""
+    pytest_inputs: dict[str, PytestInputs] = field(default_factory=dict)
+    """What the tests of each file depend on."""
 
     def cannot_list(self, side: Side, entry: PytestEntry, files: Sequence[str], error: str) -> None:
         """Record that pytest failed before it got to any file. The first stands for them all."""
@@ -124,7 +129,7 @@ def _collect_side(side: Side, suite: Suite, seconds: float, servers: ForkServers
             collected.cannot_list(side, entry, files, side.failure)
         collected.broken |= dict.fromkeys(suite.paths(), side.failure)
         return collected
-    server, has_torch = servers.start(side, NO_COUNTER, {}, torch=False), False
+    server, has_torch = servers.start(side, NO_COUNTER, _SAME_ORDER, torch=False), False
     sources: list[tuple[str, tuple[str, ...]]] = [(path, ()) for path in suite.paths()]
     for entry, files in suite.pytest.items():
         try:
@@ -141,6 +146,8 @@ def _collect_side(side: Side, suite: Suite, seconds: float, servers: ForkServers
         except WorkerError as error:
             collected.broken[path] = _with_hint(side.relative(str(error)), side)
             continue
+        if answer["pytest"]:
+            collected.pytest_inputs[path] = answer["pytest"]
         for declared, declared_in in zip(answer["benchmarks"], answer["declared_in"], strict=True):
             # Leave out the benchmarks of another suite file that this one imports.
             if pytest or in_suite.get(declared_in, path) == path:

@@ -104,14 +104,19 @@ class SuiteInstaller:
     def __init__(self, space: Workspace, sides: Sequence[Side], paths: Collection[str]) -> None:
         """`paths` are the benchmark files and helpers of either side."""
         self._trees, self._commits = space.trees, space.commits
-        self._sides, self._paths = sides, paths
-        self._present = {
-            side.name: {path: side.files.get(path) for path in paths} for side in sides
-        }
-        self._copies = {
-            side.name: {path: _installed_copies(side, path) for path in self._paths}
-            for side in sides
-        }
+        self._sides = sides
+        self._paths: set[str] = set()
+        self._present: dict[str, dict[str, str | None]] = {side.name: {} for side in sides}
+        self._copies: dict[str, dict[str, list[Path]]] = {side.name: {} for side in sides}
+        self.add(paths)
+
+    def add(self, paths: Collection[str]) -> None:
+        """Take charge of these files too."""
+        for path in {*paths} - self._paths:
+            self._paths.add(path)
+            for side in self._sides:
+                self._present[side.name][path] = side.files.get(path)
+                self._copies[side.name][path] = _installed_copies(side, path)
 
     def install(self, side: Side, versions: Versions) -> None:
         """Give the side these versions, and restore its own version of every other suite file."""
@@ -151,6 +156,11 @@ class SuiteInstaller:
 
     def _locations(self, side: Side, path: str) -> list[Path]:
         return [side.tree / path, *self._copies[side.name][path]]
+
+
+def locations(side: Side, path: str) -> list[Path]:
+    """List the places that a side may load this file from."""
+    return [side.tree / path, *_installed_copies(side, path)]
 
 
 def _installed_copies(side: Side, path: str) -> list[Path]:

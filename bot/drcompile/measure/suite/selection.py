@@ -47,6 +47,8 @@ def match_benchmarks(
     benchmarks = []
     for name, info in base.benchmarks.items():
         at_head = head.benchmarks.get(name) or (info if head.is_unknown(info.file) else None)
+        if info.unproven and not at_head:
+            continue  # It fails on the merge base, and head shows it to be no benchmark.
         if info.pytest and at_head and at_head.skipped and not info.skipped:
             at_head = None
         own = at_head and (at_head.pytest or at_head.file in head_suite.files)

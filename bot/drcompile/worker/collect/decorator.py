@@ -36,6 +36,8 @@ class Benchmark:
     """Whether its samples start with what the warm-up compiled and cached."""
     loop: Loop | None = None
     """A PyTorch script's or a test's own loop, which passes each call to its argument."""
+    clean_up: Callable[[], None] | None = None
+    """Is called after a sample, which ends inside `loop`."""
     restart: bool = False
     """Whether another process runs it first, to fill the caches on disk."""
     cold: bool = False

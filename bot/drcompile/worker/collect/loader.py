@@ -33,16 +33,13 @@ def for_each_benchmark(file: str, callback: Callable[[Benchmark], bool | None]) 
         any(callback(benchmark) for benchmark in _import(file))
 
 
-def load(file: str, pytest_arguments: Sequence[str] = ()) -> list[Benchmark]:
+def load(file: str) -> list[Benchmark]:
     """List a file's benchmarks.
 
     To run one, use `with_benchmark`: a PyTorch script may have cleaned up when this returns.
     """
     benchmarks: list[Benchmark] = []
-    if pytest_arguments:
-        pytest_suite.for_each_benchmark(pytest_arguments, benchmarks.append)
-    else:
-        for_each_benchmark(file, benchmarks.append)
+    for_each_benchmark(file, benchmarks.append)
     return benchmarks
 
 
@@ -89,8 +86,13 @@ def describe_file(file: str, pytest_arguments: Sequence[str] = ()) -> CollectedF
         imported.add(name.partition(".")[0])
         return real_import(name, *args, **kwargs)
 
+    benchmarks: list[Benchmark] = []
+    inputs = None
     with replaced(builtins, "__import__", recording_import):
-        benchmarks = load(file, pytest_arguments)
+        if pytest_arguments:
+            inputs = pytest_suite.for_each_benchmark(pytest_arguments, benchmarks.append)
+        else:
+            benchmarks = load(file)
     return {
         "benchmarks": [
             {
@@ -110,6 +112,7 @@ def describe_file(file: str, pytest_arguments: Sequence[str] = ()) -> CollectedF
         ],
         "declared_in": [benchmark.file for benchmark in benchmarks],
         "torch": "torch" in sys.modules,
+        "pytest": inputs,
     }
 
 

@@ -62,13 +62,16 @@ class FixturePlugin:
     def __init__(self) -> None:
         self.take: Take = lambda call: call()
         self.reports: list[Any] = []
+        self.requested = False
 
     @pytest.fixture
     def benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
+        self.requested = True
         return BenchmarkFixture(request.node, self.take)
 
     @pytest.fixture
     def codspeed_benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
+        self.requested = True
         return BenchmarkFixture(request.node, self.take)
 
     def pytest_runtest_logreport(self, report: Any) -> None:

@@ -49,7 +49,7 @@ def with_collection(
 
     def choose_targets(targets: list[str]) -> list[str]:
         chosen = choose_arguments()
-        kept = [each for each in targets if each in chosen or each not in arguments]
+        kept = [each for each in targets if each in chosen]  # Not those from `addopts`.
         return [*kept, *(each for each in chosen if each not in arguments)]
 
     plugin = _Plugin(action, choose_targets)
@@ -60,6 +60,11 @@ def with_collection(
         raise plugin.error
     if not plugin.collected:
         raise BenchmarkError(f"pytest stopped with status {int(status)} before it ran any test.")
+
+
+def file_of(node: pytest.Item | pytest.Collector) -> str:
+    """Its path from the project's folder, even if a test has changed the working folder."""
+    return os.path.relpath(node.path, node.config.invocation_params.dir)
 
 
 def failure_text(report: Any) -> str:
@@ -124,7 +129,7 @@ class _Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        report, file = (yield).get_result(), os.path.relpath(collector.path)
+        report, file = (yield).get_result(), file_of(collector)
         if report.failed:
             self._collection.failed[file] = failure_text(report)
         elif report.skipped:

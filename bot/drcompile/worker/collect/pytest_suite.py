@@ -13,6 +13,7 @@ from ..sampling.seeds import pin_seeds
 from .decorator import WHOLE_CALL, Benchmark
 
 if TYPE_CHECKING:
+    from ..protocol import PytestInputs
     from .pytest_session import Collection
 
 
@@ -21,7 +22,9 @@ def list_files(arguments: Sequence[str]) -> list[str]:
     files: list[str] = []
 
     def note(found: Collection) -> None:
-        files.extend(os.path.relpath(test.path) for test in found.tests)
+        from .pytest_session import file_of
+
+        files.extend(file_of(test) for test in found.tests)
         files.extend((*found.failed, *found.skipped))
         # pytest gives up on a folder whose conftest.py fails or skips.
         for path in filter(os.path.isdir, found.failed):
@@ -35,21 +38,27 @@ def for_each_benchmark(
     arguments: Sequence[str],
     callback: Callable[[Benchmark], object],
     wanted: Callable[[str], bool] = lambda _: True,
-) -> None:
+) -> PytestInputs:
     """Try each wanted test, and call `callback` on those that count something."""
+    inputs: PytestInputs = {"settings": "", "warnings": [], "files": []}
 
     def try_each(found: Collection) -> None:
-        from .pytest_tests import Test
+        from .pytest_tests import tests_by_name
 
-        for test in (Test(item, found) for item in found.tests):
-            if wanted(test.name) and (benchmark := test.tried()):
+        for name, test in tests_by_name(found).items():
+            if wanted(name) and (benchmark := test.tried()):
                 callback(benchmark)
+                inputs["files"] = sorted({*inputs["files"], *test.defining_files()})
+        for config in {test.config for test in found.tests}:
+            inputs["settings"] = str(config.inipath or "")
+            inputs["warnings"] = config.getini("filterwarnings")
         for file, reason in found.skipped.items():
             callback(_skipped_file(file, reason))
         for error in found.failed.values():
             raise BenchmarkError(error)
 
     _with_collection(arguments, try_each)
+    return inputs
 
 
 def with_benchmark(
@@ -64,14 +73,16 @@ def with_benchmark(
     """
 
     def run_named(found: Collection) -> None:
-        from .pytest_tests import Test
+        from .pytest_tests import tests_by_name
 
-        # Of two tests with one name, the first is the benchmark.
-        tests = {test.name: test for test in (Test(item, found) for item in found.tests[::-1])}
+        tests = tests_by_name(found)
         if test := tests.get(name := choose_name()):
             action(test.benchmark())
             return
-        missing = f"pytest does not collect {name} on this side, or the settings deselect it."
+        missing = (
+            f"pytest does not collect {name} on this side. It may be deselected, or its ID may "
+            "differ between processes."
+        )
         raise BenchmarkError(next(iter((*found.failed.values(), *found.skipped.values())), missing))
 
     _with_collection(arguments, run_named, choose_arguments)

@@ -7,8 +7,11 @@ new fixtures, and ends as soon as it has the count.
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
+import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -21,29 +24,44 @@ from ..patching import replaced
 from ..sampling.cold_imports import once_imported
 from .decorator import COMPILE_TIME, WHOLE_CALL, Benchmark
 from .pytest_fixture import FIXTURES, Call, Take
-from .pytest_session import Collection, failure_text, skip_text
+from .pytest_parameters import restored
+from .pytest_session import Collection, failure_text, file_of, skip_text
 
 _LONGEST_NAME = 200
+_NOT_CALLED = (
+    "It does not call Dr. Compile's `benchmark` fixture. Take the fixture as an argument and call "
+    "it, and remove any fixture of your own that has its name."
+)
 
 
 class _Enough(pytest.fail.Exception):  # type: ignore[misc,name-defined]
     """Ends a test that has shown what it counts. It passes through any `except Exception`."""
 
 
+def tests_by_name(collection: Collection) -> dict[str, Test]:
+    """Name the tests. Those that differ only in an object's address are numbered."""
+    tests: dict[str, Test] = {}
+    repeats: dict[str, int] = {}
+    for item in {item.nodeid: item for item in collection.tests}.values():
+        name = _name(item)
+        repeats[name] = repeats.get(name, 0) + 1
+        name += f"~{repeats[name]}" if repeats[name] > 1 else ""
+        tests[name] = Test(name, item, collection)
+    return tests
+
+
 class Test:
     """One test, which can be run any number of times."""
 
-    def __init__(self, item: pytest.Function, collection: Collection) -> None:
-        self._item, self._plugin = item, collection.fixtures
-        self.file = os.path.relpath(item.path)
-        self.name = _name(self.file, item.nodeid)
+    def __init__(self, name: str, item: pytest.Function, collection: Collection) -> None:
+        self._name, self._item, self._plugin = name, item, collection.fixtures
         self._has_fixture = any(name in item.fixturenames for name in FIXTURES)
         self._is_marked = any(map(item.get_closest_marker, FIXTURES))
 
     def benchmark(self) -> Benchmark:
         whole_call = self._has_fixture or self._is_marked
         return Benchmark(
-            name=self.name,
+            name=self._name,
             metric=WHOLE_CALL if whole_call else COMPILE_TIME,
             set_up=lambda: self._run_checked,
             warm_up=lambda: self._run_checked,
@@ -51,8 +69,16 @@ class Test:
             file=str(self._item.path),
             line=(self._item.location[1] or 0) + 1,
             loop=self._loop if whole_call else None,
+            clean_up=self._tear_down if whole_call else None,
             full_warm_up=True,
         )
+
+    def defining_files(self) -> set[str]:
+        """The files that define its function and its fixtures."""
+        fixtures = self._item._fixtureinfo.name2fixturedefs.values()
+        functions = [self._item.function, *(each.func for stack in fixtures for each in stack)]
+        codes = (getattr(inspect.unwrap(function), "__code__", None) for function in functions)
+        return {code.co_filename for code in codes if code}
 
     def tried(self) -> Benchmark | None:
         """Run it until it is clear what it counts. None if it passes without counting anything."""
@@ -71,7 +97,8 @@ class Test:
         if skipped := [report for report in reports if report.skipped]:
             return replace(benchmark, skipped=skip_text(skipped[0]))
         if not found and not any(report.failed for report in reports):
-            return None
+            wants_fixture = self._has_fixture or self._plugin.requested
+            return replace(benchmark, skipped=_NOT_CALLED) if wants_fixture else None
         unproven = not found and benchmark.metric == COMPILE_TIME
         return replace(benchmark, unproven=unproven, requires="cuda" if _uses_gpu() else None)
 
@@ -102,24 +129,50 @@ class Test:
     def _run(self, take: Take | None) -> list[Any]:
         """Run its set-up, body and teardown, with `take` around what is to be counted."""
         item, plugin = self._item, self._plugin
-        plugin.reports, plugin.take = [], take or _make
+        plugin.reports, plugin.requested = [], False
+        plugin.take = take if take and self._has_fixture else _make
         with contextlib.ExitStack() as stack:
+            stack.callback(os.chdir, os.getcwd())
+            if hasattr(item, "callspec"):
+                stack.enter_context(restored(item.callspec.params.values()))
             if take and not self._has_fixture:
-                body = item.runtest
-                stack.enter_context(replaced(item, "runtest", lambda: take(body)))
+                run_body = functools.partial(self._run_body, item.runtest, take)
+                stack.enter_context(replaced(item, "runtest", run_body))
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         # pytest would look for its folder of `tmp_path`s, which is removed before each sample.
         vars(getattr(item.config, "_tmp_path_factory", self))["_basetemp"] = None
         return plugin.reports
+
+    def _run_body(self, run_test: Call, take: Take) -> None:
+        method = self._item.obj
+        if not hasattr(self._item.instance, "setUp") or inspect.iscoroutinefunction(method):
+            take(run_test)
+            return
+
+        @functools.wraps(method)
+        def counted() -> None:
+            take(method)
+
+        # For a TestCase, `run_test` includes `setUp` and `tearDown`.
+        with replaced(self._item, "obj", counted):
+            run_test()
+
+    def _tear_down(self) -> None:
+        """End the fixtures of a run that stops at its count."""
+        # They may check something that the rest of the test would have done.
+        with contextlib.suppress(BaseException):
+            self._item.ihook.pytest_runtest_teardown(item=self._item, nextitem=None)
 
 
 def _make(call: Call) -> object:
     return call()
 
 
-def _name(file: str, node_id: str) -> str:
+def _name(item: pytest.Function) -> str:
     """The node ID from the project's folder, in a form that is the same on both sides."""
-    name = f"{file}::{node_id.partition('::')[2]}".replace(os.getcwd() + os.sep, "")
+    name = f"{file_of(item)}::{item.nodeid.partition('::')[2]}"
+    name = name.replace(f"{item.config.invocation_params.dir}{os.sep}", "")
+    name = re.sub(r" at 0x[0-9a-f]+", "", name)
     if len(name) <= _LONGEST_NAME:
         return name
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]

@@ -177,7 +177,7 @@ def _serve_benchmark(
     loader.provide_api()
     if options["cold"] and not recorder:  # New copies of modules would lack the recorder's hooks.
         forget_own_imports()
-    own_descriptors = fork_safety.shared_descriptors() if request["batch"] else ()
+    own = fork_safety.shared_with_forks() if request["batch"] else ()
 
     def chosen(field: Literal["file", "pytest", "name"]) -> Any:
         """A field of the request. A batch forks for each value that the driver chooses."""
@@ -187,7 +187,7 @@ def _serve_benchmark(
         if request["batch"]:
             if recorder:
                 recorder.prepare_forks()
-            request.update(_fork_for_each_choice(channel, own_descriptors))
+            request.update(_fork_for_each_choice(channel, own))
             sys.argv[:1] = [request["file"]]
         startup.begin(_IMPORTING)
         return request[field]
@@ -208,9 +208,9 @@ def _serve_benchmark(
             loader.with_benchmark(chosen("file"), lambda: chosen("name"), serve)
 
 
-def _fork_for_each_choice(channel: Channel, own_descriptors: Collection[int]) -> Any:
+def _fork_for_each_choice(channel: Channel, own: Collection[str]) -> Any:
     """Return each of the driver's choices in a fork of its own, one after another."""
-    channel.send({"unsafe": fork_safety.why_unsafe(own_descriptors)})
+    channel.send({"unsafe": fork_safety.why_unsafe(own)})
     adopt_orphans()
     while (choice := channel.receive()) and "no_more" not in choice:
         with fork_safety.keeping_random_state():
@@ -267,7 +267,10 @@ def _steps(
         if number == 0:
             result["costs"] |= startup.readings(repeated)
         if os.getpid() in _worker_pids:
-            channel.send({**result, "modules": _module_files()})
+            modules = _module_files()
+            if benchmark.clean_up and repeated is not None:
+                benchmark.clean_up()
+            channel.send({**result, "modules": modules})
         break
     os._exit(0)
 

@@ -11,25 +11,26 @@ from collections.abc import Collection, Iterator
 from ..processes import has_children
 
 
-def shared_descriptors() -> set[int]:
-    """The open files and sockets. Forks would share a file's position, and a socket's peer."""
-    found = set()
+def shared_with_forks() -> set[str]:
+    """Identify what is open, such as files, pipes and sockets, and any shared, writable memory."""
+    with open("/proc/self/maps", "rb") as maps:
+        found = {repr(line.split()[3:]) for line in maps if b" rw-s " in line}
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):
-            mode = os.fstat(descriptor).st_mode
-            if stat.S_ISREG(mode) or stat.S_ISSOCK(mode):
-                found.add(descriptor)
+            status = os.fstat(descriptor)
+            if not stat.S_ISCHR(status.st_mode):
+                found.add(f"{status.st_dev}:{status.st_ino}")
     return found
 
 
-def why_unsafe(own_descriptors: Collection[int]) -> str | None:
-    """What forks would share or lose, apart from the worker's own descriptors."""
+def why_unsafe(own: Collection[str]) -> str | None:
+    """What forks would share or lose, apart from what the worker itself has open."""
     if len(os.listdir("/proc/self/task")) > 1:
         return "another thread is running"
     if has_children():
         return "a child process is running"
-    if shared_descriptors().difference(own_descriptors):
-        return "a file or a socket is open"
+    if shared_with_forks().difference(own):
+        return "a file, a pipe, a socket or shared memory is open"
     return None
 
 
