@@ -10,6 +10,7 @@ E       assert <Model object at 0x{address}> is None
 tests/test_a.py:{line}: AssertionError
 FAILED tests/test_a.py::test_size[{size}] - AssertionError
 =========== 1 failed, {passed} passed in {time}s ==========="""
+RUFF = "{}\n --> a.py:1:8\n  |\n1 | import os\n  |\n\nFound 1 error."
 USUAL = {"percent": 40, "address": "7f12ab34", "line": 7, "size": 8, "passed": 90, "time": 1.5}
 
 
@@ -38,6 +39,8 @@ def test_times_addresses_line_numbers_and_passes_may_differ():
     ("own", "on_trunk"),
     [
         (PYTEST.format(**USUAL | {"size": 16}), PYTEST.format(**USUAL)),
+        ("FAILED a.py::test[2025-01-01] - no", "FAILED a.py::test[2024-02-29] - no"),
+        (RUFF.format("F821 Undefined name `x`"), RUFF.format("F401 `os` imported but unused")),
         ("2 failed, 5 passed in 1s", "1 failed, 6 passed in 1s"),
         ("a.py:1: error: Bad\na.py:9: error: Bad", "a.py:1: error: Bad"),
         ("error: would reformat\n2 files differ", "error: would reformat\n1 file differs"),
@@ -65,6 +68,14 @@ def test_a_step_that_fails_without_saying_why_proves_nothing(steps):
     assert alike(steps, steps) is None
 
 
+@pytest.mark.parametrize(
+    "output", ["a.c:{}:16: error: 'x' undeclared", "FAIL: test_a\nRan {} tests in 0.1s\nFAILED"]
+)
+def test_other_tools_numbers_may_differ(output):
+    assert alike(output.format(2), output.format(3))
+
+
 def test_the_example_names_the_test():
     found = errors_in(log(("pytest", PYTEST.format(**USUAL), True)))
     assert found.example == "FAILED tests/test_a.py::test_size[8] - AssertionError"
+    assert errors_in(log(("ruff", RUFF.format("F821 Undefined"), True))).example == "F821 Undefined"

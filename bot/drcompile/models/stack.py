@@ -69,6 +69,10 @@ class MergeRules:
     approvals_needed: int = 0
     needs_code_owners: bool = False
     required_checks: frozenset[str] = field(default_factory=frozenset)
+    review_required: bool = False
+    """GitHub's own finding, which covers code owners. It makes none for ghstack's."""
+    hidden: bool = False
+    """The branch is protected, but the token may not see how."""
     unread: str | None = None
     """Why they could not be read."""
     lacks_permission: bool = False

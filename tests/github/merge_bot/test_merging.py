@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.fake_github.ci import PASS, PENDING, failing
+from tests.support.fake_github.ci import CANCELLED, PASS, PENDING, SKIPPED, failing
 from tests.support.fake_github.model import Rules
 
 HARMLESS, SLOWER = {"notes.txt": "words"}, {"src/a": 106}
@@ -81,10 +81,13 @@ def test_a_request_for_changes_stops_a_merge_that_is_waiting(world, pull):
 
 @pytest.mark.parametrize("in_ruleset", [False, True])
 def test_a_token_that_may_bypass_the_rules_still_keeps_them(world, pull, in_ruleset):
-    rules = Rules(("drcompile", "test"), 1, bypass=(world.bot,), in_ruleset=in_ruleset)
+    rules = Rules(("drcompile", "test"), 1, True, bypass=(world.bot,), in_ruleset=in_ruleset)
     world.hub.rules["main"] = rules
     world.say(pull, "@bot merge")
-    world.expect_replies(pull, "has 0 approvals, and the branch's rules ask for 1")
+    world.expect_replies(pull, "has 0 approvals" if in_ruleset else "still ask for a review")
+    pull.reviews["maintain"] = "APPROVED"
+    world.say(pull, "@bot merge")
+    world.expect_replies(pull, "such as a code owner's")
     pull.reviews["admin"] = "APPROVED"
     world.say(pull, "@bot merge")
     world.expect_replies(pull, "The required checks that have not started: `test`")
@@ -159,6 +162,35 @@ def test_cancel_leaves_the_queue(world):
     world.say(pull, "@bot merge --cancel")
     world.expect_replies(pull, "in the merge queue", "needs write access", "Merge cancelled")
     assert (pull.queued, pull.labels) == (False, [])
+
+
+def test_a_new_failure_takes_it_out_of_the_queue(world):
+    world.hub.has_merge_queue, world.bot = True, "gatekeeper[bot]"
+    pull = world.open({"notes.txt": 1})
+    world.say(pull, "@bot merge")
+    world.hub.ci(pull, {"test": failing("test_sum")})
+    world.drain()
+    world.expect_replies(pull, "in the merge queue", "1 new failure")
+    assert (pull.queued, pull.labels) == (False, [])
+
+
+@pytest.mark.parametrize(
+    ("first", "reply"), [({"lint": PASS, "test": CANCELLED}, "1 new failure"), ({}, "pending")]
+)
+def test_a_run_that_skips_the_tests_does_not_stand_for_one_that_has_not_run_them(
+    world, pull, first, reply
+):
+    world.hub.ci(pull, first)
+    world.hub.ci(pull, {"lint": PASS, "test": SKIPPED})
+    world.say(pull, "@bot merge")
+    world.expect_replies(pull, reply)
+    assert not world.hub.merges
+
+
+def test_it_warns_that_the_end_of_another_apps_check_may_go_unheard(world, pull):
+    world.hub.ci(pull, {"scan": PENDING}, workflow=None)
+    world.say(pull, "@bot merge")
+    world.expect_replies(pull, "may not tell the bot of the end of `scan`")
 
 
 def test_cancel_turns_auto_merge_off_without_the_setting(world, pull):

@@ -6,6 +6,7 @@ from drcompile.config import Settings
 from drcompile.history.store import Store
 from drcompile.render.html.dashboard.site import dashboard
 from tests.support.fake_github import ghstack
+from tests.support.fake_github.ci import PENDING
 from tests.support.fake_github.trunk import record_trunk
 
 REVERT, FASTER = '@bot revert -m "breaks <b>nightly</b>" -c nosignal', {"src/a": 90}
@@ -177,3 +178,22 @@ def test_benchmark_measures_a_merged_pull_requests_own_change(make_world, method
     assert "## ❌ 1 Regression" in world.report(pull)
     world.say(pull, "@bot benchmark")
     world.expect_replies(pull, "arrived after the merge", "has been measured")
+
+
+def test_the_first_of_two_overlapping_reverts_counts(world):
+    world.ignore_replies()
+    low, top = ghstack.submit(world.hub, {"a.txt": 1}, {"b.txt": 1})
+    world.drain()
+    world.say(top, "@bot merge")
+    for pull in (top, low):
+        world.say(pull, '@bot revert -m "breaks it [skip ci]" -c weird')
+    first = world.hub.pulls[3]
+    assert "skip ci" not in world.hub.origin.message(first.head)
+    world.say(first, "@bot merge")
+    assert (low.labels, top.labels) == (["Merged"], ["Reverted"])
+
+    world.hub.ci(top, {"test": PENDING})
+    world.say(top, "@bot merge")
+    world.hub.close(top)
+    world.drain()
+    assert "Merge failed" in world.replies(top)[-1]

@@ -85,6 +85,7 @@ def edit_head(hub, pull):
         (lambda _, low: setattr(low, "draft", True), "#1 is a draft"),
         (lambda hub, low: hub.close(low), "#1 is in the stack, but is closed"),
         (lambda hub, low: hub.merge(low), "#1 counts as merged, but the default branch does not"),
+        (lambda hub, low: (hub.merge(low), hub.land({"src/a": 99})), "#1 counts as merged"),
         (edit_head, "#1 does not show the same change as ghstack's `orig` branch"),
         (lambda hub, _: hub.land({"src/b": 99}), "#3 conflicts with the default branch in `src/b`"),
         (lambda hub, _: hub.rules.update(main=Rules()), "Protected branch update failed"),
@@ -177,6 +178,67 @@ def test_a_plain_stack_is_never_merged_into_the_parents_branch(world, settings):
     world.say(child, "@bot merge")
     world.expect_replies(child, "This would go into the branch of #1")
     assert world.hub.merges == [parent.head]
+
+
+@pytest.mark.parametrize("how", ["closed", "from a fork's branch of the same name"])
+def test_no_parents_branch_is_taken_for_a_trunk(world, how):
+    parent = world.open({"a.txt": 1}, branch="feature")
+    if how == "closed":
+        child = world.open({"b.txt": 1}, base="feature")
+        world.hub.close(parent)
+    else:
+        child = world.open({"b.txt": 1}, base="feature", branch="feature", fork=True)
+    world.say(child, "@bot merge")
+    world.expect_replies(child, "This would go into the branch of #1")
+    assert "merge normally" not in world.report(child)
+
+
+def test_the_headline_does_not_vouch_past_a_failure_below_or_an_unread_stack(world, stack):
+    tests = world.hub.ci(stack[0], {"test": failing("test_sum")})
+    world.drain()
+    assert "One of its other checks has a new failure" in world.report(stack[-1])
+    assert "merge normally" not in world.report(stack[-1])
+    world.hub.finish(tests, {"test": PASS})
+    world.drain()
+    assert "merge normally" in world.report(stack[-1])
+    world.server.on("Ghstack", "502", times=1000)
+    world.hub.ci(stack[-1], {"test": PASS})
+    world.drain()
+    assert "merge normally" not in world.report(stack[-1])
+
+
+def test_cancel_below_stops_the_merge_above(world, stack):
+    world.hub.ci(stack[-1], {"test": PENDING})
+    world.say(stack[-1], "@bot merge")
+    world.say(stack[0], "@bot merge --cancel")
+    world.expect_replies(stack[0], "Any that was waiting above")
+    world.expect_replies(stack[-1], "Merge started", "cancelled on #1")
+
+
+def test_a_regression_after_a_forced_landing_gets_a_new_comment(world):
+    (pull,) = ghstack.submit(world.hub, {"src/a": 106})
+    run = world.start()
+    world.say(pull, FORCE)
+    run.finish()
+    world.drain()
+    assert "A blocking result arrived after the merge" in world.replies(pull)[-1]
+    world.ignore_replies()
+
+
+def test_a_token_that_cannot_see_the_protection_that_it_bypasses_lands_nothing(world, stack):
+    world.hub.rules["main"] = Rules(approvals=1, bypass=(world.bot,))
+    world.say(stack[0], "@bot merge")
+    world.expect_replies(stack[0], "`administration: read`")
+    world.extra_rights["administration"] = "read"
+    world.say(stack[0], "@bot merge")
+    world.expect_replies(stack[0], "has 0 approvals")
+    assert not landed(world)
+
+
+def test_only_ghstacks_commit_counts_as_a_landing(world, stack):
+    world.hub.land({"z": 1}, subject=f"Other\n\nDrcompile-Landed: 1 {stack[0].head}")
+    world.poke(stack[0])
+    assert stack[0].state == "open"
 
 
 def test_a_protected_branch_with_a_pull_request_of_its_own_is_no_parent(world):

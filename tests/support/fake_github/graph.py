@@ -1,6 +1,6 @@
 """The model as GitHub's GraphQL objects. A field that is a function is worked out on demand."""
 
-from tests.support.fake_github.model import NAME, OWNER
+from tests.support.fake_github.model import NAME, OWNER, Rules
 from tests.support.fake_github.payloads import stamp, user
 from tests.support.fake_github.rest import Refusal
 
@@ -116,6 +116,7 @@ class Graph:
         if (tip := self.hub.branches.get(branch)) is None:
             return None
         rules = self.hub.rules.get(branch)
+        protection = rules.protection() if rules and not rules.in_ruleset else None
 
         def compare(_, **named):
             return {"behindBy": len(self.origin.commits(self.hub.branches[named["headRef"]], tip))}
@@ -124,7 +125,8 @@ class Graph:
             "name": branch,
             "target": self.commit(tip),
             "compare": compare,
-            "refUpdateRule": None if not rules or rules.in_ruleset else rules.protection(),
+            "refUpdateRule": None if rules and self.login in rules.bypass else protection,
+            "branchProtectionRule": self.guarded("administration", lambda _: protection),
             "rules": self.connection(lambda **_: rules.ruleset() if rules else [], dict),
         }
 
@@ -251,7 +253,7 @@ class Graph:
             ),
             "comments": self.connection(lambda: hub.listed(pull.comments), comment, paged=True),
             "timelineItems": self.connection(events, event),
-            "reviewDecision": None,
+            "reviewDecision": hub.rules.get(pull.base, Rules()).decision(pull.reviews),
             "latestOpinionatedReviews": self.connection(
                 reviews, lambda each: {"author": _actor(each[0]), "state": each[1]}
             ),

@@ -65,6 +65,13 @@ class Rules:
     bypass: tuple = ()
     in_ruleset: bool = False
 
+    def decision(self, reviews):
+        """The code owner is "admin"."""
+        approved = [login for login, state in reviews.items() if state == "APPROVED"]
+        if len(approved) < self.approvals or (self.code_owners and "admin" not in approved):
+            return "REVIEW_REQUIRED"
+        return "APPROVED" if self.approvals else None
+
     def protection(self):
         return {
             "requiredApprovingReviewCount": self.approvals,

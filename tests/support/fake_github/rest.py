@@ -104,6 +104,17 @@ def get_ref(call, branch):
     return _ref(branch, _found(call.hub.branches.get(branch)))
 
 
+@route("GET", "/branches/{*}", "contents")
+def get_branch(call, branch):
+    _found(call.hub.branches.get(branch))
+    rules = call.hub.rules.get(branch)
+    checks = list(rules.checks) if rules and not rules.in_ruleset else []
+    protection = {"enabled": bool(rules and not rules.in_ruleset)}
+    protection["required_status_checks"] = {"contexts": checks, "checks": []}
+    described = {"name": branch, "protected": bool(rules), "protection": protection}
+    return shaped("BranchWithProtection", described)
+
+
 @route("GET", "/git/matching-refs/heads/{*}", "contents")
 def list_refs(call, start):
     return [_ref(*each) for each in call.hub.branches.items() if each[0].startswith(start)]

@@ -47,10 +47,11 @@ def current_checks(suites: Sequence[Suite]) -> list[Check]:
 def _checks_of(suites: Sequence[Suite]) -> list[Check]:
     # A run that an `if` skips, as for a new label, says nothing of the run before it.
     suites = [suite for suite in suites if suite.conclusion != "skipped"] or suites
-    newest, by_name = suites[-1], defaultdict(list)
-    for suite in suites:
+    newest = next((suite for suite in reversed(suites) if not suite.conclusion), suites[-1])
+    by_name = defaultdict(list)
+    for index, suite in enumerate(suites):
         for attempt in suite.attempts:
-            if suite is newest or attempt.conclusion not in _STOPPED:
+            if attempt.conclusion not in _STOPPED or not _is_redone(attempt, suites[index + 1 :]):
                 by_name[attempt.name].append(attempt)
     checks = [check for each in by_name.values() for check in _latest(each, newest.workflow)]
     # A workflow can be waiting before it has a job, or fail before it starts one. Other apps get
@@ -61,6 +62,18 @@ def _checks_of(suites: Sequence[Suite]) -> list[Check]:
         whole = Check(newest.workflow, "", state, newest.url, newest.conclusion)
         checks.append(replace(whole, ended=newest.updated))
     return checks
+
+
+def _is_redone(stopped: Attempt, later: Sequence[Suite]) -> bool:
+    """Whether a later run has made up for a cancelled job, or still may."""
+    # A job that is cancelled before it starts has no values of its matrix in its name.
+    start, has_expression, _ = stopped.name.partition("${{")
+    return any(not suite.conclusion for suite in later) or any(
+        new.name.startswith(start if has_expression else f"{start} (") or new.name == stopped.name
+        for suite in later
+        for new in suite.attempts
+        if new.conclusion != "skipped"
+    )
 
 
 def _latest(attempts: Sequence[Attempt], workflow: str | None) -> Iterator[Check]:

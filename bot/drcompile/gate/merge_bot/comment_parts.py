@@ -27,11 +27,18 @@ def largest_changes(report: Report) -> dict[str, float] | None:
 
 
 def tally(snapshot: Snapshot) -> CheckTally:
-    others, layers = snapshot.others, snapshot.stack.below if snapshot.stack else ()
+    others = snapshot.others
     if others is None or others.unread:
         return CheckTally()
-    new, clear = len(others.new), all(layer.state in ("success", "landed") for layer in layers)
-    return CheckTally(new, len(others.pending), len(others.failures) - new, clear)
+    new = len(others.new)
+    return CheckTally(new, len(others.pending), len(others.failures) - new, _may_land(snapshot))
+
+
+def _may_land(snapshot: Snapshot) -> bool:
+    """Whether its stack, if it has one, is no obstacle. A plain one always is."""
+    if not (own := snapshot.stack):
+        return True
+    return bool(own.commits) and all(layer.state in ("success", "landed") for layer in own.below)
 
 
 def has_news(pending: PendingWrites) -> bool:
@@ -51,6 +58,7 @@ def metadata(pending: PendingWrites) -> dict[str, object]:
     waiting = merge_state.open_requests(pending.log(pull.head), pull.number)
     fields: dict[str, object] = {"merging": pull.head if waiting else None}
     if others and not others.unread:
+        fields["failing"] = pull.head if others.new else None
         fields["logs"] = dict(itertools.islice(others.findings.items(), _MOST_FINDINGS))
     return fields
 

@@ -51,9 +51,12 @@ def landing_message(message: str, pull: int, head: str) -> str:
 
 def landings_in(commits: Iterable[tuple[str, str]]) -> list[Landing]:
     """Find the bot's landings among these commits and their messages."""
-    last_lines = ((commit, message.rstrip().rpartition("\n")[2]) for commit, message in commits)
-    found = ((commit, _LANDED.fullmatch(line)) for commit, line in last_lines)
-    return [Landing(int(line[1]), line[2], commit) for commit, line in found if line]
+    return [
+        Landing(int(line[1]), line[2], commit)
+        for commit, message in commits
+        if (line := _LANDED.fullmatch(message.rstrip().rpartition("\n")[2]))
+        and int(line[1]) == pull_of(message)
+    ]
 
 
 def reverted_commits(message: str) -> list[str]:

@@ -14,7 +14,7 @@ from drcompile.text import one_line, printable
 
 _LONGEST_LINE, _MOST_COUNTED, _LAST_LINES = 1000, 100_000, 6
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
-_STEP, _MARK = "##[group]Run ", "##[error]"
+_STEP, _MARK, _PLACE = "##[group]Run ", "##[error]", "--> "
 _EXIT = re.compile(r"(?i)\bexit(ed with)? (code|status)\b|^g?make\S*: \*\*\* ")
 _ERROR = re.compile(
     r"(?i:\b(errors?|fail(ed|s|ures?)?|fatal|panic(ked)?|not ok|aborted|segmentation fault)\b)"
@@ -28,7 +28,8 @@ _VARIES = re.compile(
     r"\b0x[0-9a-f]{6,}\b|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{40,64}\b"
     r"|(?<= |\()\d+(\.\d+)? ?(ms|s|sec|seconds)\b|\b\d{1,2}:\d\d:\d\d([.,]\d+)?\b"
     r"|\b\d{4}-\d\d-\d\d\b"
-    r"|\[ ?\d+%\]|\[100%\]|\[gw\d+\]|/tmp/\S+|(?<=\.[a-z]{2}):\d+(:\d+)?(?![\w:]*::)|\bline \d+"
+    r"|\[ ?\d+%\]|\[100%\]|\[gw\d+\]|/tmp/\S+|\bline \d+|^Ran \d+ tests? in"
+    r"|((?<=\.[a-z]{2})|(?<=\.[ch])|(?<=\.[ch]pp)):\d+(:\d+)?(?![\w:]*::)"
 )
 
 
@@ -50,7 +51,12 @@ def errors_in(log: str) -> LogErrors:
     lines: Counter[str] = Counter()
     errors: list[str] = []
     for command, output in _failed_steps(log):
-        found = [line for line in output if _ERROR.search(line) and not _EXIT.search(line)]
+        found = [
+            line
+            for line, following in itertools.pairwise([*output, ""])
+            # ruff and rustc put an error's place on the line after it.
+            if (_ERROR.search(line) or following.startswith(_PLACE)) and not _EXIT.search(line)
+        ]
         if not found:
             return LogErrors(Counter(), "")
         errors += found
@@ -59,7 +65,8 @@ def errors_in(log: str) -> LogErrors:
         last = itertools.islice(after_summary, _LAST_LINES)
         for line in [command, *found, *(x for x in last if x not in found)]:
             lines += _tokens(line)
-    example = next(filter(_NAMES_A_TEST.match, errors), errors[-1] if errors else "")
+    specific = [line for line in errors if not (_SUMMARY.search(line) or line.startswith(_PLACE))]
+    example = next(filter(_NAMES_A_TEST.match, errors), (specific or errors or [""])[-1])
     return LogErrors(lines, one_line(example.removeprefix(_MARK), 160))
 
 
@@ -76,4 +83,6 @@ def _tokens(line: str) -> Counter[str]:
     """A summary stands for each failure that it counts, so that fewer failures are among more."""
     if _SUMMARY.search(line) and (tallies := _TALLY.findall(line)):
         return Counter({word: min(int(number), _MOST_COUNTED) for number, word in tallies})
-    return Counter([" ".join(_VARIES.sub("", line).split())])
+    # In a test's ID, a date or a time is a parameter.
+    test = line.partition(" - ")[0] if _NAMES_A_TEST.match(line) and "::" in line else ""
+    return Counter([" ".join((test + _VARIES.sub("", line.removeprefix(test))).split())])

@@ -48,8 +48,8 @@ def log_revert(pending: PendingWrites) -> None:
             pending.append(pull.head, opened, late=True)
         text = reverts.opened(pull.author, opened.by, opened.reason, opened.kind, opened.revert)
         pending.reply(f"revert-{opened.revert}", text)
-    revert = merge_state.open_revert(pending.log(pull.head), pull.number)
-    if revert and revert.revert in pending.snapshot.merged_reverts:
+    waiting = merge_state.open_reverts(pending.log(pull.head), pull.number)
+    if revert := next((x for x in waiting if x.revert in pending.snapshot.merged_reverts), None):
         # GitHub can reopen only a pull request that it did not merge itself.
         if not pull.merged and not pull.open:
             pending.writes.append(SetOpen(open=True))

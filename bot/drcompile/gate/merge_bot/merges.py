@@ -11,6 +11,7 @@ from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import LeaveQueue, Merge, StopAutoMerge
 from drcompile.gate.state import comment_data, merge_state, released
 from drcompile.gate.state.log import MergeCancelled, MergeRequested, MergeResolved
+from drcompile.gate.state.snapshot import first_with_key
 from drcompile.render.markdown import messages
 from drcompile.render.markdown.merge_bot import replies
 
@@ -52,7 +53,8 @@ def _cancel(pending: PendingWrites, by: str, source: str) -> None:
     handed_over = asked and (pull.queued or pull.auto_merge_by == pending.snapshot.bot)
     if asked and pull.queued:
         pending.writes.append(LeaveQueue())
-    pending.reply(source, replies.cancelled(by) if waiting or handed_over else replies.NO_REQUEST)
+    nothing = replies.NO_REQUEST_HERE if pull.listed_above else replies.NO_REQUEST
+    pending.reply(source, replies.cancelled(by) if waiting or handed_over else nothing)
     entry = MergeCancelled(**pending.entry_fields(replies.merge_withdrawn(by)), source=source)
     pending.append(pull.head, entry, late=True)
 
@@ -62,6 +64,7 @@ def reconcile(pending: PendingWrites) -> Merge | None:
     snapshot, due = pending.snapshot, None
     if snapshot.pull.open:
         _stop_unwanted_auto_merge(pending)
+        _leave_queue_on_failure(pending)
     for commit in sorted(snapshot.logs):
         log = pending.log(commit)
         for request in merge_state.open_requests(log, snapshot.pull.number):
@@ -82,7 +85,8 @@ def _result(pending: PendingWrites, commit: str, request: MergeRequested) -> Mer
     """Return how the request has ended, or None if it still may succeed."""
     snapshot = pending.snapshot
     landing = merge_state.landing(pending.log(pending.head), snapshot.pull)
-    if landing and landing.head == commit:
+    undone = merge_state.reverted(pending.log(pending.head), snapshot.pull.number)
+    if landing and landing.head == commit and landing.commit not in undone:
         return MergeResult(True, replies.landed(landing.commit))
     if snapshot.pull.merged and commit == pending.head:
         into = snapshot.pull.base_branch
@@ -152,6 +156,21 @@ def _update_reply(
     ignored = len(request.ignored.split(".")) if request.ignored else 0
     terms = replies.terms(reads_others, request.forced, ignored)
     pending.upsert_comment(key, f"{marker}\n{replies.merge_started(commit, progress, terms)}")
+
+
+def _leave_queue_on_failure(pending: PendingWrites) -> None:
+    """The queue heeds only the required checks, so it could go past a new failure."""
+    snapshot = pending.snapshot
+    for request in merge_state.standing_requests(pending.log(pending.head), snapshot.pull.number):
+        started = first_with_key(snapshot.comments, f"merge-{request.source}") or ""
+        key, new = f"merge-failed-{request.source}", readiness.new_failures(snapshot, request)
+        # After the reply, a person may put it back.
+        queued_by_gate = replies.MERGE_QUEUED in started and not first_with_key(
+            snapshot.comments, key
+        )
+        if new and snapshot.pull.queued and queued_by_gate:
+            pending.writes.append(LeaveQueue())
+            pending.reply(key, replies.merge_failed(replies.new_failures(new, None)))
 
 
 def _stop_unwanted_auto_merge(pending: PendingWrites) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from drcompile.gate.merge_bot import conventions
 from drcompile.gate.policy import Policy
-from drcompile.gate.state import gate_state
+from drcompile.gate.state import gate_state, merge_state
 from drcompile.gate.state.log import STATUS_CONTEXT, MergeRequested
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.models.checks import Failure
@@ -48,6 +48,12 @@ def failing_at(snapshot: Snapshot, time: int) -> list[str]:
     )
 
 
+def new_failures(snapshot: Snapshot, request: MergeRequested) -> list[Failure]:
+    """The new failures that the request does not ignore."""
+    failures, ignored = snapshot.others.new if snapshot.others else [], request.ignored.split(".")
+    return [failure for failure in failures if _key(snapshot, failure) not in ignored]
+
+
 def _key(snapshot: Snapshot, failure: Failure) -> str:
     return hashlib.sha256(f"{snapshot.pull.number} {failure.check.name}".encode()).hexdigest()[:6]
 
@@ -78,7 +84,7 @@ def _stack_obstacles(snapshot: Snapshot, policy: Policy) -> Iterator[str]:
         yield stack.problem
     elif stack and not stack.commits:
         parent = stack.below[-1]
-        yield replies.into_parent(parent.number, parent.state == "landed", stack.trunk)
+        yield replies.into_parent(parent, stack.trunk)
     elif stack:
         by_number = {each.pull.number: each for each in to_land(snapshot)}
         for commit in stack.commits:
@@ -98,6 +104,8 @@ def _judge_verdict(
     number, log = lower.pull.number, lower.logs[lower.pull.head]
     status = gate_state.required_status(log.entries, {number, *log.shared_with}, policy)
     state, mention = gate_state.state_of(log.entries, number), policy.settings.mention
+    if merge_state.is_cancelled(request, log.entries, number):
+        found.obstacles.append(replies.cancelled_below(number))
     if status and status.state == "success":
         return
     if status and (status.state != "pending" or request.forced):
@@ -111,6 +119,8 @@ def _judge_verdict(
 def _review_obstacles(snapshot: Snapshot, rules: MergeRules, where: int | None) -> Iterator[str]:
     if rules.unread:
         yield replies.cannot_read("the reviews and the branch's rules", rules)
+    if rules.hidden:
+        yield replies.HIDDEN_RULES
     if rules.changes_requested_by:
         yield replies.changes_requested(rules.changes_requested_by, where)
     if snapshot.pull.draft:
@@ -118,6 +128,8 @@ def _review_obstacles(snapshot: Snapshot, rules: MergeRules, where: int | None) 
     # A token that may bypass the rules would not be stopped by GitHub.
     if rules.approvals < rules.approvals_needed:
         yield replies.needs_approval(rules.approvals, rules.approvals_needed, where)
+    elif rules.review_required:
+        yield replies.NEEDS_REVIEW
     if rules.needs_code_owners and conventions.orig_branch(snapshot.pull.head_branch):
         yield replies.CODE_OWNERS
 
@@ -130,16 +142,16 @@ def _judge_checks(
     where: int | None,
 ) -> None:
     assert snapshot.others
-    others, ignored = snapshot.others, request.ignored.split(".")
+    others = snapshot.others
     if others.unread:
         found.obstacles.append(replies.cannot_read("the other checks", others))
         return
-    if new := [failure for failure in others.new if _key(snapshot, failure) not in ignored]:
+    if new := new_failures(snapshot, request):
         found.obstacles.append(replies.new_failures(new, where))
     # GitHub would refuse to merge while a required check runs, even a quarantined one.
     required = [check for check in others.checks if check.context in rules.required_checks]
     if others.pending or any(check.state == "pending" for check in required):
-        found.awaited.append(replies.pending_checks(where))
+        found.awaited.append(replies.pending_checks(where, others.pending))
     if missing := _not_started(rules.required_checks, [check.context for check in required]):
         found.awaited.append(replies.not_started(missing, where))
 

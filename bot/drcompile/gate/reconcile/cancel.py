@@ -4,6 +4,7 @@ from drcompile.gate.reconcile.pending_writes import PendingWrites
 from drcompile.gate.reconcile.writes import CancelRun
 from drcompile.gate.state import gate_state
 from drcompile.gate.state.log import RunStarted, RunSuperseded
+from drcompile.gate.state.snapshot import Snapshot
 from drcompile.render.markdown import messages
 
 
@@ -11,7 +12,7 @@ def reconcile(pending: PendingWrites) -> None:
     """Log each run that the pull request has left behind as superseded, and cancel it."""
     snapshot, job = pending.snapshot, pending.job
     # A merged pull request keeps its run, as the result says what an override cost.
-    if not job.may_cancel or snapshot.merged:
+    if not job.may_cancel or snapshot.merged or _may_have_landed(snapshot):
         return
     for commit in sorted(
         {pending.head, snapshot.report_comment.metadata.measuring or pending.head}
@@ -24,6 +25,14 @@ def reconcile(pending: PendingWrites) -> None:
         # A copy stands for another commit's run. A job's own number means an earlier attempt.
         if not run.reused_from and run.run != job.run:
             pending.writes.append(CancelRun(run.run))
+
+
+def _may_have_landed(snapshot: Snapshot) -> bool:
+    """The push that lands a stack closes its pull requests before any log says why."""
+    stack, pull = snapshot.stack, snapshot.pull
+    if pull.open or stack is None:
+        return False
+    return stack.may_recover or any(landing.head == pull.head for landing in stack.landings)
 
 
 def _is_needed(pending: PendingWrites, commit: str, run: RunStarted) -> bool:

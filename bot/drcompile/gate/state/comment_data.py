@@ -70,6 +70,8 @@ class CommentMetadata(FrozenModel):
     """The head that `changes` hold for, which may have reused the result."""
     merging: Sha | None = None
     """The commit that a merge is waiting for, so that a push can end that request."""
+    failing: Sha | None = None
+    """Head, if one of its other checks has a new failure. Those above it in a stack show that."""
     logs: dict[int, LogFinding] = Field(default_factory=dict)
     """What the log of each failed job has shown. Whoever can edit this may use `merge -i` too."""
 

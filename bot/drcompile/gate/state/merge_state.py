@@ -40,9 +40,13 @@ def open_requests(log: Sequence[LogEntry], pull: int) -> list[MergeRequested]:
 
 def standing_requests(log: Sequence[LogEntry], pull: int) -> list[MergeRequested]:
     """The requests that no later comment has cancelled, in whichever order their jobs ran."""
+    return [each for each in _requests(log, pull) if not is_cancelled(each, log, pull)]
+
+
+def is_cancelled(request: MergeRequested, log: Sequence[LogEntry], pull: int) -> bool:
+    """Whether `merge --cancel` on this pull request came after the request."""
     cancels = (x.source for x in log if isinstance(x, MergeCancelled) and x.pull == pull)
-    last = max(map(_comment_id, cancels), default=0)
-    return [request for request in _requests(log, pull) if _comment_id(request.source) > last]
+    return any(_comment_id(source) > _comment_id(request.source) for source in cancels)
 
 
 def _comment_id(source: str) -> int:
@@ -68,7 +72,7 @@ def last_revert(log: Sequence[LogEntry], pull: int) -> RevertOpened | None:
     return opened[-1] if opened else None
 
 
-def open_revert(log: Sequence[LogEntry], pull: int) -> RevertOpened | None:
-    """That revert, unless it is known to be merged."""
-    last = last_revert(log, pull)
-    return last if last and last.commit not in reverted(log, pull) else None
+def open_reverts(log: Sequence[LogEntry], pull: int) -> list[RevertOpened]:
+    """The reverts that may yet be merged. One that undoes a lower pull request can overlap."""
+    opened = (entry for entry in log if isinstance(entry, RevertOpened) and entry.pull == pull)
+    return [entry for entry in opened if entry.commit not in reverted(log, pull)]

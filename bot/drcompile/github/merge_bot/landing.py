@@ -1,7 +1,5 @@
 """Lands a stack of ghstack's by one push, so that all of it lands or none."""
 
-import contextlib
-
 from drcompile.errors import UserError
 from drcompile.gate.merge_bot import conventions
 from drcompile.gate.merge_bot.readiness import to_land
@@ -25,9 +23,10 @@ def land(runner: Runner, snapshot: Snapshot) -> MergeResult:
     assert snapshot.stack
     stack, pulls = snapshot.stack, {each.pull.number: each.pull for each in to_land(snapshot)}
     wanted = [stack.tip, *(x.commit for x in stack.commits), *(x.head for x in pulls.values())]
+    pushed = {x.pull.number for x in snapshot.below if x.merged and not x.pull.merged}
     try:
         with scratch_repository(runner, wanted) as repo:
-            tip = _pick_all(repo, stack, {number: pull.head for number, pull in pulls.items()})
+            tip = _pick_all(repo, stack, {n: pull.head for n, pull in pulls.items()}, pushed)
             if isinstance(tip, MergeResult):
                 return tip
             unmoved = {pull.head_branch: (pull.head, pull.head) for pull in pulls.values()}
@@ -39,13 +38,18 @@ def land(runner: Runner, snapshot: Snapshot) -> MergeResult:
     return MergeResult(False, replies.push_refused(refusal), retry=True)
 
 
-def _pick_all(repo: ScratchRepository, stack: Stack, heads: dict[int, str]) -> str | MergeResult:
-    """Return the new tip, with a commit for each of `heads`, or why there can be none."""
+def _pick_all(
+    repo: ScratchRepository, stack: Stack, heads: dict[int, str], pushed: set[int]
+) -> str | MergeResult:
+    """Return the new tip, with a commit for each of `heads`, or why there can be none.
+
+    `pushed` are the pull requests below that the bot itself has landed.
+    """
     tip = stack.tip
     for commit in stack.commits:
         before = repo.tree(tip)
         if commit.pull not in heads:
-            if _is_missing(repo, commit, before):
+            if _is_missing(repo, commit, before, commit.pull in pushed):
                 return MergeResult(False, replies.missing_below(commit.pull))
             continue
         try:
@@ -60,8 +64,9 @@ def _pick_all(repo: ScratchRepository, stack: Stack, heads: dict[int, str]) -> s
     return tip
 
 
-def _is_missing(repo: ScratchRepository, merged: StackCommit, tree: str) -> bool:
+def _is_missing(repo: ScratchRepository, merged: StackCommit, tree: str, pushed: bool) -> bool:
     """Whether a change that counts as merged is not there, as after GitHub's own button."""
-    with contextlib.suppress(ConflictError):  # Later commits have edited it.
+    try:
         return repo.apply(merged.parent_tree, merged.tree, tree) != tree
-    return False
+    except ConflictError:
+        return not pushed  # If it did land, later commits have edited it.

@@ -11,6 +11,7 @@ from drcompile.gate.state.snapshot import first_with_key
 from drcompile.gate.state.status_data import status_data_of
 from drcompile.github.api import queries
 from drcompile.models.stack import Landing, Layer, MergeRules, StackCommit
+from drcompile.render.markdown.merge_bot import stack
 
 _RULES = """
 fragment Rules on Ref {
@@ -50,7 +51,7 @@ PARENT = f"""
 query Parent($owner: String!, $name: String!, $branch: String!, $ref: String!) {{
   repository(owner: $owner, name: $name) {{
     ref(qualifiedName: $ref) {{ target {{ oid }} ...Rules }}
-    pullRequests(headRefName: $branch, states: [OPEN, MERGED], last: 10) {{ nodes {{ ...Layer }} }}
+    pullRequests(headRefName: $branch, last: 10) {{ nodes {{ ...Layer }} }}
   }}
 }}
 {_LAYER}{_RULES}"""
@@ -91,6 +92,19 @@ query Reviews($owner: String!, $name: String!, $number: Int!, $ref: String!) {{
   }}
 }}
 {_RULES}"""
+PROTECTION = """
+query Protection($owner: String!, $name: String!, $ref: String!) {
+  repository(owner: $owner, name: $name) {
+    ref(qualifiedName: $ref) {
+      branchProtectionRule {
+        requiredApprovingReviewCount
+        requiredStatusCheckContexts
+        requiresCodeOwnerReviews
+      }
+    }
+  }
+}
+"""
 MERGED_COMMITS = """
 query MergedCommits($owner: String!, $name: String!, $commit: GitObjectID!) {
   repository(owner: $owner, name: $name) {
@@ -130,6 +144,8 @@ def layer_of(node: Any, bot: str) -> Layer:
     comment = first_with_key(queries.own_comments(node["comments"], bot), comment_data.KEY)
     metadata, state = comment_data.read(comment or "").metadata, status_data_of(pull.status).state
     changes = metadata.changes if metadata.changes_of == pull.head else None
+    if state == "success" and metadata.failing == pull.head:
+        return Layer(pull.number, pull.head, "failure", stack.CHECK_FAILS, changes)
     return Layer(pull.number, pull.head, state, pull.status.description, changes)
 
 
@@ -167,6 +183,7 @@ def merge_rules_of(repository: Any) -> MergeRules:
         rules.approvals_needed,
         rules.needs_code_owners,
         rules.required_checks,
+        pull["reviewDecision"] == "REVIEW_REQUIRED",
     )
 
 

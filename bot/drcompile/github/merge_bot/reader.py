@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from drcompile.errors import UserError
 from drcompile.gate.reconcile.inputs import JobContext
 from drcompile.gate.state import merge_state
 from drcompile.gate.state.snapshot import Snapshot
 from drcompile.github.api.client import GitHubClient
 from drcompile.github.api.reader import Reader
-from drcompile.github.merge_bot import queries
-from drcompile.github.merge_bot.other_checks import CheckReader, why_unread
+from drcompile.github.merge_bot.branch_rules import RuleReader
+from drcompile.github.merge_bot.other_checks import CheckReader
 from drcompile.github.merge_bot.stacks import read_stack
-from drcompile.models.stack import MergeRules
 
 
 class MergeBotReader:
@@ -22,7 +20,7 @@ class MergeBotReader:
         self, client: GitHubClient, reader: Reader, sync_below: Callable[[int], Snapshot]
     ) -> None:
         self._client, self._reader, self._sync_below = client, reader, sync_below
-        self._checks = CheckReader(client, reader)
+        self._checks, self._rules = CheckReader(client, reader), RuleReader(client)
 
     def complete(self, snapshot: Snapshot, job: JobContext) -> Snapshot:
         if job.policy.mode == "off":
@@ -38,23 +36,14 @@ class MergeBotReader:
             snapshot = replace(snapshot, below=below)
         if not pull.open:
             return snapshot
-        rules = self._rules(snapshot) if merging or not job.may_merge else None
+        rules = self._rules.read(snapshot) if merging or not job.may_merge else None
         return replace(snapshot, others=self._checks.read(snapshot), rules=rules)
-
-    def _rules(self, snapshot: Snapshot) -> MergeRules:
-        branch = snapshot.stack.trunk if snapshot.stack else snapshot.pull.base_branch
-        variables = {"number": snapshot.pull.number, "ref": f"refs/heads/{branch}"}
-        try:
-            answer = self._client.query(queries.REVIEWS, **variables)
-        except UserError as error:
-            return MergeRules(**why_unread(error))
-        return queries.merge_rules_of(answer["repository"])
 
     def _merged_reverts(self, snapshot: Snapshot) -> frozenset[int]:
         pull = snapshot.pull
-        opened = merge_state.open_revert(snapshot.logs[pull.head].entries, pull.number)
-        revert = opened and self._reader.pull(opened.revert)
-        return frozenset([revert.number] if revert and revert.merged else ())
+        opened = merge_state.open_reverts(snapshot.logs[pull.head].entries, pull.number)
+        reverts = (self._reader.pull(entry.revert) for entry in opened)
+        return frozenset(revert.number for revert in reverts if revert and revert.merged)
 
 
 def _is_merging(snapshot: Snapshot, job: JobContext) -> bool:

@@ -115,7 +115,8 @@ class _Opener:
                 raise RevertError(reverts.conflict(conflict.files, self._base, commits)) from None
             if tree == repo.tree(tip):
                 raise RevertError(reverts.ALREADY_UNDONE)
-            body = f"{reverts.plain_body(*self._details)}\n\n{self.session.runner.run_url}"
+            pulls, by, _, kind = self._details
+            body = f"{reverts.plain_body(pulls, by, kind)}\n\n{self.session.runner.run_url}"
             commit = repo.commit(tree, tip, conventions.revert_message(self._title, body, commits))
             return repo.push({self.branch: (old, commit)})
 

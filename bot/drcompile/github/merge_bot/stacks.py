@@ -34,12 +34,14 @@ def read_stack(client: GitHubClient, snapshot: Snapshot) -> Stack | None:
 def _plain(client: GitHubClient, snapshot: Snapshot) -> Stack | None:
     """Follow base branches down, for as long as each is a pull request's own branch."""
     below: list[Layer] = []
-    branch, seen = snapshot.pull.base_branch, {snapshot.default_branch, snapshot.pull.head_branch}
+    branch, seen = snapshot.pull.base_branch, {snapshot.default_branch}
+    if not snapshot.pull.fork:
+        seen.add(snapshot.pull.head_branch)
     while branch not in seen and len(below) < MAX_LAYERS:
         seen.add(branch)
         found = client.query(queries.PARENT, branch=branch, ref=f"refs/heads/{branch}")
         ref, pulls = found["repository"]["ref"], found["repository"]["pullRequests"]["nodes"]
-        # A branch that has moved on since it was merged has a life of its own.
+        # A branch that has moved on since it was merged or closed has a life of its own.
         tip = ref and ref["target"]["oid"]
         own = [x for x in pulls if x["state"] == "OPEN" or x["headRefOid"] == tip]
         own = [x for x in own if not x["isCrossRepository"]]

@@ -67,6 +67,7 @@ def _sync_related(synced: "_PullRequestSync", last: Snapshot) -> None:
         for number in reverted_pulls(pull.head_branch):
             synced.other(number).run()
     has_news = synced.gave_verdict or synced.merged or (synced.job.may_cancel and not pull.open)
+    has_news |= len(synced.failing) > 1
     if pull.listed_above:
         # A waiting merge goes first, since it may land the others.
         for number in ghstack_above(client, last, only_merging=True):
@@ -95,6 +96,8 @@ class _PullRequestSync:
     posted: set[object] = field(default_factory=set)
     pauses: list[int] = field(default_factory=lambda: list(_PAUSES))
     pushes: list[MergeResult] = field(default_factory=list)
+    failing: set[str | None] = field(default_factory=set)
+    """Each value that the comment's field `failing` has had."""
     gave_verdict: bool = False
     merged: bool = False
 
@@ -126,6 +129,7 @@ class _PullRequestSync:
             self.number, self.job.commits, for_command=self.job.authorized is not None
         )
         self.first_snapshot = None
+        self.failing.add(snapshot.report_comment.metadata.failing)
         policy = self.reader.contents.policy(snapshot.default_branch_sha, self.job.policy.variable)
         self.job = replace(self.job, policy=policy)
         snapshot = self._merge_bot.complete(snapshot, self.job)

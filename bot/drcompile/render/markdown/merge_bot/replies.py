@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from drcompile.models.checks import Failure
+from drcompile.models.checks import Check, Failure
+from drcompile.models.stack import Layer
 from drcompile.render.markdown.merge_bot import checks, stack
 from drcompile.render.markdown.merge_bot.checks import cannot_read as cannot_read
 from drcompile.render.markdown.messages import EXAMPLE_REASON
@@ -32,6 +33,7 @@ AUTO_MERGE = "GitHub's auto-merge takes it from here, once the other requirement
 MERGE_QUEUED = "It is in the merge queue."
 STACK_UNREAD = "GitHub keeps failing to describe the stack. Any command lets the merge go on."
 NO_REQUEST = "No merge was waiting, so there is nothing to cancel."
+NO_REQUEST_HERE = "No merge was waiting here. Any that was waiting above, to land this too, stops."
 
 
 def merge_started(commit: str, progress: str, terms: str) -> str:
@@ -60,8 +62,11 @@ def unmeasured_below(where: int, mention: str) -> str:
     return f"{benchmarks_of(where)}, which need the comment `{mention} benchmark` there"
 
 
-def pending_checks(where: int | None) -> str:
-    return f"The pending checks{_of(where)}"
+def pending_checks(where: int | None, pending: Sequence[Check]) -> str:
+    # A commit status has the conclusion "pending", and a whole workflow has no context.
+    silent = [x.name for x in pending if x.context and x.job is None and not x.conclusion]
+    caveat = f". GitHub may not tell the bot of the end of {_names(silent)}. If so, ask again"
+    return f"The pending checks{_of(where)}{caveat if silent else ''}"
 
 
 def not_started(names: Sequence[str], where: int | None) -> str:
@@ -115,6 +120,13 @@ GHSTACK = (
     "set `other-checks = true`. Until then, use `ghstack land`."
 )
 GHSTACK_FORK = "A ghstack pull request from a fork cannot be landed. Open an ordinary one."
+HIDDEN_RULES = (
+    "The default branch is protected, but the token may not see which reviews it needs. Give your "
+    "GitHub App `administration: read`, or replace the protection with a ruleset."
+)
+NEEDS_REVIEW = (
+    "The branch's rules still ask for a review, such as a code owner's. `-f` does not bypass that."
+)
 IGNORING_NEEDS_SETTING = (
     "`merge -i` ignores other checks that fail, but none are read here. Set `other-checks = true`, "
     "or leave out `-i`."
@@ -176,7 +188,7 @@ def nothing_to_land(pull: int) -> str:
 def missing_below(pull: int) -> str:
     return (
         f"Nothing has landed. #{pull} counts as merged, but the default branch does not have its "
-        "change. Submit that again, or take it out of the stack."
+        "change as it was. Rebase the stack, and submit that change again if it is missing."
     )
 
 
@@ -221,11 +233,17 @@ def is_draft(where: int | None) -> str:
     return f"{_subject(where)} is a draft. Mark it as ready for review."
 
 
-def into_parent(parent: int, is_merged: bool, trunk: str) -> str:
-    problem = f"This would go into the branch of #{parent}, and not into {code(trunk)}."
-    if is_merged:
-        return f"{problem}\n\n{stack.rebase_after(parent, trunk)}"
-    return f"{problem} Merge #{parent} first, and then rebase this one."
+def into_parent(parent: Layer, trunk: str) -> str:
+    problem = f"This would go into the branch of #{parent.number}, and not into {code(trunk)}."
+    if parent.state == "landed":
+        return f"{problem}\n\n{stack.rebase_after(parent.number, trunk)}"
+    if parent.state == "closed":
+        return f"{problem} That one is closed. Change the base, or use GitHub's own button."
+    return f"{problem} Merge #{parent.number} first, and then rebase this one."
+
+
+def cancelled_below(where: int) -> str:
+    return f"The merge was cancelled on #{where}, which it would have landed too."
 
 
 def closed_below(where: int) -> str:

@@ -26,9 +26,9 @@ def title(original: str) -> str:
     return f'Revert "{one_line(original, 200)}"'
 
 
-def plain_body(pulls: Sequence[int], by: str, reason: str, kind: str) -> str:
-    """The end of the commit's message."""
-    return f"{by} asked to revert {_numbers(pulls)} ({kind}): {one_line(reason)}"
+def plain_body(pulls: Sequence[int], by: str, kind: str) -> str:
+    """The end of the commit's message. It has no reason, in which "[skip ci]" would take effect."""
+    return f"{by} asked to revert {_numbers(pulls)} ({kind})."
 
 
 def body(pulls: Sequence[int], by: str, reason: str, kind: str) -> str:

@@ -8,6 +8,7 @@ from drcompile.render.markdown.syntax import code, escape, table
 from drcompile.text import counted
 
 MAX_CHARACTERS = 12_000
+CHECK_FAILS = "One of its other checks has a new failure"
 _ICONS: dict[LayerState, str] = {"success": "✅", "failure": "❌", "error": "🚧", "pending": "⏳"}
 _ENDED: dict[LayerState, str] = {"landed": "Merged", "closed": "Closed without merging"}
 _MOST_TOTALS = 3
