@@ -110,6 +110,7 @@ def test_the_suite_has_all_of_pytorchs_compile_time_benchmarks(described):
 
 
 @pytest.mark.parametrize("name", sorted(WORK))
+@pytest.mark.long
 def test_each_benchmark_does_the_expected_work(name):
     wanted = ONE_GRAPH | {"backward": False} | WORK[name]
     work = with_torch(work_of_warm_up, name)

@@ -66,6 +66,7 @@ def test_the_working_tree_is_measured_and_left_as_it_was(make_repo, tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("stage", ["setup", "benchmark"])
+@pytest.mark.long
 def test_a_stopped_run_leaves_no_process_and_no_result(make_repo, tmp_path, stage, ending):
     scratch, started, result = tmp_path / "scratch", tmp_path / "started", tmp_path / "out.json"
     scratch.mkdir()

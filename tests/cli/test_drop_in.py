@@ -168,6 +168,7 @@ def test_scripts_are_counted_logged_and_checked_as_pytorch_does(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_gpu_benchmark_is_skipped_and_the_rest_of_the_folder_runs(tmp_path, monkeypatch):
     repo = folder_of(tmp_path / "project", compiling=COMPILING, declared=DECLARED)
     monkeypatch.chdir(repo.path)

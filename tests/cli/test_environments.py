@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.projects import environment, prepared, value
 from tests.support.repos import BENCHMARK, SETTINGS, drcompile, library
 
@@ -12,6 +14,7 @@ def with_release(folder, version, source=""):
     return environment(folder, files)
 
 
+@pytest.mark.long
 def test_each_side_runs_its_own_release_and_the_move_comes_first(make_repo, tmp_path):
     repo = make_repo({"shapes.py": None, "pyproject.toml": SETTINGS + 'setup = "false"'})
     with_release(tmp_path / "old", "1.0", library())
@@ -52,6 +55,7 @@ def test_each_checkout_comes_before_an_editable_install_of_the_working_tree(make
         assert (value(base, "figures"), value(head, "figures")) == ("1", "2")
 
 
+@pytest.mark.long
 def test_one_environment_for_both_sides_says_that_a_new_dependency_is_not_seen(make_repo, tmp_path):
     repo = make_repo({"pyproject.toml": SETTINGS + 'setup = "false"'})
     repo.branch({"requirements.txt": "shapes==2"})

@@ -108,6 +108,7 @@ def test_explain_works_on_a_benchmark_that_got_faster(repo, tmp_path):
     assert "1 → 0 calls" in result.out
 
 
+@pytest.mark.long
 def test_a_failed_profile_is_reported_and_leaves_the_verdict_alone(repo, tmp_path):
     result, row = explain(repo, tmp_path, "alarmed")
     assert (row["verdict"], row["error"], row["causes"]) == ("unchanged", None, [])

@@ -24,6 +24,7 @@ def turns(percent):
     return {"shapes.py": library(round(TURNS * (1 + percent / 100)))}
 
 
+@pytest.mark.long
 def test_a_real_step_is_recorded_and_bisected_with_its_cause(
     make_repo, run_in_process, monkeypatch
 ):

@@ -30,6 +30,7 @@ def test_the_nearest_settings_apply_and_the_root_refuses_to_ignore_them(make_rep
     assert "The settings are in pkgs/a/pyproject.toml" in at_root.err
 
 
+@pytest.mark.long
 def test_setup_and_pytest_run_in_the_folder_and_the_tests_come_from_the_merge_base(make_repo):
     test = """
         import shapes

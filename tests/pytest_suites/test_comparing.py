@@ -119,6 +119,7 @@ SIZED = ONE_TEST.replace("(benchmark)", "(benchmark, size)").replace("work)", "w
         ("tests/tox.ini", "[pytest]\naddopts = --size={}\n"),
     ],
 )
+@pytest.mark.long
 def test_a_pull_request_cannot_edit_pytest_s_settings_to_pass(project, file, section):
     conftest = """
         import pytest
@@ -154,6 +155,7 @@ def test_a_pull_request_cannot_edit_a_plugin_s_fixture_to_pass(project):
     assert report.changed_suite == ["kit/sizes.py"]
 
 
+@pytest.mark.long
 def test_what_tests_do_around_the_count(project, tmp_path):
     (servers := tmp_path / "servers").mkdir()
     tests = f"""

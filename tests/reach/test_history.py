@@ -1,5 +1,7 @@
 """History and bisect count only the commits that reach a benchmark."""
 
+import pytest
+
 from drcompile.config_file import parse_settings
 from drcompile.history.bisect import bisect
 from drcompile.history.record import measure_record
@@ -27,6 +29,7 @@ def test_an_unaffected_commit_is_a_step_of_exactly_zero(make_repo):
     assert (trend.count, trend.last) == (first.head_count, record.at)
 
 
+@pytest.mark.long
 def test_bisect_takes_an_unaffected_commit_for_level_with_the_good_one(make_repo):
     repo = make_repo()
     repo.commit({"README.md": "A library."})

@@ -37,6 +37,7 @@ SUITE = """
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_traced_functions_are_reached_and_their_graphs_compared(make_repo, tmp_path):
     settings = SETTINGS + 'block-on = ["graph_breaks"]\n'
     repo = make_repo(

@@ -122,6 +122,7 @@ SUITE = """
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_only_a_model_that_newly_keeps_compiling_is_blocked(make_repo, tmp_path):
     settings = SETTINGS + 'block-on = ["repeat_compiles"]\n'
     # These models are so small that any edit raises the other costs too.

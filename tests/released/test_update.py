@@ -96,7 +96,7 @@ def test_a_conflict_leaves_that_file_alone_and_shows_what_to_change(repo, folder
     assert done.status == 2
     assert "\n+      actions: write" in done.out
     assert f"Could not update {MAIN} without losing your edits" in done.err
-    assert contents(folder) == before | {TRUNK: fresh(repo, TRUNK)}
+    assert contents(folder) == before | {name: fresh(repo, name) for name in before if name != MAIN}
 
 
 def test_a_change_that_the_user_undid_after_an_update_stays_undone(folder):

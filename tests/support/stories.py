@@ -14,6 +14,8 @@ def stuck_rock(world, change):
     assert world.say(pull, '@bot merge -f "stuck rock"') == []
 
     assert world.hub.merges == [pull.head]
-    world.expect_replies(pull, "It is merged.\n\nIt was forced, so no other check was waited for")
+    world.expect_replies(
+        pull, "It is forced, so no other check is waited for or heeded. It is merged."
+    )
     assert world.status(pull) == ("success", "Overridden by write: stuck rock")
     assert set(pull.labels) == {"benchmark -f", "Merged"}

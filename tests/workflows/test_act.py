@@ -4,6 +4,7 @@ from tests.support.act.tools import play
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_pull_request_is_blocked_overridden_and_blocked_again(tmp_path):
     play("gate", tmp_path)
 

@@ -23,13 +23,13 @@ def test_merge_measures_then_merges_that_commit(world):
     pull = world.open(HARMLESS)
     world.hub.comment(pull, "@bot merge")
     run = world.start()
-    assert "It will be merged if these pass:\n\n- The benchmarks\n" in world.replies(pull)[0]
+    assert "It will be merged if the benchmarks pass" in world.replies(pull)[0]
     assert world.hub.merges == []
     run.finish()
     assert world.hub.merges == [pull.head]
     assert world.replies(pull) == [
-        f"### Merge started\n\nFor `{pull.head[:7]}`. It is merged.\n\n"
-        "No other check was read, since `other-checks` is off."
+        f"### Merge started\n\nFor `{pull.head[:7]}`. No other check is read, since `other-checks` "
+        "is off. It is merged."
     ]
 
 
@@ -74,7 +74,7 @@ def test_a_fault_merges_once(world, fault):
     world.server.on("PUT .*/merge", fault)
     world.say(pull, "@bot merge")
     assert world.hub.merges == [pull.head]
-    assert ["It is merged." in reply for reply in world.replies(pull)] == [True]
+    assert [reply.endswith("It is merged.") for reply in world.replies(pull)] == [True]
 
 
 def test_a_temporary_refusal_to_merge_is_retried(world):
@@ -156,7 +156,7 @@ def test_merge_adds_to_the_queue_once(world):
     world.server.on("enqueuePullRequest", "502 after")
     world.say(pull, "@bot merge")
     assert (pull.queued, world.hub.merges) == (True, [])
-    assert "It is in the merge queue." in world.replies(pull)[0]
+    assert world.replies(pull)[0].endswith("It is in the merge queue.")
 
 
 def test_a_missing_merge_permission_is_explained(world):

@@ -147,6 +147,7 @@ SEEDS = [
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.long
 def test_a_slowdown_is_never_missed_and_a_harmless_edit_passes(tmp_path, seed):
     draw = random.Random(seed)
     # Each library meets each change once, in a suite folder and with settings that are drawn.

@@ -173,6 +173,7 @@ def test_a_copy_with_the_same_code_and_older_data_is_an_error(make_repo, tmp_pat
     assert "not from the checkout's libs/acme/__init__.py" in compare_natively(repo).error
 
 
+@pytest.mark.long
 def test_comments_cost_nothing_in_a_cold_import_of_a_namespace_package(make_repo):
     def module(note):
         return "".join(f"def f{n}(x):\n{note}    return x + {n}\n" for n in range(60))

@@ -80,6 +80,7 @@ def test_random_numbers_paths_and_version_strings_change_no_count(result):
     assert abs(row["change_percent"]) < 0.2
 
 
+@pytest.mark.long
 def test_counts_depend_on_neither_later_commits_nor_benchmark_order(repo, result):
     repo.git("checkout", "-q", "-b", "text", "main~")
     repo.commit({"NOTES.txt": "Words."})

@@ -142,6 +142,7 @@ def test_a_script_runs_in_the_loop_of_its_base_class(make_repo, when):
     assert repo.run("run", "--no-count").status == 0
 
 
+@pytest.mark.long
 def test_code_that_allocates_counts_the_same_in_every_layout(make_repo):
     source = """
         def work():
@@ -160,6 +161,7 @@ def test_code_that_allocates_counts_the_same_in_every_layout(make_repo):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the instruction is one of x86's")
+@pytest.mark.long
 def test_an_instruction_that_valgrind_lacks_is_an_error_that_names_the_cause(make_repo):
     source = """
         import ctypes, mmap

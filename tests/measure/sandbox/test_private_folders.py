@@ -141,6 +141,7 @@ def work():
 
 
 @pytest.mark.parametrize("optional", [True, False], ids=["silently missed", "an error of its own"])
+@pytest.mark.long
 def test_data_is_found_whether_or_not_its_absence_raises(make_repo, optional):
     repo = make_repo({"shapes.py": SCANS.format(".cache/speech", optional, 1)})
     repo.branch({"shapes.py": SCANS.format(".cache/speech", optional, 2)})
@@ -148,6 +149,7 @@ def test_data_is_found_whether_or_not_its_absence_raises(make_repo, optional):
 
 
 @pytest.mark.parametrize("place", ["the user's own cache", "a cache by another name"])
+@pytest.mark.long
 def test_a_cache_stays_out_when_the_settings_beside_it_are_needed(make_repo, place):
     def source(passes):
         needs = "open(os.path.expanduser('~/.ledger/settings')).close(); sum("
@@ -171,6 +173,7 @@ def test_optional_inputs_beside_a_cache_are_found(make_repo, home):
     assert verdicts(compare_natively(repo)) == {"area": "regression"}
 
 
+@pytest.mark.long
 def test_data_and_caches_are_told_apart_on_a_disk_without_access_times(make_repo, monkeypatch):
     monkeypatch.setattr(planning, "_was_used", lambda _: False)
     reads = "\nopen(os.path.expanduser('~/data/rows.txt')).close()"

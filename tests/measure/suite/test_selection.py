@@ -73,6 +73,7 @@ def test_inherited_settings_that_main_has_replaced_are_not_validated(
     assert (report.error, report.outcome) == (None, "pass")
 
 
+@pytest.mark.long
 def test_an_exact_name_wins_over_its_reading_as_a_glob(make_repo):
     both = "".join(benchmark(options=f'name="{name}"') for name in ("a[1]", "a1"))
     table = '[tool.drcompile.benchmarks."a[1]"]\nunstable = true\n'

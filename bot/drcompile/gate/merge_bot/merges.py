@@ -75,7 +75,8 @@ def reconcile(pending: PendingWrites) -> Merge | None:
             elif result := _result(pending, commit, request):
                 _finish(pending, commit, request, result)
             elif awaited := _awaited(pending, request):
-                _update_reply(pending, commit, request, replies.waits_for(awaited))
+                if pending.job.policy.settings.other_checks or not _reply_to(pending, request):
+                    _update_reply(pending, commit, request, replies.waits_for(awaited))
             elif pending.job.may_merge:
                 due = due or Merge(commit, request.source, request.forced)
     return due
@@ -143,6 +144,10 @@ def _resolve(pending: PendingWrites, commit: str, request: MergeRequested, text:
     pending.append(commit, entry, late=True)
 
 
+def _reply_to(pending: PendingWrites, request: MergeRequested) -> str:
+    return first_with_key(pending.snapshot.comments, f"merge-{request.source}") or ""
+
+
 def _update_reply(
     pending: PendingWrites,
     commit: str,
@@ -162,13 +167,11 @@ def _leave_queue_on_failure(pending: PendingWrites) -> None:
     """The queue heeds only the required checks, so it could go past a new failure."""
     snapshot = pending.snapshot
     for request in merge_state.standing_requests(pending.log(pending.head), snapshot.pull.number):
-        started = first_with_key(snapshot.comments, f"merge-{request.source}") or ""
         key, new = f"merge-failed-{request.source}", readiness.new_failures(snapshot, request)
         # After the reply, a person may put it back.
-        queued_by_gate = replies.MERGE_QUEUED in started and not first_with_key(
-            snapshot.comments, key
-        )
-        if new and snapshot.pull.queued and queued_by_gate:
+        untold = first_with_key(snapshot.comments, key) is None
+        queued = snapshot.pull.queued and replies.MERGE_QUEUED in _reply_to(pending, request)
+        if new and queued and untold:
             pending.writes.append(LeaveQueue())
             pending.reply(key, replies.merge_failed(replies.new_failures(new, None)))
 

@@ -37,19 +37,22 @@ NO_REQUEST_HERE = "No merge was waiting here. Any that was waiting above, to lan
 
 
 def merge_started(commit: str, progress: str, terms: str) -> str:
-    return f"### Merge started\n\nFor `{commit[:7]}`. {progress}\n\n{terms}".strip()
+    sentences = filter(None, (f"For `{commit[:7]}`.", terms, progress))
+    return f"### Merge started\n\n{' '.join(sentences)}"
 
 
 def terms(reads_others: bool, forced: bool, ignored: int) -> str:
     """Say which checks a merge does not heed."""
     if not reads_others:
-        return "No other check was read, since `other-checks` is off."
+        return "No other check is read, since `other-checks` is off."
     if forced:
-        return "It was forced, so no other check was waited for or heeded."
+        return "It is forced, so no other check is waited for or heeded."
     return f"It ignores {counted(ignored, 'check')} that had failed already." if ignored else ""
 
 
 def waits_for(awaited: Sequence[str]) -> str:
+    if list(awaited) == [benchmarks_of(None)]:
+        return "It will be merged if the benchmarks pass."
     items = "\n".join(f"- {each}" for each in awaited)
     return f"It will be merged if these pass:\n\n{items}"[:_MOST_CHARACTERS]
 
