@@ -48,7 +48,7 @@ def test_a_stack_with_unrelated_failures_lands_is_reverted_and_lands_again(merge
     world.expect_replies(top, f"@maintain #{revert.number} reverts this pull request")
     world.say(revert, "@bot merge")
     world.expect_replies(revert, "It is merged.")
-    world.expect_replies(top, "It is open again")
+    world.expect_replies(top, "This one is open again")
     assert hub.origin.numbers_in(hub.branches["main"], "src") == {"a": 100.5, "b": 100}
     assert (top.state, top.labels) == ("open", ["Reverted"])
 

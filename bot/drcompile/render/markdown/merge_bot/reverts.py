@@ -48,7 +48,7 @@ def logged(revert: int) -> str:
 
 
 def merged(revert: int, reopened: bool) -> str:
-    again = "It is open again, and can be fixed and landed." if reopened else ""
+    again = "This one is open again, and can be fixed and landed." if reopened else ""
     return f"### Reverted\n\n#{revert} is merged. {again or 'To land it again, open a new one.'}"
 
 
