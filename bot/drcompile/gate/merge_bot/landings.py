@@ -64,7 +64,7 @@ def set_labels(pending: PendingWrites) -> None:
     """Make `merging`, `Merged` and `Reverted` follow the state, where the bot had a part in it."""
     snapshot, pull, log = pending.snapshot, pending.snapshot.pull, pending.log(pending.head)
     landing, wanted = merge_state.landing(log, pull), {}
-    landed_as = landing.commit if landing and landing.head == pull.head else pull.merge_commit
+    landed_as = merge_state.merged_as(log, pull)
     undone = merge_state.reverted(log, pull.number)
     keys = (comment_data.key_of(comment.body) or "" for comment in snapshot.comments)
     asked = any(isinstance(entry, MergeRequested) for entry in log)

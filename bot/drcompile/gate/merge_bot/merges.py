@@ -68,7 +68,7 @@ def reconcile(pending: PendingWrites) -> Merge | None:
     for commit in sorted(snapshot.logs):
         log = pending.log(commit)
         for request in merge_state.open_requests(log, snapshot.pull.number):
-            if request not in merge_state.standing_requests(log, snapshot.pull.number):
+            if merge_state.is_cancelled(request, log, snapshot.pull.number):
                 _resolve(pending, commit, request, replies.WITHDRAWN)
             elif snapshot.stack and snapshot.stack.may_recover:
                 _update_reply(pending, commit, request, replies.STACK_UNREAD)

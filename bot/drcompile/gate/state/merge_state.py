@@ -21,6 +21,12 @@ class _Pull(Protocol):
     @property
     def open(self) -> bool: ...
 
+    @property
+    def head(self) -> str: ...
+
+    @property
+    def merge_commit(self) -> str | None: ...
+
 
 def resolved(log: Sequence[LogEntry]) -> set[str]:
     """The sources of the requests and the landings that have been answered."""
@@ -59,6 +65,12 @@ def landing(log: Sequence[LogEntry], pull: _Pull) -> Landed | None:
     if not landings or (pull.open and landings[-1].commit in resolved(log)):
         return None
     return landings[-1]
+
+
+def merged_as(log: Sequence[LogEntry], pull: _Pull) -> str | None:
+    """The commit that head became, by the bot's push or by GitHub's merge, even if reverted."""
+    landed = landing(log, pull)
+    return landed.commit if landed and landed.head == pull.head else pull.merge_commit
 
 
 def reverted(log: Sequence[LogEntry], pull: int) -> set[str]:

@@ -159,8 +159,7 @@ class Snapshot:
     def landed_as(self) -> str | None:
         """The commit that head became when it was merged, unless the bot has reverted that."""
         pull, log = self.pull, self.logs[self.pull.head].entries
-        landing = merge_state.landing(log, pull)
-        commit = landing.commit if landing and landing.head == pull.head else pull.merge_commit
+        commit = merge_state.merged_as(log, pull)
         return None if commit in merge_state.reverted(log, pull.number) else commit
 
     @property

@@ -113,6 +113,18 @@ query PullsFromBranch(
   }}
 }}
 {_DEFAULT_BRANCH}{_PULL}{_MERGED}"""
+OPEN_PULL_FIELDS = f"""
+  number
+  headRefOid
+  baseRefName
+  labels(first: 100) {{ nodes {{ name }} }}
+  commits(last: 1) {{
+    nodes {{
+      commit {{ status {{ context(name: "{STATUS_CONTEXT}") {{ state description targetUrl }} }} }}
+    }}
+  }}
+"""
+"""What `open_pull_of` reads."""
 OPEN_PULLS = f"""
 query OpenPulls($owner: String!, $name: String!, $size: Int!, $after: String) {{
   repository(owner: $owner, name: $name) {{
@@ -122,19 +134,7 @@ query OpenPulls($owner: String!, $name: String!, $size: Int!, $after: String) {{
       states: OPEN, first: $size, after: $after, orderBy: {{field: UPDATED_AT, direction: DESC}}
     ) {{
       pageInfo {{ hasNextPage endCursor }}
-      nodes {{
-        number
-        headRefOid
-        baseRefName
-        labels(first: 100) {{ nodes {{ name }} }}
-        commits(last: 1) {{
-          nodes {{
-            commit {{
-              status {{ context(name: "{STATUS_CONTEXT}") {{ state description targetUrl }} }}
-            }}
-          }}
-        }}
-      }}
+      nodes {{ {OPEN_PULL_FIELDS} }}
     }}
   }}
 }}

@@ -6,7 +6,6 @@ from typing import Any
 from drcompile.gate.merge_bot import conventions
 from drcompile.gate.merge_bot.conventions import MAX_LAYERS
 from drcompile.gate.state import comment_data
-from drcompile.gate.state.log import STATUS_CONTEXT
 from drcompile.gate.state.snapshot import first_with_key
 from drcompile.gate.state.status_data import status_data_of
 from drcompile.github.api import queries
@@ -33,17 +32,9 @@ fragment Rules on Ref {
 """
 _LAYER = f"""
 fragment Layer on PullRequest {{
-  number
+  {queries.OPEN_PULL_FIELDS}
   state
-  headRefOid
-  baseRefName
   isCrossRepository
-  labels(first: 100) {{ nodes {{ name }} }}
-  commits(last: 1) {{
-    nodes {{
-      commit {{ status {{ context(name: "{STATUS_CONTEXT}") {{ state description targetUrl }} }} }}
-    }}
-  }}
   comments(first: 50) {{ nodes {{ fullDatabaseId body author {{ __typename login }} }} }}
 }}
 """
